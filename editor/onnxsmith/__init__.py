@@ -1,0 +1,1 @@
+"""A desktop editor for ONNX models, and the library behind it."""

@@ -1,0 +1,29 @@
+"""The failures that onnxsmith expects and explains."""
+
+
+class Error(Exception):
+    """Something could not be done. The message names the cause, in the user's words."""
+
+
+class Cancelled(Error):
+    """The user stopped the work."""
+
+    def __init__(self, message: str = "Cancelled.") -> None:
+        super().__init__(message)
+
+
+class NeedsConsent(Error):
+    """A file can be opened only on terms that the user must accept first.
+
+    Opening it again with the keyword argument `option` set to true accepts them.
+    """
+
+    def __init__(self, message: str, *, option: str, offer: str) -> None:
+        super().__init__(message)
+        self.option = option
+        self.offer = offer  # the text of the button that accepts
+
+
+def describe_os_error(error: OSError) -> str:
+    """The system's reason without its error number."""
+    return error.strerror or str(error)
