@@ -1,0 +1,275 @@
+"""An immutable list that shares its unchanged parts, and lookup tables that follow its changes."""
+
+from __future__ import annotations
+
+from bisect import insort
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain
+from typing import Any, Generic, TypeVar, overload
+
+T = TypeVar("T")
+K = TypeVar("K", bound=Hashable)
+
+CHUNK_SIZE = 256
+_MOST_PATCHES = 1024  # past this, copying a table's patches costs more than merging them
+
+
+class _Chunk(Generic[T]):
+    __slots__ = ("_offsets", "items")
+
+    def __init__(self, items: tuple[T, ...]) -> None:
+        self.items = items
+        self._offsets: dict[int, int] | None = None
+
+    @property
+    def offsets(self) -> dict[int, int]:
+        if self._offsets is None:
+            self._offsets = {id(item): offset for offset, item in enumerate(self.items)}
+        return self._offsets
+
+
+def _cut(items: Sequence[T]) -> list[_Chunk[T]]:
+    if len(items) <= CHUNK_SIZE * 3 // 2:  # slack, so that one insertion does not split a chunk
+        return [_Chunk(tuple(items))] if items else []
+    return [_Chunk(tuple(items[at : at + CHUNK_SIZE])) for at in range(0, len(items), CHUNK_SIZE)]
+
+
+class Chunked(Sequence[T]):
+    """A sequence whose edited copies cost a few kilobytes, however long it is.
+
+    Items are told apart by identity, not by equality.
+    """
+
+    __slots__ = ("_chunks", "_length", "_tables")
+
+    def __init__(self, items: Iterable[T] = ()) -> None:
+        listed = tuple(items)
+        self._chunks = tuple(_cut(listed))
+        self._length = len(listed)
+        # Shared by all versions of one list, so that a long history holds two tables, not many.
+        self._tables: dict[object, tuple[Table[Any, T], ...]] = {}
+
+    def _derive(self, chunks: Iterable[_Chunk[T]]) -> Chunked[T]:
+        derived: Chunked[T] = Chunked.__new__(Chunked)
+        derived._chunks = tuple(chunks)
+        if derived._chunks == self._chunks:
+            return self
+        derived._length = sum(len(chunk.items) for chunk in derived._chunks)
+        derived._tables = self._tables if self._length else {}  # empty lists are shared defaults
+        return derived
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __iter__(self) -> Iterator[T]:
+        return chain.from_iterable([chunk.items for chunk in self._chunks])
+
+    def __reversed__(self) -> Iterator[T]:
+        return chain.from_iterable([reversed(chunk.items) for chunk in reversed(self._chunks)])
+
+    @overload
+    def __getitem__(self, index: int) -> T: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[T]: ...
+    def __getitem__(self, index: int | slice) -> T | Sequence[T]:
+        if isinstance(index, slice):
+            return tuple(self)[index]
+        number, offset = self._locate(index + self._length if index < 0 else index)
+        return self._chunks[number].items[offset]
+
+    def _locate(self, index: int) -> tuple[int, int]:
+        for number, chunk in enumerate(self._chunks):
+            if 0 <= index < len(chunk.items):
+                return number, index
+            index -= len(chunk.items)
+        raise IndexError("index out of range")
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Chunked):
+            return NotImplemented
+        if self._length != other._length:
+            return False
+        return all(old == new for old, new in self._gaps(other))
+
+    def __hash__(self) -> int:
+        return self._length
+
+    def __repr__(self) -> str:
+        return f"Chunked({list(self)!r})" if self._length <= 8 else f"<{self._length} items>"
+
+    def position(self, item: T) -> int:
+        """Where this very object stands."""
+        start, key = 0, id(item)
+        for chunk in self._chunks:
+            offset = chunk.offsets.get(key)
+            if offset is not None:
+                return start + offset
+            start += len(chunk.items)
+        raise ValueError("the item is not in the list")
+
+    def inserted(self, index: int, items: Iterable[T]) -> Chunked[T]:
+        added = tuple(items)
+        if not added:
+            return self
+        if not self._chunks:
+            return self._derive(_cut(added))
+        if index >= self._length:
+            number, offset = len(self._chunks) - 1, len(self._chunks[-1].items)
+        else:
+            number, offset = self._locate(index)
+        old = self._chunks[number].items
+        middle = _cut(old[:offset] + added + old[offset:])
+        return self._derive((*self._chunks[:number], *middle, *self._chunks[number + 1 :]))
+
+    def appended(self, *items: T) -> Chunked[T]:
+        return self.inserted(self._length, items)
+
+    def spliced(self, replacements: Iterable[tuple[T, Iterable[T]]]) -> Chunked[T]:
+        """Put any number of new items in the place of each old one."""
+        pending = {id(old): tuple(new) for old, new in replacements}
+        keys = pending.keys()
+
+        def rewrite(chunk: _Chunk[T]) -> list[_Chunk[T]]:
+            if keys.isdisjoint(chunk.offsets.keys()):
+                return [chunk]
+            items = [new for item in chunk.items for new in pending.get(id(item), (item,))]
+            return _reuse(chunk, items)
+
+        return self._derive(chain.from_iterable(map(rewrite, self._chunks)))
+
+    def mapped(self, function: Callable[[T], T | None]) -> Chunked[T]:
+        """Each item through `function`; None drops it. Returns self if nothing changed."""
+        return self._derive(
+            chain.from_iterable(
+                _reuse(chunk, [new for new in map(function, chunk.items) if new is not None])
+                for chunk in self._chunks
+            )
+        )
+
+    def updated(self, items: Iterable[T]) -> Chunked[T]:
+        """A list of `items` that shares with this one every chunk that it can."""
+        listed = tuple(items)
+        by_first = {id(chunk.items[0]): chunk for chunk in self._chunks}
+        chunks: list[_Chunk[T]] = []
+        loose = at = 0
+        while at < len(listed):
+            chunk = by_first.pop(id(listed[at]), None)
+            if chunk is not None and _same(chunk.items, listed[at : at + len(chunk.items)]):
+                chunks += [*_cut(listed[loose:at]), chunk]
+                loose = at = at + len(chunk.items)
+            else:
+                at += 1
+        return self._derive([*chunks, *_cut(listed[loose:])])
+
+    def _gaps(self, other: Chunked[T]) -> Iterator[tuple[list[T], list[T]]]:
+        """The stretches of both lists that lie between the chunks they share."""
+        if self._chunks == other._chunks:
+            return
+        theirs = {chunk: number for number, chunk in enumerate(other._chunks)}
+        old: list[T] = []
+        start = 0
+        for chunk in self._chunks:
+            number = theirs.get(chunk, -1)
+            if number < start:
+                old += chunk.items
+                continue
+            if old or number > start:
+                yield old, [item for each in other._chunks[start:number] for item in each.items]
+            old, start = [], number + 1
+        yield old, [item for each in other._chunks[start:] for item in each.items]
+
+    def difference(self, other: Chunked[T]) -> tuple[list[T], list[T]]:
+        """The items that left and those that came, on the way to `other`. A moved one is both."""
+        left: list[T] = []
+        came: list[T] = []
+        for old, new in self._gaps(other):
+            common = set(map(id, old)).intersection(map(id, new))
+            if not _same([x for x in old if id(x) in common], [x for x in new if id(x) in common]):
+                common.clear()
+            left += [item for item in old if id(item) not in common]
+            came += [item for item in new if id(item) not in common]
+        return left, came
+
+    def table(self, keys: Callable[[T], Iterable[K]]) -> Table[K, T]:
+        """The items by key. `keys` names the table, so pass the same function each time."""
+        recent = self._tables.get(keys, ())
+        for table in recent:
+            if table.listed is self:
+                return table
+        table = recent[0].following(self) if recent else Table.built(self, keys)
+        self._tables[keys] = (table, *recent[:1])
+        return table
+
+
+def _same(a: Sequence[T], b: Sequence[T]) -> bool:
+    return len(a) == len(b) and all(x is y for x, y in zip(a, b, strict=True))
+
+
+def _reuse(chunk: _Chunk[T], items: list[T]) -> list[_Chunk[T]]:
+    return [chunk] if _same(chunk.items, items) else _cut(items)
+
+
+class Table(Generic[K, T]):
+    """The items that have each key, in list order: a shared base with a few patches over it."""
+
+    __slots__ = ("_base", "_keys", "_patches", "listed")
+
+    def __init__(
+        self,
+        listed: Chunked[T],
+        keys: Callable[[T], Iterable[K]],
+        base: Mapping[K, Sequence[T]],
+        patches: dict[K, Sequence[T]],
+    ) -> None:
+        self.listed = listed
+        self._keys = keys
+        self._base = base
+        self._patches = patches
+
+    @staticmethod
+    def built(listed: Chunked[T], keys: Callable[[T], Iterable[K]]) -> Table[K, T]:
+        base: dict[K, list[T]] = {}
+        for item in listed:
+            for key in keys(item):
+                found = base.get(key)
+                if found is None:
+                    base[key] = [item]
+                elif found[-1] is not item:
+                    found.append(item)
+        return Table(listed, keys, base, {})
+
+    def following(self, listed: Chunked[T]) -> Table[K, T]:
+        """The table of another version of the list, at a cost that follows the difference."""
+        left, came = self.listed.difference(listed)
+        if len(left) + len(came) > len(listed) // 16:
+            return Table.built(listed, self._keys)
+        patches = dict(self._patches)
+        table = Table(listed, self._keys, self._base, patches)
+        gone = set(map(id, left))
+        for key in {key for item in left for key in self._keys(item)}:
+            patches[key] = [item for item in table[key] if id(item) not in gone]
+        for item in came:
+            for key in dict.fromkeys(self._keys(item)):
+                patches[key] = holders = list(table[key])
+                if holders:
+                    insort(holders, item, key=listed.position)
+                else:
+                    holders.append(item)
+        if len(patches) > _MOST_PATCHES:
+            return Table(listed, self._keys, {**self._base, **patches}, {})
+        return table
+
+    def __getitem__(self, key: K) -> Sequence[T]:
+        found = self._patches.get(key)
+        return self._base.get(key, ()) if found is None else found
+
+    def __contains__(self, key: K) -> bool:
+        return bool(self[key])
+
+    def __iter__(self) -> Iterator[K]:
+        """The keys, in no fixed order."""
+        return (key for key, items in {**self._base, **self._patches}.items() if items)
+
+    def first(self, key: K) -> T | None:
+        found = self[key]
+        return found[0] if found else None

@@ -1,0 +1,354 @@
+"""The handle through which a transform changes a model."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, cast
+
+from onnxsmith.errors import Error
+from onnxsmith.model import refs
+from onnxsmith.model.change import change_between
+from onnxsmith.model.graph import Graph, Model, Node, Opset, TrainingInfo, plain_domain
+from onnxsmith.model.order import backward_edges, sorted_nodes
+from onnxsmith.model.record import Entry
+from onnxsmith.model.rewrite import (
+    changed,
+    each,
+    fresh_node,
+    map_subgraphs,
+    map_top_graphs,
+    renamed_graph,
+    renamed_node,
+)
+from onnxsmith.model.scope import Scope, Scopes
+from onnxsmith.model.tensor import Tensor
+from onnxsmith.model.types import Type, ValueInfo
+
+_FEW_NODES = 64  # up to here, checking the touched nodes is quicker than sorting them all
+
+
+class Edit(Scopes):
+    """A model in the course of a change. The original is never touched.
+
+    Its scopes are live: each question is answered from the model as it is now. One change costs
+    about 0.1 ms, so a pass over a whole graph gathers its changes and makes one `splice`.
+    """
+
+    def __init__(self, model: Model) -> None:
+        super().__init__(model)
+        self.original = model
+        self._counters: dict[str, int] = {}
+        self._reserved: set[str] = set()
+
+    def set_model(self, model: Model) -> None:
+        if model is not self._model:
+            self._model, self._places = model, None
+
+    def update(self, **fields: Any) -> None:
+        """Change fields of the model record."""
+        self.set_model(changed(self._model, **fields))
+
+    @property
+    def main(self) -> GraphEdit:
+        return GraphEdit(self, self._model.graph.id)
+
+    def __iter__(self) -> Iterator[GraphEdit]:
+        """Every scope that is still there when its turn comes, outer ones first."""
+        return (GraphEdit(self, each) for each in list(self.places) if each in self.places)
+
+    def __getitem__(self, graph_id: int) -> GraphEdit:
+        return GraphEdit(self, graph_id)
+
+    def find_scope(self, ref: str) -> GraphEdit:
+        return refs.find_scope(self.main, ref)
+
+    def find_node(self, ref: str) -> tuple[GraphEdit, Node]:
+        return refs.find_node(self.main, ref)
+
+    def find_value(self, name: str, scope: str = "") -> GraphEdit:
+        """The scope that defines the value."""
+        return refs.find_value(self.main, name, scope)
+
+    def walk(self, *op_types: str) -> Iterator[tuple[GraphEdit, Node]]:
+        """Every node in every scope, or these standard operators only, each as it is now."""
+        for scope in self:
+            for listed in scope.graph.nodes:
+                if (not op_types or listed.is_op(*op_types)) and (node := scope.node(listed.id)):
+                    yield scope, node
+
+    def unique_name(self, hint: str) -> str:
+        """A value name that no scope mentions and that this edit has not handed out."""
+        return self._unique(hint or "value", nodes=False)
+
+    def unique_node_name(self, hint: str) -> str:
+        return self._unique(hint or "node", nodes=True)
+
+    def _unique(self, hint: str, *, nodes: bool) -> str:
+        prefix, name = "node " if nodes else "value ", hint
+        scopes = [Scope(self, graph_id) for graph_id in self.places]
+        while prefix + name in self._reserved or any(
+            scope.nodes_named(name) if nodes else scope.mentions(name) for scope in scopes
+        ):
+            number = self._counters[prefix + hint] = self._counters.get(prefix + hint, 0) + 1
+            name = f"{hint}_{number}"
+        self._reserved.add(prefix + name)
+        return name
+
+    def finish(self) -> Model:
+        """The result, or the very original if nothing differs.
+
+        Where the edit left a reader ahead of its producer, the nodes are sorted again.
+        """
+        if self._model is self.original:
+            return self.original
+        for graph_id, change in change_between(self.original, self._model).graphs.items():
+            rewired = [
+                new
+                for old, new in change.updated
+                if old.outputs != new.outputs or old.reads() != new.reads()
+            ]
+            scope = self[graph_id]
+            touched = [node for each in change.added + rewired if (node := scope.node(each.id))]
+            if len(touched) > _FEW_NODES or backward_edges(scope, touched):
+                scope.sort()
+        return self.original if self._model == self.original else self._model
+
+
+class GraphEdit(Scope):
+    """A scope of an `Edit`, with the operations that change it."""
+
+    __slots__ = ()
+
+    @property
+    def edit(self) -> Edit:
+        return cast(Edit, self.scopes)
+
+    def set_graph(self, graph: Graph) -> None:
+        old = self.graph
+        if graph is old:
+            return
+        if graph.id != self.id:
+            graph = replace(graph, id=self.id)
+
+        def swap(candidate: Graph) -> Graph:
+            return graph if candidate.id == self.id else candidate
+
+        if self.is_main:
+            self.edit.update(graph=graph)
+        elif (owner := self.place.owner) and (parent := self.parent):
+            parent.replace(map_subgraphs(owner, swap))
+        else:
+            self.edit.set_model(map_top_graphs(self.model, swap))
+
+    def update(self, **fields: Any) -> None:
+        """Change fields of the graph record. Its lists may be given as plain lists."""
+        graph = self.graph
+        for name, value in fields.items():
+            if isinstance(value, list | tuple) and hasattr(getattr(graph, name), "updated"):
+                fields[name] = getattr(graph, name).updated(value)
+        self.set_graph(changed(graph, **fields))
+
+    def _current(self, node_id: int) -> Node:
+        node = self.node(node_id)
+        if node is None:
+            raise Error("That node is no longer part of the graph.")
+        return node
+
+    def _with_free_ids(self, node: Node, leaving: Container[int], placed: set[int]) -> Node:
+        """A node whose id is in use elsewhere in the model is a copy, and gets new ids."""
+        if node.id in placed or (node.id not in leaving and self.edit.locate(node.id)):
+            return fresh_node(node)
+        placed.add(node.id)
+        return node
+
+    def splice(self, replacements: Mapping[int, Sequence[Node]]) -> None:
+        """Put any number of nodes in the place of each node, given by id."""
+        placed: set[int] = set()
+        pairs = [
+            (self._current(node_id), [self._with_free_ids(n, replacements, placed) for n in nodes])
+            for node_id, nodes in replacements.items()
+        ]
+        self.update(nodes=self.graph.nodes.spliced(pairs))
+
+    def replace(self, *nodes: Node) -> None:
+        """Put each node in the place of the one with its id."""
+        self.splice({node.id: [node] for node in nodes if node != self._current(node.id)})
+
+    def remove(self, *nodes: Node) -> None:
+        self.splice(dict.fromkeys((node.id for node in nodes), ()))
+
+    def add(self, *nodes: Node, before: Node | None = None, after: Node | None = None) -> None:
+        """By default at the end. `Edit.finish` mends the order if that is too late."""
+        listed, anchor = self.graph.nodes, before or after
+        index = listed.position(self._current(anchor.id)) + (not before) if anchor else len(listed)
+        placed: set[int] = set()
+        added = [self._with_free_ids(node, (), placed) for node in nodes]
+        self.update(nodes=listed.inserted(index, added))
+
+    def sort(self) -> None:
+        self.update(nodes=sorted_nodes(self.graph.nodes))
+
+    def add_constant(self, tensor: Tensor) -> None:
+        """Store a named tensor as an initializer, or as a Constant node where none is allowed."""
+        if self.is_function or self.model.ir_version < 4:
+            node = Node.of("Constant", (), [tensor.name], value=tensor)
+            self.update(nodes=self.graph.nodes.inserted(0, [node]))
+        else:
+            self.update(initializers=self.graph.initializers.appended(tensor))
+
+    def set_tensor(self, name: str, tensor: Tensor) -> None:
+        """Give this graph's initializer or Constant node a new value. Type records follow it."""
+        old = self.tensor(name)
+        producer, initializer = self.producer(name), self.initializer(name)
+        if producer is not None and producer.is_op("Constant"):
+            attribute = producer.attribute("value")
+            value = Node.of("Constant", (), (), value=tensor).attributes
+            attributes = (replace(attribute, t=tensor),) if attribute and attribute.t else value
+            self.replace(replace(producer, attributes=attributes))
+        elif initializer is not None:
+            new = changed(tensor, name=initializer.name) if tensor.name != name else tensor
+            self.update(initializers=self.graph.initializers.spliced([(initializer, [new])]))
+        else:
+            raise Error(f"“{name}” is not a stored tensor of this graph.")
+        declared = self.input(name) or self.output(name) or self.value_info(name)
+        if old and declared and declared.type and declared.type.tensor:
+            kept = declared.type.with_dtype(tensor.dtype)
+            self.set_type(name, kept if old.dims == tensor.dims else kept.with_shape(tensor.dims))
+
+    def set_type(self, name: str, value_type: Type | None) -> None:
+        """Record a value's type wherever this graph describes it, or else in `value_info`."""
+        graph = self.graph
+
+        def retyped(info: ValueInfo) -> ValueInfo:
+            differs = info.name == name and info.type != value_type
+            return replace(info, type=value_type) if differs else info
+
+        if self.is_function:
+            described = self.value_info(name)
+        else:
+            described = self.input(name) or self.output(name) or self.value_info(name)
+            self.update(inputs=graph.inputs.mapped(retyped), outputs=graph.outputs.mapped(retyped))
+        if old := self.value_info(name):
+            keep = value_type is not None or old.doc_string or old.metadata
+            self.update(
+                value_info=graph.value_info.spliced([(old, [retyped(old)] if keep else [])])
+            )
+        elif value_type is not None and not described:
+            self.update(value_info=graph.value_info.appended(ValueInfo(name, value_type)))
+
+    def redirect(self, names: Mapping[str, str], readers: Iterable[Node] | None = None) -> None:
+        """Make the nodes that read each old value read the new one. Graph outputs stay."""
+        if readers is None:
+            readers = [node for name in names for node in self.consumers(name)]
+        current = [self._current(node_id) for node_id in dict.fromkeys(n.id for n in readers)]
+        self.replace(*(renamed_node(node, names, outputs=False) for node in current))
+
+    def rename(self, names: Mapping[str, str]) -> None:
+        """Rename values of this graph wherever they are mentioned. Clashes are not checked."""
+        self.set_graph(renamed_graph(self.graph, names))
+        if self.model.training_info and self.place.owner is None and not self.function:
+            infos = each(self.model.training_info, lambda info: self._rebound(info, names))
+            self.edit.update(training_info=infos)
+
+    def _rebound(self, info: TrainingInfo, names: Mapping[str, str]) -> TrainingInfo:
+        """A binding maps an initializer to an output of the training graph or the main one."""
+
+        def graph(old: Graph | None) -> Graph | None:
+            if old is None or not self.is_main:
+                return old
+            return renamed_graph(old, {n: names[n] for n in old.captures if n in names})
+
+        def bindings(entries: tuple[Entry, ...], source: Graph | None) -> tuple[Entry, ...]:
+            def home(name: str, inner: Graph | None) -> bool:
+                if inner is not None and inner.id == self.id:
+                    return True
+                return self.is_main and (inner is None or name not in inner.defined_names())
+
+            def rebound(entry: Entry) -> Entry:
+                key, value = entry.key, entry.value
+                return changed(
+                    entry,
+                    key=names.get(key, key) if home(key, info.algorithm) else key,
+                    value=names.get(value, value) if home(value, source) else value,
+                )
+
+            return each(entries, rebound)
+
+        return changed(
+            info,
+            initialization=graph(info.initialization),
+            algorithm=graph(info.algorithm),
+            initialization_binding=bindings(info.initialization_binding, info.initialization),
+            update_binding=bindings(info.update_binding, info.algorithm),
+        )
+
+    def import_opset(self, domain: str, version: int) -> bool:
+        """Import a domain that this scope lacks. Returns whether it did; no version is changed."""
+        if self.opset(domain) is not None:
+            return False
+        opset = Opset(plain_domain(domain), self.model.opset(domain) or version)
+        if self.model.opset(domain) is None:
+            self.edit.update(opsets=(*self.model.opsets, opset))
+        if function := self.function:
+            new = replace(function, opsets=(*function.opsets, opset))
+            functions = each(self.model.functions, lambda old: new if old is function else old)
+            self.edit.update(functions=functions)
+        return True
+
+    def remove_orphans(self, names: Iterable[str], *, constants_only: bool = False) -> list[str]:
+        """Remove what made these values if nothing needs them now, and so on upstream.
+
+        Returns the labels of the nodes and the names of the weights that went. Graph inputs stay,
+        but for those that only list an initializer, as IR 3 demands.
+        """
+        removed: list[str] = []
+        pending = list(dict.fromkeys(filter(None, names)))
+        while pending:
+            homes: dict[int, list[str]] = {}
+            for name in pending:
+                if (home := self.definer(name)) and not home.is_used(name):
+                    homes.setdefault(home.id, []).append(name)
+            pending = []
+            for graph_id, unused in homes.items():
+                labels, freed = self.edit[graph_id]._drop_unused(unused, constants_only)
+                removed += labels
+                pending += freed
+        return removed
+
+    def _drop_unused(self, names: list[str], constants_only: bool) -> tuple[list[str], list[str]]:
+        nodes = {
+            node.id: node
+            for name in names
+            for node in self.producers(name)
+            if (node.is_op("Constant") or not constants_only)
+            and not any(self.is_used(output) for output in node.outputs if output)
+        }
+        weights = [
+            name
+            for name in names
+            if (self.initializer(name) or self.sparse_initializer(name))
+            and not (self.input(name) and self.model.ir_version >= 4)
+        ]
+        freed = [name for node in nodes.values() for name in node.reads() if name]
+        self.remove(*nodes.values())
+        self.forget([*weights, *(name for node in nodes.values() for name in node.outputs)])
+        return [node.label for node in nodes.values()] + weights, list(dict.fromkeys(freed))
+
+    def forget(self, names: Iterable[str]) -> None:
+        """Drop the initializers, type records and annotations of values that are gone."""
+        graph, gone = self.graph, set(names) - {""}
+        stored = {name for name in gone if self.initializer(name) or self.sparse_initializer(name)}
+        fields: dict[str, Any] = {}
+        for field, doomed in (
+            ("value_info", {name for name in gone if self.value_info(name)}),
+            ("initializers", stored),
+            ("sparse_initializers", stored),
+            ("inputs", {name for name in stored if self.input(name)}),
+        ):
+            if doomed:
+                listed = getattr(graph, field)
+                fields[field] = listed.spliced((x, ()) for x in listed if x.name in doomed)
+        if any(each.tensor_name in gone for each in graph.annotations):
+            fields["annotations"] = tuple(a for a in graph.annotations if a.tensor_name not in gone)
+        self.update(**fields)

@@ -1,0 +1,40 @@
+"""What all the frozen records of a model have in common."""
+
+from dataclasses import dataclass, field
+from itertools import count
+
+new_id = count(1).__next__
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """Change one with `dataclasses.replace`, which carries `origin` and clears `pristine`."""
+
+    # What the reader kept of the file's own bytes, so that the writer can keep them too.
+    origin: bytes = field(default=b"", kw_only=True, compare=False, repr=False)
+    # True if `origin` is this whole record, as it is now.
+    pristine: bool = field(default=False, init=False, compare=False, repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Entry(Record):
+    """A key and a value, as in metadata."""
+
+    key: str = ""
+    value: str = ""
+
+
+def lookup(entries: tuple[Entry, ...], key: str) -> str | None:
+    """The last entry wins, as it does in onnx and onnxruntime."""
+    return next((entry.value for entry in reversed(entries) if entry.key == key), None)
+
+
+def with_entry(entries: tuple[Entry, ...], key: str, value: str | None) -> tuple[Entry, ...]:
+    """Set a key where it stands, or add it at the end. None removes it."""
+    if value is None:
+        return tuple(entry for entry in entries if entry.key != key)
+    if lookup(entries, key) is None:
+        return (*entries, Entry(key, value))
+    return tuple(
+        Entry(key, value, origin=entry.origin) if entry.key == key else entry for entry in entries
+    )

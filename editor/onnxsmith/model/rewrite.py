@@ -1,0 +1,186 @@
+"""Copies of records with some part changed. Each returns its argument if nothing changed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from onnxsmith.model.attribute import Attribute
+from onnxsmith.model.graph import Annotation, Graph, Model, Node, TrainingInfo
+from onnxsmith.model.record import Record, new_id
+from onnxsmith.model.tensor import SparseTensor, Tensor
+
+R = TypeVar("R", bound=Record)
+T = TypeVar("T")
+
+
+def changed(record: R, **fields: Any) -> R:
+    """Like `dataclasses.replace`, but the very same record if every field is the same object."""
+    if all(getattr(record, name) is value for name, value in fields.items()):
+        return record
+    return replace(record, **fields)
+
+
+def each(items: tuple[T, ...], function: Callable[[T], T]) -> tuple[T, ...]:
+    mapped = tuple(map(function, items))
+    return items if all(a is b for a, b in zip(items, mapped, strict=True)) else mapped
+
+
+def map_subgraphs(node: Node, function: Callable[[Graph], Graph]) -> Node:
+    """Pass the node's own subgraphs through `function`, which goes deeper if it wants to."""
+
+    def visit(attribute: Attribute) -> Attribute:
+        if attribute.g is None and not attribute.graphs:
+            return attribute
+        return changed(
+            attribute,
+            g=attribute.g and function(attribute.g),
+            graphs=each(attribute.graphs, function),
+        )
+
+    return changed(node, attributes=each(node.attributes, visit)) if node.attributes else node
+
+
+def map_top_graphs(model: Model, function: Callable[[Graph], Graph]) -> Model:
+    """Pass the main graph, the function bodies and the training graphs through `function`."""
+
+    def training(info: TrainingInfo) -> TrainingInfo:
+        return changed(
+            info,
+            initialization=info.initialization and function(info.initialization),
+            algorithm=info.algorithm and function(info.algorithm),
+        )
+
+    return changed(
+        model,
+        graph=function(model.graph),
+        functions=each(model.functions, lambda f: f.with_body(function(f.body))),
+        training_info=each(model.training_info, training),
+    )
+
+
+def map_tensors(model: Model, function: Callable[[Tensor], Tensor]) -> Model:
+    """Pass every tensor through `function`: initializers, attributes and sparse parts."""
+
+    def sparse(tensor: SparseTensor) -> SparseTensor:
+        return changed(
+            tensor,
+            values=tensor.values and function(tensor.values),
+            indices=tensor.indices and function(tensor.indices),
+        )
+
+    def attribute(old: Attribute) -> Attribute:
+        if old.t is not None:
+            old = changed(old, t=function(old.t))
+        if old.g or old.graphs or old.tensors or old.sparse_tensor or old.sparse_tensors:
+            return changed(
+                old,
+                g=old.g and graph(old.g),
+                graphs=each(old.graphs, graph),
+                tensors=each(old.tensors, function),
+                sparse_tensor=old.sparse_tensor and sparse(old.sparse_tensor),
+                sparse_tensors=each(old.sparse_tensors, sparse),
+            )
+        return old
+
+    def node(old: Node) -> Node:
+        return changed(old, attributes=each(old.attributes, attribute)) if old.attributes else old
+
+    def graph(old: Graph) -> Graph:
+        return changed(
+            old,
+            initializers=old.initializers.mapped(function),
+            sparse_initializers=old.sparse_initializers.mapped(sparse),
+            nodes=old.nodes.mapped(node),
+        )
+
+    model = map_top_graphs(model, graph)
+    functions = each(
+        model.functions,
+        lambda f: changed(f, attribute_defaults=each(f.attribute_defaults, attribute)),
+    )
+    return changed(model, functions=functions)
+
+
+def all_tensors(model: Model) -> list[Tensor]:
+    """Every tensor, in the order in which `map_tensors` meets them."""
+    found: list[Tensor] = []
+
+    def collect(tensor: Tensor) -> Tensor:
+        found.append(tensor)
+        return tensor
+
+    map_tensors(model, collect)
+    return found
+
+
+def fresh_node(node: Node) -> Node:
+    """A copy with new ids throughout, fit to stand beside the original."""
+    return replace(map_subgraphs(node, fresh_graph), id=new_id())
+
+
+def fresh_graph(graph: Graph) -> Graph:
+    return replace(graph, nodes=graph.nodes.mapped(fresh_node), id=new_id())
+
+
+def renamed_node(node: Node, names: Mapping[str, str], *, outputs: bool = True) -> Node:
+    """Rename what a node reads, in its subgraphs too, and by default what it writes."""
+
+    def rename(name: str) -> str:
+        return names.get(name, name)
+
+    def inner(graph: Graph) -> Graph:
+        # A name that the subgraph defines for itself hides the outer one.
+        seen = {name: names[name] for name in graph.captures if name in names}
+        return renamed_graph(graph, seen) if seen else graph
+
+    devices = each(
+        node.device_configurations,
+        lambda device: changed(
+            device,
+            shardings=each(
+                device.shardings, lambda s: changed(s, tensor_name=rename(s.tensor_name))
+            ),
+        ),
+    )
+    return changed(
+        map_subgraphs(node, inner),
+        inputs=each(node.inputs, rename),
+        outputs=each(node.outputs, rename) if outputs else node.outputs,
+        device_configurations=devices,
+    )
+
+
+def renamed_graph(graph: Graph, names: Mapping[str, str]) -> Graph:
+    """Change every mention of these value names, here and in the subgraphs that see them."""
+    keys = names.keys()
+
+    def named(item: Any) -> Any:
+        return replace(item, name=names[item.name]) if item.name in names else item
+
+    def node(old: Node) -> Node:
+        untouched = keys.isdisjoint(old.outputs) and keys.isdisjoint(old.reads())
+        return old if untouched else renamed_node(old, names)
+
+    def annotation(old: Annotation) -> Annotation:
+        return changed(
+            old,
+            tensor_name=names.get(old.tensor_name, old.tensor_name),
+            parameters=each(
+                old.parameters, lambda e: changed(e, value=names.get(e.value, e.value))
+            ),
+        )
+
+    return changed(
+        graph,
+        nodes=graph.nodes.mapped(node),
+        inputs=graph.inputs.mapped(named),
+        outputs=graph.outputs.mapped(named),
+        initializers=graph.initializers.mapped(named),
+        sparse_initializers=graph.sparse_initializers.mapped(
+            lambda sparse: changed(sparse, values=sparse.values and named(sparse.values))
+        ),
+        value_info=graph.value_info.mapped(named),
+        annotations=each(graph.annotations, annotation),
+    )

@@ -1,0 +1,302 @@
+"""Questions about a model: which graphs it has, and who makes and reads each value."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from onnxsmith.errors import Error
+from onnxsmith.model.attribute import Kind
+from onnxsmith.model.dtypes import DType
+from onnxsmith.model.graph import Function, Graph, Model, Node, Opset, opset_version
+from onnxsmith.model.tensor import SparseTensor, Tensor
+from onnxsmith.model.types import Type, ValueInfo
+
+_LITERAL_DTYPES = {
+    Kind.FLOAT: DType.FLOAT,
+    Kind.FLOATS: DType.FLOAT,
+    Kind.INT: DType.INT64,
+    Kind.INTS: DType.INT64,
+    Kind.STRING: DType.STRING,
+    Kind.STRINGS: DType.STRING,
+}
+
+
+def _by_id(node: Node) -> tuple[int]:
+    return (node.id,)
+
+
+def _by_output(node: Node) -> tuple[str, ...]:
+    return node.outputs
+
+
+def _by_name(item: Node | ValueInfo | Tensor | SparseTensor) -> tuple[str]:
+    return (item.name,)
+
+
+def _by_ownership(node: Node) -> tuple[bool, ...]:
+    for attribute in node.attributes:
+        if attribute.g is not None or attribute.graphs:
+            return (True,)
+    return ()
+
+
+def constant_tensor(node: Node) -> Tensor | None:
+    """The dense value of a Constant node, whichever attribute holds it."""
+    if not node.is_op("Constant") or len(node.attributes) != 1:
+        return None
+    attribute = node.attributes[0]
+    if attribute.t is not None or attribute.ref_attr_name:
+        return attribute.t
+    dtype = _LITERAL_DTYPES.get(attribute.kind)
+    return None if dtype is None else Tensor.of(attribute.value, dtype=dtype)
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """Where a graph sits in its model."""
+
+    graph: Graph
+    title: str
+    parent: int | None = None  # the graph whose values it can see
+    owner: Node | None = None  # the node that holds it as an attribute
+    function: Function | None = None  # the function that it is, or lies in
+
+
+class Scopes:
+    """All the graphs of one model: the main one, subgraphs, functions and training graphs.
+
+    Making one is cheap: the tables behind it belong to the model's lists.
+    """
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._places: dict[int, Place] | None = None
+
+    @property
+    def model(self) -> Model:
+        return self._model
+
+    @property
+    def places(self) -> dict[int, Place]:
+        """By graph id, each graph before those inside it."""
+        if self._places is None:
+            self._places = _find_places(self._model)
+        return self._places
+
+    @property
+    def main(self) -> Scope:
+        return Scope(self, self._model.graph.id)
+
+    def __iter__(self) -> Iterator[Scope]:
+        return (Scope(self, graph_id) for graph_id in self.places)
+
+    def __contains__(self, graph_id: int) -> bool:
+        return graph_id in self.places
+
+    def __getitem__(self, graph_id: int) -> Scope:
+        return Scope(self, graph_id)
+
+    def locate(self, node_id: int) -> tuple[Scope, Node] | None:
+        for scope in self:
+            if node := scope.node(node_id):
+                return scope, node
+        return None
+
+
+def _find_places(model: Model) -> dict[int, Place]:
+    tops = [Place(model.graph, model.graph.name or "main graph")]
+    for function in model.functions:
+        overload = f":{function.overload}" if function.overload else ""
+        tops.append(Place(function.body, function.name + overload, function=function))
+    for index, info in enumerate(model.training_info):
+        for name, graph in (("initialization", info.initialization), ("algorithm", info.algorithm)):
+            if graph is not None:
+                tops.append(Place(graph, f"training[{index}].{name}", model.graph.id))
+    places: dict[int, Place] = {}
+    pending = tops[::-1]
+    while pending:
+        place = pending.pop()
+        if place.graph.id in places:
+            raise ValueError(f"graph {place.title!r} stands twice: copy it with fresh_graph")
+        places[place.graph.id] = place
+        pending += [
+            Place(graph, title, place.graph.id, owner, place.function)
+            for owner in place.graph.nodes.table(_by_ownership)[True]
+            for title, graph in owner.subgraphs()
+        ][::-1]
+    return places
+
+
+class Scope:
+    """One graph, seen from inside its model."""
+
+    __slots__ = ("id", "scopes")
+
+    def __init__(self, scopes: Scopes, graph_id: int) -> None:
+        self.scopes = scopes
+        self.id = graph_id
+
+    @property
+    def model(self) -> Model:
+        return self.scopes.model
+
+    @property
+    def is_main(self) -> bool:
+        return self.id == self.model.graph.id
+
+    @property
+    def place(self) -> Place:
+        place = self.scopes.places.get(self.id)
+        if place is None:
+            raise Error("That graph is no longer part of the model.")
+        return place
+
+    @property
+    def graph(self) -> Graph:
+        main = self.scopes.model.graph
+        return main if main.id == self.id else self.place.graph
+
+    @property
+    def parent(self) -> Self | None:
+        parent = None if self.is_main else self.place.parent
+        return None if parent is None else type(self)(self.scopes, parent)
+
+    @property
+    def function(self) -> Function | None:
+        """The function that this graph is, or lies in."""
+        return None if self.is_main else self.place.function
+
+    @property
+    def is_function(self) -> bool:
+        return self.function is not None and self.function.id == self.id
+
+    def outward(self) -> Iterator[Self]:
+        """This scope, then each one around it."""
+        scope: Self | None = self
+        while scope is not None:
+            yield scope
+            scope = scope.parent
+
+    def inward(self) -> Iterator[Self]:
+        """This scope, then each one inside it."""
+        inside = {self.id}
+        yield self
+        for graph_id, place in self.scopes.places.items():
+            if place.parent in inside:
+                inside.add(graph_id)
+                yield type(self)(self.scopes, graph_id)
+
+    @property
+    def opsets(self) -> tuple[Opset, ...]:
+        return (self.function or self.model).opsets
+
+    def opset(self, domain: str = "") -> int | None:
+        return opset_version(self.opsets, domain)
+
+    def node(self, node_id: int) -> Node | None:
+        return self.graph.nodes.table(_by_id).first(node_id)
+
+    def nodes_named(self, name: str) -> Sequence[Node]:
+        return self.graph.nodes.table(_by_name)[name] if name else ()
+
+    def producers(self, name: str) -> Sequence[Node]:
+        """More than one in a broken graph."""
+        return self.graph.nodes.table(_by_output)[name] if name else ()
+
+    def producer(self, name: str) -> Node | None:
+        """The node of this graph that makes the value."""
+        return next(iter(self.producers(name)), None)
+
+    def consumers(self, name: str) -> Sequence[Node]:
+        """The nodes of this graph that read the value, themselves or in a subgraph, in order."""
+        return self.graph.nodes.table(Node.reads)[name] if name else ()
+
+    def input(self, name: str) -> ValueInfo | None:
+        return self.graph.inputs.table(_by_name).first(name)
+
+    def output(self, name: str) -> ValueInfo | None:
+        return self.graph.outputs.table(_by_name).first(name)
+
+    def value_info(self, name: str) -> ValueInfo | None:
+        return self.graph.value_info.table(_by_name).first(name)
+
+    def initializer(self, name: str) -> Tensor | None:
+        """Of duplicates the last, which is the one that onnxruntime uses."""
+        found = self.graph.initializers.table(_by_name)[name]
+        return found[-1] if found else None
+
+    def sparse_initializer(self, name: str) -> SparseTensor | None:
+        return self.graph.sparse_initializers.table(_by_name).first(name)
+
+    def defines(self, name: str) -> bool:
+        return bool(
+            self.producers(name)
+            or self.initializer(name)
+            or self.input(name)
+            or self.sparse_initializer(name)
+        )
+
+    def definer(self, name: str) -> Self | None:
+        """The scope, this one or an outer one, where the value comes from."""
+        return next((scope for scope in self.outward() if scope.defines(name)), None)
+
+    def is_used(self, name: str) -> bool:
+        """Whether a node, an output, an annotation or the training graphs need the value."""
+        if self.consumers(name) or self.output(name):
+            return True
+        if any(e.value == name for each in self.graph.annotations for e in each.parameters):
+            return True
+        return self.is_main and any(
+            any(name in graph.captures for graph in (info.initialization, info.algorithm) if graph)
+            or any(
+                name in (entry.key, entry.value)
+                for entry in info.initialization_binding + info.update_binding
+            )
+            for info in self.model.training_info
+        )
+
+    def tensor(self, name: str) -> Tensor | None:
+        """The stored value of an initializer or Constant node, here or further out."""
+        scope = self.definer(name)
+        if scope is None:
+            return None
+        producer = scope.producer(name)
+        return constant_tensor(producer) if producer else scope.initializer(name)
+
+    def constant(self, name: str) -> Tensor | None:
+        """Like `tensor`, but not an initializer that a caller may override as an input."""
+        scope = self.definer(name)
+        if scope is None or (scope.input(name) and self.model.ir_version >= 4):
+            return None
+        return scope.tensor(name)
+
+    def stored_type(self, name: str) -> Type | None:
+        """The type that the file gives the value. Nothing is inferred."""
+        for scope in self.outward():
+            declared = scope.input(name)
+            if declared and declared.type:
+                return declared.type
+            defined = scope.defines(name)
+            if defined and (tensor := scope.tensor(name) or scope.sparse_initializer(name)):
+                return Type.of(tensor.dtype, tensor.dims)
+            for info in (scope.output(name), scope.value_info(name)):
+                if info and info.type:
+                    return info.type
+            if defined:
+                break
+        return None
+
+    def mentions(self, name: str) -> bool:
+        """Whether this graph defines, reads or describes a value of that name."""
+        return bool(
+            self.defines(name) or self.consumers(name) or self.output(name) or self.value_info(name)
+        )
+
+    def is_taken(self, name: str) -> bool:
+        """Whether a new value here would clash, in this scope, an outer one or an inner one."""
+        return any(scope.mentions(name) for scope in (*self.outward(), *self.inward()))
+
+    def __repr__(self) -> str:
+        return f"<Scope {self.place.title!r}>"

@@ -1,0 +1,48 @@
+"""A model's text. Bytes that are not UTF-8 are held as lone surrogates, so that none is lost."""
+
+import re
+
+_HIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\ud800-\udfff]")
+_ESCAPED_BYTES = range(0xDC80, 0xDD00)
+
+
+def decode_text(data: bytes) -> str:
+    return data.decode("utf-8", "surrogateescape")
+
+
+def encode_text(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")
+
+
+def _spell(match: re.Match[str]) -> str:
+    code = ord(match[0])
+    return f"\\x{code & 0xFF:02x}" if code < 0x80 or code in _ESCAPED_BYTES else f"\\u{code:04x}"
+
+
+def shown(text: str) -> str:
+    """Text that is safe to print: stray bytes and control characters are spelled out."""
+    return text if text.isprintable() else _HIDDEN.sub(_spell, text)
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def byte_size(size: float) -> str:
+    if size < 1000:
+        return counted(int(size), "byte")
+    return _scaled(size, (" kB", " MB", " GB", " TB"))
+
+
+def short_count(number: int) -> str:
+    """A large count in a few characters, such as 22.6 M."""
+    return f"{number:,}" if number < 100_000 else _scaled(number, (" k", " M", " B", " T"))
+
+
+def _scaled(number: float, units: tuple[str, ...]) -> str:
+    step = 0
+    number /= 1000
+    while number >= 999.5 and step < len(units) - 1:
+        number /= 1000
+        step += 1
+    return f"{number:.3g}{units[step]}"
