@@ -1,0 +1,265 @@
+"""Emitting operators. What can be worked out now is worked out, and nothing is emitted twice."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from onnxsmith.builder import folding, inference, opsets
+from onnxsmith.builder.shortcuts import shortcut
+from onnxsmith.builder.values import Block, Operand, Step, Value
+from onnxsmith.model import DType, Size, Tensor, dtype_of, numpy_dtype
+
+_RANDOM = (
+    "Bernoulli",
+    "Dropout",
+    "Multinomial",
+    "RandomNormal",
+    "RandomNormalLike",
+    "RandomUniform",
+    "RandomUniformLike",
+)
+_ALL_ONE_DTYPE = frozenset((*inference.BROADCASTING, "Clip", "Concat", "PRelu", "Range"))
+_SHARED_ELEMENTS = 64  # equal constants up to this size are stored once
+
+
+class Builder:
+    """Collects steps. The functions in `finish` turn those that matter into records."""
+
+    def __init__(self, opset: int) -> None:
+        self.opset = opset
+        self.label = ""  # the names of new nodes begin with this
+        self.main = Block()
+        self.outer_values: dict[str, Value] = {}
+        self._open = [self.main]
+        self._constants: dict[object, Value] = {}
+
+    def require(self, opset: int, what: str) -> None:
+        if self.opset < opset:
+            raise opsets.OpsetTooLow(what, opset, self.opset)
+
+    def input(self, name: str, dtype: int, shape: Iterable[Size] | None = None) -> Value:
+        """Add an input to the open block. In the main one it keeps its name exactly."""
+        value = Value(self, dtype, shape, name)
+        self._open[-1].inputs.append(value)
+        return value
+
+    def outer(
+        self,
+        name: str,
+        dtype: int = DType.UNDEFINED,
+        shape: Iterable[Size] | None = None,
+        tensor: Tensor | None = None,
+    ) -> Value:
+        """A value that the graph we add to has already. Give `tensor` if it is a constant."""
+        if name not in self.outer_values:
+            if tensor is not None:
+                dtype, shape = tensor.dtype, tensor.dims
+            self.outer_values[name] = Value(self, dtype, shape, name)
+            self.outer_values[name].tensor = tensor
+        return self.outer_values[name]
+
+    def output(self, value: Value, name: str = "") -> None:
+        """Add an output to the open block."""
+        self._open[-1].outputs.append((value, name))
+
+    @contextmanager
+    def subgraph(self, name: str) -> Iterator[Block]:
+        """Steps, inputs and outputs go to a new block, which can then be passed as an attribute."""
+        self._open.append(Block(name))
+        try:
+            yield self._open[-1]
+        finally:
+            self._open.pop()
+
+    def constant(self, data: Any, dtype: int | None = None, name: str = "") -> Value:
+        """From a `Tensor`, which is not read, an array, or Python numbers (int64 or float32)."""
+        if isinstance(data, Tensor):
+            value = Value(self, data.dtype, data.dims, name or data.name)
+            value.tensor = data
+            return value
+        array = np.asarray(data, None if dtype is None else numpy_dtype(dtype))
+        if (
+            dtype is None
+            and array.dtype.kind == "f"
+            and not isinstance(data, np.ndarray | np.generic)
+        ):
+            array = array.astype(np.float32 if array.size else np.int64)
+        if name or array.size > _SHARED_ELEMENTS:
+            return self.constant(Tensor.of(array, name))
+        key = array.dtype, array.shape, array.tobytes()
+        if key not in self._constants:
+            self._constants[key] = self.constant(
+                Tensor("", dtype_of(array.dtype), array.shape, key[2])
+            )
+        return self._constants[key]
+
+    def op(self, op_type: str, /, *inputs: Operand, **attributes: Any) -> Value:
+        """Emit a standard operator and return its first result.
+
+        Python numbers take the dtype of their neighbours in elementwise operators, and are int64 or
+        float32 elsewhere. None leaves an input or an attribute out. The result may be a value that
+        was there before.
+        """
+        return self.ops(op_type, 1, *inputs, **attributes)[0]
+
+    def ops(self, op_type: str, count: int, /, *inputs: Operand, **attributes: Any) -> list[Value]:
+        """The same as `op`, with `count` results."""
+        step = self._step(op_type, count, inputs, attributes)
+        key = None
+        if op_type not in _RANDOM:
+            key = op_type, count, tuple(step.inputs), _frozen(step.attributes)
+            for block in self._open:
+                if known := block.known.get(key):
+                    return list(known.outputs)
+        inference.infer(step)
+        if simpler := self._simplified(step):
+            return simpler
+        opsets.check_available(self, step)
+        self._open[-1].steps.append(step)
+        if key:
+            self._open[-1].known[key] = step
+        return list(step.outputs)
+
+    def raw(
+        self, op_type: str, count: int, /, *inputs: Operand, domain: str = "", **attributes: Any
+    ) -> Step:
+        """Emit a node of any domain just as given. The caller describes its outputs."""
+        step = self._step(op_type, count, inputs, attributes)
+        step.domain = domain
+        self._open[-1].steps.append(step)
+        return step
+
+    def _step(
+        self, op_type: str, count: int, inputs: Sequence[Operand], attributes: dict[str, Any]
+    ) -> Step:
+        dtypes: list[int | None] = [None] * len(inputs)
+        if op_type in _ALL_ONE_DTYPE:
+            skipped = int(op_type == "Where")
+            like = next((x.dtype for x in inputs[skipped:] if isinstance(x, Value)), None)
+            dtypes[skipped:] = [like or None] * (len(inputs) - skipped)
+        values = [
+            x if x is None or isinstance(x, Value) else self.constant(x, dtype)
+            for x, dtype in zip(inputs, dtypes, strict=True)
+        ]
+        while values and values[-1] is None:
+            values.pop()
+        given = {name: value for name, value in attributes.items() if value is not None}
+        step = Step(op_type, values, given, label=self.label)
+        for _ in range(count):
+            step.outputs.append(Value(self, DType.UNDEFINED))
+            step.outputs[-1].step = step
+        return step
+
+    def _simplified(self, step: Step) -> list[Value] | None:
+        if simpler := shortcut(self, step):
+            return [simpler]
+        if arrays := folding.folded(step):
+            name = next((value.name for value in step.inputs if value and value.name), "")
+            return [self.constant(array, name=name) for array in arrays]
+        result = step.outputs[0]
+        result.items = items = folding.followed_items(step)
+        if items is not None and all(isinstance(item, int) for item in items):
+            return [self.constant(np.reshape(np.array(items), (-1,) * result.rank), result.dtype)]
+        older = opsets.expanded(self, step)
+        return [older] if older else None
+
+    # Short forms of what most graphs need.
+
+    def cast(self, x: Value, dtype: int) -> Value:
+        return self.op("Cast", x, to=int(dtype))
+
+    def shape(self, x: Value, start: int = 0, end: int | None = None) -> Value:
+        """The sizes of a range of axes, as a list."""
+        return self.op("Shape", x, start=start or None, end=end)
+
+    def size(self, x: Value, axis: int) -> Value:
+        """The size of one axis, as a scalar."""
+        return self.op("Gather", self.shape(x), axis)
+
+    def sizes(self, *parts: Value | int | Sequence[int]) -> Value:
+        """An int64 list, joined from numbers, scalars and lists."""
+        pieces: list[Value | list[int]] = []
+        for part in parts:
+            if isinstance(part, Value) and part.ints is None:
+                whole = self.cast(part, DType.INT64)
+                pieces.append(self.unsqueeze(whole, [0]) if part.shape == () else whole)
+                continue
+            numbers = (part.ints or []) if isinstance(part, Value) else np.ravel(part).tolist()
+            if pieces and isinstance(pieces[-1], list):
+                pieces[-1] += numbers
+            elif numbers:
+                pieces.append(numbers)
+        return self.op("Concat", *(pieces or [[]]), axis=0)
+
+    def reshape(self, x: Value, *parts: Value | int | Sequence[int]) -> Value:
+        """The parts are those of `sizes`. As in ONNX, 0 copies a size."""
+        return self.op("Reshape", x, self.sizes(*parts))
+
+    def scalar(self, x: Value) -> Value:
+        """The only element, at rank 0."""
+        return self.op("Reshape", x, [])
+
+    def squeeze(self, x: Value, axes: Iterable[int]) -> Value:
+        return self.op("Squeeze", x, listed) if (listed := list(axes)) else x
+
+    def unsqueeze(self, x: Value, axes: Iterable[int]) -> Value:
+        return self.op("Unsqueeze", x, listed) if (listed := list(axes)) else x
+
+    def transpose(self, x: Value, order: Iterable[int]) -> Value:
+        return self.op("Transpose", x, perm=listed) if (listed := list(order)) else x
+
+    def slice(
+        self, x: Value, axis: int, start: Value | int, end: Value | int = 2**63 - 1, step: int = 1
+    ) -> Value:
+        steps = None if step == 1 else [step]
+        return self.op("Slice", x, self.sizes(start), self.sizes(end), [axis], steps)
+
+    def full(self, shape: Operand, fill: float, dtype: int) -> Value:
+        return self.op("ConstantOfShape", shape, value=np.array([fill]).astype(numpy_dtype(dtype)))
+
+    def branch(self, condition: Value, then: Block, otherwise: Block) -> list[Value]:
+        """Emit If. A result is known as far as both branches agree."""
+        step = self.raw("If", len(then.outputs), condition, then_branch=then, else_branch=otherwise)
+        for result, (a, _), (b, _) in zip(
+            step.outputs, then.outputs, otherwise.outputs, strict=True
+        ):
+            result.dtype, result.is_sequence = a.dtype, a.is_sequence
+            if a.shape is not None and b.shape is not None and a.rank == b.rank:
+                result.refine(p if p == q else None for p, q in zip(a.shape, b.shape, strict=True))
+        return step.outputs
+
+    def loop(
+        self, trips: Operand, condition: Operand, start: Sequence[Value], body: Block
+    ) -> list[Value]:
+        """Emit Loop. The body's inputs are the trip number, the condition and the variables."""
+        step = self.raw("Loop", len(body.outputs) - 1, trips, condition, *start, body=body)
+        for at, (result, (last, _)) in enumerate(zip(step.outputs, body.outputs[1:], strict=True)):
+            result.dtype, result.is_sequence = last.dtype, last.is_sequence
+            shape = (
+                body.inputs[at + 2].shape
+                if at < len(start)
+                else None
+                if last.shape is None
+                else (None, *last.shape)
+            )
+            if shape is not None:
+                result.refine(size if isinstance(size, int) else None for size in shape)
+        return step.outputs
+
+
+def _frozen(attributes: dict[str, Any]) -> tuple[object, ...]:
+    return tuple(
+        (
+            name,
+            (value.dtype, value.tobytes())
+            if isinstance(value, np.ndarray)
+            else id(value)
+            if isinstance(value, Block | Tensor)
+            else repr(value),
+        )
+        for name, value in attributes.items()
+    )
