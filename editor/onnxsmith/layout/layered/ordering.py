@@ -22,6 +22,8 @@ _EFFORT = 24_000
 
 def order_layers(layers: Layers) -> None:
     rows = layers.rows
+    if not rows:
+        return
     rows[:] = _by_search(rows[::-1], layers.up, layers.rank, len(rows))
     place = [0] * len(layers.rank)
     for row in rows:

@@ -62,7 +62,7 @@ def _stack_bands(sketch: Sketch, layers: Layers, x: list[float], kept: KeptBands
         height, top = heights[rank], 0.0
         if rank in kept:
             height = max(height, kept[rank][1] - kept[rank][0])
-        if rank in kept and rank - 1 in kept:
+        if bands and rank in kept and rank - 1 in kept:
             top = bands[-1][1] + kept[rank][0] - kept[rank - 1][1]
         elif bands:
             # An edge that moves far sideways needs a taller gap to stay a curve.
