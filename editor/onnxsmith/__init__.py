@@ -1,1 +1,52 @@
-"""A desktop editor for ONNX models, and the library behind it."""
+"""A desktop editor for ONNX models, and the library behind it.
+
+    model = onnxsmith.load("model.onnx")
+    model = onnxsmith.randomize(model, seed=1)
+    onnxsmith.save(model, "random.onnx")
+
+Every transform is a function here. Reports go to the logger `onnxsmith`.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from onnxsmith.errors import Error
+from onnxsmith.version import __version__
+
+if TYPE_CHECKING:
+    from onnxsmith.api import load, save
+    from onnxsmith.model import Model
+
+__all__ = [
+    "Error",
+    "Model",
+    "__version__",
+    "load",
+    "save",
+]
+
+# Names are imported on first use, so that the window and the worker start quickly.
+# Those that are not listed here are transforms.
+_HOMES = {
+    "Model": "onnxsmith.model",
+    "load": "onnxsmith.api",
+    "save": "onnxsmith.api",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        if name in _HOMES:
+            return getattr(import_module(_HOMES[name]), name)
+        from importlib.util import find_spec
+
+        # `from onnxsmith import progress` asks here first, and must not load every transform.
+        if not name.startswith("_") and name.isidentifier() and not find_spec(f"onnxsmith.{name}"):
+            try:
+                return import_module("onnxsmith.transforms").find_transform(name)
+            except Error:
+                pass
+        raise AttributeError(f"module 'onnxsmith' has no attribute {name!r}")
+
+    def __dir__():
+        return __all__

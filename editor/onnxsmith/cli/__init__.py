@@ -1,0 +1,43 @@
+"""The `onnxsmith` command."""
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+
+from onnxsmith.errors import Error, NeedsConsent
+
+FAILED = 2
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Exit status: 0 fine; 1 errors or differences found; 2 could not do it."""
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # a console may lack a name's letters
+    try:
+        from onnxsmith.cli.dispatch import dispatch
+
+        status = dispatch(words)
+        if sys.stdout is not None:
+            sys.stdout.flush()
+    except NeedsConsent as error:
+        return _fail(f"{error}\n{error.offer}: add --{error.option.replace('_', '-')}.")
+    except Error as error:
+        return _fail(str(error))
+    except KeyboardInterrupt:
+        return _fail("Cancelled.")
+    except MemoryError:
+        return _fail("There is not enough memory for that.")
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    return status
+
+
+def _fail(message: str) -> int:
+    from onnxsmith.model.text import shown
+
+    print(f"onnxsmith: {shown(message)}", file=sys.stderr)
+    return FAILED

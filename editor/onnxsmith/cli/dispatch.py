@@ -1,0 +1,109 @@
+"""Decides whether the words name a command, a transform, or files for the window."""
+
+import argparse
+import difflib
+import pkgutil
+import shutil
+import textwrap
+from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+
+from onnxsmith.cli import commands
+from onnxsmith.cli.terminal import progress_on_terminal
+from onnxsmith.errors import Error
+from onnxsmith.version import __version__
+
+_USAGE = """\
+usage: onnxsmith [FILE ...]                      open the window
+       onnxsmith FILE --screenshot OUT.png       save a picture of the window and exit
+       onnxsmith COMMAND MODEL [options]
+       onnxsmith TRANSFORM MODEL -o OUT [options]
+
+MODEL is any file or folder that the window opens. Add --help to a command for its options.
+Exit status: 0 fine; 1 errors or differences found; 2 could not do it."""
+
+
+def _command_modules() -> dict[str, str]:
+    found = pkgutil.iter_modules(commands.__path__)
+    return {each.name.replace("_", "-"): f"{commands.__name__}.{each.name}" for each in found}
+
+
+def dispatch(words: list[str]) -> int:
+    first = words[0] if words else ""
+    if first in ("-h", "--help"):
+        print(_help())
+        return 0
+    if first == "--version":
+        print(f"onnxsmith {__version__}")
+        return 0
+    modules = _command_modules()
+    if first in modules:
+        command: ModuleType = import_module(modules[first])
+        return _run(words, command.__doc__ or "", command.add_arguments, command.run)
+    if first.replace("-", "").isalnum() and first[0] != "-" and (words[1:] or not _exists(first)):
+        from onnxsmith.cli.transform_command import TransformCommand
+        from onnxsmith.transforms import all_transforms
+
+        transforms = {each.name: each for each in all_transforms()}
+        if first in transforms:
+            found = TransformCommand(transforms[first])
+            return _run(words, transforms[first].help, found.add_arguments, found.run)
+        if not _exists(first):
+            close = difflib.get_close_matches(first, [*modules, *transforms], 1)
+            hint = f"Did you mean “{close[0]}”?" if close else "See onnxsmith --help."
+            raise Error(f"“{first}” is neither a command nor a file. {hint}")
+    return _open_window(words)
+
+
+def _exists(word: str) -> bool:
+    return len(word) < 256 and Path(word).exists()
+
+
+def _run(
+    words: list[str],
+    description: str,
+    add_arguments: Callable[[argparse.ArgumentParser], None],
+    run: Callable[[argparse.Namespace], int],
+) -> int:
+    parser = argparse.ArgumentParser(
+        f"onnxsmith {words[0]}",
+        description=description,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,  # or a new option could break a script that abbreviates an old one
+    )
+    add_arguments(parser)
+    arguments = parser.parse_args(words[1:])
+    with progress_on_terminal():
+        return run(arguments)
+
+
+def _open_window(words: list[str]) -> int:
+    parser = argparse.ArgumentParser("onnxsmith", usage=_USAGE[7:], allow_abbrev=False)
+    parser.add_argument("files", nargs="*", type=Path, metavar="FILE")
+    parser.add_argument("--screenshot", type=Path, metavar="OUT.png")
+    parser.add_argument("--theme", choices=("system", "light", "dark"), help="for this run only")
+    arguments = parser.parse_intermixed_args(words)
+    from onnxsmith.ui.launch import launch
+
+    return launch(arguments.files, arguments.screenshot, arguments.theme)
+
+
+def _help() -> str:
+    from onnxsmith.transforms import all_transforms
+
+    transforms = all_transforms()
+    sections = {
+        "commands": {n: import_module(m).__doc__ or "" for n, m in _command_modules().items()},
+        "transforms": {each.name: each.help for each in transforms if each.menu},
+        "single edits": {each.name: each.help for each in transforms if not each.menu},
+    }
+    width = max(shutil.get_terminal_size().columns - 1, 60)
+    lines = [_USAGE]
+    for title, entries in sections.items():
+        lines.append(f"\n{title}:")
+        for name, text in entries.items():
+            summary = text.partition("\n")[0]
+            lines += textwrap.wrap(f"  {name:<23} {summary}", width, subsequent_indent=" " * 26)
+    return "\n".join(lines)

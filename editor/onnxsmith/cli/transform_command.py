@@ -1,0 +1,64 @@
+"""The subcommand that each transform gets."""
+
+import argparse
+from typing import Any
+
+from onnxsmith.cli import files
+from onnxsmith.cli.terminal import say
+from onnxsmith.transforms import Transform
+from onnxsmith.transforms.options import Parameter
+
+_MOST_LISTED = 5
+
+
+class TransformCommand:
+    def __init__(self, transform: Transform[...]) -> None:
+        self.transform = transform
+
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
+        files.add_model_argument(parser)
+        for parameter in self.transform.parameters:
+            parser.add_argument(
+                "--" + parameter.name.replace("_", "-"),
+                dest=f"option_{parameter.name}",
+                default=argparse.SUPPRESS,
+                required=parameter.required,
+                help=_help(parameter).replace("%", "%%"),
+                **_settings(parameter),
+            )
+        parser.add_argument("-v", "--verbose", action="store_true", help="print the whole report")
+        files.add_writing_arguments(parser)
+        files.add_reading_arguments(parser)
+
+    def run(self, arguments: argparse.Namespace) -> int:
+        given = {
+            name.removeprefix("option_"): value
+            for name, value in vars(arguments).items()
+            if name.startswith("option_")
+        }
+        self.transform.checked(given)  # before a slow load
+        model = files.read_model(arguments).model
+        outcome = self.transform.run(model, given)
+        files.write_model(arguments, outcome.model)
+        say(outcome.report.lines(None if arguments.verbose else _MOST_LISTED))
+        return 0
+
+
+def _settings(parameter: Parameter) -> dict[str, Any]:
+    if parameter.kind is bool and parameter.container is None:
+        return {"action": argparse.BooleanOptionalAction}
+    metavar = "N" if parameter.kind in (int, float) else parameter.name.upper()
+    if parameter.choices:
+        metavar = "{" + ",".join(map(str, parameter.choices)) + "}"
+    if parameter.container is None:
+        return {"metavar": metavar}
+    metavar = "NAME=VALUE" if parameter.container is dict else metavar
+    return {"metavar": metavar, "nargs": "+", "action": "extend"}
+
+
+def _help(parameter: Parameter) -> str:
+    option = parameter.option
+    parts = [option.help or f"{option.label}.", *(f"{k}: {text}" for k, text in option.choices)]
+    if not parameter.required and parameter.default not in (None, "", (), {}):
+        parts.append(f"(default: {parameter.default})")
+    return " ".join(parts)

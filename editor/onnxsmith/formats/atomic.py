@@ -1,0 +1,84 @@
+"""Writing a file so that, whenever the process dies, it is the old one or the new one, whole."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from onnxsmith.errors import Error, describe_os_error
+from onnxsmith.model.storage import SourceFile
+
+
+def temporary_name(target: Path) -> Path:
+    return target.with_name(f".{target.name[:50]}.{secrets.token_hex(4)}.part")
+
+
+@contextmanager
+def explained(target: Path) -> Iterator[None]:
+    """Turn the system's refusal into an error that names the file."""
+    try:
+        yield
+    except OSError as error:
+        raise Error(f"Cannot write {target}: {describe_os_error(error)}.") from error
+
+
+def check_target(target: Path) -> None:
+    if target.exists() and not target.is_file():
+        raise Error(f"Cannot write {target}: it is not a regular file.")
+    if not target.parent.is_dir():
+        raise Error(f"Cannot write {target}: the folder {target.parent} does not exist.")
+
+
+@contextmanager
+def new_file(path: Path, like: Path) -> Iterator[BinaryIO]:
+    """Create a file with the permissions of `like`, and flush it to disk or else remove it."""
+    with path.open("xb") as file:
+        try:
+            if like.is_file():
+                with suppress(OSError):  # some file systems have no permissions
+                    shutil.copymode(like, path)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        except BaseException:
+            with suppress(OSError):
+                file.close()
+            path.unlink(missing_ok=True)
+            raise
+
+
+def release(path: Path) -> None:
+    """Let open models and their undo steps keep their weights, though this file is to go."""
+    if not path.is_symlink():
+        for source in SourceFile.readers_of(path):
+            source.detach()
+
+
+def put_in_place(finished: Path, target: Path) -> None:
+    """A link is replaced, never written through: its file may be a download cache's."""
+    release(target)
+    finished.replace(target)
+    if os.name == "posix":
+        with suppress(OSError):  # not every file system can flush a folder
+            folder = os.open(target.parent, os.O_RDONLY)
+            try:
+                os.fsync(folder)
+            finally:
+                os.close(folder)
+
+
+@contextmanager
+def atomic_file(target: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of `target` when the block ends well, and otherwise vanishes."""
+    with explained(target):
+        check_target(target)
+        temporary = temporary_name(target)
+        try:
+            with new_file(temporary, target) as file:
+                yield file
+            put_in_place(temporary, target)
+        finally:
+            temporary.unlink(missing_ok=True)

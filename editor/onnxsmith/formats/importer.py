@@ -1,0 +1,60 @@
+"""What a reader of another framework's files provides, and what opening a file gives."""
+
+import codecs
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from onnxsmith.errors import Error
+from onnxsmith.formats.onnx.text import Form
+from onnxsmith.model import Model
+
+HEAD_SIZE = 64 << 10
+
+
+@dataclass(frozen=True)
+class OpenOptions:
+    """The flags are the terms that a `NeedsConsent` error can ask for."""
+
+    opset: int | None = None  # for imported models
+    placeholders: bool = False  # import unsupported operators as marked nodes
+    without_weights: bool = False  # import the structure alone
+    trust_external: bool = False  # read external data outside the model's folder
+
+
+@dataclass(frozen=True)
+class Opened:
+    model: Model
+    path: Path  # the file that was read, also when its folder was named
+    form: Form | None = None  # None if imported: such a model is never saved onto its source
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Importer:
+    name: str
+    # Whether a file, given with its first `HEAD_SIZE` bytes, belongs to this format.
+    recognizes: Callable[[Path, bytes], bool]
+    read: Callable[[Path, OpenOptions], Opened]
+    # Whether a recognized file is the one to open for a folder, and not a companion of it.
+    is_main: Callable[[Path], bool] = lambda path: True
+
+
+def _encoding(data: bytes) -> str:
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    return "utf-8-sig"
+
+
+def head_text(head: bytes) -> str:
+    """The start of a file as text, for recognizing it."""
+    return head.decode(_encoding(head), "replace")
+
+
+def text_of(data: bytes) -> str:
+    """A text file as editors save it: UTF-8 or UTF-16, with any line ends."""
+    try:
+        return data.decode(_encoding(data)).replace("\r\n", "\n").replace("\r", "\n")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise Error(f"Line {line} is not UTF-8 or UTF-16 text. Save the file as UTF-8.") from None

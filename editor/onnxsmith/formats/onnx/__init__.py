@@ -1,0 +1,1 @@
+"""ONNX files: binary, with or without external data, and the three text forms."""

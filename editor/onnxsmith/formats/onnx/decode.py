@@ -1,0 +1,214 @@
+"""Binary ONNX to records. Weights are skipped, and each record keeps the bytes it came from."""
+
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import fields
+from typing import Any, TypeVar
+
+from onnxsmith.errors import Error
+from onnxsmith.formats.onnx.messages import BY_TAG, DATA, MESSAGES, RAW_DATA, TEXT, Field, Scalar
+from onnxsmith.formats.onnx.typed_data import TypedData, is_plain
+from onnxsmith.formats.onnx.wire import (
+    DELIMITED,
+    Buffer,
+    Occurrence,
+    Overrun,
+    read_varint,
+    scan,
+    value_bounds,
+    with_length,
+)
+from onnxsmith.model import Attribute, Chunked, Entry, Graph, Tensor, Type
+from onnxsmith.model.record import Record
+from onnxsmith.model.storage import Data, SourceFile, Span
+from onnxsmith.model.tensor import EXTERNAL
+from onnxsmith.progress import advance
+
+R = TypeVar("R", bound=Record)
+# Finds the data of a tensor that is stored outside the model file.
+Resolver = Callable[[Tensor], Data]
+
+MAX_DEPTH = 200  # nested messages; protobuf, and so onnx, stops at 100
+SMALL_DATA = 1024  # up to here a tensor's values are read with the graph
+_WHOLE_LIMIT = 64 << 10  # larger messages keep only an outline of their bytes
+_SHARED = (Attribute, Type, Entry)  # these repeat, and have no identity of their own
+_SHARED_LIMIT = 256
+_PROGRESS_STEP = 1 << 19
+_MOST_PARTS = 16
+
+_PLANS = {
+    message: {tag: (each.name, each.kind, each.repeated, each) for tag, each in by_tag.items()}
+    for message, by_tag in BY_TAG.items()
+}
+_CHUNKED = {
+    message: {each.name for each in fields(message) if isinstance(each.default, Chunked)}
+    for message in MESSAGES
+}
+_set = object.__setattr__  # finishes a frozen record before anyone else has seen it
+
+
+class Decoder:
+    def __init__(
+        self, buffer: Buffer, source: SourceFile | None = None, resolve: Resolver | None = None
+    ) -> None:
+        self._buffer = buffer
+        self._source = source
+        self._resolve = resolve
+        self._shared: dict[type[Record], dict[bytes, Any]] = {message: {} for message in _SHARED}
+        self._apart = 0  # how many tensors so far have their values outside their record's bytes
+        self._graphs = 0
+        self._next_report = _PROGRESS_STEP
+
+    def decode(self, message: type[R]) -> R:
+        with _collector_paused():
+            record: R = self._message(message, 0, len(self._buffer), 0)
+        return record
+
+    def _message(self, message: type[Record], start: int, end: int, depth: int) -> Any:
+        buffer = self._buffer
+        shared = self._shared.get(message) if end - start <= _SHARED_LIMIT else None
+        if shared is not None and (known := shared.get(buffer[start:end])) is not None:
+            return known
+        if depth > MAX_DEPTH:
+            raise Error(f"Its graphs or types are nested more than {MAX_DEPTH} messages deep.")
+        if start > self._next_report:
+            self._next_report = start + _PROGRESS_STEP
+            advance("Reading", start, len(buffer))
+        apart, graphs = self._apart, self._graphs
+        record = self._build(message, self._fields(message, start, end, depth))
+        if self._apart == apart and end - start <= _WHOLE_LIMIT:
+            origin = buffer[start:end]
+            _set(record, "pristine", True)
+            if shared is not None and self._graphs == graphs:
+                shared[origin] = record
+        else:
+            origin = self._outline(record, start, end)
+        _set(record, "origin", origin)
+        return record
+
+    def _fields(self, message: type[Record], at: int, end: int, depth: int) -> dict[str, Any]:
+        """The values by name. This loop runs for every field of the file, so it is spelled out."""
+        buffer, by_tag = self._buffer, _PLANS[message]
+        values: dict[str, Any] = {}
+        first = at
+        while at < end:
+            start = at
+            tag = buffer[at]
+            if tag & 0x87 == DELIMITED and at + 1 < end and buffer[at + 1] < 0x80 and tag > 7:
+                body = at + 2
+                at = body + buffer[at + 1]
+                if at > end:
+                    raise Overrun(body, at)
+            else:
+                tag, at = (tag, at + 1) if tag < 0x80 else read_varint(buffer, at, end)
+                body, at = value_bounds(buffer, tag, at, end)
+            known = by_tag.get(tag)
+            if known is None:
+                continue
+            name, kind, repeated, described = known
+            value: Any
+            if kind is TEXT:
+                value = buffer[body:at].decode("utf-8", "surrogateescape")
+            elif not isinstance(kind, Scalar):
+                if name in values and not repeated:
+                    value = self._merged(kind, tag, first, at, depth + 1)
+                else:
+                    value = self._message(kind, body, at, depth + 1)
+            elif kind is DATA:
+                values.setdefault(name, []).append((tag >> 3, tag & 7, start, body, at))
+                continue
+            elif repeated:
+                values.setdefault(name, []).extend(described.values(buffer, body, at))
+                continue
+            else:
+                value = described.values(buffer, body, at)[0]
+            if not repeated:
+                values[name] = value
+            elif name in values:
+                values[name].append(value)
+            else:
+                values[name] = [value]
+        return values
+
+    def _merged(self, message: type[Record], tag: int, start: int, end: int, depth: int) -> Any:
+        """A single message that stands more than once means all its parts joined."""
+        parts = [
+            self._buffer[body:stop]
+            for number, wire_type, _, body, stop in scan(self._buffer, start, end)
+            if number << 3 | wire_type == tag
+        ]
+        if len(parts) > _MOST_PARTS:
+            raise Error(f"One of its fields is split into more than {_MOST_PARTS} parts.")
+        joined = Decoder(b"".join(parts), None, self._resolve)
+        record = joined._message(message, 0, len(joined._buffer), depth)
+        self._apart += joined._apart
+        self._graphs += joined._graphs
+        return record
+
+    def _build(self, message: type[Record], values: dict[str, Any]) -> Any:
+        stored = values.pop("data", None)
+        chunked = _CHUNKED[message]
+        for name, value in values.items():
+            if type(value) is list:
+                values[name] = Chunked(value) if name in chunked else tuple(value)
+        record = message(**values)
+        if message is Graph:
+            self._graphs += 1
+        elif isinstance(record, Tensor):
+            if record.data_location == EXTERNAL:
+                self._apart += 1
+                _set(record, "data", self._resolve(record) if self._resolve else None)
+            elif stored:
+                _set(record, "data", self._tensor_data(record.dtype, stored))
+        return record
+
+    def _tensor_data(self, dtype: int, stored: list[Occurrence]) -> Data:
+        number, wire_type, _, body, stop = stored[0]
+        if stored[-1][4] - body > SMALL_DATA:
+            self._apart += 1
+        if len(stored) == 1 and number == RAW_DATA:
+            return self._range(body, stop)
+        runs: list[list[int]] = []
+        for _, _, start, _, end in stored:
+            if runs and runs[-1][1] == start:
+                runs[-1][1] = end
+            else:
+                runs.append([start, end])
+        plain = len(stored) == 1 and wire_type == DELIMITED and is_plain(number, dtype)
+        raw = self._range(body, stop) if plain else None
+        return TypedData(dtype, number, [self._range(start, end) for start, end in runs], raw)
+
+    def _range(self, start: int, stop: int) -> Data:
+        if self._source is None or stop - start <= SMALL_DATA:
+            return self._buffer[start:stop]
+        return Span(self._source, start, stop - start)
+
+    def _outline(self, record: Record, start: int, end: int) -> bytes:
+        """The message's own bytes, with an empty field in the place of each child and weight."""
+        buffer, by_tag = self._buffer, BY_TAG[type(record)]
+        holds_data = isinstance(record, Tensor) and not record.is_external
+        parts = []
+        for number, wire_type, at, body, stop in scan(buffer, start, end):
+            known = by_tag.get(number << 3 | wire_type)
+            if known is None or not _is_child(known, holds_data):
+                parts.append(buffer[at:stop])
+            elif wire_type == DELIMITED:
+                parts.append(with_length(buffer[at:body], 0))
+        return b"".join(parts)
+
+
+def _is_child(known: Field, holds_data: bool) -> bool:
+    return holds_data if known.kind is DATA else not isinstance(known.kind, Scalar)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Records hold no cycles, and collecting among so many new objects stalls every thread."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

@@ -1,0 +1,179 @@
+"""Records to binary ONNX. Whatever did not change is written as the bytes it was read from."""
+
+import struct
+from dataclasses import fields
+from typing import Any
+
+from onnxsmith.formats.onnx.messages import (
+    BY_TAG,
+    DATA,
+    DATA_LOCATION,
+    FLOAT,
+    INT,
+    MESSAGES,
+    RAW_DATA,
+    Field,
+    Scalar,
+)
+from onnxsmith.formats.onnx.typed_data import TypedData
+from onnxsmith.formats.onnx.wire import DELIMITED, key, scan, varint, with_length
+from onnxsmith.model import Tensor
+from onnxsmith.model.record import Record
+from onnxsmith.model.storage import Data, Unavailable, read_range
+from onnxsmith.model.tensor import EXTERNAL
+from onnxsmith.model.text import encode_text
+
+Pieces = list[Data]
+_JOIN_LIMIT = 4096
+_DEFAULTS = {message: {f.name: f.default for f in fields(message)} for message in MESSAGES}
+_NAMED = {
+    message: [field for field in listed if field.kind is not DATA]
+    for message, listed in MESSAGES.items()
+}
+
+
+def serialize(record: Record) -> bytes:
+    """The message in memory. External tensors stay references, as the record gives them."""
+    return b"".join(map(read_range, encode(record)))
+
+
+def encode(record: Record) -> Pieces:
+    """The message in pieces, among which the weights are still unread."""
+    if record.pristine:
+        return [record.origin]
+    draft = _Draft(record)
+    for field in _NAMED[type(record)]:
+        value = getattr(record, field.name)
+        if isinstance(field.kind, Scalar):
+            draft.set_scalar(field, value)
+        else:
+            draft.set_children(field, value if field.repeated else [value] * (value is not None))
+    if isinstance(record, Tensor):
+        draft.set_data(record)
+    return draft.pieces()
+
+
+class _Draft:
+    """The fields that a record was read from, as slots to keep, refill or add to."""
+
+    def __init__(self, record: Record) -> None:
+        self._defaults = _DEFAULTS[type(record)]
+        self._origin = origin = record.origin
+        self._found = list(scan(origin, 0, len(origin)))
+        self._slots: dict[str, list[int]] = {}
+        by_tag = BY_TAG[type(record)]
+        for slot, (number, wire_type, *_) in enumerate(self._found):
+            if known := by_tag.get(number << 3 | wire_type):
+                self._slots.setdefault(known.name, []).append(slot)
+        self._refilled: dict[int, Pieces] = {}
+        self._added: list[tuple[int, Pieces]] = []  # for fields that the origin lacks, by number
+
+    def _header(self, slot: int) -> bytes:
+        _, _, start, body, _ = self._found[slot]
+        return self._origin[start:body]
+
+    def _put(self, name: str, number: int, pieces: Pieces) -> None:
+        slots = self._slots.get(name, ())
+        self._refilled.update((slot, []) for slot in slots)
+        if slots:
+            self._refilled[slots[0]] = pieces
+        elif pieces:
+            self._added.append((number, pieces))
+
+    def set_scalar(self, field: Field, value: Any) -> None:
+        slots, default = self._slots.get(field.name, ()), self._defaults[field.name]
+        if not slots and (value is None or value == default):
+            return
+        old = [v for slot in slots for v in field.values(self._origin, *self._found[slot][3:])]
+        new = list(value) if field.repeated else [] if value is None else [value]
+        encoded = [_scalar(field, item) for item in new]
+        if encoded == [_scalar(field, item) for item in (old if field.repeated else old[-1:])]:
+            return
+        if field.wire_type == DELIMITED:
+            encoded = [varint(len(item)) + item for item in encoded]
+        if not new or (not field.repeated and value == default):
+            data = b""
+        elif slots and self._found[slots[0]][1] != field.wire_type:
+            packed = b"".join(encoded)
+            data = key(field.number, DELIMITED) + varint(len(packed)) + packed
+        else:
+            data = key(field.number, field.wire_type).join([b"", *encoded])
+        self._put(field.name, field.number, [data])
+
+    def set_children(self, field: Field, children: Any) -> None:
+        slots = self._slots.get(field.name, ())
+        if not slots and not children:
+            return
+        tag = key(field.number, DELIMITED)
+        remaining = iter(children)
+        pieces: Pieces = []
+        for slot in slots:
+            child = next(remaining, None)
+            pieces = self._refilled[slot] = []
+            if child is not None:
+                content = encode(child)
+                pieces += [with_length(self._header(slot), size_of(content)), *content]
+        for child in remaining:
+            content = encode(child)
+            pieces += [tag + varint(size_of(content)), *content]
+        if not slots:
+            self._added.append((field.number, pieces))
+
+    def set_data(self, tensor: Tensor) -> None:
+        data, slots = tensor.data, self._slots.get("data", ())
+        if tensor.is_external and self._was_external():
+            return
+        if tensor.is_external or data is None:
+            self._put("data", RAW_DATA, [])
+        elif isinstance(data, TypedData) and data.dtype == tensor.dtype:
+            self._put("data", data.number, list(data.fields))
+        elif isinstance(data, Unavailable):
+            read_range(data)  # raises, with the reason
+        elif slots and self._found[slots[0]][0] == RAW_DATA:
+            self._put("data", RAW_DATA, [with_length(self._header(slots[0]), len(data)), data])
+        else:
+            self._put("data", RAW_DATA, [])
+            self._added.append((RAW_DATA, [key(RAW_DATA, DELIMITED) + varint(len(data)), data]))
+
+    def _was_external(self) -> bool:
+        found = [each for each in self._found if each[0] == DATA_LOCATION]
+        return bool(found) and self._origin[found[-1][3] : found[-1][4]] == bytes([EXTERNAL])
+
+    def pieces(self) -> Pieces:
+        """New fields go where protobuf would put them: in the order of their numbers."""
+        added = sorted(self._added, key=lambda each: each[0], reverse=True)
+        pieces: Pieces = []
+        for slot, (number, _, start, _, stop) in enumerate(self._found):
+            while added and added[-1][0] < number:
+                pieces += added.pop()[1]
+            refilled = self._refilled.get(slot)
+            pieces += [self._origin[start:stop]] if refilled is None else refilled
+        for _, rest in reversed(added):
+            pieces += rest
+        return _joined(pieces)
+
+
+def _scalar(field: Field, value: Any) -> bytes:
+    if field.kind is INT:
+        return varint(value)
+    if field.kind is FLOAT:
+        return struct.pack("<f", value)
+    return encode_text(value) if isinstance(value, str) else bytes(value)
+
+
+def size_of(pieces: Pieces) -> int:
+    return sum(map(len, pieces))
+
+
+def _joined(pieces: Pieces) -> Pieces:
+    """Join the runs of small pieces, so that each level of nesting handles few."""
+    result: Pieces = []
+    run: list[bytes] = []
+    for piece in pieces:
+        if isinstance(piece, bytes) and len(piece) < _JOIN_LIMIT:
+            run.append(piece)
+        else:
+            result += [b"".join(run), piece]
+            run = []
+    result.append(b"".join(run))
+    return result

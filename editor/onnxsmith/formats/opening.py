@@ -1,0 +1,134 @@
+"""Opens any file or folder that holds a model. A file is recognized by its content."""
+
+import os
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+
+from onnxsmith.errors import Cancelled, Error, NeedsConsent, describe_os_error
+from onnxsmith.formats.importer import HEAD_SIZE, Importer, Opened, OpenOptions, head_text, text_of
+from onnxsmith.formats.onnx.binary import IR_VERSION_KEY, NotOnnx, read_binary
+from onnxsmith.formats.onnx.external import ExternalFiles
+from onnxsmith.formats.onnx.text import SUFFIXES, Form, detect_form, parse_text
+from onnxsmith.formats.strangers import describe_stranger
+
+# Modules with an `IMPORTER`. They are imported only for a file that is not plainly ONNX.
+_IMPORTER_MODULES: tuple[str, ...] = ()
+_FOLDER_DEPTH = 3
+_MOST_FILES = 2000
+
+
+class SeveralModels(Error):
+    """A folder holds more than one model."""
+
+    def __init__(self, folder: Path, paths: list[Path]) -> None:
+        names = ", ".join(str(path.relative_to(folder)) for path in paths[:10])
+        more = ", …" if len(paths) > 10 else ""
+        super().__init__(f"{folder} holds {len(paths)} models. Name one of them: {names}{more}.")
+        self.paths = paths
+
+
+@cache
+def importers() -> list[Importer]:
+    return [import_module(name).IMPORTER for name in _IMPORTER_MODULES]
+
+
+def open_model(path: Path, options: OpenOptions | None = None) -> Opened:
+    path = path.absolute()  # not resolved: in a download cache the data lies beside the link
+    try:
+        if path.is_dir():
+            path = _only_model(path)
+        try:
+            return _open_file(path, options or OpenOptions())
+        except (Cancelled, NeedsConsent):
+            raise
+        except Error as error:
+            raise Error(f"Cannot open {path}. {error}") from error
+    except OSError as error:
+        raise Error(f"Cannot open {path}: {describe_os_error(error)}.") from error
+
+
+def read_head(path: Path) -> bytes:
+    if path.exists() and not path.is_file():
+        raise Error("It is not a regular file.")
+    with path.open("rb") as file:
+        return file.read(HEAD_SIZE)
+
+
+def _open_file(path: Path, options: OpenOptions) -> Opened:
+    head = read_head(path)
+    stranger = describe_stranger(path, head)
+    if head.startswith(IR_VERSION_KEY) and (opened := open_onnx(path, head, options)):
+        return opened
+    for importer in importers() if head else ():
+        if importer.recognizes(path, head):
+            return importer.read(path, options)
+    if not stranger and (opened := open_onnx(path, head, options)):
+        return opened
+    if stranger:
+        raise Error(stranger)
+    if path.suffix.lower() in (".data", ".onnx_data", ".bin", ".weights"):
+        raise Error("It looks like a model’s weights. Open the .onnx file that goes with it.")
+    if head.startswith(IR_VERSION_KEY):
+        raise Error(
+            "It has no graph: it is either the first bytes of a model whose download was cut "
+            "short, or another kind of protobuf file, such as a single tensor."
+        )
+    known = ", ".join(["ONNX (binary or text)", *(importer.name for importer in importers())])
+    raise Error(f"It is not a model in a format that onnxsmith reads: {known}.")
+
+
+def open_onnx(path: Path, head: bytes, options: OpenOptions) -> Opened | None:
+    """None if the file is in none of ONNX's forms."""
+    files = ExternalFiles.beside(path, trusted=options.trust_external)
+    if form := detect_form(head_text(head)):
+        return Opened(parse_text(text_of(path.read_bytes()), form, files), path, form)
+    try:
+        return Opened(read_binary(path, files), path, Form.BINARY)
+    except NotOnnx:
+        return None
+
+
+def _only_model(folder: Path) -> Path:
+    found = models_in(folder)
+    if len(found) > 1:
+        raise SeveralModels(folder, found)
+    if not found:
+        raise Error(f"Cannot open {folder}. There is no model in that folder.")
+    return found[0]
+
+
+def models_in(folder: Path) -> list[Path]:
+    """The models at the shallowest level that has any, as in a repository's `onnx/` folder."""
+    level = [folder]
+    for _ in range(_FOLDER_DEPTH):
+        entries = [entry for each in level[:_MOST_FILES] for entry in _listing(each)]
+        files = [Path(entry.path) for entry in entries if entry.is_file()]
+        named = [path for path in files if path.suffix.lower() in SUFFIXES[Form.BINARY]]
+        if found := named or list(filter(_holds_model, files[:_MOST_FILES])):
+            return found
+        level = [Path(entry.path) for entry in entries if entry.is_dir()]
+    return []
+
+
+def _listing(folder: Path) -> list[os.DirEntry[str]]:
+    try:
+        with os.scandir(folder) as entries:
+            visible = [entry for entry in entries if not entry.name.startswith(".")]
+    except OSError:
+        return []
+    return sorted(visible, key=lambda entry: entry.name)
+
+
+def _holds_model(path: Path) -> bool:
+    try:
+        head = read_head(path)
+        if any(each.recognizes(path, head) and each.is_main(path) for each in importers()):
+            return True
+        if head.startswith(IR_VERSION_KEY):
+            return open_onnx(path, head, OpenOptions()) is not None
+    except Cancelled:
+        raise
+    except (OSError, Error):
+        return False
+    return detect_form(head_text(head)) is not None

@@ -1,0 +1,41 @@
+"""Saves a model in any of ONNX's forms."""
+
+from pathlib import Path
+
+from onnxsmith.errors import Cancelled, Error
+from onnxsmith.formats.importer import OpenOptions
+from onnxsmith.formats.onnx.data_plan import Weights
+from onnxsmith.formats.onnx.save import Saved, save_onnx
+from onnxsmith.formats.onnx.text import Form, form_for
+from onnxsmith.formats.opening import open_onnx, read_head
+from onnxsmith.model import Model
+from onnxsmith.model.rewrite import all_tensors
+
+
+def save_model(
+    model: Model, path: Path, weights: Weights = Weights.KEEP, form: Form | None = None
+) -> Saved:
+    """The form follows from the file name unless it is given."""
+    form = form or form_for(path) or Form.BINARY
+    return save_onnx(model, path.absolute(), weights, form, _data_locations)
+
+
+def _data_locations(path: Path) -> set[str]:
+    """The data files that the model at `path` uses; none if it is not a model."""
+    try:
+        if not _mentions_location(path):
+            return set()
+        opened = open_onnx(path, read_head(path), OpenOptions())
+    except Cancelled:
+        raise
+    except (OSError, Error):
+        return set()
+    return {t.location for t in all_tensors(opened.model) if t.is_external} if opened else set()
+
+
+def _mentions_location(path: Path) -> bool:
+    """A quick look that spares reading the graph of a small model without external data."""
+    if path.stat().st_size > 64 << 20:
+        return True
+    data = path.read_bytes()
+    return b"location" in data or "location".encode("utf-16-le") in data

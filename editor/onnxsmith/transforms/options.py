@@ -1,0 +1,165 @@
+"""A transform's arguments: how they are declared, and how given values are checked."""
+
+from __future__ import annotations
+
+import inspect
+import numbers
+import os
+import types
+import typing
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from onnxsmith.errors import Error
+
+
+class Role(Enum):
+    """What the window can fill in, or offer, for an argument."""
+
+    NODE = auto()  # the selected node
+    SELECTION = auto()  # the selected nodes
+    SCOPE = auto()  # the graph on the canvas
+    VALUE = auto()  # the selected value, or any of the graph's
+    INPUT = auto()  # a graph input
+    OUTPUT = auto()  # a graph output
+    DTYPE = auto()
+    TEXT = auto()  # several lines
+
+
+@dataclass(frozen=True)
+class Option:
+    """Describes an argument: `seed: Annotated[int, Option("Seed")] = 0`."""
+
+    label: str
+    help: str = ""
+    role: Role | None = None
+    minimum: float | None = None
+    maximum: float | None = None
+    files: str = ""  # for a path: a file dialog's filter, such as "Arrays (*.npy)"
+    choices: tuple[tuple[str, str], ...] = ()  # what each value of a Literal is for
+
+
+NodeRef = Annotated[
+    str, Option("Node", "The node’s name, one of its outputs, or #POSITION.", Role.NODE)
+]
+Selection = Annotated[
+    Sequence[str], Option("Nodes", "The nodes, each by name or by an output.", Role.SELECTION)
+]
+ScopeRef = Annotated[
+    str, Option("Graph", "A subgraph or function. By default the main graph.", Role.SCOPE)
+]
+REQUIRED: Any = inspect.Parameter.empty
+_BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_NOUNS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    option: Option
+    default: Any
+    # bool, int, float, str or Path. For any other annotation it is `object`, and goes unchecked.
+    kind: type
+    choices: tuple[Any, ...] = ()
+    container: type | None = None  # list or dict, if it takes several values
+    optional: bool = False
+
+    @property
+    def required(self) -> bool:
+        return self.default is REQUIRED
+
+    def checked(self, value: Any) -> Any:
+        """The value as the function takes it. Numbers may be given as text."""
+        if value is None and self.optional:
+            return None
+        if self.container is list:
+            single = isinstance(value, str | bytes) or not isinstance(value, Iterable)
+            return [self._item(item) for item in ([value] if single else value)]
+        if self.container is dict:
+            return {str(key): self._item(item) for key, item in self._pairs(value)}
+        return self._item(value)
+
+    def _pairs(self, value: Any) -> Iterable[tuple[Any, Any]]:
+        if isinstance(value, Mapping):
+            return value.items()
+        texts = value if isinstance(value, list | tuple) else [value]
+        if not all(isinstance(text, str) and "=" in text for text in texts):
+            raise self._refusal("pairs such as NAME=VALUE", value)
+        return [text.partition("=")[::2] for text in texts]
+
+    def _item(self, value: Any) -> Any:
+        converted = self._converted(value)
+        if self.choices and converted not in self.choices:
+            raise self._refusal(f"one of {', '.join(map(str, self.choices))}", value)
+        low, high = self.option.minimum, self.option.maximum
+        if low is not None and not converted >= low:
+            raise self._refusal(f"at least {low}", value)
+        if high is not None and not converted <= high:
+            raise self._refusal(f"at most {high}", value)
+        return converted
+
+    def _converted(self, value: Any) -> Any:
+        kind = self.kind
+        if kind is object or (kind is str and isinstance(value, str)):
+            return value
+        if kind is Path and isinstance(value, str | os.PathLike):
+            return Path(value)
+        if kind is bool and str(value).lower() in _BOOLEANS:
+            return _BOOLEANS[str(value).lower()]
+        accepted = numbers.Real if kind is float else numbers.Integral
+        if kind in (int, float, str) and isinstance(value, accepted | str):
+            try:
+                return kind(value)
+            except (ValueError, OverflowError):
+                pass
+        raise self._refusal(_NOUNS.get(kind, "a path"), value)
+
+    def _refusal(self, wanted: str, value: Any) -> Error:
+        return Error(f"{self.option.label} ({self.name}) must be {wanted}, not {value!r}.")
+
+
+def parameters_of(function: Callable[..., Any]) -> tuple[Parameter, ...]:
+    hints = typing.get_type_hints(function, include_extras=True)
+    declared = list(inspect.signature(function).parameters.values())[1:]
+    return tuple(_parameter(each, hints.get(each.name, object)) for each in declared)
+
+
+def _parameter(declared: inspect.Parameter, hint: Any) -> Parameter:
+    option = Option(declared.name.replace("_", " ").capitalize())
+    optional, container = False, None
+    choices: tuple[Any, ...] = ()
+    while (origin := typing.get_origin(hint)) is not None:
+        arguments = typing.get_args(hint)
+        if origin is Annotated:
+            option = next((each for each in arguments if isinstance(each, Option)), option)
+            hint = arguments[0]
+        elif origin in (typing.Union, types.UnionType):
+            members = [each for each in arguments if each is not types.NoneType]
+            optional = optional or len(members) < len(arguments)
+            hint = members[0] if len(members) == 1 else _widest(set(members))
+        elif origin is Literal:
+            choices, hint = arguments, type(arguments[0])
+        elif container is None and origin in (Sequence, list, tuple):
+            container, hint = list, arguments[0]
+        elif container is None and origin in (Mapping, dict):
+            container, hint = dict, arguments[1]  # type: ignore[assignment]
+        else:
+            break
+    kind = hint if hint in (bool, int, float, str, Path) else object
+    return Parameter(declared.name, option, declared.default, kind, choices, container, optional)
+
+
+def _widest(members: set[Any]) -> type:
+    return Path if members == {str, Path} else object
+
+
+def plain(value: Any) -> Any:
+    """A checked argument as JSON could hold it."""
+    if isinstance(value, Path):
+        return str(value)
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    return {key: plain(item) for key, item in value.items()} if isinstance(value, dict) else value

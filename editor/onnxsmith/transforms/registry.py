@@ -1,0 +1,149 @@
+"""One declaration gives a transform its menu item, dialog, subcommand, function and undo step."""
+
+from __future__ import annotations
+
+import inspect
+import logging
+import pkgutil
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cache, cached_property, update_wrapper
+from importlib import import_module
+from typing import Any, Concatenate, Generic, ParamSpec
+
+from onnxsmith.errors import Error
+from onnxsmith.model import Edit, Model
+from onnxsmith.transforms.options import Parameter, parameters_of, plain
+from onnxsmith.transforms.report import Report
+
+P = ParamSpec("P")
+log = logging.getLogger("onnxsmith")
+_registered: dict[str, Transform[...]] = {}
+
+
+@dataclass(frozen=True)
+class Step:
+    """A transform and its arguments, as plain data that can be stored and replayed."""
+
+    name: str
+    arguments: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    model: Model  # the very model that was given, if nothing changed
+    report: Report
+    step: Step
+
+
+class Transform(Generic[P]):
+    """Called with a model, it returns the changed model and logs its report."""
+
+    def __init__(
+        self,
+        function: Callable[Concatenate[Edit, P], Report],
+        title: str,
+        *,
+        menu: str | None,
+        quick: bool,
+        preserves_outputs: bool,
+    ) -> None:
+        update_wrapper(self, function)
+        self.function = function  # for use inside another transform, on its `Edit`
+        self.name: str = function.__name__.replace("_", "-")
+        self.title = title
+        self.menu = menu
+        self.quick = quick
+        self.preserves_outputs = preserves_outputs
+
+    @cached_property
+    def parameters(self) -> tuple[Parameter, ...]:
+        return parameters_of(self.function)
+
+    @property
+    def help(self) -> str:
+        return inspect.getdoc(self.function) or ""
+
+    @property
+    def __signature__(self) -> inspect.Signature:
+        _, *options = inspect.signature(self.function).parameters.values()
+        model = inspect.Parameter("model", inspect.Parameter.POSITIONAL_ONLY, annotation=Model)
+        return inspect.Signature([model, *options], return_annotation=Model)
+
+    def checked(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        known = {parameter.name: parameter for parameter in self.parameters}
+        for name in arguments.keys() - known.keys():
+            options = f"Its options are: {', '.join(known)}." if known else "It has none."
+            raise Error(f"{self.name} has no option “{name}”. {options}")
+        for parameter in self.parameters:
+            if parameter.required and parameter.name not in arguments:
+                raise Error(f"{self.name} needs the option “{parameter.name}”.")
+        return {name: known[name].checked(arguments[name]) for name in known if name in arguments}
+
+    def run(self, model: Model, arguments: Mapping[str, Any]) -> Outcome:
+        """All of it happens, or an `Error` is raised and nothing does."""
+        checked = self.checked(arguments)
+        edit = Edit(model)
+        function: Callable[..., Report] = self.function
+        report = function(edit, **checked)
+        return Outcome(edit.finish(), report, Step(self.name, plain(checked)))
+
+    def __call__(self, model: Model, /, *args: P.args, **kwargs: P.kwargs) -> Model:
+        if args:
+            raise TypeError(f"the options of {self.function.__name__}() are given by keyword")
+        outcome = self.run(as_model(model), kwargs)
+        log.info("%s", "\n".join(outcome.report.lines()))
+        return outcome.model
+
+    def __repr__(self) -> str:
+        return f"<transform {self.name}>"
+
+
+def as_model(model: object) -> Model:
+    """The API's check on a model argument."""
+    if not isinstance(model, Model):
+        raise Error(f"Expected a model from onnxsmith.load, not a {type(model).__name__}.")
+    return model
+
+
+def transform(
+    title: str, *, menu: str | None = None, quick: bool = False, preserves_outputs: bool = False
+) -> Callable[[Callable[Concatenate[Edit, P], Report]], Transform[P]]:
+    """Register a function of an `Edit` and keyword arguments. Its docstring is its help.
+
+    `menu` is a path such as "Transform/Shapes"; without one, the window calls it from a gesture
+    or a panel. `quick` promises a few milliseconds at any size, so it needs no thread.
+    """
+
+    def register(function: Callable[Concatenate[Edit, P], Report]) -> Transform[P]:
+        made = Transform(
+            function, title, menu=menu, quick=quick, preserves_outputs=preserves_outputs
+        )
+        taken = _registered.get(made.name)
+        if taken is not None and taken.function.__module__ != function.__module__:
+            raise Error(f"{taken.function.__module__} already has a transform “{made.name}”.")
+        _registered[made.name] = made
+        return made
+
+    return register
+
+
+@cache
+def _import_all() -> None:
+    package = import_module("onnxsmith.transforms")
+    for module in pkgutil.walk_packages(package.__path__, "onnxsmith.transforms."):
+        import_module(module.name)
+
+
+def all_transforms() -> list[Transform[...]]:
+    _import_all()
+    return sorted(_registered.values(), key=lambda each: each.name)
+
+
+def find_transform(name: str) -> Transform[...]:
+    name = name.replace("_", "-")
+    if name not in _registered:
+        _import_all()
+    if name not in _registered:
+        raise Error(f"There is no transform “{name}”.")
+    return _registered[name]

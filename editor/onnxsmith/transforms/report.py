@@ -1,0 +1,31 @@
+"""What a transform did."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Report:
+    summary: str  # one line, such as "Renamed x to image"; the History panel shows it
+    changed: list[str] = field(default_factory=list)
+    kept: list[tuple[str, str]] = field(default_factory=list)  # what was left alone, and why
+    notes: list[str] = field(default_factory=list)  # what the user should know about the result
+    created: list[int] = field(default_factory=list)  # ids of new nodes, for the window to select
+
+    def kept_by_reason(self) -> dict[str, list[str]]:
+        groups: dict[str, list[str]] = {}
+        for what, reason in self.kept:
+            groups.setdefault(reason, []).append(what)
+        return groups
+
+    def lines(self, most: int | None = None) -> Iterator[str]:
+        """The report as text, with at most `most` items in each list."""
+        yield self.summary
+        yield from self.notes
+        groups = {f"Kept ({reason})": kept for reason, kept in self.kept_by_reason().items()}
+        for title, items in {"Changed": self.changed, **groups}.items():
+            if items:
+                yield f"{title}: {len(items):,}"
+                yield from (f"  {item}" for item in items[:most])
+            if most is not None and len(items) > most:
+                yield f"  … and {len(items) - most:,} more"
