@@ -1,0 +1,54 @@
+"""The values that an attribute of a standard operator can take. onnx gives them only in prose."""
+
+from onnxsmith.model import Node, Scope
+
+_AUTO_PAD = ("NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID")
+_COORDINATES = ("half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric")
+_SCATTER = {16: ("none", "add", "mul"), 18: ("none", "add", "mul", "max", "min")}
+_DIRECTIONS = {1: ("forward", "reverse", "bidirectional")}
+_LOSS = {1: ("none", "sum", "mean")}
+
+# By operator ("" for any) and attribute, then by the opset from which the list holds.
+_CHOICES: dict[tuple[str, str], dict[int, tuple[str, ...]]] = {
+    ("", "auto_pad"): {1: _AUTO_PAD},
+    ("BitShift", "direction"): {1: ("LEFT", "RIGHT")},
+    ("Cast", "round_mode"): {1: ("up", "down", "nearest")},
+    ("DepthToSpace", "mode"): {1: ("DCR", "CRD")},
+    ("GRU", "direction"): _DIRECTIONS,
+    ("Gelu", "approximate"): {1: ("none", "tanh")},
+    ("GridSample", "mode"): {
+        16: ("bilinear", "nearest", "bicubic"),
+        20: ("linear", "nearest", "cubic"),
+    },
+    ("GridSample", "padding_mode"): {1: ("zeros", "border", "reflection")},
+    ("LSTM", "direction"): _DIRECTIONS,
+    ("NegativeLogLikelihoodLoss", "reduction"): _LOSS,
+    ("Pad", "mode"): {1: ("constant", "reflect", "edge"), 19: ("constant", "reflect", "edge", "wrap")},
+    ("RNN", "direction"): _DIRECTIONS,
+    ("Resize", "coordinate_transformation_mode"): {
+        11: (*_COORDINATES, "tf_half_pixel_for_nn", "tf_crop_and_resize"),
+        13: (*_COORDINATES, "tf_crop_and_resize"),
+        19: (*_COORDINATES, "half_pixel_symmetric", "tf_crop_and_resize"),
+    },
+    ("Resize", "keep_aspect_ratio_policy"): {1: ("stretch", "not_larger", "not_smaller")},
+    ("Resize", "mode"): {10: ("nearest", "linear"), 11: ("nearest", "linear", "cubic")},
+    ("Resize", "nearest_mode"): {1: ("round_prefer_floor", "round_prefer_ceil", "floor", "ceil")},
+    ("RoiAlign", "coordinate_transformation_mode"): {1: ("half_pixel", "output_half_pixel")},
+    ("RoiAlign", "mode"): {1: ("avg", "max")},
+    ("ScatterElements", "reduction"): _SCATTER,
+    ("ScatterND", "reduction"): _SCATTER,
+    ("SoftmaxCrossEntropyLoss", "reduction"): _LOSS,
+    ("StringNormalizer", "case_change_action"): {1: ("NONE", "LOWER", "UPPER")},
+    ("TfIdfVectorizer", "mode"): {1: ("TF", "IDF", "TFIDF")},
+    ("Upsample", "mode"): {7: ("nearest", "linear")},
+}
+
+
+def attribute_choices(scope: Scope, node: Node, name: str) -> tuple[str, ...]:
+    """Empty if any text will do."""
+    if not node.is_op(node.op_type):
+        return ()
+    versions = _CHOICES.get((node.op_type, name)) or _CHOICES.get(("", name), {})
+    opset = scope.opset()
+    fitting = [choices for since, choices in versions.items() if opset is None or since <= opset]
+    return fitting[-1] if fitting else ()

@@ -1,0 +1,1 @@
+"""Replacing trained weights by random values."""
