@@ -97,6 +97,10 @@ class Chunked(Sequence[T]):
     def __repr__(self) -> str:
         return f"Chunked({list(self)!r})" if self._length <= 8 else f"<{self._length} items>"
 
+    def pieces(self) -> list[tuple[T, ...]]:
+        """The items in stretches. Versions of one list share those that no edit touched."""
+        return [chunk.items for chunk in self._chunks]
+
     def position(self, item: T) -> int:
         """Where this very object stands."""
         start, key = 0, id(item)

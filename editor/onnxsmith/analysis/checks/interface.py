@@ -1,0 +1,53 @@
+"""The types of the main graph's inputs and outputs, and initializers in the oldest files."""
+
+from collections.abc import Iterator
+
+from onnxsmith.analysis.findings import Types
+from onnxsmith.analysis.problems import Problem, listed, quoted, within
+from onnxsmith.model import Scopes, Type
+
+
+def is_complete(found: Type | None) -> bool:
+    """Whether it says what kind of value this is, and of what elements."""
+    if found is None:
+        return False
+    return bool(found.dtype or found.opaque) or is_complete(found.element)
+
+
+def lacks_rank(found: Type | None) -> bool:
+    return found is not None and bool(found.tensor or found.sparse_tensor) and found.shape is None
+
+
+def check_interface(scopes: Scopes, types: Types) -> Iterator[Problem]:
+    main = scopes.main
+    for what, infos in (("input", main.graph.inputs), ("output", main.graph.outputs)):
+        for info in infos:
+            if not info.name or (is_complete(info.type) and not lacks_rank(info.type)):
+                continue
+            inferred = types[main.id].get(info.name) if what == "output" else None
+            untyped = not is_complete(info.type)
+            fixable = is_complete(inferred) and (untyped or not lacks_rank(inferred))
+            lacking = "type" if untyped else "shape, which onnx's checker insists on"
+            yield Problem(
+                "error" if untyped else "warning",
+                f"{'untyped' if untyped else 'shapeless'}-{what}",
+                f"Graph {what} {quoted(info.name)} has no {lacking}.",
+                f"Give it the inferred type, {inferred}."
+                if fixable
+                else "Set its dtype and shape.",
+                "type-outputs" if fixable else "",
+                info.name,
+                main.id,
+            )
+    for scope in scopes if 0 < scopes.model.ir_version < 4 else ():
+        names = [t.name for t in scope.graph.initializers if t.name and not scope.input(t.name)]
+        if names:
+            yield Problem(
+                "error",
+                "unlisted-initializer",
+                f"IR version {scopes.model.ir_version} needs every initializer to be a graph input "
+                f"too, which is not so of {listed(names)}{within(scope)}.",
+                "Set the model's IR version to 4 or later, or add the inputs.",
+                value=names[0],
+                scope=scope.id,
+            )

@@ -1,0 +1,111 @@
+"""What onnx's own checker finds beyond the other checks.
+
+It stops at the first fault, so the model is taken apart for it when the whole does not pass.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import onnx
+from onnx.onnx_cpp2py_export import checker
+
+from onnxsmith.analysis.operators import Operators
+from onnxsmith.analysis.problems import Problem, node_text, quoted, within
+from onnxsmith.formats.onnx.encode import serialize
+from onnxsmith.model import Scope, Scopes
+from onnxsmith.model.text import shown
+
+# Warnings that the checker takes for errors, and would stop at.
+_STOPS = {"shapeless-input", "shapeless-output", "runtime-operator", "deprecated-operator"}
+_STOPS |= {"newer-operator", "unknown-dtype"}
+_FAILURES = (checker.ValidationError, ValueError, RuntimeError, TypeError, IndexError)
+_REMEDY = "Correct it as the message says."
+
+
+def check_with_onnx(scopes: Scopes, operators: Operators, known: list[Problem]) -> list[Problem]:
+    model = scopes.model
+    blocked = any(problem.severity == "error" or problem.kind in _STOPS for problem in known)
+    blocked |= model.ir_version > onnx.IR_VERSION
+    whole = (
+        ""
+        if blocked
+        else _verdict(lambda: checker.check_model(serialize(model), False, False, False))
+    )
+    if not blocked and not whole:
+        return []
+    covered = [p for p in known if p.severity == "error" or p.kind in _STOPS]
+    nodes = {node_id for problem in covered for node_id in problem.nodes}
+    values = {(problem.scope, problem.value) for problem in covered}
+    found = [p for scope in scopes for p in _parts(scope, operators, nodes, values)]
+    if whole and not found:
+        return [Problem("error", "checker", f"onnx's checker refuses the model: {whole}", _REMEDY)]
+    return found
+
+
+def _parts(
+    scope: Scope, operators: Operators, nodes: set[int], values: set[tuple[int, str]]
+) -> Iterator[Problem]:
+    context = checker.CheckerContext()
+    context.ir_version = min(max(scope.model.ir_version, 1), onnx.IR_VERSION)
+    versions = operators.versions(scope)
+    context.opset_imports = {
+        k: min(v, 2**31 - 1) for k, v in versions.items() if k.isascii() and v > 0
+    }
+    outer = checker.LexicalScopeContext()
+    graph = scope.graph
+
+    def problem(who: str, verdict: str, value: str = "", *ids: int) -> Problem:
+        text = f"{who} fails onnx's checker: {verdict}"
+        return Problem("error", "checker", text, _REMEDY, "", value, scope.id, ids)
+
+    verdicts: dict[object, str] = {}
+    for node in graph.nodes:
+        # The other checks cover a node without attributes, and subgraphs get their own turn.
+        if node.id in nodes or not node.attributes or any(node.subgraphs()):
+            continue
+        if operators.find(scope, node) is None or operators.is_runtime_only(scope, node):
+            continue
+        form = (
+            node.op_type,
+            node.domain,
+            len(node.inputs),
+            len(node.outputs),
+            *map(id, node.attributes),
+        )
+        if verdicts.get(form) != "":
+            plain = node if node.domain != "ai.onnx" else replace(node, domain="")
+            verdicts[form] = _verdict(lambda: checker.check_node(serialize(plain), context, outer))
+        if verdicts[form]:
+            yield problem(node_text(scope, node), verdicts[form], "", node.id)
+    for tensor in graph.initializers:
+        if (scope.id, tensor.name) not in values and not tensor.is_external:
+            if verdict := _verdict(lambda: checker.check_tensor(serialize(tensor), context)):
+                yield problem(
+                    f"Initializer {quoted(tensor.name)}{within(scope)}", verdict, tensor.name
+                )
+    for sparse in graph.sparse_initializers:
+        if (scope.id, sparse.name) not in values:
+            if verdict := _verdict(lambda: checker.check_sparse_tensor(serialize(sparse), context)):
+                yield problem(
+                    f"Initializer {quoted(sparse.name)}{within(scope)}", verdict, sparse.name
+                )
+
+
+def _verdict(check: Callable[[], None]) -> str:
+    try:
+        check()
+    except _FAILURES as error:
+        return cleaned(error)
+    return ""
+
+
+def cleaned(error: Exception) -> str:
+    """One of onnx's messages as a sentence."""
+    text = (
+        error.object.decode(errors="replace")
+        if isinstance(error, UnicodeDecodeError)
+        else str(error)
+    )
+    text = re.sub(r"\[\w+Error\]|==> Context:.*", "", text, flags=re.DOTALL)
+    return shown(" ".join(text.split())[:400]).rstrip(".") + "."

@@ -1,0 +1,98 @@
+"""Stored tensors whose data is missing or does not fit their type."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from onnxsmith.analysis.problems import Problem, listed, node_text, quoted, within
+from onnxsmith.model import Attribute, DType, Node, Scope, Scopes, SparseTensor, Tensor
+from onnxsmith.model.storage import Unavailable
+from onnxsmith.model.text import counted, shown
+
+_REMEDIES = {
+    "truncated": "Copy or download the data file again, or locate a whole one.",
+    "outside": "Data is read only from the model's folder. Locate the file if you trust it.",
+    "invalid": "Export the model again, or replace the tensor's values.",
+}
+
+
+class _Stored(NamedTuple):
+    scope: Scope
+    node: Node | None
+    name: str  # of the value, if it is one
+    tensor: Tensor
+
+    def problem(self, kind: str, text: str, remedy: str, fix: str = "") -> Problem:
+        nodes = (self.node.id,) if self.node else ()
+        return Problem("error", kind, text, remedy, fix, self.name, self.scope.id, nodes)
+
+    def placed(self, text: str) -> str:
+        if self.node:
+            return f"{node_text(self.scope, self.node)}: {shown(text)}"
+        return (
+            shown(text)
+            if self.scope.is_main
+            else f"{shown(text).removesuffix('.')},{within(self.scope)}."
+        )
+
+
+def check_tensors(scopes: Scopes) -> Iterator[Problem]:
+    missing: dict[str, list[_Stored]] = {}
+    for stored in _all_stored(scopes):
+        tensor, data = stored.tensor, stored.tensor.data
+        if isinstance(data, Unavailable) and data.cause == "missing":
+            missing.setdefault(tensor.location, []).append(stored)
+        elif isinstance(data, Unavailable):
+            text = data.message
+            if tensor.name not in text:
+                text = f"Tensor {quoted(tensor.name)}: {text}"
+            fix = "" if data.cause == "invalid" else "locate-data"
+            remedy = _REMEDIES.get(data.cause, _REMEDIES["invalid"])
+            yield stored.problem(f"data-{data.cause}", stored.placed(text), remedy, fix)
+        elif tensor.dtype > max(DType):
+            text = (
+                f"Tensor {quoted(tensor.name)} has element type {tensor.dtype}, which is not known."
+            )
+            remedy = "It may need a newer onnxsmith; it is kept as it is."
+            problem = stored.problem("unknown-dtype", stored.placed(text), remedy)
+            yield replace(problem, severity="warning")
+        elif fault := tensor.fault():
+            remedy = "Restore its dtype and dimensions, or replace its values."
+            yield stored.problem("tensor-size", stored.placed(fault), remedy)
+    for location, group in missing.items():
+        names = listed([each.name or each.tensor.name for each in group], 3)
+        text = f"Data file {quoted(location)} was not found ({counted(len(group), 'tensor')}: {names})."
+        remedy = "Put the file beside the model and open it again, or locate it."
+        yield group[0].problem("data-missing", text, remedy, "locate-data")
+
+
+def _all_stored(scopes: Scopes) -> Iterator[_Stored]:
+    for scope in scopes:
+        graph = scope.graph
+        for tensor in graph.initializers:
+            yield _Stored(scope, None, tensor.name, tensor)
+        for sparse in graph.sparse_initializers:
+            yield from (_Stored(scope, None, sparse.name, part) for part in _parts(sparse))
+        for node in graph.nodes:
+            for attribute in node.attributes:
+                if (
+                    attribute.t
+                    or attribute.tensors
+                    or attribute.sparse_tensor
+                    or attribute.sparse_tensors
+                ):
+                    name = node.outputs[0] if node.is_op("Constant") and node.outputs else ""
+                    yield from (_Stored(scope, node, name, each) for each in _held(attribute))
+        if scope.is_function and scope.function:
+            for attribute in scope.function.attribute_defaults:
+                yield from (_Stored(scope, None, "", each) for each in _held(attribute))
+
+
+def _held(attribute: Attribute) -> list[Tensor]:
+    sparse = filter(None, (attribute.sparse_tensor, *attribute.sparse_tensors))
+    dense = filter(None, (attribute.t, *attribute.tensors))
+    return [*dense, *(part for each in sparse for part in _parts(each))]
+
+
+def _parts(sparse: SparseTensor) -> list[Tensor]:
+    return [part for part in (sparse.values, sparse.indices) if part is not None]

@@ -1,0 +1,109 @@
+"""The IR version and the opset imports."""
+
+from collections.abc import Iterator
+from functools import cache
+
+import onnx
+
+from onnxsmith.analysis.operators import Operators
+from onnxsmith.analysis.problems import Problem, domain_text, listed, scope_text
+from onnxsmith.model import Scope, Scopes
+from onnxsmith.model.graph import plain_domain
+
+# Every onnxruntime that onnxsmith accepts loads these, so it need not be asked.
+_SURELY_RUN = {"": 23, "ai.onnx.ml": 5}
+_SURELY_RUN_IR = 11
+_OLDEST_RUN = 7
+
+
+def check_versions(scopes: Scopes, operators: Operators) -> Iterator[Problem]:
+    yield from _ir_version(scopes)
+    for scope in scopes:
+        if scope.is_main or scope.is_function:
+            yield from _imports(scope)
+    for missing in operators.missing_imports():
+        scope = scopes[missing.scope]
+        owner = (
+            "The model"
+            if scope.is_main
+            else scope_text(scope).capitalize()[0] + scope_text(scope)[1:]
+        )
+        yield Problem(
+            "error",
+            "missing-import",
+            f"{owner} has no opset import for {domain_text(missing.domain)}, which is needed by "
+            f"{listed([node.label for node in missing.nodes], 3)}.",
+            f"Import it: version {missing.version} fits best.",
+            "add-missing-imports",
+            scope=missing.nodes_scope,
+            nodes=(missing.nodes[0].id,),
+        )
+    if fault := operators.schemas_fault:
+        remedy = "Deregister all schemas, and register them again."
+        yield Problem("warning", "bad-schemas", fault, remedy)
+
+
+def _ir_version(scopes: Scopes) -> Iterator[Problem]:
+    version = scopes.model.ir_version
+    if version <= 0:
+        yield Problem("error", "ir-version", "The model has no IR version.", "Set one, such as 10.")
+    elif version < 3 and scopes.model.opsets:
+        text = f"The model has opset imports, which IR version {version} does not allow."
+        yield Problem("error", "ir-version", text, "Set the IR version to 3 or later.")
+    elif version > _SURELY_RUN_IR and not _runtime_loads(version, "", _SURELY_RUN[""]):
+        text = f"IR version {version} is newer than {_runtime_name()} supports."
+        remedy = "Lower it if the model allows, or run the model on a newer runtime."
+        yield Problem("warning", "newer-ir-version", text, remedy)
+
+
+def _imports(scope: Scope) -> Iterator[Problem]:
+    where = "" if scope.is_main else f" in {scope_text(scope)}"
+    versions: dict[str, set[int]] = {}
+    for opset in scope.opsets:
+        versions.setdefault(plain_domain(opset.domain), set()).add(opset.version)
+    for domain, found in versions.items():
+        oldest, newest, named = min(found), max(found), domain_text(domain) + where
+        if oldest < 1:
+            text = f"Opset {oldest} of {named} does not exist."
+            yield Problem("error", "bad-import", text, "Versions start at 1.")
+        elif oldest != newest:
+            text = f"There are imports of both opset {oldest} and opset {newest} for {named}."
+            yield Problem("warning", "bad-import", text, "Keep the one that the nodes are for.")
+        elif not scope.is_main:
+            continue
+        elif newest > _SURELY_RUN.get(domain, newest) and not _runtime_loads(8, domain, newest):
+            text = f"Opset {newest} of {named} is newer than {_runtime_name()} supports."
+            remedy = "Convert the model to an older opset, or run it on a newer runtime."
+            yield Problem("warning", "newer-opset", text, remedy)
+        elif not domain and newest < _OLDEST_RUN:
+            text = f"Opset {newest} is older than onnxruntime promises to run."
+            yield Problem(
+                "warning", "older-opset", text, f"Convert to opset {_OLDEST_RUN} or later."
+            )
+
+
+def _runtime_name() -> str:
+    import onnxruntime
+
+    return f"onnxruntime {onnxruntime.__version__}"
+
+
+@cache
+def _runtime_loads(ir_version: int, domain: str, version: int) -> bool:
+    """onnxruntime does not publish its limits, so it is given an empty model."""
+    import onnxruntime
+
+    value = onnx.helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, [1])
+    imports = {"": _SURELY_RUN[""], domain: version}
+    model = onnx.helper.make_model(
+        onnx.helper.make_graph([], "probe", [value], [value]),
+        ir_version=ir_version,
+        opset_imports=[onnx.helper.make_opsetid(*each) for each in imports.items()],
+    )
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level, options.intra_op_num_threads = 4, 1
+    try:
+        onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+    except Exception:  # its errors have no common class
+        return False
+    return True

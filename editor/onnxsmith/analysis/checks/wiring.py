@@ -1,0 +1,214 @@
+"""Whether each value has one source, and comes before its readers."""
+
+from collections.abc import Iterator
+
+from onnxsmith.analysis.problems import Problem, listed, node_text, quoted, scope_text, within
+from onnxsmith.model import Graph, Node, Scope, Scopes
+from onnxsmith.model.text import counted
+
+
+def check_wiring(scopes: Scopes) -> Iterator[Problem]:
+    wirings: dict[int, Wiring] = {}
+    for scope in scopes:
+        parent = scope.parent
+        wiring = wirings[scope.id] = Wiring(scope, parent and wirings[parent.id])
+        yield from _several_sources(wiring)
+        yield from _reads(wiring)
+        yield from _outputs(wiring)
+
+
+class Wiring:
+    """Where each value of one graph is made. Inputs and initializers stand at -1."""
+
+    def __init__(self, scope: Scope, outer: "Wiring | None") -> None:
+        self.scope, self.outer = scope, outer
+        graph = self.graph = scope.graph
+        self.nodes = list(graph.nodes)
+        self.made = dict.fromkeys(given_names(graph), -1)
+        self.remade: dict[str, list[int]] = {}
+        made = self.made
+        for position, node in enumerate(self.nodes):
+            for name in node.outputs:
+                if name in made:
+                    self.remade.setdefault(name, [made[name]]).append(position)
+                elif name:
+                    made[name] = position
+
+    def sees_outside(self, name: str) -> bool:
+        return self.outer is not None and (name in self.outer.made or self.outer.sees_outside(name))
+
+    def hides(self, name: str) -> bool:
+        """Whether a graph around this one has made such a value by the time this one runs."""
+        outer, owner = self.outer, self.scope.place.owner
+        if outer is None:
+            return False
+        if name in outer.made:
+            return owner is None or outer.made[name] < outer.graph.nodes.position(owner)
+        return outer.hides(name)
+
+
+def given_names(graph: Graph) -> list[str]:
+    items = (*graph.inputs, *graph.initializers, *graph.sparse_initializers)
+    return [item.name for item in items if item.name]
+
+
+def hiding_names(wiring: Wiring) -> list[str]:
+    """The node outputs of a subgraph that take the name of an outer value."""
+    if wiring.scope.place.owner is None:
+        return []
+    return [name for name, position in wiring.made.items() if position >= 0 and wiring.hides(name)]
+
+
+def _several_sources(wiring: Wiring) -> Iterator[Problem]:
+    scope, graph, nodes = wiring.scope, wiring.graph, wiring.nodes
+
+    def problem(kind: str, text: str, remedy: str, name: str, *at: Node) -> Problem:
+        ids = tuple(dict.fromkeys(node.id for node in at))
+        fix = "" if kind == "duplicate-input" else "make-names-unique"
+        return Problem("error", kind, text, remedy, fix, name, scope.id, ids)
+
+    for name, positions in wiring.remade.items():
+        makers = [nodes[position] for position in positions if position >= 0]
+        labels = listed([node.label for node in makers])
+        if positions[0] < 0:
+            what = "a graph input" if scope.input(name) else "an initializer"
+            text = f"is {what} and is also produced by {labels}"
+        else:
+            text = f"has {len(makers)} producers, {labels}"
+        yield problem(
+            "duplicate-value",
+            f"Value {quoted(name)}{within(scope)} {text}.",
+            "Give each a name of its own.",
+            name,
+            *makers,
+        )
+    for name in hiding_names(wiring):
+        node = nodes[wiring.made[name]]
+        text = f"{node_text(scope, node)} produces {quoted(name)}, as an outer graph does already."
+        yield problem("duplicate-value", text, "Rename the inner value.", name, node)
+    for name, count in repeated([info.name for info in graph.inputs]).items():
+        text = f"{count} inputs of {scope_text(scope)} are named {quoted(name)}."
+        yield problem("duplicate-input", text, "Remove or rename all but one.", name)
+    stored = [each.name for each in (*graph.initializers, *graph.sparse_initializers)]
+    for name, count in repeated(stored).items():
+        text = f"{count} initializers{within(scope)} are named {quoted(name)}."
+        remedy = "Rename or remove all but the last, which is the one that onnxruntime uses."
+        yield problem("duplicate-initializer", text, remedy, name)
+
+
+def repeated(names: list[str]) -> dict[str, int]:
+    """The names, other than the empty one, that stand more than once, with their counts."""
+    if len(set(names)) == len(names):
+        return {}
+    counts: dict[str, int] = {}
+    for name in filter(None, names):
+        counts[name] = counts.get(name, 0) + 1
+    return {name: count for name, count in counts.items() if count > 1}
+
+
+def _reads(wiring: Wiring) -> Iterator[Problem]:
+    scope, made = wiring.scope, wiring.made
+    early: list[tuple[int, str]] = []
+    for position, node in enumerate(wiring.nodes):
+        for name in node.reads():
+            if made.get(name, position) >= position and name:
+                if name in made:
+                    if not wiring.hides(name):
+                        early.append((position, name))
+                elif name in node.inputs and not wiring.sees_outside(name):
+                    yield Problem(
+                        "error",
+                        "dangling-input",
+                        f"{node_text(scope, node)} reads {quoted(name)}, which nothing produces.",
+                        "Connect that input to a value, or add what produces it.",
+                        value=name,
+                        scope=scope.id,
+                        nodes=(node.id,),
+                    )
+    if early:
+        yield from _order(wiring, early)
+
+
+def _order(wiring: Wiring, early: list[tuple[int, str]]) -> Iterator[Problem]:
+    scope, nodes, made = wiring.scope, wiring.nodes, wiring.made
+    cycle_of: dict[int, int] = {}
+    sources = [[made[name] for name in node.reads() if made.get(name, -1) >= 0] for node in nodes]
+    for number, cycle in enumerate(loops_in(sources)):
+        cycle_of |= dict.fromkeys(cycle, number)
+        yield Problem(
+            "error",
+            "cycle",
+            f"There is a cycle through {listed([nodes[at].label for at in cycle])}{within(scope)}.",
+            "Reconnect one of their inputs, so that no node depends on its own output.",
+            scope=scope.id,
+            nodes=tuple(nodes[at].id for at in cycle),
+        )
+    late = {
+        made[name]: reader
+        for reader, name in reversed(early)
+        if reader not in cycle_of or cycle_of[reader] != cycle_of.get(made[name])
+    }
+    if late:
+        positions = sorted(late)
+        first = positions[0]
+        more = f", and so do {listed([nodes[at].label for at in positions[1:]], 3)}"
+        yield Problem(
+            "error",
+            "unsorted",
+            f"The nodes{within(scope)} are not in topological order: {quoted(nodes[first].label)} "
+            f"comes after its consumer {quoted(nodes[late[first]].label)}"
+            f"{more if positions[1:] else ''}.",
+            "Sort the nodes.",
+            "sort-nodes",
+            scope=scope.id,
+            nodes=tuple(nodes[at].id for at in positions),
+        )
+
+
+def loops_in(sources: list[list[int]]) -> list[list[int]]:
+    """The strongly connected components that loop, by Kosaraju's two passes."""
+    readers: list[list[int]] = [[] for _ in sources]
+    for reader, makers in enumerate(sources):
+        for maker in makers:
+            readers[maker].append(reader)
+    seen: set[int] = set()
+    finished = [at for root in range(len(sources)) for at in _reached(root, sources, seen)]
+    seen.clear()
+    components = [_reached(root, readers, seen) for root in reversed(finished)]
+    return sorted(sorted(c) for c in components if len(c) > 1 or (c and c[0] in sources[c[0]]))
+
+
+def _reached(root: int, edges: list[list[int]], seen: set[int]) -> list[int]:
+    """What is newly reached from `root`, each after all that it leads to."""
+    if root in seen:
+        return []
+    seen.add(root)
+    finished, stack = [], [(root, iter(edges[root]))]
+    while stack:
+        following = next((each for each in stack[-1][1] if each not in seen), None)
+        if following is None:
+            finished.append(stack.pop()[0])
+        else:
+            seen.add(following)
+            stack.append((following, iter(edges[following])))
+    return finished
+
+
+def _outputs(wiring: Wiring) -> Iterator[Problem]:
+    scope = wiring.scope
+    owner = scope.place.owner
+    for name in dict.fromkeys(info.name for info in wiring.graph.outputs):
+        if not name or name in wiring.made:
+            continue
+        if not wiring.sees_outside(name):
+            text = f"Nothing produces graph output {quoted(name)}{within(scope)}."
+            remedy = "Name an existing value as the output, or remove the output."
+        elif owner is not None:
+            text = f"Graph output {quoted(name)}{within(scope)} is a value of an outer graph."
+            remedy = "Pass it through an Identity node inside the subgraph."
+        else:
+            continue
+        yield Problem("error", "dangling-output", text, remedy, value=name, scope=scope.id)
+    if scope.is_main and wiring.nodes and not wiring.graph.outputs:
+        text = f"The graph has {counted(len(wiring.nodes), 'node')} but no outputs."
+        yield Problem("warning", "no-outputs", text, "Make a value an output.", scope=scope.id)

@@ -1,0 +1,141 @@
+"""Whether a node keeps to its operator's schema."""
+
+import difflib
+from collections.abc import Iterable, Iterator, Sequence
+
+from onnxsmith.analysis.problems import Complaint, listed, quoted
+from onnxsmith.model import Kind, Node, dtype_name
+from onnxsmith.model.text import counted, shown
+from onnxsmith.schemas.schema import Arity, Schema, Slot
+from onnxsmith.schemas.type_names import tensor_dtype
+
+# These are declared to take any further attribute, which no schema shows from Python.
+_OPEN_ENDED = {"LayerNormalization", "SimplifiedLayerNormalization", "EPContext", "Snpe"}
+_ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth")
+
+
+def form_complaints(node: Node, schema: Schema) -> Iterator[Complaint]:
+    """Of the number of inputs and outputs, and the names and kinds of attributes."""
+    yield from _slot_complaints("input", node.inputs, schema.inputs, schema)
+    yield from _slot_complaints("output", node.outputs, schema.outputs, schema)
+    seen = set()
+    for attribute in node.attributes:
+        name, spec = attribute.name, schema.attribute(attribute.name)
+        if name in seen:
+            text = f"has attribute {quoted(name)} more than once."
+            yield Complaint("error", "duplicate-attribute", text, "Remove all but one.")
+        elif spec is not None and spec.kind != attribute.kind:
+            yield mistyped_attribute(name, attribute.kind, spec.kind)
+        elif spec is None and not name.startswith("__"):
+            yield Complaint(
+                "warning" if schema.name in _OPEN_ENDED else "error",
+                "unknown-attribute",
+                f"has attribute {quoted(name)}, which {_title(schema)} does not have.",
+                _for_unknown_attribute(name, schema),
+            )
+        seen.add(name)
+    for spec in schema.attributes:
+        if spec.required and spec.name not in seen:
+            text = f"lacks the required attribute {quoted(spec.name)}."
+            yield Complaint(
+                "error", "missing-attribute", text, f"Set it to {_kind_text(spec.kind)}."
+            )
+
+
+def mistyped_attribute(name: str, given: Kind, wanted: Kind) -> Complaint:
+    text = f"has attribute {quoted(name)} as {_kind_text(given)}, not {_kind_text(wanted)}."
+    return Complaint("error", "attribute-type", text, f"Set it again, as {_kind_text(wanted)}.")
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A question that offers the closest of the known names, if one is close."""
+    lowered = {each.lower(): each for each in known}
+    close = difflib.get_close_matches(name[:100].lower(), lowered, 1, 0.75)
+    return f"Did you mean {quoted(lowered[close[0]])}?" if close else ""
+
+
+def _for_unknown_attribute(name: str, schema: Schema) -> str:
+    if any(slot.name == name for slot in schema.inputs):
+        return "It is an input in this opset: connect a constant, or restore the older opset."
+    return suggestion(name, (spec.name for spec in schema.attributes)) or "Remove it."
+
+
+def _title(schema: Schema) -> str:
+    return f"{shown(schema.name)}-{schema.since_version}"
+
+
+def _kind_text(kind: Kind) -> str:
+    name = kind.name.lower().replace("_", " ")
+    if not kind:
+        return "a value of no type"
+    return f"a list of {name}" if name[-1] == "s" else f"{'an' if name == 'int' else 'a'} {name}"
+
+
+def _slot_complaints(
+    what: str, names: tuple[str, ...], slots: tuple[Slot, ...], schema: Schema
+) -> Iterator[Complaint]:
+    remedy = "Connect a value to it." if what == "input" else "Give that output a name."
+    for index, slot in enumerate(slots):
+        if slot.arity == Arity.SINGLE and not any(names[index : index + 1]):
+            place = f"{_ORDINALS[index]} {what}" if index < len(_ORDINALS) else f"{what} {index}"
+            text = f"lacks its {place}, {quoted(slot.name)}, which {_title(schema)} requires."
+            if index < len(names):
+                text = f"leaves required {what} {index}, {quoted(slot.name)}, empty."
+            yield Complaint("error", f"missing-{what}", text, remedy)
+        elif slot.arity == Arity.VARIADIC and len(names) < index + slot.min_count:
+            text = (
+                f"has {counted(len(names), what)}, but {_title(schema)} needs at least "
+                f"{index + slot.min_count}."
+            )
+            yield Complaint("error", f"{what}-count", text, f"Add the missing {what}s.")
+    if len(names) > len(slots) and not (slots and slots[-1].arity == Arity.VARIADIC):
+        text = f"has {counted(len(names), what)}, but {_title(schema)} has at most {len(slots)}."
+        yield Complaint("error", f"{what}-count", text, f"Remove the extra {what}s.")
+
+
+def type_complaints(schema: Schema, given: Sequence[str]) -> Iterator[Complaint]:
+    """`given` has the name of each input's type, or "" if that is unknown."""
+    bound: dict[str, dict[str, str]] = {}
+    for index, name in enumerate(given):
+        slot = schema.input(index)
+        if slot is None or not name:
+            continue
+        allowed = schema.allowed_types(slot)
+        if allowed and name not in allowed and not _is_spelled_otherwise(name, allowed):
+            choices = ", ".join(map(_type_text, allowed[:12])) + ", …" * (len(allowed) > 12)
+            yield Complaint(
+                "error",
+                "type-mismatch",
+                f"gets {_type_text(name)} for input {quoted(slot.name)}, which {_title(schema)} "
+                "does not accept.",
+                f"Make it {'one of: ' if allowed[1:] else ''}{choices}.",
+            )
+        elif slot.homogeneous and slot.type in schema.type_constraints:
+            bound.setdefault(slot.type, {}).setdefault(name, slot.name)
+    for types in bound.values():
+        if len(types) > 1:
+            mixed = " and ".join(map(_type_text, types))
+            slots = listed(list(dict.fromkeys(types.values())))
+            text = f"mixes {mixed} in {slots}, which must have one type."
+            yield Complaint(
+                "error", "type-mismatch", text, "Cast one, or change the weight's dtype."
+            )
+
+
+def _is_spelled_otherwise(name: str, allowed: tuple[str, ...]) -> bool:
+    if "map(" in name:
+        return name.replace(" ", "") in {_plain_map(each) for each in allowed}
+    return f"sparse_{name}" in allowed
+
+
+def _plain_map(name: str) -> str:
+    """Maps are written with and without spaces, and with and without `tensor`."""
+    name = name.replace(" ", "")
+    return name.replace("tensor(", "", 1).removesuffix(")") if "tensor(" in name else name
+
+
+def _type_text(name: str) -> str:
+    dtype = tensor_dtype(name)
+    return (
+        {"float64": "double (float64)"}.get(dtype_name(dtype), dtype_name(dtype)) if dtype else name
+    )

@@ -1,0 +1,91 @@
+"""The analysis worker's side: all inference and all checks over one model."""
+
+import gc
+from collections.abc import Iterator
+
+from onnxsmith.analysis.checks.functions import check_functions
+from onnxsmith.analysis.checks.interface import check_interface
+from onnxsmith.analysis.checks.naming import check_names, check_text
+from onnxsmith.analysis.checks.official import check_with_onnx
+from onnxsmith.analysis.checks.signatures import check_signatures
+from onnxsmith.analysis.checks.tensors import check_tensors
+from onnxsmith.analysis.checks.unused import check_unused
+from onnxsmith.analysis.checks.versions import check_versions
+from onnxsmith.analysis.checks.wiring import check_wiring
+from onnxsmith.analysis.findings import Findings, Types
+from onnxsmith.analysis.inference.facts import Fact
+from onnxsmith.analysis.inference.nodes import NodeInference
+from onnxsmith.analysis.inference.walk import Inference
+from onnxsmith.analysis.operators import Operators
+from onnxsmith.analysis.problems import Problem
+from onnxsmith.model import Model, Scopes, Type
+from onnxsmith.progress import advance
+from onnxsmith.workers.mirror import Receiver, Update
+
+_CRASHED = Problem(
+    "warning",
+    "incomplete-check",
+    "onnx crashed on this model, so its inference and its checker were left out.",
+    "Mend the other problems first. Some shapes and problems may be missing until then.",
+)
+
+_mirrors: dict[int, Receiver] = {}
+
+
+def examine_update(key: int, update: Update, wanted: set[int], **options: bool) -> Findings:
+    """`wanted` has the keys of the copies that are to be kept."""
+    gc.disable()  # collecting among so many new objects would double the time
+    try:
+        model = _mirrors.setdefault(key, Receiver()).apply(update)
+        for stale in _mirrors.keys() - wanted:
+            del _mirrors[stale]
+        return examine(model, **options)
+    finally:
+        gc.enable()
+
+
+def examine(
+    model: Model, *, checks: bool = True, exact: bool = False, cautious: bool = False
+) -> Findings:
+    """`cautious` keeps away from onnx's C++."""
+    scopes = Scopes(model)
+    operators = Operators(scopes)
+    with operators.registered_with_onnx():
+        inference = Inference(scopes, operators, NodeInference(operators, exact, cautious))
+        inference.run()
+        types = _shown_types(inference)
+        problems = list(inference.problems.values())
+        if checks:
+            advance("Checking")
+            problems = [*_own_checks(scopes, operators, types), *problems]
+            problems += [_CRASHED] if cautious else check_with_onnx(scopes, operators, problems)
+    problems = list(dict.fromkeys(problems))
+    return Findings(types, sorted(problems, key=lambda problem: problem.severity != "error"))
+
+
+def _own_checks(scopes: Scopes, operators: Operators, types: Types) -> Iterator[Problem]:
+    yield from check_versions(scopes, operators)
+    yield from check_wiring(scopes)
+    yield from check_names(scopes)
+    yield from check_tensors(scopes)
+    yield from check_signatures(scopes, operators)
+    yield from check_functions(scopes, operators)
+    yield from check_interface(scopes, types)
+    yield from check_text(scopes)
+    yield from check_unused(scopes)
+
+
+def _shown_types(inference: Inference) -> Types:
+    """Equal types are one object, which keeps the answer small and quick to read."""
+    by_fact: dict[Fact, Type | None] = {}
+    shared: dict[Type | None, Type | None] = {}
+    types: Types = {}
+    for graph_id, facts in inference.facts.items():
+        shown = types[graph_id] = {}
+        for name, fact in facts.items():
+            if fact not in by_fact:
+                found = inference.shown_type(fact)
+                by_fact[fact] = shared.setdefault(found, found)
+            if (found := by_fact[fact]) is not None:
+                shown[name] = found
+    return types

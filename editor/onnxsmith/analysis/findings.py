@@ -1,0 +1,91 @@
+"""Shapes and problems of a model, as the caller's side of the analysis worker asks for them."""
+
+import threading
+import weakref
+from dataclasses import dataclass
+from itertools import count
+from typing import ClassVar
+
+from onnxsmith.analysis.problems import Problem
+from onnxsmith.model import Model, Type
+from onnxsmith.workers import WorkerCrashed, worker
+from onnxsmith.workers.mirror import OutOfStep, Sender
+
+Types = dict[int, dict[str, Type]]  # by graph id, then by value name
+
+_EXAMINE = "onnxsmith.analysis.examination:examine_update"
+_new_key = count(1).__next__
+
+
+@dataclass(frozen=True)
+class Findings:
+    types: Types
+    problems: list[Problem]  # errors first
+
+
+def analyse(model: Model, *, checks: bool = True, exact: bool = False) -> Findings:
+    """Blocks until the worker has answered.
+
+    Where two different symbols are broadcast together, one of them could be 1. They are taken to be
+    equal unless `exact` is set, which also leaves out formulas: use it for what goes into a file.
+    """
+    known = None if exact else Analyser.findings_of(model)
+    return known or _ask(0, Sender(), model, checks=checks, exact=exact)
+
+
+class Analyser:
+    """Analyses one version of a model after another, sending only what has changed."""
+
+    _open: ClassVar[weakref.WeakValueDictionary[int, "Analyser"]] = weakref.WeakValueDictionary()
+    _open_lock: ClassVar[threading.Lock] = threading.Lock()
+
+    def __init__(self) -> None:
+        self._key = _new_key()
+        self._sender = Sender()
+        self._latest: tuple[Model, Findings] | None = None
+        self._turn = threading.Lock()
+        with self._open_lock:
+            self._open[self._key] = self
+
+    def analyse(self, model: Model) -> Findings:
+        with self._turn:
+            findings = _ask(self._key, self._sender, model, checks=True, exact=False)
+            self._latest = (model, findings)
+            return findings
+
+    def close(self) -> None:
+        """The worker drops its copy when it is next asked anything."""
+        with self._open_lock:
+            self._open.pop(self._key, None)
+        self._latest, self._sender = None, Sender()
+
+    @classmethod
+    def open_ones(cls) -> dict[int, "Analyser"]:
+        with cls._open_lock:
+            return dict(cls._open)
+
+    @classmethod
+    def findings_of(cls, model: Model) -> Findings | None:
+        latest = (each._latest for each in cls.open_ones().values())
+        return next((pair[1] for pair in latest if pair and pair[0] is model), None)
+
+
+def _ask(key: int, sender: Sender, model: Model, *, checks: bool, exact: bool) -> Findings:
+    def attempt(*, cautious: bool = False) -> Findings:
+        try:
+            update, wanted = sender.update(model), set(Analyser.open_ones())
+            findings: Findings = worker("analysis").call(
+                _EXAMINE, key, update, wanted, checks=checks, exact=exact, cautious=cautious
+            )
+        except BaseException:
+            sender.reset()
+            raise
+        return findings
+
+    try:
+        try:
+            return attempt()
+        except OutOfStep:
+            return attempt()
+    except WorkerCrashed:  # onnx's C++ can be brought down by a malformed node
+        return attempt(cautious=True)

@@ -1,0 +1,95 @@
+"""Rules for the operators where an engine assumes more than the standard promises, or says less."""
+
+import math
+import re
+from collections.abc import Sequence
+
+from onnxsmith.analysis.inference import symbols
+from onnxsmith.analysis.inference.facts import ANY, Fact, Placeholders
+from onnxsmith.analysis.inference.symbols import Dim
+from onnxsmith.model import Node
+
+Dims = tuple[Dim, ...]
+Inputs = Sequence[Fact | None]
+
+BROADCASTING = frozenset(
+    {"Add", "Sub", "Mul", "Div", "Mod", "Pow", "Max", "Min", "Sum", "Mean", "Where", "StringConcat"}
+    | {"Equal", "Less", "Greater", "LessOrEqual", "GreaterOrEqual", "And", "Or", "Xor"}
+    | {"BitShift", "BitwiseAnd", "BitwiseOr", "BitwiseXor"}
+)
+_CAPPED = re.compile(r"Min\((\d+), (\w+)\)")
+
+
+def broadcast_dims(node: Node, inputs: Inputs, new: Placeholders, *, exact: bool) -> Dims | None:
+    """The result of a broadcasting operator or of Expand. None if its rank is not known."""
+    shapes = [fact.dims if fact else None for fact in inputs]
+    if node.op_type == "Expand":
+        shapes[1:] = [_requested(inputs[1], new)]
+    known = [shape for shape in shapes if shape is not None]
+    if len(known) < len(shapes):
+        return None
+    rank = max(map(len, known), default=0)
+    padded = [(1,) * (rank - len(shape)) + shape for shape in known]
+    return tuple([_broadcast(set(sizes) - {1}, new, exact) for sizes in zip(*padded, strict=True)])
+
+
+def _requested(shape: Fact | None, new: Placeholders) -> Dims | None:
+    length = shape and shape.static_dims
+    if shape is None or not length or len(length) != 1 or length[0] > 64:
+        return None
+    elements = shape.elements or (ANY,) * length[0]
+    return tuple([new() if e == ANY else e if isinstance(e, str) else int(e) for e in elements])
+
+
+def _broadcast(sizes: set[Dim], new: Placeholders, exact: bool) -> Dim:
+    """Two symbols that meet are nearly always equal, but one of them may be 1."""
+    for size in list(sizes):
+        capped = _CAPPED.fullmatch(str(size))
+        if capped and capped[2] in sizes and int(capped[1]) > 1:
+            sizes.remove(size)
+    best = min(sorted(sizes, key=str), key=symbols.obscurity, default=1)
+    if isinstance(best, int):
+        return best if sum(isinstance(size, int) for size in sizes) <= 1 else new()
+    return new() if exact and len(sizes) > 1 else best
+
+
+def sliced_dims(node: Node, inputs: Inputs, found: Dims | None, new: Placeholders) -> Dims | None:
+    """Axes that are not cut keep their size, and a cut of a symbolic one may come out short."""
+    dims = inputs[0].dims if inputs[0] else None
+    if dims is None or len(inputs) < 3 or inputs[1] is None:
+        return found
+    given = [*inputs, None, None]
+    count = inputs[1].static_dims
+    axes = given[3].numbers if given[3] else range(count[0]) if count else None
+    if axes is None:
+        return tuple([new() for _ in dims])
+    if found is None or len(found) != len(dims) or (given[4] and given[4].numbers is None):
+        found = tuple([new() for _ in dims])
+    cut = {int(axis) % len(dims) for axis in axes} if dims else set()
+    result = list(dims)
+    for axis in cut:
+        size = found[axis]
+        assumed = isinstance(dims[axis], str) and isinstance(size, int) and size > 1
+        result[axis] = new() if assumed else size
+    return tuple(result)
+
+
+def size_mismatch(node: Node, inputs: Inputs, output: Fact) -> str:
+    """Faults that onnx leaves for the runtime to find."""
+    first = inputs[0].dims if inputs and inputs[0] else None
+    second = inputs[1].dims if len(inputs) > 1 and inputs[1] else None
+    if first is None or second is None:
+        return ""
+    if node.op_type == "Reshape" and inputs[0]:
+        before, after = inputs[0].static_dims, output.static_dims
+        if before is not None and after is not None and math.prod(before) != math.prod(after):
+            return f"{math.prod(before):,} elements cannot take the shape {list(after)}"
+    if node.op_type == "Conv" and len(first) > 1 and len(second) > 1:
+        channels, taken, groups = first[1], second[1], node.get("group", 1)
+        if isinstance(channels, int) and isinstance(taken, int) and channels != taken * groups:
+            return f"the input has {channels} channels, but the weight takes {taken * groups}"
+    if node.op_type == "Gemm" and len(first) == len(second) == 2:
+        left, right = first[0 if node.get("transA") else 1], second[1 if node.get("transB") else 0]
+        if isinstance(left, int) and isinstance(right, int) and left != right:
+            return f"the inner dimensions differ, {left} and {right}"
+    return ""

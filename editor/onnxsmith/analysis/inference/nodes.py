@@ -1,0 +1,232 @@
+"""The outputs of one node, from both engines. Answers are kept, since most nodes repeat."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from google.protobuf.message import DecodeError
+
+from onnxsmith.analysis.conformance import form_complaints, type_complaints
+from onnxsmith.analysis.inference import corrections, onnx_engine, symbols
+from onnxsmith.analysis.inference.facts import UNKNOWN, Fact, Placeholders, tensor_fact
+from onnxsmith.analysis.inference.folding import folded
+from onnxsmith.analysis.operators import Operators
+from onnxsmith.analysis.problems import Complaint
+from onnxsmith.errors import Error
+from onnxsmith.model import Attribute, Node
+from onnxsmith.model.scope import constant_tensor
+from onnxsmith.model.text import shown
+from onnxsmith.model.types import shape_text
+from onnxsmith.schemas.schema import Origin, Schema, Slot
+from onnxsmith.schemas.type_names import tensor_dtype, tensor_name, type_name
+
+_MOST_KEPT = 150_000
+# No runtime is more lenient with these than onnx's inference is. With others, some are.
+_STRICT = corrections.BROADCASTING | {"MatMul", "Gemm", "Conv", "ConvTranspose", "Concat", "Cast"}
+_STRICT |= {"Reshape", "Transpose", "Squeeze", "Unsqueeze", "Flatten", "Expand", "Split", "Gather"}
+_STRICT |= {"Softmax", "LogSoftmax", "MaxPool", "AveragePool", "Constant", "ArgMax", "ArgMin"}
+
+
+class Answer(NamedTuple):
+    outputs: tuple[Fact, ...] = ()
+    complaints: tuple[Complaint, ...] = ()
+    has_placeholders: bool = False
+
+
+_kept: dict[tuple[object, ...], Answer] = {}
+
+
+class NodeInference:
+    def __init__(self, operators: Operators, exact: bool, cautious: bool) -> None:
+        self.operators, self.exact, self.cautious = operators, exact, cautious
+        self._own: dict[tuple[object, ...], Answer] = {}  # of this model's registered operators
+        if len(_kept) > _MOST_KEPT:
+            _kept.clear()
+
+    def answer(
+        self, node: Node, version: int, inputs: list[Fact | None], unbound: bool = False
+    ) -> Answer:
+        """`unbound` says that the node has attributes whose values are not known."""
+        if node.op_type == "Constant" and not unbound and (fact := _constant(node)):
+            return Answer((fact,))
+        schema = self.operators.schema(node.domain, node.op_type, version)
+        if schema is None:
+            return Answer()
+        key = (
+            node.op_type,
+            node.domain,
+            version,
+            tuple(inputs),
+            tuple(map(bool, node.outputs)),
+            self.exact + 2 * self.cautious + 4 * unbound,
+            *map(_attribute_key, node.attributes),
+        )
+        kept = self._own if schema.origin == Origin.REGISTERED else _kept
+        answer = kept.get(key)
+        if answer is None:
+            answer = kept[key] = _Question(self, node, schema, version, inputs).answer(unbound)
+        return answer
+
+    def type_faults(self, node: Node, version: int, inputs: list[Fact | None]) -> list[Complaint]:
+        """For the call of a function, whose outputs come from its body."""
+        schema = self.operators.schema(node.domain, node.op_type, version)
+        if schema is None or schema.origin != Origin.REGISTERED:
+            return []
+        return list(type_complaints(schema, list(map(_type_name, inputs))))
+
+
+def _constant(node: Node) -> Fact | None:
+    if sparse := node.attributes and node.attributes[0].sparse_tensor:
+        return Fact(sparse.dtype, sparse.dims)
+    tensor = constant_tensor(node)
+    return tensor and tensor_fact(tensor)
+
+
+def _attribute_key(a: Attribute) -> object:
+    if a.g is not None or a.graphs:
+        return a.name, a.type
+    return a.origin if a.pristine else a
+
+
+def _type_name(fact: Fact | None) -> str:
+    if fact is None:
+        return ""
+    return type_name(fact.other) if fact.other else tensor_name(fact.dtype)
+
+
+class _Question:
+    def __init__(
+        self,
+        inference: NodeInference,
+        node: Node,
+        schema: Schema,
+        version: int,
+        inputs: list[Fact | None],
+    ) -> None:
+        self.exact, self.cautious = inference.exact, inference.cautious
+        self.node, self.schema, self.version, self.inputs = node, schema, version, inputs
+        self.is_standard = schema.origin == Origin.ONNX and not schema.domain
+        self.new = Placeholders()
+        self.complaints = list(type_complaints(schema, list(map(_type_name, inputs))))
+        self.dtypes = self._bound_dtypes()
+
+    def answer(self, unbound: bool) -> Answer:
+        node = self.node
+        outputs = [UNKNOWN] * len(node.outputs)
+        is_sound = not any(c.severity == "error" for c in form_complaints(node, self.schema))
+        if not unbound and not any(node.subgraphs()) and outputs:
+            outputs = self._from_engines(is_sound)
+        outputs = [self._completed(index, fact) for index, fact in enumerate(outputs)]
+        if self.is_standard and is_sound and not unbound and not self.complaints and outputs:
+            outputs[0] = folded(node, self.inputs, outputs[0])
+        minted = any(symbols.has_placeholder(size) for fact in outputs for size in fact.sizes())
+        return Answer(tuple(outputs), tuple(self.complaints), minted)
+
+    def _bound_dtypes(self) -> dict[str, int]:
+        """What each type variable stands for, by the first input that fits it."""
+        dtypes: dict[str, int] = {}
+        for index, fact in enumerate(self.inputs):
+            slot = self.schema.input(index)
+            if slot and slot.homogeneous and fact and fact.dtype:
+                if tensor_name(fact.dtype) in self.schema.allowed_types(slot):
+                    dtypes.setdefault(slot.type, fact.dtype)
+        return dtypes
+
+    def _dtype(self, slot: Slot | None) -> int:
+        if slot is None or not slot.homogeneous:
+            return 0
+        allowed = self.schema.allowed_types(slot)
+        return self.dtypes.get(slot.type) or (tensor_dtype(allowed[0]) if len(allowed) == 1 else 0)
+
+    def _mended_inputs(self) -> list[Fact | None]:
+        """With the dtypes that the schema calls for, so that a wrong one does not stop the shapes."""
+        mended: list[Fact | None] = []
+        for index, fact in enumerate(self.inputs):
+            dtype = self._dtype(self.schema.input(index))
+            if fact and dtype and fact.other is None and fact.dtype != dtype:
+                fact = Fact(dtype, fact.dims)
+            mended.append(fact)
+        return mended
+
+    def _from_engines(self, is_sound: bool) -> list[Fact]:
+        node, schema, inputs = self.node, self.schema, self._mended_inputs()
+        outputs = [UNKNOWN] * len(node.outputs)
+        try:
+            proto = onnx_engine.node_proto(node)
+        except (DecodeError, Error, UnicodeError):
+            return outputs
+        objection, seconded = "", False
+        if is_sound and schema.origin != Origin.RUNTIME and not self.cautious:
+            found, objection = onnx_engine.infer(proto, schema, self.version, inputs, self.new)
+            outputs = found or outputs
+        broadcasts = node.op_type in corrections.BROADCASTING or node.op_type == "Expand"
+        if self.is_standard and is_sound and broadcasts and schema.since_version >= 7:
+            dims = corrections.broadcast_dims(node, inputs, self.new, exact=self.exact)
+            outputs[0] = Fact(outputs[0].dtype, dims)
+        elif schema.origin != Origin.REGISTERED and not self._is_settled(outputs):
+            from onnxsmith.analysis.inference import symbolic_engine
+
+            second, seconded = symbolic_engine.infer(proto, self.version, inputs)
+            if second and is_sound and self.is_standard and node.op_type == "Slice":
+                dims = corrections.sliced_dims(node, inputs, second[0].dims, self.new)
+                second[0] = Fact(second[0].dtype, dims)
+            outputs = [self._merged(a, b) for a, b in zip(outputs, second, strict=False)] or outputs
+        if self.is_standard and is_sound and not objection:
+            objection = corrections.size_mismatch(node, inputs, outputs[0])
+        if objection and not self.complaints and all(f is None or f.is_typed for f in inputs):
+            self._object(objection, seconded)
+        return outputs
+
+    def _is_settled(self, outputs: list[Fact]) -> bool:
+        return all(
+            not name
+            or fact.other is not None
+            or (fact.dims is not None and not any(map(symbols.has_placeholder, fact.dims)))
+            for name, fact in zip(self.node.outputs, outputs, strict=True)
+        )
+
+    def _merged(self, first: Fact, second: Fact) -> Fact:
+        """onnx's answer, with its gaps filled from the other."""
+        if first.other is not None:
+            return first
+        dims = second.dims if first.dims is None else first.dims
+        if first.dims and second.dims and len(first.dims) == len(second.dims):
+            pairs = zip(first.dims, second.dims, strict=True)
+            dims = tuple([b if symbols.has_placeholder(a) else a for a, b in pairs])
+        return Fact(first.dtype or second.dtype, dims)
+
+    def _completed(self, index: int, fact: Fact) -> Fact:
+        if fact.other is not None:
+            return fact
+        dims = fact.dims and tuple([dim if _is_usable(dim) else self.new() for dim in fact.dims])
+        return Fact(fact.dtype or self._dtype(self.schema.output(index)), dims)
+
+    def _object(self, objection: str, seconded: bool) -> None:
+        given = [fact.dims for fact in self.inputs if fact]
+        # Runtimes let empty tensors through that do not fit.
+        has_empty = any(0 in dims for dims in given if dims)
+        is_strict = self.is_standard and (
+            self.node.op_type in _STRICT or self.node.op_type.startswith("Reduce")
+        )
+        certain = (is_strict or seconded) and not has_empty
+        shapes = ", ".join(map(_shape_text, given[:6]))
+        text = f"cannot take inputs of shape {shapes}" if shapes else "is not valid"
+        remedy = "Correct its inputs or attributes."
+        if not certain:
+            text = f"fails onnx's strict inference{shapes and ' on ' + shapes}"
+            remedy = "Runtimes may accept it. If yours does not, correct its inputs or attributes."
+        text = f"{text}: {objection.rstrip('.')}."
+        self.complaints.append(
+            Complaint("error" if certain else "warning", "shape-mismatch", text, remedy)
+        )
+
+
+def _is_usable(dim: symbols.Dim) -> bool:
+    if isinstance(dim, int):
+        return 0 <= dim < 2**63
+    return len(dim) <= symbols.LONGEST_KEPT and dim not in ("None", "zoo", "nan")
+
+
+def _shape_text(dims: Sequence[symbols.Dim] | None) -> str:
+    if dims is None:
+        return "?"
+    return shown(shape_text(symbols.readable(dim, {}, formulas=True) for dim in dims))

@@ -1,0 +1,78 @@
+"""Puts one node to onnx's own inference."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
+
+import onnx
+
+from onnxsmith.analysis.checks.official import cleaned
+from onnxsmith.analysis.inference.facts import UNKNOWN, Fact, Placeholders, type_fact
+from onnxsmith.formats.onnx.decode import Decoder
+from onnxsmith.formats.onnx.encode import serialize
+from onnxsmith.model import Node, Type
+from onnxsmith.model.graph import plain_domain
+from onnxsmith.schemas.schema import Schema
+
+
+def node_proto(node: Node) -> onnx.NodeProto:
+    """With plain names, since the answer is kept for every node of this form."""
+    proto = onnx.NodeProto(
+        op_type=node.op_type,
+        domain=plain_domain(node.domain),
+        input=[name and f"input{slot}" for slot, name in enumerate(node.inputs)],
+        output=[name and f"output{slot}" for slot, name in enumerate(node.outputs)],
+    )
+    for attribute in node.attributes:
+        if attribute.type != attribute.kind:
+            attribute = replace(attribute, type=attribute.kind)
+        proto.attribute.add().ParseFromString(serialize(attribute))
+    return proto
+
+
+def infer(
+    proto: onnx.NodeProto,
+    schema: Schema,
+    version: int,
+    inputs: Sequence[Fact | None],
+    new: Placeholders,
+) -> tuple[list[Fact], str]:
+    """The outputs, none if onnx cannot say, and what it objects to."""
+    types, data = {}, {}
+    for name, fact in zip(proto.input, inputs, strict=True):
+        if fact is not None:
+            types[name] = _type_proto(fact._replace(elements=None))
+            if fact.numbers is not None:
+                data[name] = onnx.helper.make_tensor(
+                    name, fact.dtype, fact.static_dims or (), fact.numbers
+                )
+    try:
+        found = onnx.shape_inference.infer_node_outputs(
+            onnx.defs.get_schema(schema.name, schema.since_version, schema.domain),
+            proto,
+            types,
+            data,
+            opset_imports=[onnx.helper.make_opsetid(schema.domain, min(version, 2**31 - 1))],
+        )
+    except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError) as error:
+        return [], cleaned(error)
+    except (onnx.defs.SchemaError, ValueError, RuntimeError, IndexError, MemoryError):
+        return [], ""
+    return [
+        type_fact(_type(found[name].SerializeToString()), new) if name in found else UNKNOWN
+        for name in proto.output
+    ], ""
+
+
+@lru_cache(4096)
+def _type_proto(fact: Fact) -> onnx.TypeProto:
+    if fact.other is not None:
+        return onnx.TypeProto.FromString(serialize(fact.other))
+    if not fact.dtype and fact.dims is None:
+        return onnx.TypeProto()
+    return onnx.helper.make_tensor_type_proto(fact.dtype, fact.dims)
+
+
+@lru_cache(4096)
+def _type(data: bytes) -> Type:
+    return Decoder(data).decode(Type)

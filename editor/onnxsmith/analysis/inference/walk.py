@@ -1,0 +1,288 @@
+"""The walk over a model's graphs, which carries facts from each node to its readers."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from onnxsmith.analysis.inference import symbols
+from onnxsmith.analysis.inference.control_flow import infer_control_flow
+from onnxsmith.analysis.inference.declared import reconcile
+from onnxsmith.analysis.inference.facts import (
+    UNKNOWN,
+    Fact,
+    Placeholders,
+    declared_fact,
+    either,
+    tensor_fact,
+)
+from onnxsmith.analysis.inference.nodes import NodeInference
+from onnxsmith.analysis.operators import Operators
+from onnxsmith.analysis.problems import Complaint, Problem, quoted, within
+from onnxsmith.model import Attribute, Function, Graph, Node, Scope, Scopes, Type, dtype_name
+from onnxsmith.model.graph import plain_domain
+from onnxsmith.model.order import sorted_nodes
+from onnxsmith.model.text import shown
+from onnxsmith.progress import advance
+
+_DEEPEST_CALL = 40
+_MOST_CALLS = 20_000  # distinct ones; functions that call others twice multiply them
+
+
+class Inference:
+    """The facts of every value of one model, and the problems met on the way."""
+
+    def __init__(self, scopes: Scopes, operators: Operators, nodes: NodeInference) -> None:
+        self.scopes, self.operators, self.nodes = scopes, operators, nodes
+        self.facts: dict[int, dict[str, Fact]] = {}
+        self.aliases: dict[str, str] = {}
+        self.problems: dict[tuple[object, ...], Problem] = {}
+        self.calls: dict[tuple[object, ...], list[Fact]] = {}
+        self._orders: dict[int, Sequence[Node]] = {}
+
+    def run(self) -> None:
+        main = Frame(self, self.scopes.main)
+        main.walk([])
+        for scope in self.scopes:
+            if scope.id not in self.facts:  # a function that nothing calls, or a training graph
+                outer = None if scope.function else main
+                Frame(self, scope, outer, doubtful=True, attributes=None).walk([])
+
+    def order(self, graph: Graph) -> Sequence[Node]:
+        if graph.id not in self._orders:
+            self._orders[graph.id] = sorted_nodes(list(graph.nodes))
+        return self._orders[graph.id]
+
+    def record(self, scope_id: int, values: dict[str, Fact]) -> None:
+        """A function's values are shown as they are in all of its calls."""
+        known = self.facts.setdefault(scope_id, values)
+        if known is not values:
+            new = Placeholders()
+            self.facts[scope_id] = known | {
+                name: either(known.get(name, fact), fact, new) for name, fact in values.items()
+            }
+
+    def shown_type(self, fact: Fact) -> Type | None:
+        aliases, formulas = self.aliases, not self.nodes.exact
+        return fact.to_type(lambda dim: symbols.readable(dim, aliases, formulas=formulas))
+
+
+@dataclass
+class Frame:
+    """One pass through one graph."""
+
+    inference: Inference
+    scope: Scope
+    outer: Frame | None = None
+    # Those of the call, in a function. None if the function is walked without a call.
+    attributes: Mapping[str, Attribute] | None = field(default_factory=dict)
+    calling: tuple[int, ...] = ()  # the functions under way
+    loops: int = 0  # how many loops lie around it
+    doubtful: bool = False  # it may never run, so shapes that do not fit prove nothing
+    skipped: bool = False  # it cannot run with these shapes
+    trial: bool = False  # nothing of this pass is kept
+    values: dict[str, Fact] = field(default_factory=dict)
+
+    @property
+    def versions(self) -> Mapping[str, int]:
+        return self.inference.operators.versions(self.scope)
+
+    def enter(
+        self,
+        graph: Graph,
+        given: Sequence[Fact],
+        *,
+        doubtful: bool = False,
+        skipped: bool = False,
+        trial: bool = False,
+        looping: bool = False,
+    ) -> list[Fact]:
+        """Walk a subgraph, and return its outputs."""
+        inner = replace(
+            self,
+            scope=self.inference.scopes[graph.id],
+            outer=self,
+            loops=self.loops + looping,
+            doubtful=self.doubtful or doubtful,
+            skipped=self.skipped or skipped,
+            trial=self.trial or trial,
+            values={},
+        )
+        return inner.walk(given)
+
+    def walk(self, given: Sequence[Fact]) -> list[Fact]:
+        inference, graph, values = self.inference, self.scope.graph, self.values
+        declared: dict[str, list[Type]] = {}
+        for info in (*graph.outputs, *graph.value_info):
+            if info.type is not None:
+                declared.setdefault(info.name, []).append(info.type)
+        self._start(graph, given)
+        for index, name in enumerate(values):
+            if name in declared:
+                values[name] = self._settled(name, values[name], declared, f"{graph.id}v{index}")
+        versions, is_main = self.versions, self.scope.is_main
+        for position, node in enumerate(inference.order(graph)):
+            if is_main and not position & 1023:
+                advance("Inferring shapes", position, len(graph.nodes))
+            inputs = [(values.get(n) or self.look_up(n)) if n else None for n in node.inputs]
+            outputs = self._infer(node, versions, inputs)
+            for slot, name in enumerate(node.outputs):
+                fact = outputs[slot] if slot < len(outputs) else UNKNOWN
+                if name in declared:
+                    fact = self._settled(name, fact, declared, f"{node.id}o{slot}", node)
+                if name:
+                    values[name] = fact
+        for index, name in enumerate(declared):  # what nothing produces may still be described
+            if name not in values and self.scope.output(name):
+                values[name] = self._settled(
+                    name, self.look_up(name), declared, f"{graph.id}x{index}"
+                )
+        results = [self.look_up(info.name) for info in graph.outputs]
+        if not self.trial:
+            inference.record(graph.id, values)
+        return results
+
+    def look_up(self, name: str) -> Fact:
+        """A value of this graph or of one around it, which this one then lists too."""
+        fact = self.values.get(name)
+        if fact is None and self.outer is not None:
+            fact = self.values[name] = self.outer.look_up(name)
+        return fact or UNKNOWN
+
+    def _start(self, graph: Graph, given: Sequence[Fact]) -> None:
+        values = self.values
+        for tensor in graph.initializers:
+            values[tensor.name] = tensor_fact(tensor)
+        for sparse in graph.sparse_initializers:
+            values[sparse.name] = Fact(sparse.dtype, sparse.dims)
+        for index, info in enumerate(graph.inputs):
+            name, owner = info.name, f"{graph.id}i{index}"
+            default = values.get(name)
+            fact = given[index] if index < len(given) else default or UNKNOWN
+            if info.type is not None:
+                verdict = reconcile(fact, info.type)
+                # What a loop carries may change shape, so only its kind has to match.
+                same_kind = fact.other is not None or fact.dtype == info.type.dtype
+                if verdict.clash == "wrong" and (default or not same_kind):
+                    self._report_stale(name, fact, info.type, "wrong", None)
+                overridable = default and self.scope.model.ir_version >= 4
+                if overridable and self.inference.nodes.exact:
+                    fact = declared_fact(info.type, Placeholders()).owned_by(owner)
+                else:
+                    fact = verdict.fact.owned_by(owner)
+            values[name] = fact
+        values.pop("", None)
+
+    def _settled(
+        self,
+        name: str,
+        fact: Fact,
+        declared: dict[str, list[Type]],
+        owner: str,
+        node: Node | None = None,
+    ) -> Fact:
+        for stored in declared[name]:
+            verdict = reconcile(fact, stored)
+            if verdict.clash:
+                self._report_stale(name, fact, stored, verdict.clash, node)
+            if verdict.aliases and not self.trial and not self.inference.nodes.exact:
+                for dim, alias in verdict.aliases:
+                    self.inference.aliases.setdefault(dim, alias)
+            fact = verdict.fact.owned_by(owner) if verdict.has_placeholders else verdict.fact
+        return fact
+
+    def _infer(
+        self, node: Node, versions: Mapping[str, int], inputs: list[Fact | None]
+    ) -> Sequence[Fact]:
+        bound, has_graphs, unbound = node, False, False
+        for attribute in node.attributes:
+            if attribute.ref_attr_name and bound is node:
+                bound, unbound = self._bound(node), self.attributes is None
+            has_graphs |= attribute.g is not None or bool(attribute.graphs)
+        function = self.inference.operators.function(node)
+        version = versions.get(plain_domain(node.domain), 1)
+        if function is not None:
+            for complaint in self.inference.nodes.type_faults(node, version, inputs):
+                self.report(node, complaint)
+            for _, graph in node.subgraphs():
+                self.enter(graph, [], doubtful=True)
+            return self._call(bound, function, inputs)
+        answer = self.inference.nodes.answer(bound, version, inputs, unbound)
+        for complaint in answer.complaints:
+            self.report(node, complaint)
+        if has_graphs or (bound is not node and any(bound.subgraphs())):
+            return infer_control_flow(self, bound, inputs) or self._owned(answer.outputs, node)
+        return self._owned(answer.outputs, node) if answer.has_placeholders else answer.outputs
+
+    @staticmethod
+    def _owned(outputs: Sequence[Fact], node: Node) -> list[Fact]:
+        return [fact.owned_by(node.id) for fact in outputs]
+
+    def _bound(self, node: Node) -> Node:
+        """The node with the values of the call in place of its references."""
+        given, attributes = self.attributes or {}, []
+        for attribute in node.attributes:
+            if not attribute.ref_attr_name:
+                attributes.append(attribute)
+            elif attribute.ref_attr_name in given:
+                attributes.append(replace(given[attribute.ref_attr_name], name=attribute.name))
+        return replace(node, attributes=tuple(attributes))
+
+    def _call(self, node: Node, function: Function, inputs: list[Fact | None]) -> list[Fact]:
+        calls = self.inference.calls
+        key = (function.id, tuple(inputs), node.attributes, self.doubtful, self.skipped, self.trial)
+        if key not in calls:
+            too_deep = function.id in self.calling or len(self.calling) >= _DEEPEST_CALL
+            if too_deep or len(calls) >= _MOST_CALLS:
+                return []
+            attributes = {a.name: a for a in (*function.attribute_defaults, *node.attributes)}
+            body = replace(
+                self,
+                scope=self.inference.scopes[function.id],
+                outer=None,
+                attributes=None if self.attributes is None else attributes,
+                calling=(*self.calling, function.id),
+                values={},
+            )
+            given = [fact or UNKNOWN for fact in inputs]
+            # A size that arose in the body is another size in another call.
+            keep = symbols.nameless_in(size for fact in given for size in fact.sizes())
+            numbers: dict[str, int] = {}
+            calls[key] = [
+                fact.respelled(lambda dim: symbols.emptied(dim, keep, numbers))
+                for fact in body.walk(given)
+            ]
+        return self._owned(calls[key], node)
+
+    def report(self, node: Node, complaint: Complaint) -> None:
+        if complaint.kind == "shape-mismatch":
+            if self.skipped:
+                return
+            if self.doubtful:
+                complaint = complaint._replace(severity="warning")
+        if not self.trial:
+            key = (node.id, complaint.kind, complaint.text)
+            self.inference.problems.setdefault(key, complaint.about(self.scope, node))
+
+    def report_dtypes(self, node: Node, what: str, a: Fact, a_is: str, b: Fact, b_is: str) -> None:
+        text = f"gets {what} as {dtype_name(a.dtype)} {a_is} and as {dtype_name(b.dtype)} {b_is}."
+        self.report(node, Complaint("error", "type-mismatch", text, "Cast one to match the other."))
+
+    def _report_stale(
+        self, name: str, fact: Fact, stored: Type, clash: str, node: Node | None
+    ) -> None:
+        if self.trial or (self.skipped and fact.dtype == stored.dtype):
+            return
+        actual = self.inference.shown_type(fact._replace(dtype=fact.dtype or stored.dtype))
+        problem = Problem(
+            "error" if clash == "wrong" else "warning",
+            "stale-type",
+            f"Value {quoted(name)}{within(self.scope)} is declared {shown(str(stored))} "
+            f"but is {shown(str(actual))}.",
+            "Drop the stale type, or correct the graph if the declared one is meant.",
+            "drop-stale-shapes",
+            name,
+            self.scope.id,
+            (node.id,) if node else (),
+        )
+        self.inference.problems.setdefault((self.scope.id, name), problem)

@@ -1,0 +1,95 @@
+"""Schema files on disk, the personal library among them."""
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from onnxsmith.errors import Error, describe_os_error
+from onnxsmith.formats.atomic import atomic_file
+from onnxsmith.formats.importer import head_text
+from onnxsmith.schemas.documents import YAML_SUFFIXES, document_text, parse_document, read_text
+from onnxsmith.schemas.fields import document_of, schemas_from
+from onnxsmith.schemas.schema import Schema
+
+LIBRARY_VARIABLE = "ONNXSMITH_SCHEMA_LIBRARY"
+FILE_FILTER = "Schema files (*.json *.yaml *.yml)"
+
+_HEAD = 4096
+_LISTS_SCHEMAS = re.compile(r"""(?:^|[{,])\s*["']?schemas["']?\s*:""", re.MULTILINE)
+
+
+def read_schemas(path: Path) -> list[Schema]:
+    try:
+        return schemas_from(parse_document(read_text(path), as_yaml=_is_yaml(path)))
+    except Error as error:
+        raise Error(f"Cannot read the schemas in {path}. {error}") from error
+
+
+def write_schemas(schemas: Iterable[Schema], path: Path) -> None:
+    """As YAML if the name ends so, else as JSON."""
+    text = document_text(document_of(schemas), as_yaml=_is_yaml(path))
+    with atomic_file(path) as file:
+        file.write(text.encode())
+
+
+def is_schema_file(path: Path) -> bool:
+    """Whether a dropped file is meant as one, although it may be faulty."""
+    if path.suffix.lower() not in (".json", *YAML_SUFFIXES) or not path.is_file():
+        return False
+    try:
+        with path.open("rb") as file:
+            return bool(_LISTS_SCHEMAS.search(head_text(file.read(_HEAD))))
+    except OSError:
+        return False
+
+
+def _is_yaml(path: Path) -> bool:
+    return path.suffix.lower() in YAML_SUFFIXES
+
+
+def library_path() -> Path:
+    if given := os.environ.get(LIBRARY_VARIABLE):
+        return Path(given)
+    import platformdirs
+
+    return platformdirs.user_data_path("onnxsmith", appauthor=False, roaming=True) / "schemas.json"
+
+
+def read_library() -> list[Schema]:
+    path = library_path()
+    return read_schemas(path) if path.exists() else []
+
+
+def change_library(*, add: Iterable[Schema] = (), remove: Iterable[Schema] = ()) -> None:
+    """A schema replaces the one with its domain, name and version."""
+    kept = {schema.key: schema for schema in (*read_library(), *add)}
+    for schema in remove:
+        kept.pop(schema.key, None)
+    path = library_path()
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise Error(f"Cannot make the folder {path.parent}: {describe_os_error(error)}.") from error
+    write_schemas([kept[key] for key in sorted(kept)], path)
+
+
+def chosen(schemas: list[Schema], operators: Iterable[str], source: str) -> list[Schema]:
+    """Those named as `NAME` or `DOMAIN::NAME`, with `@VERSION` for one version. By default, all."""
+    found: dict[tuple[str, str, int], Schema] = {}
+    for operator in operators:
+        matches = {schema.key: schema for schema in schemas if operator in _spellings(schema)}
+        if not matches:
+            names = ", ".join(list(dict.fromkeys(s.full_name for s in schemas))[:8])
+            raise Error(f"{source} has no schema “{operator}”." + (names and f" It has: {names}."))
+        found |= matches
+    return list(found.values()) or schemas
+
+
+def reference(schema: Schema) -> str:
+    """What `chosen` takes to mean just this one."""
+    return f"{schema.full_name}@{schema.since_version}"
+
+
+def _spellings(schema: Schema) -> tuple[str, ...]:
+    return schema.name, schema.full_name, f"{schema.name}@{schema.since_version}", reference(schema)
