@@ -1,0 +1,97 @@
+"""What onnxruntime's profiler saw, by node: real types, and time."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from statistics import median
+from typing import Any
+
+import numpy as np
+
+from onnxsmith.analysis.running.probes import TAG, Point
+from onnxsmith.errors import Error
+from onnxsmith.model import DType, Model, Scopes, Type, dtype_of, parse_dtype
+from onnxsmith.model.dtypes import bit_width
+from onnxsmith.workers.runtime.request import KernelCall
+
+_SPELLINGS = {"MLFloat16": "float16", "Int4x2": "int4", "UInt4x2": "uint4"}
+
+
+@dataclass(frozen=True)
+class Trace:
+    # By graph id, then by value name. A size that varies between iterations or calls is None.
+    types: dict[int, dict[str, Type]]
+    nbytes: dict[Point, int]  # over all of a run's iterations
+    calls: dict[int, int]  # how often each node ran in one run, by its id
+    seconds: dict[int, float]  # per run; that of an If, Loop or Scan includes its subgraphs
+    other_seconds: float  # of nodes that onnxruntime added
+    runs: int  # how many the times are the median of
+
+
+def read_trace(model: Model, inputs: Mapping[str, Any], kernel_calls: list[KernelCall]) -> Trace:
+    scopes = Scopes(model)
+    nodes = {node.id: (scope.id, node) for scope in scopes for node in scope.graph.nodes}
+    types: dict[int, dict[str, Type]] = {scope.id: {} for scope in scopes}
+    for name, value in inputs.items():
+        if isinstance(value, np.ndarray):
+            types[model.graph.id][name] = Type.of(dtype_of(value.dtype), value.shape)
+    runs = max((each.run for each in kernel_calls), default=0) + 1
+    times: dict[int, list[float]] = defaultdict(lambda: [0.0] * runs)
+    calls: Counter[int] = Counter()
+    nbytes: Counter[Point] = Counter()
+    for each in kernel_calls:
+        tags = TAG.findall(each.name)
+        node_id = int(tags[-1]) if tags and int(tags[-1]) in nodes else 0
+        times[node_id][each.run] += each.seconds
+        if each.run or not node_id:
+            continue
+        calls[node_id] += 1
+        graph_id, node = nodes[node_id]
+        names = [name for name in node.outputs if name]
+        # The profiler leaves out what is no tensor, and then the rest cannot be told apart.
+        if len(names) == len(each.outputs):
+            for name, (spelling, shape) in zip(names, each.outputs, strict=True):
+                dtype = _dtype(spelling)
+                types[graph_id][name] = _merged(types[graph_id].get(name), dtype, shape)
+                nbytes[graph_id, name] += math.prod(shape) * max(bit_width(dtype), 8) // 8
+    _type_calls(scopes, types, nbytes)
+    # The first run pays for allocations, so it counts only if it is the only one.
+    seconds = {node_id: median(each[1:] or each) for node_id, each in times.items()}
+    other = seconds.pop(0, 0.0)
+    return Trace(types, dict(nbytes), dict(calls), seconds, other, max(runs - 1, 1))
+
+
+def _dtype(spelling: str) -> int:
+    try:
+        return parse_dtype(_SPELLINGS.get(spelling, spelling))
+    except Error:
+        return DType.UNDEFINED
+
+
+def _merged(known: Type | None, dtype: int, shape: tuple[int, ...]) -> Type:
+    if known is None:
+        return Type.of(dtype, shape)
+    old = known.shape
+    if old == shape:
+        return known
+    if old is None or len(old) != len(shape):
+        return Type.of(dtype)
+    return Type.of(dtype, [a if a == b else None for a, b in zip(old, shape, strict=True)])
+
+
+def _type_calls(scopes: Scopes, types: dict[int, dict[str, Type]], nbytes: Counter[Point]) -> None:
+    """onnxruntime inlines functions, so a call's outputs are known from the body's."""
+    model = scopes.model
+    calls = [
+        (scope.id, node, function)
+        for scope in (scopes if model.functions else ())
+        for node in scope.graph.nodes
+        if (function := model.function_for(node))
+    ]
+    for _ in range(min(len(model.functions), 8)):  # once for each level of nesting
+        for graph_id, node, function in calls:
+            for outer, inner in zip(node.outputs, function.outputs, strict=False):
+                if outer and inner in types[function.id]:
+                    types[graph_id][outer] = types[function.id][inner]
+                    nbytes[graph_id, outer] = nbytes[function.id, inner]

@@ -1,0 +1,88 @@
+"""What a model does with an input, which tells what values suit it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from onnxsmith.model import Model, Node, Scope, Scopes, Type, ValueInfo
+
+# These hand the elements of their first input on, whatever they do to the shape.
+_MOVERS = frozenset(
+    {"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Expand", "Transpose"}
+    | {"Slice", "Split", "Tile", "Gather", "Pad"}
+)
+_KEEP_SHAPE = frozenset({"Identity", "Cast", "CastLike", "QuantizeLinear", "DequantizeLinear"})
+_MOST_STEPS = 400
+
+
+@dataclass(frozen=True)
+class Use:
+    scope: Scope
+    node: Node
+    slot: int
+    same_shape: bool  # whether the value arrives with the shape of the input
+
+    def is_at(self, slot: int, *op_types: str) -> bool:
+        return self.slot == slot and self.node.op_type in op_types
+
+    def stored_dims(self, slot: int) -> tuple[int, ...] | None:
+        """The dimensions of the weight at another slot, seen through casts and dequantization."""
+        name = self.node.input(slot)
+        for _ in range(4):
+            if tensor := self.scope.tensor(name):
+                return tensor.dims
+            definer = self.scope.definer(name)
+            producer = definer.producer(name) if definer else None
+            if producer is None or producer.op_type not in _KEEP_SHAPE:
+                break
+            name = producer.input(0)
+        return None
+
+
+def required_inputs(model: Model) -> list[ValueInfo]:
+    """The graph inputs that have no initializer to fall back on."""
+    main = Scopes(model).main
+    return [
+        info
+        for info in model.graph.inputs
+        if not main.initializer(info.name) and not main.sparse_initializer(info.name)
+    ]
+
+
+def tensor_type(value_type: Type | None) -> Type | None:
+    """The tensor type itself, or the one inside a sequence or an optional."""
+    while value_type is not None and (value_type.sequence or value_type.optional):
+        value_type = value_type.element
+    return value_type if value_type is not None and value_type.tensor else None
+
+
+def uses_of(main: Scope, name: str) -> list[Use]:
+    """The nodes that the input's elements reach unchanged, in subgraphs and functions too."""
+    found: list[Use] = []
+    pending, seen = [(main, name, True)], {(main.id, name)}
+    while pending and len(seen) < _MOST_STEPS:
+        scope, value, same_shape = pending.pop()
+        for node in scope.consumers(value):
+            slots = [slot for slot, each in enumerate(node.inputs) if each == value]
+            found += [Use(scope, node, slot, same_shape) for slot in slots]
+            for inner, onward, kept in _onward(scope, node, value, slots):
+                if (inner.id, onward) not in seen:
+                    seen.add((inner.id, onward))
+                    pending.append((inner, onward, same_shape and kept))
+    return found
+
+
+def _onward(
+    scope: Scope, node: Node, value: str, slots: list[int]
+) -> Iterator[tuple[Scope, str, bool]]:
+    for _, graph in node.subgraphs():
+        if value in graph.captures:
+            yield scope.scopes[graph.id], value, True
+    if function := scope.model.function_for(node):
+        names = (function.inputs[slot] for slot in slots if slot < len(function.inputs))
+        yield from ((scope.scopes[function.id], name, True) for name in names)
+    elif (
+        (0 in slots and node.op_type in _MOVERS | _KEEP_SHAPE)
+        or (slots and node.op_type == "Concat")
+        or (any(slots) and node.op_type == "Where")
+    ):
+        yield from ((scope, name, node.op_type in _KEEP_SHAPE) for name in node.outputs)

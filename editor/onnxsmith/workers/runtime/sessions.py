@@ -1,0 +1,193 @@
+"""onnxruntime sessions. This module is imported in the worker only."""
+
+import ctypes
+import json
+import time
+from bisect import bisect_right
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+
+from onnxsmith.errors import Error
+from onnxsmith.model import Array, DType, Tensor, dtype_of, parse_dtype
+from onnxsmith.progress import advance
+from onnxsmith.workers.runtime.request import CPU, KernelCall, Refused, Request, Settings
+
+_MOST_SESSIONS = 2  # the two sides of a comparison
+_REMOTE_PROVIDERS = {"AzureExecutionProvider"}  # it calls endpoints that the model names
+_PROFILE_SECONDS = 2.0
+_KERNEL_SUFFIX = "_kernel_time"
+
+_sessions: dict[tuple[Path, Settings], Any] = {}
+_held: dict[Path, dict[str, Any]] = {}
+
+onnxruntime.disable_telemetry_events()
+onnxruntime.set_default_logger_severity(4)
+
+
+def providers() -> list[str]:
+    return [name for name in onnxruntime.get_available_providers() if name not in _REMOTE_PROVIDERS]
+
+
+def run(request: Request) -> tuple[dict[str, Any], float]:
+    """The outputs, and the seconds that computing them took."""
+    with _refusals():
+        key = request.path, request.settings
+        session = _sessions.pop(key, None)
+        if session is None:
+            _make_room(for_session=request.keep_session)
+            session = _open(request)
+        if request.keep_session:
+            _sessions[key] = session
+        advance("Running")
+        started = time.perf_counter()
+        outputs = _execute(session, request)
+        return outputs, time.perf_counter() - started
+
+
+def fetch(request: Request, name: str) -> Any:
+    """One of the request's outputs. The others stay here until another request is fetched from."""
+    if request.path not in _held:
+        _held.clear()
+        _held[request.path] = run(request)[0]
+    return _held[request.path][name]
+
+
+def profile(request: Request, most_runs: int) -> list[KernelCall]:
+    """Run under the profiler, as often as fits a moment, and at least twice if allowed to."""
+    with _refusals():
+        session = _open(request, profiled=True)
+        try:
+            deadline = time.monotonic() + _PROFILE_SECONDS
+            for index in range(most_runs):
+                advance("Timing the nodes" if most_runs > 1 else "Reading the shapes")
+                _execute(session, request)
+                if index and time.monotonic() > deadline:
+                    break
+        finally:
+            path = Path(session.end_profiling())
+            text = path.read_text("utf-8", "replace")
+            path.unlink()
+    events = json.loads(text, strict=False)
+    starts = sorted(event["ts"] for event in events if event["name"] == "model_run")
+    return [
+        KernelCall(
+            bisect_right(starts, event["ts"]) - 1,
+            event["name"],
+            event["dur"] / 1e6,
+            tuple(
+                (dtype, tuple(shape))
+                for output in event["args"].get("output_type_shape", ())
+                for dtype, shape in output.items()
+            ),
+        )
+        for event in events
+        if event["cat"] == "Node" and event["name"].endswith(_KERNEL_SUFFIX)
+    ]
+
+
+@contextmanager
+def _refusals() -> Iterator[None]:
+    try:
+        yield
+    except (Error, MemoryError):
+        raise
+    except UnicodeDecodeError as error:  # its message quotes a name that is not UTF-8
+        raise Refused(error.object.decode("utf-8", "surrogateescape")) from None
+    except Exception as error:  # its exceptions have no common base
+        raise Refused(str(error)) from None
+
+
+def _make_room(*, for_session: bool) -> None:
+    for key in [key for key in _sessions if not key[0].exists()]:
+        del _sessions[key]
+    for path in [path for path in _held if not path.exists()]:
+        del _held[path]
+    while for_session and len(_sessions) >= _MOST_SESSIONS:
+        del _sessions[next(iter(_sessions))]
+
+
+def _open(request: Request, *, profiled: bool = False) -> Any:
+    advance("Loading the model in onnxruntime")
+    provider = _provider(request.settings.provider)
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4
+    # Idle threads that spin would take the processor from the window.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    if not request.optimized:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    if not request.optimized and not profiled:
+        options.enable_cpu_mem_arena = False  # or one kept value would pin the whole arena
+    if profiled:
+        options.enable_profiling = True
+        options.profile_file_prefix = str(request.path.with_suffix(""))
+    if library := request.settings.library:
+        try:
+            options.register_custom_ops_library(str(library.absolute()))
+        except Exception as error:
+            reason = str(error).rpartition(" : ")[2].strip()
+            raise Error(f"Cannot load the custom-operator library {library}: {reason}") from None
+    onnxruntime.set_seed(0)
+    session = onnxruntime.InferenceSession(
+        str(request.path),
+        options,
+        providers=list(dict.fromkeys([provider, CPU])),
+        enable_fallback=False,
+        read_config_from_model=False,
+    )
+    if provider not in session.get_providers():
+        raise Error(f"onnxruntime could not start {provider}. Check its drivers and libraries.")
+    return session
+
+
+def _provider(name: str) -> str:
+    for known in providers():
+        if name.lower() in (known.lower(), known.lower().removesuffix("executionprovider")):
+            return known
+    raise Error(f"“{name}” is not an installed execution provider. Use: {', '.join(providers())}.")
+
+
+def _execute(session: Any, request: Request) -> dict[str, Any]:
+    inputs = {name: _as_input(value) for name, value in request.inputs.items()}
+    types = {output.name: output.type for output in session.get_outputs()}
+    names = list(dict.fromkeys(request.outputs))
+    if not names:
+        raise Error("The model has no outputs, so there is nothing to run.")
+    tensors = [name for name in names if types[name].startswith("tensor(")]
+    results: dict[str, Any] = {}
+    # Only this call can return the types that NumPy lacks, and it can return only tensors.
+    if any(parse_dtype(types[name]) >= DType.BFLOAT16 for name in tensors):
+        wrapped = {
+            name: onnxruntime.OrtValue.ortvalue_from_numpy(v) if isinstance(v, np.ndarray) else v
+            for name, v in inputs.items()
+        }
+        values = session.run_with_ort_values(tensors, wrapped)
+        results.update(zip(tensors, map(_as_array, values), strict=True))
+    if rest := [name for name in names if name not in results]:
+        results.update(zip(rest, session.run(rest, inputs), strict=True))
+    for name in names:
+        if types[name].startswith("sparse_tensor("):
+            raise Error(f"“{name}” is a sparse tensor, whose values cannot be fetched.")
+    return {name: results[name] for name in names}
+
+
+def _as_input(value: Any) -> Any:
+    if not isinstance(value, np.ndarray) or (dtype := dtype_of(value.dtype)) < DType.BFLOAT16:
+        return value
+    data = Tensor.of(value).data or b""
+    packed = data if isinstance(data, bytes) else data.read(0, len(data))
+    wrapped = onnxruntime.OrtValue.ortvalue_from_shape_and_type(list(value.shape), int(dtype))
+    ctypes.memmove(wrapped.data_ptr(), packed, min(len(packed), wrapped.tensor_size_in_bytes()))
+    return wrapped
+
+
+def _as_array(value: Any) -> Array:
+    if value.element_type() < DType.BFLOAT16:
+        return np.array(value.numpy())
+    size = value.tensor_size_in_bytes()
+    data = ctypes.string_at(value.data_ptr(), size) if size else b""
+    return Tensor("", value.element_type(), tuple(value.shape()), data).array()
