@@ -21,6 +21,7 @@ __all__ = [
     "Error",
     "Model",
     "__version__",
+    "import_paddle",
     "load",
     "save",
 ]

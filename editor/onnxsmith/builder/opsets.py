@@ -80,6 +80,7 @@ class OpsetTooLow(Error):
 
     def __init__(self, what: str, needed: int, opset: int) -> None:
         super().__init__(f"{what} needs opset {needed} or later, but the opset is {opset}.")
+        self.what = what
         self.needed = needed
 
 

@@ -13,7 +13,7 @@ from onnxsmith.formats.onnx.text import SUFFIXES, Form, detect_form, parse_text
 from onnxsmith.formats.strangers import describe_stranger
 
 # Modules with an `IMPORTER`. They are imported only for a file that is not plainly ONNX.
-_IMPORTER_MODULES: tuple[str, ...] = ()
+_IMPORTER_MODULES: tuple[str, ...] = ("onnxsmith.formats.paddle",)
 _FOLDER_DEPTH = 3
 _MOST_FILES = 2000
 

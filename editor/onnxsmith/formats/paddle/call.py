@@ -1,0 +1,182 @@
+"""The registry of converters, and one use of an operator as its converter sees it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+
+import numpy as np
+
+from onnxsmith.builder import Builder, Value
+from onnxsmith.errors import Error
+from onnxsmith.formats.paddle.program import ABSENT, DTYPES_BY_NAME, Operation
+from onnxsmith.model import Array, DType, numpy_dtype
+from onnxsmith.model.dtypes import INTEGERS
+
+if TYPE_CHECKING:
+    from onnxsmith.formats.paddle.translation import Translation
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Complex:
+    """ONNX cannot compute with complex dtypes, so the two parts lie along an extra last axis."""
+
+    parts: Value
+
+
+# What a Paddle value stands for. A list is one of Paddle's tuples.
+Item: TypeAlias = Value | Complex | list[Value] | None
+# One result, or a Python tuple of the first few.
+Results: TypeAlias = Item | tuple[Item, ...]
+Converter: TypeAlias = Callable[[Builder, "Call"], Results]
+C = TypeVar("C", bound=Converter)
+
+CONVERTERS: dict[str, Converter] = {}
+COMPLEX_PARTS: dict[int, int] = {DType.COMPLEX64: DType.FLOAT, DType.COMPLEX128: DType.DOUBLE}
+_REQUIRED: Any = object()
+
+
+def converts(*kinds: str) -> Callable[[C], C]:
+    """Register a converter. It also serves the in-place forms, whose names end in `_`."""
+
+    def register(converter: C) -> C:
+        CONVERTERS.update(dict.fromkeys(kinds, converter))
+        return converter
+
+    return register
+
+
+def saturated(values: Any, dtype: int) -> Array:
+    """Paddle stores numbers as floats, which round an integer type's limits out of its range."""
+    array, target = np.asarray(values), numpy_dtype(dtype)
+    if dtype in INTEGERS and array.dtype.kind == "f":
+        limits = np.iinfo(target)
+        numbers = [
+            int(min(max(item, limits.min), limits.max)) if item == item else 0
+            for item in array.ravel().tolist()
+        ]
+        return np.array(numbers, target).reshape(array.shape)
+    with np.errstate(over="ignore"):
+        return array.astype(target)
+
+
+class Call:
+    """Operands by position (`op[0]`) and attributes by name (`op.get`)."""
+
+    def __init__(self, translation: Translation, operation: Operation) -> None:
+        self.translation = translation
+        self.operation = operation
+        self.kind = operation.kind.removesuffix("_")
+        self.unread = set(operation.attributes)
+        self._b = translation.b
+
+    def item(self, slot: int) -> Item:
+        operands = self.operation.operands
+        return self.translation.read(operands[slot]) if slot < len(operands) else None
+
+    def items(self) -> list[Item]:
+        return [self.item(slot) for slot in range(len(self.operation.operands))]
+
+    def optional(self, slot: int) -> Value | None:
+        return None if self.item(slot) is None else self[slot]
+
+    def __getitem__(self, slot: int) -> Value:
+        item = self.item(slot)
+        if isinstance(item, Complex):
+            raise Error("ONNX cannot do this with complex numbers.")
+        if not isinstance(item, Value):
+            raise Error(f"Operand {slot} should be a tensor.")
+        return item
+
+    def tensors(self, slot: int) -> list[Value]:
+        item = self.item(slot)
+        if not isinstance(item, list):
+            raise Error(f"Operand {slot} should be a tuple of tensors.")
+        return item
+
+    def sizes(self, slot: int) -> Value:
+        """An int64 list, which Paddle gives as one tensor or as a tuple of scalars."""
+        item = self.item(slot)
+        return self._b.sizes(*item) if isinstance(item, list) else self._b.sizes(self[slot])
+
+    def ints(self, slot: int, what: str) -> list[int]:
+        numbers = self.sizes(slot).ints
+        if numbers is None:
+            raise Error(f"Its {what} would be known only at run time, and ONNX needs a constant.")
+        return numbers
+
+    def axis(self, slot: int, rank: int) -> int:
+        return positive_axis(self.ints(slot, "axis")[0], rank)
+
+    def scalar(self, slot: int, dtype: int) -> Value:
+        """A one-element operand, at rank 0 and in the dtype that is wanted."""
+        value = self[slot]
+        if (array := value.array) is not None:
+            return self._b.constant(saturated(array.reshape(()), dtype))
+        return self._b.cast(self._b.scalar(value), dtype)
+
+    def get(self, name: str, default: Any = _REQUIRED) -> Any:
+        self.unread.discard(name)
+        value = self.operation.attributes.get(name, default)
+        if value is _REQUIRED:
+            raise Error(f"The attribute “{name}” is missing.")
+        return value
+
+    def choice(self, name: str, meanings: Mapping[Any, T], default: Any = _REQUIRED) -> T:
+        value = self.get(name, default)
+        if value not in meanings:
+            raise self.refusal(name, f"it must be one of {', '.join(map(str, meanings))}")
+        return meanings[value]
+
+    def refusal(self, name: str, reason: str = "ONNX has no equivalent") -> Error:
+        return Error(f"Cannot honour {name} = {self.operation.attributes.get(name)!r}: {reason}.")
+
+    @property
+    def dtype(self) -> int:
+        """The dtype of the first result."""
+        declared = self.operation.results[0].dtype
+        dtype = declared or self.choice("dtype", DTYPES_BY_NAME)
+        if dtype in COMPLEX_PARTS:
+            raise Error("ONNX cannot do this with complex numbers.")
+        return dtype
+
+    @property
+    def tuple_length(self) -> int:
+        return len(self.operation.results[0].members)
+
+    def is_read(self, slot: int) -> bool:
+        """Whether anything uses this result."""
+        results = self.operation.results
+        return (
+            slot < len(results)
+            and results[slot].id != ABSENT
+            and self.translation.is_read(results[slot].id)
+        )
+
+    @property
+    def channels_last(self) -> bool:
+        first = dict.fromkeys(("NCHW", "NCDHW", "NCL", "NCW", "NC", "AnyLayout"), False)
+        last = dict.fromkeys(("NHWC", "NDHWC", "NLC", "NWC"), True)
+        return self.choice("data_format", first | last, "NCHW")
+
+    def channels_first(self, x: Value) -> Value:
+        """`x` in ONNX's layout. `own_layout` is the way back."""
+        if not self.channels_last or x.rank < 3:
+            return x
+        return self._b.transpose(x, [0, x.rank - 1, *range(1, x.rank - 1)])
+
+    def own_layout(self, y: Value) -> Value:
+        if not self.channels_last or y.rank < 3:
+            return y
+        return self._b.transpose(y, [0, *range(2, y.rank), 1])
+
+
+def positive_axis(axis: int, rank: int) -> int:
+    """Paddle lets a scalar have the axis 0 or -1."""
+    count = max(rank, 1)
+    if not -count <= axis < count:
+        raise Error(f"A tensor of rank {rank} has no axis {axis}.")
+    return axis % count

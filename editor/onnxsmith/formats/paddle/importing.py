@@ -1,0 +1,133 @@
+"""From a pair of Paddle files to a finished model."""
+
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+from onnxsmith.builder import NEWEST_OPSET, OpsetTooLow, build_model
+from onnxsmith.builder.values import is_anonymous
+from onnxsmith.errors import Cancelled, Error, NeedsConsent, describe_os_error
+from onnxsmith.formats.importer import Opened, OpenOptions
+from onnxsmith.formats.paddle.files import locate
+from onnxsmith.formats.paddle.fusion import fuse_biases
+from onnxsmith.formats.paddle.parameters import read_parameters, stored_parameters, without_data
+from onnxsmith.formats.paddle.program import Region, read_program
+from onnxsmith.formats.paddle.translation import Translation, unsupported_operators
+from onnxsmith.model import Entry, Model, Size, Tensor
+
+OLDEST_OPSET = 11
+DEFAULT_OPSET = 17
+_NO_WEIGHTS = "This model has no weights: only its structure was imported, so it cannot run."
+
+
+def import_model(path: Path, options: OpenOptions) -> Opened:
+    """`path` is the program, the parameter file or their folder."""
+    if options.opset is not None and not OLDEST_OPSET <= options.opset <= NEWEST_OPSET:
+        raise Error(
+            f"A Paddle model can be imported at opsets {OLDEST_OPSET} to {NEWEST_OPSET}, not "
+            f"{options.opset}."
+        )
+    try:
+        program_path, parameters_path = locate(path.absolute())
+    except OSError as error:
+        raise Error(f"Cannot read {path}: {describe_os_error(error)}.") from error
+    program = read_program(program_path)
+    notes: list[str] = []
+    marks: list[Entry] = []
+    if unsupported := unsupported_operators(program):
+        listed = _listed(unsupported)
+        if not options.placeholders:
+            raise NeedsConsent(
+                f"{program_path} uses Paddle operators that cannot be converted: {listed}.",
+                option="placeholders",
+                offer="Import with Placeholder Nodes",
+            )
+        notes.append(f"This model cannot run until its placeholder nodes are replaced: {listed}.")
+        marks.append(Entry("onnxsmith.placeholders", listed))
+    expected = stored_parameters(program)
+    if expected and options.without_weights:
+        parameters = without_data(expected)
+        notes.append(_NO_WEIGHTS)
+        marks.append(Entry("onnxsmith.weights", "none"))
+    else:
+        parameters = _parameters(parameters_path, expected, program_path) if expected else {}
+    translation = _translated(program, parameters, options.opset)
+    notes += translation.notes
+    if narrowed := translation.b.narrowed:
+        notes.append(
+            "These nodes compute float64 data in float32, as onnxruntime needs: "
+            f"{', '.join(sorted(narrowed))}."
+        )
+    name = (
+        program_path.parent.name
+        if program_path.stem in ("inference", "model")
+        else program_path.stem
+    )
+    model = replace(
+        _finished(translation, name or "paddle"), doc_string="\n".join(notes), metadata=tuple(marks)
+    )
+    if expected and not options.without_weights and parameters_path.stem != program_path.stem:
+        notes.append(f"The weights come from {parameters_path.name}.")
+    if options.opset is None and translation.b.opset != DEFAULT_OPSET:
+        notes.append(
+            f"The model has opset {translation.b.opset}, which some of its operators need."
+        )
+    return Opened(model, program_path, notes=tuple(notes))
+
+
+def _listed(counts: Counter[str]) -> str:
+    return ", ".join(f"{kind} ({count})" for kind, count in sorted(counts.items()))
+
+
+def _parameters(path: Path, expected: list[Tensor], program: Path) -> dict[str, Tensor]:
+    try:
+        if not path.is_file():
+            raise Error(
+                f"The parameter file {path} is missing. It should hold {len(expected):,} "
+                f"parameters, of which the first is “{expected[0].name}”."
+            )
+        return read_parameters(path, expected, program.name)
+    except Cancelled:
+        raise
+    except Error as error:
+        raise NeedsConsent(
+            str(error), option="without_weights", offer="Import the Structure Without Weights"
+        ) from error
+
+
+def _translated(program: Region, parameters: dict[str, Tensor], opset: int | None) -> Translation:
+    """If the opset is too low, go on at higher ones, to learn which serves the whole model."""
+    attempt, shortfall = opset or DEFAULT_OPSET, None
+    while True:
+        translation = Translation(program, parameters, attempt)
+        try:
+            translation.run(program)
+        except OpsetTooLow as error:
+            attempt, shortfall = error.needed, error
+            continue
+        if shortfall and opset:
+            raise OpsetTooLow(shortfall.what, attempt, opset)
+        return translation
+
+
+def _finished(translation: Translation, name: str) -> Model:
+    b = translation.b
+    if not translation.outputs:
+        raise Error(
+            "The Paddle program has no outputs: it was not saved for inference. Export it with "
+            "paddle.jit.save."
+        )
+    taken = {value.name: value for value in b.main.inputs}
+    symbols: dict[Size, str] = {}
+    for _, output, value in sorted(translation.outputs, key=lambda each: each[0]):
+        if not output or taken.setdefault(output, value) is not value:
+            raise Error(f"The name “{output}” of an output is empty or belongs to another value.")
+        b.output(value, output)
+        if value.shape and not value.is_sequence:
+            value.shape = tuple(
+                symbols.setdefault(size, f"{output}_dim{axis}") if is_anonymous(size) else size
+                for axis, size in enumerate(value.shape)
+            )
+    fuse_biases(b)
+    # Nothing can infer the types beyond a placeholder, so they are written down.
+    return build_model(b, name, value_info=translation.has_placeholders)

@@ -1,0 +1,25 @@
+"""The converters, one module for each family of operators. Importing this registers them all."""
+
+from onnxsmith.formats.paddle.operators import (  # noqa: F401
+    activations,
+    arithmetic,
+    complex_numbers,
+    control_flow,
+    convolution,
+    creation,
+    detection,
+    indexing,
+    interpolation,
+    linear_algebra,
+    logic,
+    normalization,
+    pooling,
+    quantization,
+    random,
+    rearranging,
+    recurrent,
+    reductions,
+    scattering,
+    shapes,
+    structure,
+)

@@ -1,0 +1,124 @@
+"""Resizing and sampling."""
+
+import numpy as np
+
+from onnxsmith.builder import Builder, Value
+from onnxsmith.errors import Error
+from onnxsmith.formats.paddle.call import (
+    Call,
+    converts,
+)
+from onnxsmith.formats.paddle.operators.common import (
+    at_least,
+    count_up,
+    select,
+)
+from onnxsmith.model import DType
+
+_MODES = {
+    "nearest_interp": "nearest",
+    "linear_interp": "linear",
+    "bilinear_interp": "linear",
+    "trilinear_interp": "linear",
+    "bicubic_interp": "cubic",
+}
+_LONGEST_AXIS = 1 << 14  # how far two ways of rounding are compared when a size is unknown
+
+
+def _target(b: Builder, op: Call, x: Value) -> tuple[Value, Value | None]:
+    """The new spatial sizes, and the scales if the sizes come from those."""
+    count = x.rank - 2
+    fixed = [op.get(name, -1) for name in ("out_d", "out_h", "out_w")][-count:]
+    listed = op.get("scale", [])
+    if op.item(2):
+        return op.sizes(2), None
+    if op.item(1) is not None:
+        return op.sizes(1), None
+    if op.item(3) is not None:
+        scales = b.op("Expand", b.reshape(b.cast(op[3], DType.FLOAT), -1), [count])
+    elif len(listed) >= count and min(listed) > 0:
+        scales = b.constant(listed[:count], DType.FLOAT)
+    elif min(fixed) > 0:
+        return b.constant(fixed), None
+    else:
+        raise Error("It has neither a size nor a scale.")
+    return b.cast(b.cast(b.shape(x, 2), DType.FLOAT) * scales, DType.INT64), scales
+
+
+@converts(*_MODES)
+def interpolate(b: Builder, op: Call) -> Value:
+    op.unread.discard("interp_method")
+    x, mode, corners = op.channels_first(op[0]), _MODES[op.kind], op.get("align_corners")
+    half_pixel = op.choice("align_mode", {0: True, 1: False}, 1) or mode == "cubic"
+    sizes, scales = _target(b, op, x)
+    attributes = {"mode": mode, "coordinate_transformation_mode": "asymmetric"}
+    if mode == "nearest":
+        if corners or not _resize_picks_the_same(x, sizes, scales):
+            return op.own_layout(_nearest(b, x, sizes, scales, corners))
+        attributes["nearest_mode"] = "floor"
+    elif corners or half_pixel:
+        attributes["coordinate_transformation_mode"] = (
+            "align_corners" if corners else "pytorch_half_pixel"
+        )
+    unused = b.constant([], DType.FLOAT) if b.opset < 13 else None
+    if scales is None or corners:
+        y = b.op("Resize", x, unused, unused, b.sizes(b.shape(x, 0, 2), sizes), **attributes)
+    else:
+        y = b.op("Resize", x, unused, b.op("Concat", [1, 1], scales, axis=0), **attributes)
+    return op.own_layout(y)
+
+
+def _resize_picks_the_same(x: Value, sizes: Value, scales: Value | None) -> bool:
+    """Paddle multiplies by a step where Resize divides by a scale. At the edge of a pixel, the
+    rounding of the two can pick different neighbours."""
+    known, factors = sizes.ints, None if scales is None else scales.array
+    for at, old in enumerate(x.dims[2:]):
+        places = np.arange(known[at] if known else _LONGEST_AXIS, dtype=np.float32)
+        if factors is not None:
+            scale, step = factors[at], np.float32(1) / factors[at]
+        elif known and isinstance(old, int) and old:
+            scale, step = (
+                np.float32(known[at]) / np.float32(old),
+                np.float32(old) / np.float32(known[at]),
+            )
+        else:
+            return False
+        if not np.array_equal(np.floor(places / scale), np.floor(places * step)):
+            return False
+    return True
+
+
+def _nearest(b: Builder, x: Value, sizes: Value, scales: Value | None, corners: bool) -> Value:
+    old, new = b.cast(b.shape(x, 2), DType.FLOAT), b.cast(sizes, DType.FLOAT)
+    if corners:
+        steps = (old - 1) / at_least(b, new - 1, 1)
+    elif scales is None:
+        steps = old / new
+    else:  # Paddle copies its input if no size changes
+        unchanged = b.op("ReduceMax", b.op("Abs", old - new)) < 1
+        steps = select(b, unchanged, 1, 1 / scales)
+    # The last axis goes first, while there are fewer rows to pick from.
+    for at in reversed(range(x.rank - 2)):
+        places = b.cast(count_up(b, b.op("Gather", sizes, at)), DType.FLOAT) * b.op(
+            "Gather", steps, at
+        )
+        x = b.op("Gather", x, b.cast(places + 0.5 if corners else places, DType.INT64), axis=2 + at)
+    return x
+
+
+@converts("grid_sample")
+def grid_sample(b: Builder, op: Call) -> Value:
+    if op[0].rank != 4:
+        b.require(20, "Sampling a volume")
+    return b.op(
+        "GridSample",
+        op[0],
+        op[1],
+        mode=op.choice(
+            "mode", {"bilinear": "linear" if b.opset >= 20 else "bilinear", "nearest": "nearest"}
+        ),
+        padding_mode=op.choice(
+            "padding_mode", {name: name for name in ("zeros", "border", "reflection")}
+        ),
+        align_corners=int(op.get("align_corners")),
+    )

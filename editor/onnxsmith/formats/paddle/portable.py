@@ -1,0 +1,85 @@
+"""Paddle computes in more dtypes than ONNX allows or onnxruntime runs. Casts bridge the gap."""
+
+from typing import Any
+
+from onnxsmith.builder import Builder, Operand, Value
+from onnxsmith.model import DType, dtype_name
+from onnxsmith.model.dtypes import FLOATS
+
+_FLOAT = frozenset({DType.FLOAT16, DType.FLOAT})
+_FLOATS = _FLOAT | {DType.DOUBLE}
+_NUMBERS = _FLOATS | {DType.INT32, DType.INT64}
+_MOST = _NUMBERS | {DType.BOOL}
+_GROUPS: list[tuple[frozenset[DType], str]] = [
+    (
+        _FLOAT,
+        "Acos Acosh Asin Asinh Atan Atanh AveragePool Conv ConvTranspose Cosh Elu Erf Gelu "
+        "GlobalAveragePool GlobalMaxPool GridSample HardSigmoid HardSwish InstanceNormalization "
+        "LeakyRelu Mish PRelu Resize Selu Sinh Softplus Softsign Tan ThresholdedRelu GRU LSTM RNN",
+    ),
+    (frozenset({DType.FLOAT}), "Celu NonMaxSuppression"),
+    (frozenset({DType.FLOAT, DType.DOUBLE}), "IsInf DFT"),
+    (
+        _FLOATS,
+        "BatchNormalization Ceil Cos DeformConv DepthToSpace Exp Floor IsNaN LayerNormalization "
+        "Log "
+        "LogSoftmax MaxPool Reciprocal ReduceL2 ReduceLogSumExp Relu RoiAlign Round Shrink Sigmoid "
+        "Sin Softmax Sqrt Sum Tanh",
+    ),
+    (
+        _NUMBERS,
+        "Abs Add ArgMax ArgMin Clip Div Einsum Greater GreaterOrEqual Less LessOrEqual MatMul "
+        "Max Min "
+        "Mod Mul Neg Pad Pow ReduceL1 ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum Sign "
+        "Sub TopK Where",
+    ),
+    (_NUMBERS - {DType.FLOAT16}, "CumSum Range"),
+    (_MOST, "Equal Trilu"),
+    (_MOST | {DType.INT8, DType.UINT8, DType.INT16}, "Expand Tile"),
+    (frozenset({DType.FLOAT, DType.DOUBLE, DType.INT64}), "Unique"),
+]
+_DTYPES = {op_type: dtypes for dtypes, names in _GROUPS for op_type in names.split()}
+_FLOATS_ONLY_BEFORE_12 = ("Clip", "Max", "Min", "Pow")
+# Inputs that are not data although they may have its dtype. For the others, all are.
+_DATA_SLOTS = {
+    **dict.fromkeys(("CumSum", "Expand", "Resize", "Tile", "TopK", "Trilu"), (0,)),
+    **dict.fromkeys((name for name in _DTYPES if name.startswith("Reduce")), (0,)),
+    "Pad": (0, 2),
+    "Where": (1, 2),
+}
+
+
+class PortableBuilder(Builder):
+    def __init__(self, opset: int) -> None:
+        super().__init__(opset)
+        self.narrowed: set[str] = set()  # operators that compute float64 data in float32
+
+    def ops(self, op_type: str, count: int, /, *inputs: Operand, **attributes: Any) -> list[Value]:
+        allowed = _DTYPES.get(op_type)
+        if allowed is None:
+            return super().ops(op_type, count, *inputs, **attributes)
+        slots = _DATA_SLOTS.get(op_type, range(len(inputs)))
+        data = {at: x for at, x in enumerate(inputs) if at in slots and isinstance(x, Value)}
+        dtype = next((x.dtype for x in data.values()), DType.FLOAT)
+        if dtype in (DType.INT32, DType.INT64) and op_type in _FLOATS_ONLY_BEFORE_12:
+            self.require(12, f"{op_type} of {dtype_name(dtype)}")
+        if dtype in allowed:
+            return super().ops(op_type, count, *inputs, **attributes)
+        choices = (
+            [DType.FLOAT]
+            if dtype in FLOATS
+            else [DType.INT32, DType.INT64, DType.DOUBLE, DType.FLOAT]
+        )
+        wide = next(each for each in choices if each in allowed)
+        if dtype == DType.DOUBLE:
+            self.narrowed.add(op_type)
+        widened = [
+            self.cast(data[at], wide) if at in data and data[at].dtype == dtype else x
+            for at, x in enumerate(inputs)
+        ]
+        results = self.ops(op_type, count, *widened, **attributes)
+        kept = count if op_type in ("GRU", "LSTM", "RNN") else 1  # later ones are indices
+        return [
+            self.cast(y, dtype) if at < kept and y.dtype == wide else y
+            for at, y in enumerate(results)
+        ]

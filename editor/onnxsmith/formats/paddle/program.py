@@ -1,0 +1,156 @@
+"""Reading a Paddle program from its JSON file."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from onnxsmith.errors import Error, describe_os_error
+from onnxsmith.model import DType, Sizes
+
+NEWEST_VERSION = 4
+ABSENT = 0  # the id of an operand or result that is left out
+
+# Each element type: its tag in a type, its name in an attribute, its code in the parameter file.
+_ELEMENT_TYPES = (
+    (DType.BOOL, "bool", "bool", 0),
+    (DType.INT16, "i16", "int16", 1),
+    (DType.INT32, "i32", "int32", 2),
+    (DType.INT64, "i64", "int64", 3),
+    (DType.FLOAT16, "f16", "float16", 4),
+    (DType.FLOAT, "f32", "float32", 5),
+    (DType.DOUBLE, "f64", "float64", 6),
+    (DType.UINT8, "ui8", "uint8", 20),
+    (DType.INT8, "i8", "int8", 21),
+    (DType.BFLOAT16, "bf16", "bfloat16", 22),
+    (DType.COMPLEX64, "c64", "complex64", 23),
+    (DType.COMPLEX128, "c128", "complex128", 24),
+    (DType.FLOAT8E4M3FN, "f8e4m3fn", "float8_e4m3fn", 32),
+    (DType.FLOAT8E5M2, "f8e5m2", "float8_e5m2", 33),
+)
+_DTYPES_BY_TAG = {f"0.t_{tag}": dtype for dtype, tag, _, _ in _ELEMENT_TYPES} | {
+    "0.t_index": DType.INT64
+}
+DTYPES_BY_NAME = {name: dtype for dtype, _, name, _ in _ELEMENT_TYPES}
+DTYPES_BY_CODE = {code: dtype for dtype, _, _, code in _ELEMENT_TYPES}
+_DIALECTS = {"0": "builtin.", "1": "", "2": "cf.", "3": "custom_op.", "4": "pd_dist."}
+
+
+@dataclass(frozen=True, slots=True)
+class Declared:
+    """A value's id, and the type that the file gives it."""
+
+    id: int
+    kind: Literal["tensor", "tuple", "array", "other"] = "other"
+    dtype: int = DType.UNDEFINED
+    shape: Sizes = ()  # None is an unknown size
+    members: tuple[Declared, ...] = ()
+
+
+@dataclass(slots=True)
+class Region:
+    arguments: list[Declared]
+    operations: list[Operation]
+
+    def walk(self) -> Iterator[Operation]:
+        """Every operation at any depth, in the order of the file."""
+        for operation in self.operations:
+            yield operation
+            for region in operation.regions:
+                yield from region.walk()
+
+
+@dataclass(slots=True, eq=False)
+class Operation:
+    kind: str  # "conv2d"; with a prefix outside Paddle's main dialect, as in "builtin.combine"
+    operands: list[int]
+    results: list[Declared]
+    attributes: dict[str, Any]
+    regions: list[Region] = field(default_factory=list)
+    layer: str = ""  # the path of the layer that made it
+
+
+def read_program(path: Path) -> Region:
+    try:
+        document = json.loads(path.read_bytes())  # given bytes, it sees to a BOM and to UTF-16
+    except OSError as error:
+        raise Error(f"Cannot read {path}: {describe_os_error(error)}.") from error
+    except (ValueError, RecursionError) as error:
+        raise Error(f"{path.name} is cut short or is not valid JSON: {error}.") from error
+    header = document.get("base_code") if isinstance(document, dict) else None
+    if not isinstance(header, dict) or header.get("magic") != "pir":
+        raise Error(f"{path.name} is not a Paddle model: its base_code.magic is not “pir”.")
+    version = header.get("version")
+    if version not in range(1, NEWEST_VERSION + 1):
+        raise Error(
+            f"{path.name} has format version {version}. Versions 1 to {NEWEST_VERSION} "
+            "(Paddle 3.0 to 3.3) can be imported."
+        )
+    try:
+        (region,) = document["program"]["regions"]
+        return _region(region)
+    except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
+        cause = f"the entry {error} is missing" if isinstance(error, KeyError) else str(error)
+        raise Error(f"{path.name} is a damaged Paddle model: {cause}.") from error
+
+
+def _region(region: Any) -> Region:
+    if len(region["blocks"]) > 1:
+        raise ValueError("a region has more than one block")
+    if not region["blocks"]:
+        return Region([], [])
+    block = region["blocks"][0]
+    arguments = [_declared(each["#"], each["TT"]) for each in block.get("args", ())]
+    return Region(arguments, [_operation(each) for each in block["ops"]])
+
+
+def _operation(op: Any) -> Operation:
+    if op["#"] == "p":
+        name = str(op["A"][3])
+        stored = bool(op["OA"][0]) if op.get("OA") else "__non_persistable" not in name
+        result = _declared(op["O"]["%"], op["O"]["TT"])
+        return Operation("builtin.parameter", [], [result], {"name": name, "stored": stored})
+    dialect, _, name = op["#"].partition(".")
+    attributes = {str(each["N"]): _attribute(each["AT"]) for each in op.get("A", ())}
+    return Operation(
+        _DIALECTS.get(dialect, f"{dialect}.") + name,
+        [int(each["%"]) for each in op.get("I", ())],
+        [_declared(each["%"], each.get("TT")) for each in op.get("O", ())],
+        attributes,
+        [_region(each) for each in op.get("regions", ())],
+        str(attributes.pop("struct_name", "")).strip("/"),
+    )
+
+
+def _declared(number: int, described: Any) -> Declared:
+    tag, number = described["#"] if described else "NULL", int(number)
+    if tag == "0.t_vec":
+        return Declared(
+            number, "tuple", members=tuple(_declared(0, each) for each in described["D"])
+        )
+    if tag not in ("0.t_dtensor", "1.t_dense_tensor_array"):
+        return Declared(number)
+    element, dims = described["D"][:2]
+    if tag == "0.t_dtensor" and element["#"] not in (*_DTYPES_BY_TAG, "NULL", "0.t_undefined"):
+        raise ValueError(f"the element type {element['#']} is unknown")
+    return Declared(
+        number,
+        "tensor" if tag == "0.t_dtensor" else "array",
+        _DTYPES_BY_TAG.get(element["#"], DType.UNDEFINED),
+        tuple([int(size) if size >= 0 else None for size in dims]),
+    )
+
+
+def _attribute(attribute: Any) -> Any:
+    """Numbers are taken by value. Their tags are what changes between format versions."""
+    if "VD" in attribute:
+        return float(attribute["VD"])
+    tag, data = attribute["#"], attribute.get("D")
+    if tag == "0.a_array":
+        return [_attribute(each) for each in data]
+    if tag == "1.a_scalar":
+        return complex(*data[1:]) if len(data) > 2 else data[1]
+    return complex(*data) if tag in ("0.a_c64", "0.a_c128") else data

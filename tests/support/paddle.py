@@ -1,0 +1,61 @@
+"""Paddle cases: a folder with a model, and the outputs that Paddle computed for it."""
+
+import numpy as np
+
+from tests.support.models import DATA, assert_valid, session
+
+CASES = DATA / "paddle"
+
+
+def difference(got, want, share_of_peak=1e-4):
+    """What sets a result apart from Paddle's, or None."""
+    if want.dtype.kind == "c":
+        want = np.stack([want.real, want.imag], -1)
+    if got.dtype != want.dtype or got.shape != want.shape:
+        return f"{got.dtype}{list(got.shape)} instead of {want.dtype}{list(want.shape)}"
+    if want.dtype.kind == "f":
+        got, want = got.astype(np.float64), want.astype(np.float64)
+        peak = np.abs(want[np.isfinite(want)]).max(initial=0)
+        same = np.isclose(got, want, rtol=1e-3, atol=share_of_peak * peak, equal_nan=True)
+    else:
+        same = got == want
+    if np.all(same):
+        return None
+    wrong = ~np.asarray(same)
+    return f"{wrong.sum()} of {want.size} differ: {got[wrong][:4]} instead of {want[wrong][:4]}"
+
+
+def recorded_runs(folder):
+    """The inputs and outputs of each run."""
+    for path in sorted(folder.glob("io*.npz")):
+        with np.load(path) as arrays:
+            yield tuple(
+                [arrays[f"{kind}{at}"] for at in range(sum(n.startswith(kind) for n in arrays))]
+                for kind in ("in", "out")
+            )
+
+
+def assert_matches_paddle(model, folder, compare=difference):
+    assert_valid(model)
+    runner, names = session(model), [each.name for each in model.graph.inputs]
+    runs = list(recorded_runs(folder))
+    assert runs
+    for inputs, wanted in runs:
+        inputs = [np.stack([x.real, x.imag], -1) if x.dtype.kind == "c" else x for x in inputs]
+        results = runner.run(None, dict(zip(names, inputs, strict=True)))
+        for info, got, want in zip(model.graph.outputs, results, wanted, strict=True):
+            found = compare(got, want)
+            assert found is None, f"{info.name}: {found}"
+            declared = zip(info.type.shape, got.shape, strict=True)
+            assert all(a == b for a, b in declared if isinstance(a, int)), (
+                f"{info.name} is declared as {info.type}, but is {got.shape}"
+            )
+
+
+def difference_in_any_order(got, want):
+    """For the published models. A detector's rows of six numbers may come in another order."""
+    if want.ndim == 2 and want.shape[1] == 6 and got.shape == want.shape:
+        unmatched = list(got)
+        nearest = (np.abs(np.array(unmatched) - row).sum(1).argmin() for row in want)
+        got = np.array([unmatched.pop(at) for at in nearest], got.dtype).reshape(want.shape)
+    return difference(got, want, share_of_peak=1e-3)
