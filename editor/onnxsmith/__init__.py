@@ -16,6 +16,7 @@ from onnxsmith.version import __version__
 if TYPE_CHECKING:
     from onnxsmith.api import load, save
     from onnxsmith.model import Model
+    from onnxsmith.transforms.import_paddle import import_paddle
 
 __all__ = [
     "Error",
