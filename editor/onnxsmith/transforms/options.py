@@ -112,7 +112,8 @@ class Parameter:
         accepted = numbers.Real if kind is float else numbers.Integral
         if kind in (int, float, str) and isinstance(value, accepted | str):
             try:
-                return kind(value)
+                convert: Callable[[Any], Any] = kind
+                return convert(value)
             except (ValueError, OverflowError):
                 pass
         raise self._refusal(_NOUNS.get(kind, "a path"), value)
