@@ -4,6 +4,7 @@ from itertools import combinations, pairwise
 import pytest
 
 from onnxsmith.layout.layered import NOWHERE, Link, Sketch, arrange, revise
+from tests.support.drawing import overlap
 
 
 def sketch_of(count, edges):
@@ -20,10 +21,6 @@ def random_sketch(seed, count=40):
             links.append(Link(source, 2 * source + rng.randrange(2), target))
     links += [Link(NOWHERE, 1000, 3), Link(5, 1001, NOWHERE)]
     return Sketch(boxes, tuple(links))
-
-
-def overlap(a, b):
-    return a[0] < b[2] - 0.01 and b[0] < a[2] - 0.01 and a[1] < b[3] - 0.01 and b[1] < a[3] - 0.01
 
 
 def assert_sound(sketch, layout):

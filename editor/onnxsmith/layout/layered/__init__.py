@@ -18,5 +18,5 @@ __all__ = ["NOWHERE", "Layout", "Link", "Route", "Sketch", "Spacing", "Tag", "ar
 def arrange(sketch: Sketch) -> Layout:
     """Lay a graph out from nothing. Sizes have no effect on the order of boxes in a band."""
     layers = build_layers(sketch, assign_ranks(sketch))
-    order_layers(layers)
+    order_layers(layers, *((sketch.entries, sketch.exits) if sketch.ordered else ()))
     return finish(sketch, layers, space_layers(layers, sketch.spacing))

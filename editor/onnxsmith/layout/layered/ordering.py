@@ -6,6 +6,7 @@ same structure (the layers of a transformer) are solved once.
 
 import random
 from bisect import bisect_right
+from collections.abc import Sequence
 from functools import lru_cache
 from itertools import pairwise
 
@@ -20,11 +21,14 @@ _EFFORT = 24_000
 """Vertices times sweeps to spend on one piece, beyond the few sweeps that any piece gets."""
 
 
-def order_layers(layers: Layers) -> None:
+def order_layers(layers: Layers, top: Sequence[int] = (), bottom: Sequence[int] = ()) -> None:
+    """`top` and `bottom`, if given, are the first and last band in an order that must stay."""
     rows = layers.rows
     if not rows:
         return
     rows[:] = _by_search(rows[::-1], layers.up, layers.rank, len(rows))
+    rows[0] = list(top) or rows[0]
+    rows[-1] = list(bottom) or rows[-1]
     place = [0] * len(layers.rank)
     for row in rows:
         _number(row, place)
@@ -40,7 +44,8 @@ def order_layers(layers: Layers) -> None:
             ),
         )
         solve = _solve_small if sum(map(len, piece)) < 3000 else _solve
-        for rank, places in enumerate(solve(piece), first):
+        held = (bool(top) and first == 0, bool(bottom) and last == len(rows) - 1)
+        for rank, places in enumerate(solve(piece, held), first):
             rows[rank] = [rows[rank][index] for index in places]
 
 
@@ -59,7 +64,7 @@ def _by_search(rows: Rows, neighbours: Rows, rank: list[int], bands: int) -> Row
     return result
 
 
-def _solve(piece: Piece) -> Rows:
+def _solve(piece: Piece, held: tuple[bool, bool]) -> Rows:
     rows: Rows = []
     up: Rows = []
     rank: list[int] = []
@@ -74,14 +79,17 @@ def _solve(piece: Piece) -> Rows:
 
     shuffler = random.Random(0)
     sweeps = max(4, min(_EFFORT // max(len(up), 1), 96))
-    fewest, best = _improve([list(row) for row in rows], up, down, min(sweeps, 8))
+    free = slice(held[0], len(rows) - held[1])
+    fewest, best = _improve([list(row) for row in rows], free, up, down, min(sweeps, 8))
     for attempt in range(1, sweeps // 8):
         if not fewest:
             break
         roots, neighbours = (rows, down) if attempt % 2 else (rows[::-1], up)
         if attempt > 1:
             neighbours = [shuffler.sample(n, len(n)) if len(n) > 1 else n for n in neighbours]
-        count, found = _improve(_by_search(roots, neighbours, rank, len(rows)), up, down, 8)
+        start = list(rows)
+        start[free] = _by_search(roots, neighbours, rank, len(rows))[free]
+        count, found = _improve(start, free, up, down, 8)
         if count < fewest:
             fewest, best = count, found
     return [[vertex - old[0] for vertex in new] for old, new in zip(rows, best, strict=True)]
@@ -90,7 +98,7 @@ def _solve(piece: Piece) -> Rows:
 _solve_small = lru_cache(maxsize=256)(_solve)
 
 
-def _improve(rows: Rows, up: Rows, down: Rows, sweeps: int) -> tuple[int, Rows]:
+def _improve(rows: Rows, free: slice, up: Rows, down: Rows, sweeps: int) -> tuple[int, Rows]:
     place = [0] * len(up)
     for row in rows:
         _number(row, place)
@@ -100,13 +108,10 @@ def _improve(rows: Rows, up: Rows, down: Rows, sweeps: int) -> tuple[int, Rows]:
         if not fewest or idle == 3:
             break
         checkpoint()
-        if sweep % 2:
-            for row in rows[-2::-1]:
-                _sort_by_neighbours(row, down, place)
-        else:
-            for row in rows[1:]:
-                _sort_by_neighbours(row, up, place)
-        for row in rows if sweep % 2 else rows[::-1]:
+        moving = rows[free][:: -1 if sweep % 2 else 1]
+        for row in moving:
+            _sort_by_neighbours(row, down if sweep % 2 else up, place)
+        for row in reversed(moving):
             _swap_pairs(row, up, down, place, on_ties=sweep % 4 >= 2)
         count = _crossings(rows, up, place)
         idle += 1

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from onnxsmith.layout.layered.simplex import RIGID, relax
 from onnxsmith.layout.layered.sketch import MUCH_USED, NOWHERE, Sketch
 
 Neighbours = list[list[int]]
@@ -49,31 +50,18 @@ def assign_ranks(sketch: Sketch) -> list[int]:
         if before[box]:
             ranks[box] = 1 + max([ranks[source] for source in before[box]])
 
-    # Side branches sink to where they are needed. Then whatever has more edges above than below
-    # rises again. Stubs have no length, so they pull on nothing.
-    readers = Counter(link.net for link in sketch.links)
-    pull = [0] * len(order)
-    for source, net, target, _, _ in sketch.links:
-        if source != NOWHERE and target != NOWHERE and readers[net] <= MUCH_USED:
-            pull[source] += 1
-            pull[target] -= 1
+    # Side branches sink to where they are needed.
     for box in reversed(order):
         if after[box]:
             ranks[box] = min([ranks[target] for target in after[box]]) - 1
-    for box in order:
-        if before[box] and (pull[box] < 0 or not after[box]):
-            ranks[box] = 1 + max([ranks[source] for source in before[box]])
-    _lift_branches(order, before, after, ranks)
-    return ranks
 
-
-def _lift_branches(
-    order: list[int], before: Neighbours, after: Neighbours, ranks: list[int]
-) -> None:
-    """Raise a chain that follows a join, if the join can then rise too and shorten its inputs."""
-    for box in order:
-        if len(before[box]) != 1 or len(after[box]) != 1:
-            continue
-        source = before[box][0]
-        if len(after[source]) == 1:
-            ranks[box] = ranks[source] + 1
+    # Stubs have no length, so they pull little.
+    readers = Counter(link.net for link in sketch.links)
+    weights: dict[tuple[int, int], float] = {}
+    for source, net, target, _, _ in sketch.links:
+        if source != NOWHERE and target != NOWHERE and ranks[source] < ranks[target]:
+            weight = 1 if readers[net] <= MUCH_USED else 1 / 1024
+            weights[source, target] = weights.get((source, target), 0) + weight
+    levels = [float(rank) for rank in ranks]
+    relax(levels, [(*ends, 1, RIGID, weight) for ends, weight in weights.items()])
+    return [round(level) for level in levels]

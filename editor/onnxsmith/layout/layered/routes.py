@@ -10,6 +10,8 @@ from onnxsmith.layout.layered.sketch import NOWHERE, Layout, Point, Rect, Route,
 _PORT_STEP = 13.0
 _CORNER = 11.0
 _WIDEST_LABEL = 300.0
+_TO_BORDER = 21.0
+"""The gap above or below the border of a frame, when no edge bends in it."""
 
 Bands = list[tuple[float, float]]
 KeptBands = Mapping[int, tuple[float, float]]
@@ -57,6 +59,7 @@ def _stack_bands(sketch: Sketch, layers: Layers, x: list[float], kept: KeptBands
         heights[layers.rank[box]] = max(heights[layers.rank[box]], height)
     for tag in layers.tags.values():
         heights[layers.rank[tag]] = max(heights[layers.rank[tag]], sketch.spacing.tag_height)
+    at_border = (1 if sketch.entries else None, len(heights) - 1 if sketch.exits else None)
     bands: Bands = []
     for rank, row in enumerate(layers.rows):
         height, top = heights[rank], 0.0
@@ -74,7 +77,9 @@ def _stack_bands(sketch: Sketch, layers: Layers, x: list[float], kept: KeptBands
                 ],
                 default=0,
             )
-            bend = sketch.spacing.bend + round(min(max(sideways - 60, 0) * 0.11, 70))
+            bend = sketch.spacing.bend + round(min(max(sideways - 200, 0) * 0.07, 70))
+            if rank in at_border and sideways < 1:
+                bend = min(bend, _TO_BORDER)
             top = bands[-1][1] + _label_run(sketch, bands[-1]) + bend
         bands.append((top, top + height))
     first = min((rank for rank in kept if 0 <= rank < len(bands)), default=None)
@@ -122,7 +127,10 @@ class _Router:
                 ]
         for box, nets in wishes.items():
             if len(nets) == 1:
-                self.starts[next(iter(nets))] = self.x[box]
+                # A lone edge leans towards where it is going. A fan spreads from the middle.
+                ((net, wish),) = nets.items()
+                lean = layers.left[box] * 0.45 if len(layers.down[box]) == 1 else 0
+                self.starts[net] = min(max(wish, self.x[box] - lean), self.x[box] + lean)
             else:
                 self.starts.update(_spread(nets, self.rects[box]))
 
@@ -195,7 +203,8 @@ def _spread(wishes: dict[int, float], rect: Rect) -> dict[int, float]:
     middle = (low + high) / 2
     if len(wishes) == 1:
         ((key, wish),) = wishes.items()
-        return {key: wish if low <= wish <= high else middle}
+        leaning = (middle + (low if wish < low else high)) / 2
+        return {key: wish if low <= wish <= high else leaning}
     keys = sorted(wishes, key=wishes.__getitem__)
     step = min(_PORT_STEP, (high - low) / (len(keys) - 1))
     places = [min(max(wishes[key], low), high) for key in keys]

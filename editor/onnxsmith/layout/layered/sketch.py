@@ -13,6 +13,9 @@ Point = tuple[float, float]
 Rect = tuple[float, float, float, float]
 """Left, top, right, bottom."""
 
+CURVE = 0.55
+"""How far along a bend the control points of its curve lie."""
+
 Route = tuple[Point, ...]
 """Points joined by curves that leave and arrive along the flow."""
 
@@ -31,9 +34,9 @@ class Link(NamedTuple):
 class Spacing(NamedTuple):
     box: float = 28
     lane: float = 16
-    label: float = 19
-    """The straight run after a band, where edges carry their labels."""
-    bend: float = 23
+    label: float = 5
+    """The straight run after a band, before an edge may bend."""
+    bend: float = 37
     tag_width: float = 104
     tag_height: float = 17
 
@@ -48,6 +51,8 @@ class Sketch(NamedTuple):
     """Boxes held on the top border, alone in the first band."""
     exits: tuple[int, ...] = ()
     spacing: Spacing = Spacing()
+    ordered: bool = False
+    """Whether the entries and exits must stay in the order given."""
 
 
 class Tag(NamedTuple):

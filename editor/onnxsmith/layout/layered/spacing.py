@@ -1,14 +1,14 @@
 """Give each vertex its x: chain vertices into straight columns, then pull the columns together."""
 
-from bisect import bisect_left
+from collections import defaultdict
 from itertools import pairwise
 
 from onnxsmith.layout.layered.layers import Layers
+from onnxsmith.layout.layered.simplex import RIGID, Tie, relax
 from onnxsmith.layout.layered.sketch import Spacing
-from onnxsmith.progress import checkpoint
 
-Ties = list[list[tuple[int, float]]]
-"""For each column, other columns and a distance."""
+_AXIS_PULL = 16
+"""Holds the places where the graph is one box wide on one line, so that it does not drift."""
 
 
 def clearance(layers: Layers, spacing: Spacing, left: int, right: int) -> float:
@@ -25,20 +25,24 @@ def space_layers(layers: Layers, spacing: Spacing) -> list[float]:
             gap = clearance(layers, spacing, left, right) + offset[left] - offset[right]
             pair = column[left], column[right]
             gaps[pair] = max(gap, gaps.get(pair, gap))
-    lefts: Ties = [[] for _ in range(count)]
-    rights: Ties = [[] for _ in range(count)]
-    for (left, right), gap in gaps.items():
-        lefts[right].append((left, gap))
-        rights[left].append((right, gap))
-    pulls: Ties = [[] for _ in range(count)]
+
+    pulls: dict[tuple[int, int, float], float] = defaultdict(float)
+    load = _loads(layers)
     for lower, above in enumerate(layers.up):
         for upper in above:
             if column[upper] != column[lower]:
                 apart = offset[upper] + layers.offsets.get((upper, lower), 0.0) - offset[lower]
-                pulls[column[lower]].append((column[upper], apart))
-                pulls[column[upper]].append((column[lower], -apart))
+                # Between equal choices, a short edge is drawn straight and a long one goes around.
+                bonus = 0.25 * (upper < layers.boxes and lower < layers.boxes)
+                pulls[column[upper], column[lower], apart] += load[lower] + bonus
+    waists = [row[0] for row in layers.rows if len(row) == 1 and not layers.offsets]
+    for upper, lower in pairwise(waists):
+        if column[upper] != column[lower]:
+            pulls[column[upper], column[lower], 0] += _AXIS_PULL
 
-    x = _settle(_left_to_right(lefts, rights), lefts, rights, pulls)
+    x = _packed(count, gaps)
+    ties: list[Tie] = [(*key, weight, weight) for key, weight in pulls.items()]
+    relax(x, ties + [(*pair, gap, RIGID, 0) for pair, gap in gaps.items()])
     axes = [x[c] + shift for c, shift in zip(column, offset, strict=True)]
     low = min((axis - reach for axis, reach in zip(axes, layers.left, strict=True)), default=0)
     high = max((axis + reach for axis, reach in zip(axes, layers.right, strict=True)), default=0)
@@ -46,107 +50,55 @@ def space_layers(layers: Layers, spacing: Spacing) -> list[float]:
     return [axis - middle for axis in axes]
 
 
+def _loads(layers: Layers) -> list[int]:
+    """How many edges share each lane."""
+    load = [1] * len(layers.rank)
+    for row in reversed(layers.rows):
+        for vertex in row:
+            if vertex >= layers.boxes and layers.down[vertex]:
+                load[vertex] = sum([load[lower] for lower in layers.down[vertex]])
+    return load
+
+
 def _columns(layers: Layers) -> tuple[list[int], list[float], int]:
-    """Pick segments to draw straight: no two that cross or share an end, long edges first."""
+    """Segments that must be straight: those of lanes and of plain chains, unless two cross."""
     total = len(layers.rank)
     column, offset, count = [-1] * total, [0.0] * total, 0
     place = [0] * total
+    up, down, boxes = layers.up, layers.down, layers.boxes
     for row in layers.rows:
-        for index, vertex in enumerate(row):
-            place[vertex] = index
-    for fan in (*layers.up, *layers.down):
-        if len(fan) > 2:
-            fan.sort(key=place.__getitem__)
-    tags = set(layers.tags.values())
-    behind, ahead = _weights(layers.rows, layers.up), _weights(layers.rows[::-1], layers.down)
-    for row in layers.rows:
-        segments = []
-        for lower in row:
-            for upper in layers.up[lower]:
-                lanes = (upper >= layers.boxes) + (lower >= layers.boxes)
-                kind = 3 if upper in tags or lower in tags else (1, 2, 0)[lanes]
-                lean = _lean(upper, layers.up[lower], place)
-                lean += _lean(lower, layers.down[upper], place)
-                segments.append((kind, lean, -behind[upper] - ahead[lower], upper, lower))
-        uppers: list[int] = []
-        lowers: list[int] = []
-        for _, _, _, upper, lower in sorted(segments):
-            index = bisect_left(uppers, place[upper])
-            if column[lower] >= 0 or (index and lowers[index - 1] > place[lower]):
-                continue
-            if index < len(uppers) and (
-                uppers[index] == place[upper] or lowers[index] < place[lower]
-            ):
-                continue
-            uppers.insert(index, place[upper])
-            lowers.insert(index, place[lower])
-            column[lower] = column[upper]
-            offset[lower] = offset[upper] + layers.offsets.get((upper, lower), 0.0)
-        for vertex in row:
-            if column[vertex] < 0:
-                column[vertex] = count
-                count += 1
+        passed = -1
+        for index, lower in enumerate(row):
+            place[lower] = index
+            if len(up[lower]) == 1:
+                upper = up[lower][0]
+                goes_on = len(down[upper]) == 1 or (upper >= boxes and lower >= boxes)
+                if goes_on and place[upper] > passed:
+                    passed = place[upper]
+                    column[lower] = column[upper]
+                    offset[lower] = offset[upper] + layers.offsets.get((upper, lower), 0.0)
+                    continue
+            column[lower] = count
+            count += 1
     return column, offset, count
 
 
-def _weights(rows: list[list[int]], neighbours: list[list[int]]) -> list[int]:
-    """The length of the longest path to each vertex, so that the main line wins ties."""
-    weights = [0] * len(neighbours)
-    for row in rows:
-        for vertex in row:
-            for other in neighbours[vertex]:
-                if weights[other] >= weights[vertex]:
-                    weights[vertex] = weights[other] + 1
-    return weights
-
-
-def _lean(vertex: int, siblings: list[int], place: list[int]) -> float:
-    """How far a vertex is from the middle of a fan."""
-    if len(siblings) < 3:
-        return 0
-    return int(abs(place[vertex] - (place[siblings[0]] + place[siblings[-1]]) / 2))
-
-
-def _left_to_right(lefts: Ties, rights: Ties) -> list[int]:
-    waiting = [len(ties) for ties in lefts]
-    order = [column for column, count in enumerate(waiting) if not count]
+def _packed(count: int, gaps: dict[tuple[int, int], float]) -> list[float]:
+    """A valid start: the mean of packing all columns to the left and to the right."""
+    rights: list[list[tuple[int, float]]] = [[] for _ in range(count)]
+    waiting = [0] * count
+    for (left, right), gap in gaps.items():
+        rights[left].append((right, gap))
+        waiting[right] += 1
+    high, low = [0.0] * count, [0.0] * count
+    order = [column for column in range(count) if not waiting[column]]
     for column in order:
-        for right, _ in rights[column]:
+        for right, gap in rights[column]:
+            high[right] = max(high[right], high[column] + gap)
             waiting[right] -= 1
             if not waiting[right]:
                 order.append(right)
-    return order
-
-
-def _settle(order: list[int], lefts: Ties, rights: Ties, pulls: Ties) -> list[float]:
-    x = [0.0] * len(order)
-    # Each column goes towards its neighbours, shoving others aside. The mean of shoving all to the
-    # right and all to the left keeps every gap, and lets whole groups drift.
-    for _ in range(10 if len(order) > 2 else 1):
-        checkpoint()
-        for column in order:
-            if ties := pulls[column]:
-                x[column] = sum([x[other] + apart for other, apart in ties]) / len(ties)
-        high, low = list(x), list(x)
-        for column in order:
-            for left, gap in lefts[column]:
-                if high[left] + gap > high[column]:
-                    high[column] = high[left] + gap
-        for column in reversed(order):
-            for right, gap in rights[column]:
-                if low[right] - gap < low[column]:
-                    low[column] = low[right] - gap
-        x = [(a + b) / 2 for a, b in zip(high, low, strict=True)]
-    # Then each takes up its slack, in the direction that shortens most edges.
-    for sweep in range(6):
-        for column in order if sweep % 2 else reversed(order):
-            if not (ties := pulls[column]):
-                continue
-            wishes = sorted([x[other] + apart for other, apart in ties])
-            wish = min(max(x[column], wishes[(len(ties) - 1) // 2]), wishes[len(ties) // 2])
-            for left, gap in lefts[column]:
-                wish = max(wish, x[left] + gap)
-            for right, gap in rights[column]:
-                wish = min(wish, x[right] - gap)
-            x[column] = wish
-    return x
+    for column in reversed(order):
+        for right, gap in rights[column]:
+            low[column] = min(low[column], low[right] - gap)
+    return [(a + b) / 2 for a, b in zip(high, low, strict=True)]

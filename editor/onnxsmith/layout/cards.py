@@ -1,0 +1,211 @@
+"""What each box says, and so how large it is."""
+
+from collections.abc import Callable
+from enum import Enum, auto
+from functools import lru_cache
+from typing import NamedTuple
+
+from onnxsmith.layout.diagram import Diagram, Stored
+from onnxsmith.layout.digest import contents, totals
+from onnxsmith.layout.families import Family, family_of
+from onnxsmith.layout.items import Item, Module, Origin, Role
+from onnxsmith.layout.slots import input_name
+from onnxsmith.layout.wording import attribute_text, clipped, tensor_text
+from onnxsmith.model import Node, Tensor
+from onnxsmith.model.text import counted
+from onnxsmith.schemas.catalogue import input_names
+
+HEADER = 26.0
+ROW = 16.0
+ROW_MARGIN = 3.0
+PADDING = 10.0
+ROW_GAP = 8.0
+CHEVRON = 16.0
+_MOST_ROWS = 12
+
+_TELLING = frozenset(
+    "alpha axes axis dtype equation group hidden_size kernel_shape mode num_heads perm strides "  # noqa: SIM905
+    "to transA transB".split()
+)
+"""Attributes that say enough about a node to be worth a row."""
+_ROLES = {
+    Role.INPUT: (Family.INPUT, ""),
+    Role.OUTPUT: (Family.OUTPUT, ""),
+    Role.OUTER: (Family.VALUE, "from the outer graph"),
+    Role.MISSING: (Family.MISSING, "nothing makes this value"),
+    Role.WEIGHT: (Family.VALUE, "initializer"),
+}
+
+
+class Face(Enum):
+    TITLE = auto()
+    ROW = auto()
+    LABEL = auto()
+
+
+Measure = Callable[[str, Face], float]
+
+
+def estimate(text: str, face: Face) -> float:
+    """A width for when there is no font to ask."""
+    return len(text) * (7.5 if face is Face.TITLE else 6.0)
+
+
+class Row(NamedTuple):
+    label: str
+    text: str
+    slot: int | None = None
+    """For a stored value, its place among the names that the node reads."""
+    graph: int | None = None
+    """For a graph that can be entered, its id."""
+
+
+class Card(NamedTuple):
+    title: str
+    family: Family
+    rows: tuple[Row, ...]
+    width: float
+    height: float
+
+
+class Cards:
+    """Makes the cards of one diagram. Equal cards are one object."""
+
+    def __init__(self, diagram: Diagram, measure: Measure) -> None:
+        self._diagram = diagram
+        self.measure = measure
+        self._sized = lru_cache(maxsize=8192)(self._size)
+        self._texts: dict[object, str] = {}
+        self._model = diagram.scope.model
+        self._alike: dict[object, tuple[Card, Node]] = {}
+        """The node is held so that the ids of its attributes stay theirs."""
+
+    def _size(self, title: str, family: Family, rows: tuple[Row, ...], extra: float = 0) -> Card:
+        width = self.measure(title, Face.TITLE) + extra
+        for row in rows:
+            label = self.measure(row.label, Face.ROW) + ROW_GAP if row.label else 0
+            width = max(width, label + self.measure(row.text, Face.ROW))
+        height = HEADER + (len(rows) * ROW + 2 * ROW_MARGIN if rows else 0)
+        return Card(title, family, rows, max(2 * round(width / 2 + PADDING + 0.5), 52), height)
+
+    def of_item(self, item: Item) -> Card:
+        node = item.node
+        if node is None:
+            return self._of_value(item)
+        stored = self._diagram.stored
+        if node.domain or node.overload or self._diagram.scope.model is not self._model:
+            return self._of_node(item, node)
+        # Most nodes of a large model look like one before them.
+        texts = [self._stored_text(stored[name]) if name in stored else "" for name in item.reads]
+        key = node.op_type, *texts, *map(id, node.attributes)
+        known = self._alike.get(key)
+        if known is None:
+            if len(self._alike) > 8192:
+                self._alike.clear()
+            known = self._of_node(item, node), node
+            if len(item.reads) == len(node.inputs):
+                self._alike[key] = known
+        return known[0]
+
+    def _of_node(self, item: Item, node: Node) -> Card:
+        diagram = self._diagram
+        stored = diagram.stored
+        if diagram.scope.model is not self._model:
+            self._model, self._alike = diagram.scope.model, {}
+        rows = []
+        for slot, name in enumerate(item.reads):
+            if name in stored and (slot < len(node.inputs) or item.reads.index(name) == slot):
+                label = (
+                    input_name(input_names(diagram.scope, node), slot)
+                    if slot < len(node.inputs)
+                    else name
+                )
+                rows.append(Row(clipped(label, 18), self._stored_text(stored[name]), slot))
+        if len(rows) > _MOST_ROWS:
+            rows[_MOST_ROWS - 1 :] = [Row("", f"{len(rows) - _MOST_ROWS + 1:,} more")]
+        if node.attributes:
+            rows += _attribute_rows(node)
+        family = _family(node.op_type, node.domain)
+        if diagram.scope.model.functions and (function := diagram.scope.model.function_for(node)):
+            rows.append(
+                Row("function", counted(len(function.nodes), "node") + " ›", None, function.id)
+            )
+            family = Family.CONTROL
+        return self._sized(_title(node.op_type), family, tuple(rows))
+
+    def _of_value(self, item: Item) -> Card:
+        family, note = _ROLES[item.role]
+        rows: tuple[Row, ...] = (Row("", note),) if note else ()
+        if item.role is Role.WEIGHT:
+            scope = self._diagram.scope
+            if weight := scope.initializer(item.name) or scope.sparse_initializer(item.name):
+                unused = "" if item.name in self._diagram.readers else "unused "
+                rows = (Row(unused + note, tensor_text(weight)),)
+        return self._sized(clipped(item.name, 36) or "(no name)", family, rows, 6)
+
+    def _stored_text(self, stored: Stored) -> str:
+        if isinstance(stored, Node):
+            if not stored.attributes:
+                return "no value"
+            attribute = stored.attributes[0]
+            if attribute.t is None:
+                return attribute_text(attribute)
+            stored = attribute.t
+        if not isinstance(stored, Tensor) or stored.strings:
+            return tensor_text(stored)
+        small = len(stored.dims) <= 1 and stored.size <= 8
+        if small and not isinstance(stored.data, bytes):
+            return tensor_text(stored)
+        key = stored.dtype, stored.dims, stored.data if small else None
+        text = self._texts.get(key)
+        if text is None:
+            text = self._texts[key] = tensor_text(stored)
+        return text
+
+    def of_frame(self, module: Module) -> Card:
+        """An expanded module shows only its name and its totals."""
+        row = Row("", totals(self._diagram, module))
+        return Card(clipped(module.name, 44), Family.MODULE, (row,), 0, 0)
+
+    def of_module(self, module: Module) -> Card:
+        if module.origin is Origin.SHAPES:
+            nodes = self._diagram.summary(module).nodes
+            return self._sized(f"shape math ({nodes})", Family.SHAPE, (), CHEVRON)
+        rows = [Row(clipped(label, 28), text) for label, text in contents(self._diagram, module)]
+        rows.append(Row("", totals(self._diagram, module)))
+        return self._sized(clipped(module.name, 44), Family.MODULE, tuple(rows), CHEVRON)
+
+
+_family = lru_cache(maxsize=1024)(family_of)
+
+
+@lru_cache(maxsize=1024)
+def _title(op_type: str) -> str:
+    return clipped(op_type, 36) or "(no operator)"
+
+
+def _attribute_rows(node: Node) -> list[Row]:
+    rows = []
+    for attribute in node.attributes:
+        name = attribute.name
+        if name in _TELLING or node.op_type == "Constant":
+            if not _goes_without_saying(node, name, attribute.value):
+                rows.append(Row(name.removesuffix("_shape"), attribute_text(attribute)))
+        elif attribute.ref_attr_name:
+            rows.append(Row(clipped(name, 18), attribute_text(attribute)))
+    del rows[4:]
+    for title, graph in node.subgraphs():
+        rows.append(
+            Row(clipped(title, 18), counted(len(graph.nodes), "node") + " ›", None, graph.id)
+        )
+    return rows
+
+
+def _goes_without_saying(node: Node, name: str, value: object) -> bool:
+    if name == "kernel_shape":
+        return len(node.inputs) > 1  # the weight's row shows it
+    if name == "strides":
+        return isinstance(value, tuple) and set(value) <= {1}
+    if name == "axis":
+        return value == 0 and node.op_type in ("Gather", "Concat")
+    return (name, value) in (("group", 1), ("alpha", 1), ("transA", 0), ("transB", 0))

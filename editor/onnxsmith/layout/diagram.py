@@ -1,0 +1,312 @@
+"""One graph as it is drawn: constants become rows, and inputs, outputs and gaps become boxes."""
+
+from bisect import insort
+from collections import Counter
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from itertools import chain
+
+from onnxsmith.layout.grouping import group_items
+from onnxsmith.layout.items import Box, Item, Key, Module, Origin, Role, Summary, ancestors
+from onnxsmith.layout.layered.sketch import MUCH_USED
+from onnxsmith.model import GraphChange, Node, Scope, SparseTensor, Tensor
+
+LARGE = 800
+"""A graph that draws more boxes than this opens as modules."""
+LARGEST_FLAT = 12_000
+
+Stored = Tensor | SparseTensor | Node
+"""What a row shows: an initializer, or a Constant node."""
+
+
+@dataclass(frozen=True)
+class Options:
+    modules: bool | None = None
+    """With None, only large graphs are grouped."""
+    fold_shapes: bool = False
+    horizontal: bool = False
+    only: frozenset[Key] | None = None
+    """Draw just these."""
+
+
+def is_constant(node: Node) -> bool:
+    return node.op_type == "Constant" and len(node.outputs) == 1 and node.is_op("Constant")
+
+
+class Diagram:
+    def __init__(self, scope: Scope, options: Options) -> None:
+        self.scope = scope
+        self.items: dict[Key, Item] = {}
+        self.sources: dict[str, Item] = {}
+        """The item where the edges of each value start."""
+        self.stored: dict[str, Stored] = {}
+        """The values that are drawn as rows."""
+        self.readers: Counter[str] = Counter()
+        self._gone: dict[Key, Item] = {}
+
+        items = self._collect()
+        if options.only is not None:
+            items = [item for item in items if item.key in options.only]
+        wanted = len(items) > LARGE if options.modules is None else options.modules
+        self.grouped = wanted or len(items) > LARGEST_FLAT
+        self.root = group_items(items, self.sources, self.grouped, options.fold_shapes)
+
+    def _collect(self) -> list[Item]:
+        """All items, in the order of the graph. `_settle` makes the same choices for one value."""
+        graph, sources, stored = self.scope.graph, self.sources, self.stored
+        outputs = dict.fromkeys(info.name for info in graph.outputs)
+        nodes = [(node, node.reads() if node.attributes else node.inputs) for node in graph.nodes]
+        readers = self.readers
+        readers.update(chain.from_iterable([reads for _, reads in nodes]))
+        readers.update(iter(outputs))
+        readers.pop("", None)
+
+        body, role = [], Role.NODE
+        for node, reads in nodes:
+            made = node.outputs
+            as_row = is_constant(node) and made[0] in readers and made[0] not in outputs
+            if as_row and made[0] not in stored and made[0] not in sources:
+                stored[made[0]] = node
+                continue
+            body.append(item := Item(node.id, role, reads, made, node))
+            for name in made:
+                if name not in stored:
+                    sources.setdefault(name, item)
+        sources.pop("", None)
+
+        roles: dict[str, Role] = {}
+        weights: Iterable[Tensor | SparseTensor] = chain(
+            graph.sparse_initializers, graph.initializers
+        )
+        for name, weight in {weight.name: weight for weight in weights}.items():
+            if name in sources or name in stored:
+                continue
+            if name in readers and name not in outputs:
+                stored[name] = weight
+            else:
+                roles[name] = Role.WEIGHT
+        for info in graph.inputs:
+            if info.name not in sources and info.name not in stored:
+                roles.setdefault(info.name, Role.INPUT)
+        unknown = [name for name in readers if name not in sources and name not in stored]
+        for name in unknown:
+            if name not in roles:
+                found = self._from_outside(name, name in outputs)
+                if isinstance(found, Role):
+                    roles[name] = found
+                else:
+                    stored[name] = found
+        heads = [Item((role, name), role, (), (name,)) for name, role in roles.items()]
+        sources.update({item.makes[0]: item for item in heads})
+        tails = [Item((Role.OUTPUT, name), Role.OUTPUT, (name,), ()) for name in outputs]
+        items = heads + body + tails
+        self.items = {item.key: item for item in items}
+        return items
+
+    def _from_outside(self, name: str, is_output: bool) -> Role | Stored:
+        outer = None if self.scope.is_main else self.scope.definer(name)
+        if outer is None:
+            return Role.MISSING
+        return Role.OUTER if is_output else _stored_in(outer, name) or Role.OUTER
+
+    def summary(self, module: Module) -> Summary:
+        if module.summary is None:
+            stale = [module]
+            for each in stale:
+                stale += [c for c in each.children if isinstance(c, Module) and c.summary is None]
+            for each in reversed(stale):
+                each.summary = self._summarize(each)
+        assert module.summary is not None
+        return module.summary
+
+    def _summarize(self, module: Module) -> Summary:
+        sources, stored, readers = self.sources, self.stored, self.readers
+        read: dict[str, int] = {}
+        made: dict[str, int] = {}
+        shared: dict[str, int] = {}
+        items = nodes = parameters = 0
+        for child in module.children:
+            if isinstance(child, Item):
+                items += 1
+                nodes += child.node is not None
+                for name in child.reads:
+                    if name in sources:
+                        read[name] = read.get(name, 0) + 1
+                    elif isinstance(weight := stored.get(name), Node):
+                        nodes += readers[name] == 1
+                        tensor = weight.attributes[0].t if weight.attributes else None
+                        if tensor is not None and tensor.dims and tensor.size > 64:
+                            shared[name] = tensor.size
+                    elif weight is not None:
+                        size = weight.size if isinstance(weight, Tensor) else _sparse_size(weight)
+                        if readers[name] == 1:
+                            parameters += size
+                        else:
+                            shared[name] = size
+                for name in child.makes:
+                    if name in readers and sources.get(name) is child:
+                        made[name] = readers[name]
+            elif inner := child.summary:
+                for name, count in inner.inlets.items():
+                    read[name] = read.get(name, 0) + count
+                made.update(inner.outlets)
+                shared.update(inner.shared_weights)
+                items += inner.items
+                nodes += inner.nodes
+                parameters += inner.own_parameters
+        outlets = {name: left for name, n in made.items() if (left := n - read.pop(name, 0)) > 0}
+        return Summary(read, outlets, items, nodes, parameters, shared)
+
+    def update(self, scope: Scope, change: GraphChange, home: Module | None = None) -> list[Item]:
+        """Follow an edit, and return the new items. `home` takes those that are not wired."""
+        self.scope = scope
+        names = set(change.values)
+        pairs: list[tuple[Node | None, Node | None]] = [*change.updated]
+        pairs += [(node, None) for node in change.removed]
+        pairs += [(None, node) for node in change.added]
+        fresh: list[Item] = []
+        read = [name for pair in pairs for node in pair if node for name in node.reads()]
+        counts = {name: self.readers[name] for name in (*read, *names)}
+        for old, new in pairs:
+            if old and new and old.id in self.items and _same_wiring(old, new):
+                self.items[old.id].node = new
+                self.touch(self.items[old.id])
+                continue
+            if old:
+                self.readers.subtract(old.reads())
+                names.update(old.reads(), old.outputs)
+                self._remove(old.id)
+            if new:
+                self.readers.update(new.reads())
+                names.update(new.reads(), new.outputs)
+                self._add(Item(new.id, Role.NODE, new.reads(), new.outputs, new), fresh)
+        self.readers.pop("", None)
+        for name in sorted(names - {""}):
+            self._settle(name, fresh)
+            # How a value is counted and drawn depends on whether one, a few or many read it.
+            few, many = sorted((counts.get(name, self.readers[name]), self.readers[name]))
+            if few <= 1 < many or few <= MUCH_USED < many:
+                for item in self.readers_of([name]):
+                    self.touch(item)
+        fresh = [item for item in fresh if self.items.get(item.key) is item]
+        for item in fresh:
+            self._attach(item, self._home_of(item) or home or self.root)
+        return fresh
+
+    def _settle(self, name: str, fresh: list[Item]) -> None:
+        """Decide again how one value is drawn."""
+        scope, output = self.scope, (Role.OUTPUT, name)
+        is_output = scope.output(name) is not None
+        if is_output != (output in self.items):
+            self.readers[name] += 1 if is_output else -1
+            if is_output:
+                self._add(Item(output, Role.OUTPUT, (name,), ()), fresh)
+            else:
+                self._remove(output)
+        if self.readers[name] <= 0:
+            self.readers.pop(name, None)
+        as_row = name in self.readers and not is_output
+
+        producers = scope.producers(name)
+        found: Role | Stored | None = None
+        if producers:
+            found = producers[0] if as_row and is_constant(producers[0]) else Role.NODE
+        elif weight := _stored_in(scope, name):
+            found = weight if as_row else Role.WEIGHT
+        elif scope.input(name):
+            found = Role.INPUT
+        elif name in self.readers:
+            found = self._from_outside(name, is_output)
+
+        for node in producers:
+            if node is found:
+                self._remove(node.id)
+            elif node.id not in self.items:
+                self._add(Item(node.id, Role.NODE, node.reads(), node.outputs, node), fresh)
+        for role in Role.INPUT, Role.OUTER, Role.MISSING, Role.WEIGHT:
+            if role is not found:
+                self._remove((role, name))
+            elif (role, name) not in self.items:
+                self._add(Item((role, name), role, (), (name,)), fresh)
+
+        before = self.sources.pop(name, None), self.stored.pop(name, None)
+        if isinstance(found, Role):
+            self.sources[name] = self.items[producers[0].id if producers else (found, name)]
+        elif found is not None:
+            self.stored[name] = found
+        source = self.sources.get(name)
+        touched = [before[0], source, self.items.get(output)]
+        if before[0] is not source or before[1] is not self.stored.get(name):
+            touched += [self.items.get(node.id) for node in scope.consumers(name)]
+        for item in filter(None, touched):
+            self.touch(item)
+
+    def _add(self, item: Item, fresh: list[Item]) -> None:
+        former = self._gone.pop(item.key, None)
+        if former is None:
+            self.items[item.key] = item
+            fresh.append(item)
+            return
+        # It returns to its old place, as after an undo.
+        former.node, former.reads, former.makes = item.node, item.reads, item.makes
+        self.items[item.key] = former
+        if former.parent is not None:
+            insort(former.parent.children, former, key=lambda box: box.order)
+            self.touch(former)
+
+    def _remove(self, key: Key) -> None:
+        item = self.items.pop(key, None)
+        if item is not None and item.parent is not None:
+            self._gone[key] = item
+            item.parent.children.remove(item)
+            self.touch(item)
+
+    def _attach(self, item: Item, module: Module) -> None:
+        item.parent = module
+        item.order = module.children[-1].order + 1 if module.children else 0
+        module.children.append(item)
+        self.touch(item)
+
+    def _home_of(self, item: Item) -> Module | None:
+        """The innermost module around a new item's neighbours."""
+        if item.role in (Role.INPUT, Role.OUTPUT):
+            return self.root
+        near = [self.sources.get(name) for name in item.reads[:1]]
+        for name in item.makes:
+            near += [self.items.get(node.id) for node in self.scope.consumers(name)]
+        chains = [list(ancestors(each)) for each in near if each is not None and each.parent]
+        for module in chains[0] if chains else ():
+            if module.origin is not Origin.SHAPES and all(module in each for each in chains):
+                return module
+        return None
+
+    def touch(self, box: Box) -> None:
+        for module in ancestors(box):
+            module.summary = None
+            module.revision += 1
+
+    def holders(self, key: Key) -> list[Item]:
+        """The item with this key or, for a Constant node drawn as rows, the items with the rows."""
+        if key in self.items:
+            return [self.items[key]]
+        node = self.scope.node(key) if isinstance(key, int) else None
+        return self.readers_of(node.outputs) if node else []
+
+    def readers_of(self, names: Collection[str]) -> list[Item]:
+        keys: list[Key] = [node.id for name in names for node in self.scope.consumers(name)]
+        keys += [(Role.OUTPUT, name) for name in names]
+        return [self.items[key] for key in dict.fromkeys(keys) if key in self.items]
+
+
+def _stored_in(scope: Scope, name: str) -> Stored | None:
+    if producer := scope.producer(name):
+        return producer if is_constant(producer) else None
+    return scope.initializer(name) or scope.sparse_initializer(name)
+
+
+def _sparse_size(weight: SparseTensor) -> int:
+    return weight.values.size if weight.values else 0
+
+
+def _same_wiring(old: Node, new: Node) -> bool:
+    return old.outputs == new.outputs and old.reads() == new.reads() and not is_constant(new)

@@ -1,0 +1,83 @@
+"""Find structure in a list of operators that has no names: repeated blocks, and narrow places."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from onnxsmith.layout.items import Item
+from onnxsmith.layout.layered.sketch import MUCH_USED
+
+_SHORTEST = 5
+_LONGEST = 3000
+_KINDS = 8
+Numbers = NDArray[np.int64]
+
+
+class Repeat(NamedTuple):
+    start: int
+    period: int
+    times: int
+
+
+def cut_widths(items: Sequence[Item], sources: Mapping[str, Item]) -> Numbers:
+    """How many values would cross a cut before each item. Stubs and graph inputs do not count."""
+    place = {item: index for index, item in enumerate(items) if item.node is not None}
+    last = {name: index for item, index in place.items() for name in item.reads}
+    readers = Counter(name for item in place for name in item.reads)
+    steps = [0] * (len(items) + 2)
+    for name, end in last.items():
+        start = place.get(sources[name], end) if name in sources else end
+        if start < end and readers[name] <= MUCH_USED:
+            steps[start + 1] += 1
+            steps[end + 1] -= 1
+    return np.cumsum(steps)
+
+
+def find_repeats(items: Sequence[Item], widths: Numbers) -> list[Repeat]:
+    codes: dict[object, int] = {}
+    ops = [codes.setdefault(i.node.op_type if i.node else i.role, len(codes)) for i in items]
+    # A block's length shows as the usual distance between equal stretches of operators.
+    distances: Counter[int] = Counter()
+    seen: dict[tuple[int, ...], int] = {}
+    for index, gram in enumerate(zip(*(ops[k:] for k in range(_SHORTEST)), strict=False)):
+        distances[index - seen.get(gram, index)] += 1
+        seen[gram] = index
+    periods = [d for d, _ in distances.most_common(40) if _SHORTEST <= d <= _LONGEST][:16]
+
+    free = np.array(ops)
+    found: list[Repeat] = []
+    for _ in range(_KINDS):
+        options = [_repeats(free, period, widths) for period in sorted(periods)]
+        best = max(options, key=lambda each: sum(r.period * r.times for r in each), default=[])
+        if not best:
+            break
+        found += best
+        for start, period, times in best:
+            free[start : start + period * times] = -1
+    return sorted(found)
+
+
+def _repeats(ops: Numbers, period: int, widths: Numbers) -> list[Repeat]:
+    same = (ops[period:] == ops[:-period]) & (ops[period:] >= 0)
+    ends = np.flatnonzero(np.diff(same, prepend=False, append=False)).reshape(-1, 2)
+    found, taken = [], 0
+    for first, last in ends[ends[:, 1] - ends[:, 0] >= period].tolist():
+        first, stop = max(first, taken), last + period
+        spare = (stop - first) % period
+        if stop - first >= 2 * period:
+            start = first + int(np.argmin(widths[first + period : first + period + spare + 1]))
+            found.append(Repeat(start, period, (stop - start) // period))
+            taken = start + period * found[-1].times
+    return found
+
+
+def narrow_cuts(start: int, stop: int, widths: Numbers, size: int) -> list[int]:
+    """Ends of stretches of up to `size` items, each where fewest values cross."""
+    cuts = [start]
+    while stop - cuts[-1] > size:
+        window = widths[cuts[-1] + size // 2 : cuts[-1] + size + 1]
+        cuts.append(cuts[-1] + size - int(np.argmin(window[::-1])))
+    return [*cuts, stop]

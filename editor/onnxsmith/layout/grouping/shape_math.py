@@ -1,0 +1,34 @@
+"""Find the nodes that only calculate with shapes."""
+
+from collections.abc import Iterable, Mapping
+
+from onnxsmith.layout.items import Item
+
+_MEASURES = frozenset({"Shape", "Size"})
+_KIN = frozenset(
+    "Abs Add And Cast Ceil Concat Div Equal Flatten Floor Gather Greater Identity Less Max Min "  # noqa: SIM905
+    "Mod Mul Neg Not Or Pow ReduceProd Reshape Slice Split Sqrt Squeeze Sub Transpose Unsqueeze "
+    "Where".split()
+)
+
+
+def shape_arithmetic(items: Iterable[Item], sources: Mapping[str, Item]) -> set[Item]:
+    found: set[Item] = set()
+    of_shapes: set[Item] = set()
+    for item in items:
+        node = item.node
+        if node is None or node.domain not in ("", "ai.onnx"):
+            continue
+        if node.op_type in _MEASURES:
+            found.add(item)
+            if node.inputs and sources.get(node.inputs[0]) in found:
+                of_shapes.add(item)
+        elif node.op_type in _KIN or node.op_type == "ConstantOfShape":
+            inputs = [sources[name] for name in item.reads if name in sources]
+            # Filling a tensor of a measured shape makes data, unless the measured thing is a shape.
+            allowed = of_shapes if node.op_type == "ConstantOfShape" else found
+            if all(source in allowed for source in inputs) and (
+                inputs or node.op_type in ("Unsqueeze", "Concat")
+            ):
+                found.add(item)
+    return found

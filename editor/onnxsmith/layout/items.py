@@ -1,0 +1,141 @@
+"""The things that are drawn: items, and the modules that hold them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from enum import Enum, auto
+from typing import NamedTuple
+
+from onnxsmith.model import Node
+
+
+class Role(Enum):
+    NODE = auto()
+    INPUT = auto()
+    OUTPUT = auto()
+    OUTER = auto()
+    """A value of an enclosing graph."""
+    MISSING = auto()
+    """A name that is read, and that nothing defines."""
+    WEIGHT = auto()
+    """An initializer that cannot be a row in its reader: it has none, or it is an output."""
+
+
+Key = int | tuple[Role, str]
+"""A node's id, or the role and name of a value that has a box of its own."""
+
+
+class Item:
+    __slots__ = ("key", "makes", "node", "order", "parent", "reads", "role")
+
+    def __init__(
+        self,
+        key: Key,
+        role: Role,
+        reads: tuple[str, ...],
+        makes: tuple[str, ...],
+        node: Node | None = None,
+    ) -> None:
+        self.key = key
+        self.role = role
+        self.reads = reads
+        self.makes = makes
+        self.node = node
+        self.order = 0
+        self.parent: Module | None = None
+
+    @property
+    def name(self) -> str:
+        return self.node.label if self.node else (self.reads or self.makes)[0]
+
+
+class Origin(Enum):
+    """Why some items are a module."""
+
+    NAMES = auto()
+    REPEAT = auto()
+    RANGE = auto()
+    """A stretch of a long row of modules."""
+    STRETCH = auto()
+    """Neighbouring operators that have nothing else in common."""
+    SHAPES = auto()
+
+
+class Summary(NamedTuple):
+    """A module as seen from outside."""
+
+    inlets: dict[str, int]
+    """Values from outside, and how often each is read inside."""
+    outlets: dict[str, int]
+    """Values from inside, and how often each is read outside."""
+    items: int
+    nodes: int
+    own_parameters: int
+    shared_weights: dict[str, int]
+    """Sizes of weights with several readers, kept apart so that each counts once."""
+
+    @property
+    def parameters(self) -> int:
+        return self.own_parameters + sum(self.shared_weights.values())
+
+
+class Module:
+    __slots__ = (
+        "children",
+        "expanded",
+        "name",
+        "order",
+        "origin",
+        "parent",
+        "revision",
+        "summary",
+    )
+
+    def __init__(self, name: str, origin: Origin = Origin.NAMES) -> None:
+        self.name = name
+        self.origin = origin
+        self.children: list[Box] = []
+        self.parent: Module | None = None
+        self.order = 0
+        self.expanded = False
+        self.summary: Summary | None = None
+        self.revision = 0
+        """Counts the changes to it and to all that is inside it."""
+
+    @property
+    def path(self) -> tuple[str, ...]:
+        return tuple(module.name for module in reversed([self, *ancestors(self)]))[1:]
+
+    def hold(self, children: list[Box]) -> Module:
+        self.children = children
+        for order, child in enumerate(children):
+            child.parent, child.order = self, order
+        return self
+
+    def modules(self) -> Iterator[Module]:
+        """This module and all inside it, each before its children."""
+        pending = [self]
+        while pending:
+            module = pending.pop()
+            yield module
+            pending += [child for child in reversed(module.children) if isinstance(child, Module)]
+
+    def items(self) -> Iterator[Item]:
+        """All items inside it, in the order of the flow."""
+        pending: list[Box] = [self]
+        while pending:
+            box = pending.pop()
+            if isinstance(box, Module):
+                pending += reversed(box.children)
+            else:
+                yield box
+
+
+Box = Item | Module
+
+
+def ancestors(box: Box) -> Iterator[Module]:
+    module = box.parent
+    while module is not None:
+        yield module
+        module = module.parent

@@ -1,0 +1,176 @@
+"""A layout as it lies on the screen: turned to the chosen direction, with moved boxes moved."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from onnxsmith.layout.layered import NOWHERE, Layout, Route, Sketch, Tag
+from onnxsmith.layout.layered.sketch import Point, Rect
+
+TITLE_BAR = 32.0
+MARGIN = 14.0
+_EDGE_OF_FRAME = 13.0
+"""From the band of a frame's entries up to its border."""
+
+
+def frame_of(sketch: Sketch, layout: Layout, horizontal: bool) -> Rect:
+    """The border of an expanded module, with x across the flow and y along it."""
+    left, top, right, bottom = layout.bounds
+    top -= _EDGE_OF_FRAME if sketch.entries else MARGIN if horizontal else TITLE_BAR
+    left -= TITLE_BAR if horizontal else MARGIN
+    return left, top, right + MARGIN, bottom + (0 if sketch.exits else MARGIN)
+
+
+def turned(rect: Rect, horizontal: bool) -> Rect:
+    return (rect[1], rect[0], rect[3], rect[2]) if horizontal else rect
+
+
+def shifted(rect: Rect, dx: float, dy: float) -> Rect:
+    return rect[0] + dx, rect[1] + dy, rect[2] + dx, rect[3] + dy
+
+
+def around(rects: list[Rect]) -> Rect:
+    lefts, tops, rights, bottoms = zip(*rects, strict=True)
+    return min(lefts), min(tops), max(rights), max(bottoms)
+
+
+class Plan:
+    """Repeated blocks share one plan. Its parts are worked out when they are first seen."""
+
+    def __init__(
+        self,
+        sketch: Sketch,
+        layout: Layout,
+        horizontal: bool,
+        moves: Mapping[int, Point] | None = None,
+    ) -> None:
+        self.sketch = sketch
+        self.layout = layout
+        self.horizontal = horizontal
+        self.moves = moves or {}
+
+    @cached_property
+    def rects(self) -> list[Rect]:
+        rects = [turned(rect, self.horizontal) for rect in self.layout.rects]
+        for box, (dx, dy) in self.moves.items():
+            rects[box] = shifted(rects[box], dx, dy)
+        return rects
+
+    @cached_property
+    def bounds(self) -> Rect:
+        moved = [self.rects[box] for box in self.moves]
+        return around([turned(self.layout.bounds, self.horizontal), *moved])
+
+    @cached_property
+    def routes(self) -> list[Route]:
+        entries = set(self.sketch.entries)
+        routes = []
+        for link, route in zip(self.sketch.links, self.layout.routes, strict=True):
+            if route and link.source in entries:
+                route = ((route[0][0], route[0][1] - _EDGE_OF_FRAME), *route)
+            route = self._turned(route)
+            if route and (link.source in self.moves or link.target in self.moves):
+                route = self._stretched(route, link.source, link.target)
+            routes.append(route)
+        return routes
+
+    @cached_property
+    def tags(self) -> list[Tag]:
+        tags = []
+        for tag in self.layout.tags:
+            link = self.sketch.links[tag.link]
+            dx, dy = self.moves.get(link.target if tag.incoming else link.source, (0, 0))
+            route = tuple((x + dx, y + dy) for x, y in self._turned(tag.route))
+            rect = shifted(turned(tag.rect, self.horizontal), dx, dy)
+            tags.append(Tag(tag.link, tag.incoming, rect, route))
+        return tags
+
+    def _turned(self, route: Route) -> Route:
+        return tuple([(y, x) for x, y in route]) if self.horizontal else route
+
+    def _stretched(self, route: Route, source: int, target: int) -> Route:
+        first, last = self.moves.get(source, (0, 0)), self.moves.get(target, (0, 0))
+        if first == last:
+            return tuple((x + first[0], y + first[1]) for x, y in route)
+        start = route[0][0] + first[0], route[0][1] + first[1]
+        end = route[-1][0] + last[0], route[-1][1] + last[1]
+        # Keep the lane between the ends, so that a long edge still passes around the other boxes.
+        along = 0 if self.horizontal else 1
+        middle = [p for p in route[2:-1] if start[along] + 12 < p[along] < end[along] - 12]
+        return (start, *middle, end)
+
+    @cached_property
+    def ends(self) -> list[Point | None]:
+        """Where each link meets its target."""
+        ends = [route[-1] if route else None for route in self.routes]
+        for tag in self.tags:
+            if tag.incoming:
+                ends[tag.link] = tag.route[-1]
+        return ends
+
+    @cached_property
+    def starts(self) -> dict[int, dict[int, Point]]:
+        """For each box, where each net leaves it."""
+        starts: dict[int, dict[int, Point]] = {}
+        leaving = [(tag.link, tag.route) for tag in self.tags if not tag.incoming]
+        for index, route in (*enumerate(self.routes), *leaving):
+            link = self.sketch.links[index]
+            if route:
+                starts.setdefault(link.source, {})[link.net] = route[0]
+        return starts
+
+    def passes_through(self, index: int) -> bool:
+        """Whether a link goes on through the border of a frame, and so has no arrowhead."""
+        link = self.sketch.links[index]
+        return link.target_port is not None or link.target in self.sketch.exits
+
+    @cached_property
+    def links_at(self) -> dict[int, list[int]]:
+        """The links that start or end at each box."""
+        found: dict[int, list[int]] = {}
+        for index, link in enumerate(self.sketch.links):
+            for box in {link.source, link.target} - {NOWHERE}:
+                found.setdefault(box, []).append(index)
+        return found
+
+    @cached_property
+    def _box_extents(self) -> NDArray[np.float64]:
+        count = len(self.rects) - len(self.sketch.entries) - len(self.sketch.exits)
+        return _table(self.rects[:count])
+
+    @cached_property
+    def _route_extents(self) -> NDArray[np.float64]:
+        return _table([_extent(route) for route in self.routes])
+
+    @cached_property
+    def _tag_extents(self) -> NDArray[np.float64]:
+        return _table([around([tag.rect, _extent(tag.route)]) for tag in self.tags])
+
+    def boxes_in(self, area: Rect) -> list[int]:
+        return _meeting(self._box_extents, area)
+
+    def routes_in(self, area: Rect) -> list[int]:
+        return _meeting(self._route_extents, area)
+
+    def tags_in(self, area: Rect) -> list[int]:
+        return _meeting(self._tag_extents, area) if self.layout.tags else []
+
+
+def _extent(route: Route) -> Rect:
+    if not route:
+        return (np.inf, np.inf, -np.inf, -np.inf)
+    xs, ys = zip(*route, strict=True)
+    return min(xs), min(ys), max(xs), max(ys)
+
+
+def _table(rects: list[Rect]) -> NDArray[np.float64]:
+    return np.array(rects, np.float64).reshape(-1, 4).T.copy()
+
+
+def _meeting(table: NDArray[np.float64], area: Rect) -> list[int]:
+    left, top, right, bottom = table
+    inside = (left <= area[2]) & (right >= area[0]) & (top <= area[3]) & (bottom >= area[1])
+    found: list[int] = inside.nonzero()[0].tolist()
+    return found

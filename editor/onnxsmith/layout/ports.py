@@ -1,0 +1,73 @@
+"""The places on a box where wires are picked up and put down."""
+
+from collections.abc import Iterator
+from itertools import count
+from typing import NamedTuple
+
+from onnxsmith.layout.cards import HEADER, ROW, ROW_MARGIN
+from onnxsmith.layout.items import Item, Role
+from onnxsmith.layout.layered.sketch import Point, Rect
+from onnxsmith.layout.picking import slot_links
+from onnxsmith.layout.scene import Scene
+from onnxsmith.layout.slots import slot_names
+
+_STEP = 14.0
+_MOST_PORTS = 64
+
+
+class Port(NamedTuple):
+    item: Item
+    is_input: bool
+    slot: int
+    label: str
+    value: str
+    """Empty for a slot that is not connected."""
+    point: Point
+
+
+def ports_of(scene: Scene, item: Item) -> list[Port]:
+    place = scene.locate(item)
+    if place is None or place[0].boxes[place[1]] is not item:
+        return []
+    sheet, index, (dx, dy) = place
+    plan, rect = sheet.plan, sheet.plan.rects[index]
+
+    inputs = {slot: plan.ends[link] for slot, link in slot_links(sheet, index).items()}
+    for number, row in enumerate(sheet.cards[index].rows):
+        if row.slot is not None:
+            inputs[row.slot] = rect[0], rect[1] + HEADER + ROW_MARGIN + (number + 0.5) * ROW
+    labels = slot_names(scene.diagram.scope, item.node) if item.node else []
+    values = item.node.inputs if item.node else ()
+    if item.role is Role.OUTPUT:
+        labels, values = ["output"], item.reads
+    free = _free_places(
+        rect, list(inputs.values()), True, plan.horizontal, len(labels) - len(inputs)
+    )
+    ports = []
+    for slot, label in enumerate(labels[:_MOST_PORTS]):
+        x, y = inputs.get(slot) or next(free)
+        value = values[slot] if slot < len(values) else ""
+        ports.append(Port(item, True, slot, label, value, (x + dx, y + dy)))
+
+    starts = {sheet.nets[net][0]: point for net, point in plan.starts.get(index, {}).items()}
+    spare = len(item.makes) - len(starts)
+    free = _free_places(rect, list(starts.values()), False, plan.horizontal, spare)
+    for slot, value in enumerate(item.makes[:_MOST_PORTS]):
+        if value:
+            x, y = starts.get(value) or next(free)
+            ports.append(Port(item, False, slot, value, value, (x + dx, y + dy)))
+    return ports
+
+
+def _free_places(
+    rect: Rect, taken: list[Point | None], incoming: bool, horizontal: bool, wanted: int
+) -> Iterator[Point]:
+    """Places along the side where edges arrive or leave, in order and clear of those in use."""
+    across, along = (1, 0) if horizontal else (0, 1)
+    side = rect[along if incoming else along + 2]
+    used = [point[across] for point in taken if point is not None and point[along] == side]
+    start = (rect[across] + rect[across + 2] - _STEP * (wanted - 1)) / 2
+    for step in count():
+        at = start + step * _STEP
+        if all(abs(at - other) >= _STEP - 2 for other in used):
+            yield (side, at) if horizontal else (at, side)

@@ -1,0 +1,290 @@
+"""A diagram with a place for everything that is not inside a collapsed module."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from heapq import heappop, heappush
+
+from onnxsmith.layout.cards import Cards, Measure, estimate
+from onnxsmith.layout.diagram import Diagram, Options
+from onnxsmith.layout.items import Box, Item, Module, Origin, ancestors
+from onnxsmith.layout.layered import Layout, Sketch, arrange, revise
+from onnxsmith.layout.layered.sketch import Point, Rect
+from onnxsmith.layout.plan import Plan, shifted
+from onnxsmith.layout.sheet import Sheet
+from onnxsmith.model import GraphChange, Scope
+from onnxsmith.progress import checkpoint
+
+_LARGEST_EDIT = 60
+"""When more nodes than this come or go, the old places are no guide to the new ones."""
+_OVERVIEW = (1300.0, 1150.0)
+"""The first view of a large model opens modules while it stays within this size."""
+_REMEMBERED = 12
+
+
+class Scene:
+    def __init__(self, scope: Scope, options: Options, measure: Measure = estimate) -> None:
+        self.options = options
+        self.diagram = Diagram(scope, options)
+        self.cards = Cards(self.diagram, measure)
+        self.moves: dict[Box, Point] = {}
+        """How far the user has dragged boxes from their places."""
+        self._sheets: dict[Module, Sheet] = {}
+        self._plans: dict[Sketch, Plan] = {}
+        self._earlier: dict[Module, deque[Sheet]] = {}
+        self._spot: tuple[list[Item], Point] | None = None
+        self._rearrange: set[Module] = set()
+        self._port_orders: dict[Module, dict[str, float]] = {}
+
+    @property
+    def top(self) -> Sheet:
+        """The outermost sheet. Asking for it lays out whatever has changed."""
+        if not self.is_ready:
+            for _ in self.steps():
+                checkpoint()
+        return self._sheets[self.diagram.root]
+
+    @property
+    def is_ready(self) -> bool:
+        return not self._is_stale(self.diagram.root)
+
+    def steps(self) -> Iterator[float]:
+        """Lay out what has changed, a module at a time, yielding the share that is done.
+
+        It can be abandoned at any step, and must be once the scene is changed.
+        """
+        stale = [self.diagram.root]
+        for module in stale:
+            stale += [
+                child
+                for child in module.children
+                if isinstance(child, Module) and child.expanded and self._is_stale(child)
+            ]
+        for done, module in enumerate(reversed(stale)):
+            yield done / len(stale)
+            if self._is_stale(module):
+                self._lay_out(module)
+        self._spot = None
+
+    @property
+    def bounds(self) -> Rect:
+        return self.top.plan.bounds
+
+    def _is_stale(self, module: Module) -> bool:
+        sheet = self._sheets.get(module)
+        return sheet is None or sheet.revision != module.revision
+
+    def _lay_out(self, module: Module) -> None:
+        horizontal = self.options.horizontal
+        sheet = Sheet(
+            module,
+            self.diagram,
+            self.cards,
+            self._sheets,
+            horizontal,
+            self._port_orders.get(module),
+        )
+        old = self._sheets.get(module)
+        if old is None or module in self._rearrange:
+            self._rearrange.discard(module)
+            self._earlier.pop(module, None)
+            plan = self._plans.get(sheet.sketch)
+            if plan is None:
+                plan = Plan(sheet.sketch, arrange(sheet.sketch), horizontal)
+                self._plans[sheet.sketch] = plan
+            sheet.plan, sheet.sketch = plan, plan.sketch
+        else:
+            self._follow(old, sheet)
+        self._sheets[module] = sheet
+        if self.moves or sheet.plan.moves:
+            self._apply_moves(sheet)
+
+    def _follow(self, old: Sheet, sheet: Sheet) -> None:
+        """Give an edited sheet its plan. One that was seen lately, as after an undo, comes back."""
+        earlier = self._earlier.setdefault(sheet.module, deque(maxlen=_REMEMBERED))
+        for known in (old, *earlier):
+            if known.boxes == sheet.boxes and known.sketch == sheet.sketch:
+                sheet.plan = known.plan
+                break
+        else:
+            sheet.plan = Plan(sheet.sketch, self._revised(old, sheet), sheet.horizontal)
+        if sheet.plan is not old.plan:
+            old.frames = {}  # what is kept for an undo must not keep its inner sheets alive
+            earlier.appendleft(old)
+
+    def _revised(self, old: Sheet, sheet: Sheet) -> Layout:
+        if not old.boxes:
+            return arrange(sheet.sketch)
+        places = {key: index for index, key in enumerate(old.keys)}
+        boxes = [places.get(key) for key in sheet.keys]
+        old_nets = {net: number for number, net in enumerate(old.nets)}
+        nets = {number: old_nets[net] for number, net in enumerate(sheet.nets) if net in old_nets}
+        # A renamed value keeps its lane.
+        by_ends = {(link.source, link.target): link.net for link in old.sketch.links}
+        for link in sheet.sketch.links:
+            source, target = (boxes[end] if end >= 0 else end for end in (link.source, link.target))
+            if source is not None and target is not None and (source, target) in by_ends:
+                nets.setdefault(link.net, by_ends[source, target])
+        spots = {}
+        if self._spot is not None:
+            items, (x, y) = self._spot
+            spot = (y, x) if sheet.horizontal else (x, y)
+            spots = {sheet.index[item]: spot for item in items if item in sheet.index}
+        layout = revise(old.plan.layout, sheet.sketch, boxes, nets, spots)
+        for index, box in enumerate(sheet.boxes if self.moves else ()):
+            was = boxes[index]
+            if box in self.moves and was is not None:
+                before = old.plan.layout
+                if before.axes[was] != layout.axes[index] or not old.plan.links_at.get(was):
+                    self._hold_still(box, sheet, before.rects[was], layout.rects[index])
+        return layout
+
+    def _hold_still(self, box: Box, sheet: Sheet, old: Rect, new: Rect) -> None:
+        """A box that the user put somewhere stays there, though its own place has changed."""
+        across, along = old[0] - new[0], old[1] - new[1]
+        dx, dy = (along, across) if sheet.horizontal else (across, along)
+        self.moves[box] = self.moves[box][0] + dx, self.moves[box][1] + dy
+
+    def _apply_moves(self, sheet: Sheet) -> None:
+        moves = {}
+        for box, (dx, dy) in self.moves.items():
+            if box.parent is sheet.module and box in sheet.index:
+                index = sheet.index[box]
+                if sheet.module.parent is not None:
+                    left, top, right, bottom = sheet.limits_of(index)
+                    dx, dy = min(max(dx, left), right), min(max(dy, top), bottom)
+                moves[index] = dx, dy
+        if moves != sheet.plan.moves:
+            sheet.plan = Plan(sheet.sketch, sheet.plan.layout, sheet.horizontal, moves)
+
+    def move(self, offsets: dict[Box, Point]) -> None:
+        """Put boxes this far from the places that the layout gave them."""
+        self.moves.update(offsets)
+        for module in {box.parent for box in offsets}:
+            if module in self._sheets:
+                self._apply_moves(self._sheets[module])
+
+    def offset_of(self, box: Box) -> Point:
+        place = self.locate(box)
+        return (0, 0) if place is None else place[0].plan.moves.get(place[1], (0, 0))
+
+    def can_follow(self, change: GraphChange) -> bool:
+        rewired = sum(old.inputs != new.inputs for old, new in change.updated)
+        size = len(change.added) + len(change.removed) + rewired // 8
+        return size <= _LARGEST_EDIT and len(change.updated) + len(change.values) <= 3000
+
+    def follow(self, scope: Scope, change: GraphChange, dropped_at: Point | None = None) -> None:
+        """Take in an edit. New nodes without wires go to `dropped_at`."""
+        home, spot = self.diagram.root, dropped_at
+        if dropped_at is not None:
+            *_, (sheet, (x, y)) = self.sheets_at(dropped_at)
+            home, spot = sheet.module, (dropped_at[0] - x, dropped_at[1] - y)
+        fresh = self.diagram.update(scope, change, home)
+        loose = [item for item in fresh if item.parent is home and not any(item.reads)]
+        if spot is None or dropped_at is None or not loose:
+            return
+        self._spot = loose, spot
+        rect = self.rect_of(loose[0])
+        if rect is not None and home.parent is None:
+            dx, dy = spot[0] - (rect[0] + rect[2]) / 2, spot[1] - (rect[1] + rect[3]) / 2
+            if set(self.items_in(shifted(rect, dx, dy))) <= {loose[0]}:
+                self.move({loose[0]: (dx, dy)})
+
+    def set_expanded(self, modules: Iterable[Module], expanded: bool) -> None:
+        seen: set[Module] = set()
+        for module in modules:
+            if module.expanded == expanded or module.parent is None:
+                continue
+            module.expanded = expanded
+            self.moves.pop(module, None)
+            # A frame that takes its edges in the order in which they come needs no crossings.
+            around = self._sheets.get(module.parent)
+            if module not in self._sheets and around is not None and module in around.index:
+                self._port_orders[module] = around.port_order(around.index[module])
+            for outer in ancestors(module):
+                if outer in seen:
+                    break
+                seen.add(outer)
+                outer.revision += 1
+        self._rearrange |= seen
+        self.moves = {box: move for box, move in self.moves.items() if box.parent not in seen}
+
+    def reveal(self, boxes: Iterable[Box]) -> None:
+        self.set_expanded([module for box in boxes for module in ancestors(box)], True)
+
+    def open_overview(self) -> None:
+        """Expand the largest modules, as long as the whole stays small enough to read at once."""
+        queue: list[tuple[int, int, Module]] = []
+
+        def offer(module: Module) -> None:
+            for child in module.children:
+                if isinstance(child, Module) and child.origin in (Origin.NAMES, Origin.REPEAT):
+                    heappush(queue, (-self.diagram.summary(child).nodes, id(child), child))
+
+        offer(self.top.module)
+        whole = self.diagram.summary(self.diagram.root).nodes
+        refusals = 0
+        while queue and refusals < 4:
+            size, _, module = heappop(queue)
+            dominant = -size > 0.8 * whole
+            parts = sum(
+                isinstance(child, Module) and child.origin is not Origin.STRETCH
+                for child in module.children
+            )
+            telling = parts >= 2 and len(module.children) <= 3 * parts
+            if len(module.children) > (64 if dominant else 30) or not (dominant or telling):
+                continue
+            self.set_expanded([module], True)
+            left, top, right, bottom = self.bounds
+            if dominant or (right - left <= _OVERVIEW[0] and bottom - top <= _OVERVIEW[1]):
+                offer(module)
+            else:
+                self.set_expanded([module], False)
+                refusals += 1
+
+    def shown(self, box: Box) -> Box:
+        """The box itself or, if it is hidden, the collapsed module that stands for it."""
+        for module in ancestors(box):
+            if not module.expanded:
+                box = module
+        return box
+
+    def locate(self, box: Box) -> tuple[Sheet, int, Point] | None:
+        """The sheet that shows a box, its number there, and the origin of that sheet."""
+        box = self.shown(box)
+        path = [box, *ancestors(box)][::-1]
+        if path[0] is not self.diagram.root:
+            return None
+        sheet, x, y = self.top, 0.0, 0.0
+        for step in path[1:]:
+            index = sheet.index.get(step)
+            if index is None:
+                break
+            if step is box:
+                return sheet, index, (x, y)
+            dx, dy = sheet.origin_of(index)
+            sheet, x, y = sheet.frames[index], x + dx, y + dy
+        return None
+
+    def rect_of(self, box: Box) -> Rect | None:
+        place = self.locate(box)
+        return None if place is None else shifted(place[0].plan.rects[place[1]], *place[2])
+
+    def sheets_in(self, area: Rect) -> Iterator[tuple[Sheet, Point]]:
+        """The sheets that reach into an area, with their origins, outer ones first."""
+        pending = [(self.top, 0.0, 0.0)]
+        for sheet, x, y in pending:
+            yield sheet, (x, y)
+            for index in sheet.plan.boxes_in(shifted(area, -x, -y)) if sheet.frames else ():
+                if index in sheet.frames:
+                    dx, dy = sheet.origin_of(index)
+                    pending.append((sheet.frames[index], x + dx, y + dy))
+
+    def sheets_at(self, point: Point) -> Iterator[tuple[Sheet, Point]]:
+        return self.sheets_in((*point, *point))
+
+    def items_in(self, area: Rect) -> Iterator[Box]:
+        """The items and collapsed modules that touch an area."""
+        for sheet, (x, y) in self.sheets_in(area):
+            for index in sheet.plan.boxes_in(shifted(area, -x, -y)):
+                if index not in sheet.frames:
+                    yield sheet.boxes[index]

@@ -1,0 +1,208 @@
+"""The inside of one expanded module: its children as boxes, and the values between them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cached_property
+
+from onnxsmith.layout.cards import CHEVRON, PADDING, Card, Cards, Face
+from onnxsmith.layout.diagram import Diagram
+from onnxsmith.layout.items import Box, Item, Module
+from onnxsmith.layout.layered import NOWHERE, Link, Sketch, Spacing
+from onnxsmith.layout.layered.sketch import MUCH_USED, Point, Rect
+from onnxsmith.layout.plan import Plan, frame_of, shifted, turned
+
+_MOST_PORTS = 12
+"""With more values than this on one side of a frame, they cross its border as stubs."""
+_MOST_PARALLEL = 3
+"""More values than this between two boxes share one edge."""
+
+_DOWN = Spacing()
+_ACROSS = Spacing(box=18, lane=14, label=84, bend=34, tag_width=17, tag_height=104)
+
+Net = tuple[str, ...]
+"""The values that an edge carries: one, unless it is a bundle."""
+
+
+class Sheet:
+    """The boxes of its sketch are its children, then its entries, then its exits."""
+
+    plan: Plan
+
+    def __init__(
+        self,
+        module: Module,
+        diagram: Diagram,
+        cards: Cards,
+        inner: Mapping[Module, Sheet],
+        horizontal: bool,
+        port_order: Mapping[str, float] | None = None,
+    ) -> None:
+        self.module = module
+        self.revision = module.revision
+        self.horizontal = horizontal
+        self.boxes: list[Box] = []
+        self.cards: list[Card] = []
+        self.frames: dict[int, Sheet] = {}
+        sizes: list[tuple[float, float, float]] = []
+        for child in module.children:
+            if isinstance(child, Item):
+                card = cards.of_item(child)
+            elif diagram.summary(child).items:
+                card = cards.of_frame(child) if child.expanded else cards.of_module(child)
+                if child.expanded:
+                    self.frames[len(sizes)] = inner[child]
+            else:
+                continue
+            if len(sizes) in self.frames:
+                title = cards.measure(card.title, Face.TITLE) + CHEVRON + 2 * PADDING
+                sizes.append(self.frames[len(sizes)].reach(title))
+            elif horizontal:
+                sizes.append((card.height / 2, card.height / 2, card.width))
+            else:
+                sizes.append((card.width / 2, card.width / 2, card.height))
+            self.boxes.append(child)
+            self.cards.append(card)
+
+        summary = diagram.summary(module)
+        self.entries: list[str] = []
+        self.exits: list[str] = []
+        if module.parent is not None:
+            entries = [name for name in summary.inlets if diagram.readers[name] <= MUCH_USED]
+            self.entries = entries if len(entries) <= _MOST_PORTS else []
+            self.exits = list(summary.outlets) if len(summary.outlets) <= _MOST_PORTS else []
+        if port_order:
+            for names in self.entries, self.exits:
+                names.sort(key=lambda name: port_order.get(name, 0))
+        self.nets: list[Net] = []
+        links = self._links(diagram)
+        first, last = len(sizes), len(sizes) + len(self.entries)
+        self.sketch = Sketch(
+            tuple(sizes) + ((0, 0, 0),) * (len(self.entries) + len(self.exits)),
+            tuple(links),
+            tuple(range(first, last)),
+            tuple(range(last, last + len(self.exits))),
+            _ACROSS if horizontal else _DOWN,
+            ordered=bool(port_order),
+        )
+
+    def _links(self, diagram: Diagram) -> list[Link]:
+        sources = diagram.sources
+        count = len(self.boxes)
+        origins: dict[str, tuple[int, float | None]] = {
+            name: (count + index, None) for index, name in enumerate(self.entries)
+        }
+        for index, box in enumerate(self.boxes):
+            if isinstance(box, Item):
+                for name in box.makes:
+                    if sources.get(name) is box:
+                        origins[name] = index, None
+            else:
+                ports = self.frames[index].exit_ports if index in self.frames else {}
+                for name in diagram.summary(box).outlets:
+                    origins[name] = index, ports.get(name)
+
+        links: list[Link] = []
+        numbers: dict[Net, int] = {}
+        outside = NOWHERE, None
+
+        def join(net: Net, target: int, port: float | None = None) -> None:
+            source, source_port = origins.get(net[0], outside)
+            number = numbers.setdefault(net, len(numbers))
+            links.append(Link(source, number, target, source_port, port))
+
+        def join_bundled(names: list[str], target: int) -> None:
+            by_source: dict[int, list[str]] = {}
+            for name in names:
+                by_source.setdefault(origins.get(name, outside)[0], []).append(name)
+            for source, group in by_source.items():
+                # The stubs inside a frame tell of such values.
+                if NOWHERE in (source, target) and max(source, target) in self.frames:
+                    continue
+                ported = origins.get(group[0], outside)[1] is not None
+                crowded = len(group) > _MOST_PARALLEL and not ported
+                for net in [tuple(group)] if crowded else [(name,) for name in group]:
+                    join(net, target)
+
+        for index, box in enumerate(self.boxes):
+            if isinstance(box, Item):
+                for name in box.reads:
+                    if name in sources:
+                        join((name,), index)
+                continue
+            ports = self.frames[index].entry_ports if index in self.frames else {}
+            inlets = diagram.summary(box).inlets
+            for name in inlets:
+                if name in ports:
+                    join((name,), index, ports[name])
+            join_bundled([name for name in inlets if name not in ports], index)
+        for index, name in enumerate(self.exits, count + len(self.entries)):
+            join((name,), index)
+        if not self.exits:
+            join_bundled(list(diagram.summary(self.module).outlets), NOWHERE)
+        self.nets = list(numbers)
+        return links
+
+    @property
+    def keys(self) -> list[object]:
+        """What tells the boxes of the sketch apart from one edit to the next."""
+        return [*self.boxes, *[(True, n) for n in self.entries], *[(False, n) for n in self.exits]]
+
+    @property
+    def entry_ports(self) -> dict[str, float]:
+        axes = self.plan.layout.axes
+        return {
+            name: axes[box] for name, box in zip(self.entries, self.sketch.entries, strict=True)
+        }
+
+    @property
+    def exit_ports(self) -> dict[str, float]:
+        axes = self.plan.layout.axes
+        return {name: axes[box] for name, box in zip(self.exits, self.sketch.exits, strict=True)}
+
+    def port_order(self, index: int) -> dict[str, float]:
+        """Where the edges of a box meet it, across the flow."""
+        order = {}
+        for number in self.plan.links_at.get(index, ()):
+            link = self.sketch.links[number]
+            point = self.plan.ends[number] if link.target == index else None
+            point = point or self.plan.starts[index][link.net]
+            order.update(dict.fromkeys(self.nets[link.net], point[self.horizontal]))
+        return order
+
+    def reach(self, title: float) -> tuple[float, float, float]:
+        """Its size as a box in the sheet around it, wide enough for its title."""
+        left, top, right, bottom = frame_of(self.sketch, self.plan.layout, self.horizontal)
+        if self.horizontal:
+            return -left, right, bottom - top
+        spare = max(title - (right - left), 0) / 2
+        return spare - left, right + spare, bottom - top
+
+    def origin_of(self, index: int) -> Point:
+        """Where the point (0, 0) of an inner sheet lies in this one."""
+        layout, inner = self.plan.layout, self.frames[index]
+        x = layout.axes[index]
+        y = layout.rects[index][1] - frame_of(inner.sketch, inner.plan.layout, self.horizontal)[1]
+        dx, dy = self.plan.moves.get(index, (0, 0))
+        return (y + dx, x + dy) if self.horizontal else (x + dx, y + dy)
+
+    def limits_of(self, index: int) -> Rect:
+        """The moves that keep a box inside this sheet's frame."""
+        rect = turned(self.plan.layout.rects[index], self.horizontal)
+        left, top, right, bottom = turned(self.plan.layout.bounds, self.horizontal)
+        return shifted(
+            (left, top, right - rect[2] + rect[0], bottom - rect[3] + rect[1]), -rect[0], -rect[1]
+        )
+
+    @cached_property
+    def index(self) -> dict[Box, int]:
+        return {box: index for index, box in enumerate(self.boxes)}
+
+    @cached_property
+    def links_of(self) -> dict[str, list[int]]:
+        """The links that carry each value."""
+        found: dict[str, list[int]] = {}
+        for index, link in enumerate(self.sketch.links):
+            for name in self.nets[link.net]:
+                found.setdefault(name, []).append(index)
+        return found
