@@ -1,0 +1,65 @@
+"""The running program: the Qt application around the window."""
+
+import signal
+import sys
+from pathlib import Path
+
+from PySide6.QtCore import QBuffer, QEventLoop, QTimer
+from PySide6.QtWidgets import QApplication
+
+from onnxsmith.errors import Error
+from onnxsmith.formats import open_model
+from onnxsmith.formats.atomic import atomic_file, check_target
+from onnxsmith.ui.collector import Collector
+from onnxsmith.ui.document import Document
+from onnxsmith.ui.settings import settings
+from onnxsmith.ui.theme import set_theme
+from onnxsmith.ui.window import Window
+from onnxsmith.version import __version__
+
+SCREENSHOT_SIZE = 1600, 1000
+_QUICK_PNG = 85  # Qt's "quality" of a PNG is how little it is compressed
+
+
+def start_application(theme: str | None) -> tuple[QApplication, Collector]:
+    existing = QApplication.instance()
+    app = existing if isinstance(existing, QApplication) else QApplication(["onnxsmith"])
+    app.setApplicationName("onnxsmith")
+    app.setApplicationVersion(__version__)
+    # The window's thread gives way at every call into Qt, and waits this long to get back.
+    sys.setswitchinterval(0.0005)
+    set_theme(theme or str(settings().value("theme", "system")))
+    return app, Collector(app)
+
+
+def run(files: list[Path], theme: str | None) -> int:
+    app, collector = start_application(theme)
+    window = Window()
+    window.document_closed.connect(lambda: QTimer.singleShot(1000, collector.sweep))
+    signal.signal(signal.SIGINT, lambda *_: window.close())
+    window.filing.open(*files)
+    window.show()
+    return app.exec()
+
+
+def take_screenshot(files: list[Path], target: Path, theme: str | None) -> None:
+    check_target(target)
+    app, _ = start_application(theme)
+    models = [open_model(path) for path in files]
+    window = Window()
+    window.setFixedSize(*SCREENSHOT_SIZE)
+    for opened in models:
+        window.add_document(Document(opened.model, window.jobs, path=opened.path, form=opened.form))
+    window.show()
+    app.processEvents()
+    while window.current is not None and not window.page.is_drawn:
+        if window.banner.level == "error" and window.banner.text:
+            raise Error(window.banner.text)
+        app.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
+    picture = QBuffer()
+    window.grab().save(
+        picture, "JPG" if target.suffix.lower() in (".jpg", ".jpeg") else "PNG", _QUICK_PNG
+    )
+    with atomic_file(target) as file:
+        file.write(picture.data().data())
+    window.close()

@@ -1,0 +1,62 @@
+"""A strip above the canvas for what the user should read, without a dialog in the way."""
+
+from collections.abc import Callable, Mapping
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFrame, QHBoxLayout, QPushButton, QSizePolicy, QToolButton
+
+from onnxsmith.model.text import shown
+from onnxsmith.ui.icons import icon
+from onnxsmith.ui.theme import theme, themes
+from onnxsmith.ui.widgets import label, menu_text, restyle, tooltip
+
+Buttons = Mapping[str, Callable[[], object]]
+_MOST_CHARACTERS = 900
+
+
+class Banner(QFrame):
+    def __init__(self) -> None:
+        super().__init__(objectName="banner", visible=False)
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
+        self.level = "info"
+        self.text = ""
+        self.buttons: dict[str, QPushButton] = {}
+        self._symbol = label()
+        self._message = label(wrap=True, selectable=True)
+        self._message.setMinimumWidth(100)  # or one long path would widen the window
+        self._close = QToolButton(accessibleName="Dismiss", toolTip="Dismiss")
+        self._close.clicked.connect(self.dismiss)
+        self._row = QHBoxLayout(self)
+        self._row.setContentsMargins(12, 7, 8, 7)
+        self._row.setSpacing(10)
+        self._row.addWidget(self._symbol)
+        self._row.addWidget(self._message, 1)
+        self._row.addWidget(self._close, 0, Qt.AlignmentFlag.AlignVCenter)
+        themes().changed.connect(self._paint_icons)
+
+    def say(self, text: str, level: str = "info", buttons: Buttons | None = None) -> None:
+        """Levels: "info", "warning" and "error". A button dismisses the banner, then acts."""
+        self.dismiss()
+        self.level, self.text = level, text
+        cut = len(text) > _MOST_CHARACTERS
+        self._message.setText(shown(text[:_MOST_CHARACTERS]) + "…" * cut)
+        self._message.setToolTip(tooltip(text[:5000]) if cut else "")
+        for title, act in (buttons or {}).items():
+            button = self.buttons[title] = QPushButton(menu_text(title))
+            button.clicked.connect(lambda _=False, act=act: (self.dismiss(), act()))
+            self._row.insertWidget(self._row.count() - 1, button)
+        restyle(self, "level", level)
+        self._paint_icons()
+        self.show()
+
+    def dismiss(self) -> None:
+        for button in self.buttons.values():
+            button.hide()
+            button.deleteLater()
+        self.buttons, self.text = {}, ""
+        self.hide()
+
+    def _paint_icons(self) -> None:
+        colour = getattr(theme(), self.level, theme().accent)
+        self._symbol.setPixmap(icon(self.level, colour).pixmap(18))
+        self._close.setIcon(icon("close"))

@@ -1,0 +1,1 @@
+"""Dialogs: for transforms, reports and questions."""

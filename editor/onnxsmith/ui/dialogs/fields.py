@@ -1,0 +1,220 @@
+"""A field for each kind of argument that a transform can declare."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QComboBox,
+    QFormLayout,
+    QHBoxLayout,
+    QLineEdit,
+    QPlainTextEdit,
+    QPushButton,
+    QWidget,
+)
+
+from onnxsmith.model import dtype_name
+from onnxsmith.model.dtypes import ALL_DTYPES
+from onnxsmith.model.text import counted, shown
+from onnxsmith.transforms.options import Parameter, Role
+from onnxsmith.ui.dialogs import prompts
+from onnxsmith.ui.document import Document
+from onnxsmith.ui.widgets import label, menu_text
+
+_MOST_CHOICES = 5000
+
+
+class Field:
+    """`value` is None if the field is empty, and is checked by its parameter afterwards."""
+
+    def __init__(self, parameter: Parameter, widget: QWidget) -> None:
+        self.parameter = parameter
+        self.widget = widget
+        self.title = parameter.option.label
+        self.hint = label(parameter.option.help, "muted", wrap=True)
+        widget.setAccessibleName(self.title)
+
+    def add_to(self, form: QFormLayout) -> None:
+        form.addRow(self.title, self.row())
+        if self.hint.text():
+            form.addRow("", self.hint)
+
+    def row(self) -> QWidget:
+        return self.widget
+
+    def value(self) -> Any:
+        raise NotImplementedError
+
+    def set_value(self, value: Any) -> None:
+        raise NotImplementedError
+
+
+class _Switch(Field):
+    def __init__(self, parameter: Parameter) -> None:
+        self._box = QCheckBox(menu_text(parameter.option.label))
+        super().__init__(parameter, self._box)
+        self.title = ""
+
+    def value(self) -> bool:
+        return self._box.isChecked()
+
+    def set_value(self, value: Any) -> None:
+        self._box.setChecked(bool(value))
+
+
+class _Choice(Field):
+    def __init__(self, parameter: Parameter, choices: Iterable[tuple[str, Any]]) -> None:
+        self._box = QComboBox()
+        self._box.setSizeAdjustPolicy(
+            QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
+        )
+        super().__init__(parameter, self._box)
+        self._values = []
+        for text, value in choices:
+            self._box.addItem(shown(text))
+            self._values.append(value)
+        if explanations := parameter.option.choices:
+            lines = [self.hint.text(), *(f"{name}: {text}" for name, text in explanations)]
+            self.hint.setText("\n\n".join(filter(None, lines)))
+
+    def value(self) -> Any:
+        return self._values[self._box.currentIndex()] if self._values else None
+
+    def set_value(self, value: Any) -> None:
+        if value in self._values:
+            self._box.setCurrentIndex(self._values.index(value))
+
+
+class _Line(Field):
+    def __init__(self, parameter: Parameter) -> None:
+        self._edit = QLineEdit()
+        super().__init__(parameter, self._edit)
+
+    def row(self) -> QWidget:
+        if self.parameter.kind is not Path:
+            return self._edit
+        browse = QPushButton("Browse…", autoDefault=False)
+        browse.clicked.connect(self._browse)
+        row = QWidget()
+        layout = QHBoxLayout(row)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(self._edit, 1)
+        layout.addWidget(browse)
+        return row
+
+    def _browse(self) -> None:
+        if path := prompts.ask_open_path(self._edit, self.title, self.parameter.option.files):
+            self.set_value(path)
+
+    def value(self) -> str | None:
+        may_be_empty = self.parameter.kind is str and isinstance(self.parameter.default, str)
+        return self._edit.text() or ("" if may_be_empty else None)
+
+    def set_value(self, value: Any) -> None:
+        self._edit.setText(str(value))
+
+
+class _Lines(Field):
+    """Several values, one to a line, or one text of several lines."""
+
+    def __init__(self, parameter: Parameter) -> None:
+        self._edit = QPlainTextEdit(tabChangesFocus=True)
+        self._edit.setFixedHeight(self._edit.fontMetrics().lineSpacing() * 4 + 12)
+        super().__init__(parameter, self._edit)
+        if parameter.container is not None:
+            pairs = parameter.container is dict
+            self._edit.setPlaceholderText("NAME=VALUE, one to a line" if pairs else "One to a line")
+
+    def value(self) -> Any:
+        text = self._edit.toPlainText()
+        if self.parameter.container is None:
+            return text or None
+        lines = [line for line in text.split("\n") if line.strip()]
+        return lines or ([] if self.parameter.default and not self.parameter.required else None)
+
+    def set_value(self, value: Any) -> None:
+        if isinstance(value, Mapping):
+            value = [f"{key}={item}" for key, item in value.items()]
+        self._edit.setPlainText(value if isinstance(value, str) else "\n".join(map(str, value)))
+
+
+class _Implied(Field):
+    """What the canvas already says, such as the graph that is shown."""
+
+    def __init__(self, parameter: Parameter, value: Any) -> None:
+        super().__init__(parameter, QWidget())
+        self._value = value
+
+    def add_to(self, form: QFormLayout) -> None:
+        pass
+
+    def value(self) -> Any:
+        return self._value
+
+    def set_value(self, value: Any) -> None:
+        self._value = value
+
+
+def make_field(parameter: Parameter, document: Document) -> Field:
+    field = _from_canvas(parameter, document)
+    if field is not None:
+        return field
+    role = parameter.option.role
+    if parameter.container is not None or role is Role.TEXT:
+        field = _Lines(parameter)
+    elif parameter.kind is bool:
+        field = _Switch(parameter)
+    elif (choices := _choices(parameter, document)) is not None:
+        blank = [("", None)] if parameter.default in (None, "") else []
+        field = _Choice(parameter, [*blank, *((str(each), each) for each in choices)])
+    else:
+        field = _Line(parameter)
+    if not parameter.required and parameter.default is not None:
+        field.set_value(parameter.default)
+    if (value := document.selection.value) is not None and _suits(role, value, document):
+        field.set_value(value if parameter.container is None else [value])
+    elif role in (Role.NODE, Role.SELECTION) and (refs := document.selected_refs()):
+        field.set_value(refs[0] if parameter.container is None else refs)
+    return field
+
+
+def _from_canvas(parameter: Parameter, document: Document) -> Field | None:
+    role, nodes = parameter.option.role, document.selection.nodes
+    if role is Role.SCOPE:
+        return _Implied(parameter, document.scope_ref())
+    if role is not Role.SELECTION:
+        return None
+    if parameter.required:
+        return _Implied(parameter, document.selected_refs()) if nodes else None
+    if not nodes:
+        return _Implied(parameter, None)
+    # The whole model comes first: a node is often selected only because it was being looked at.
+    selected = (f"The selection ({counted(len(nodes), 'node')})", document.selected_refs())
+    field = _Choice(parameter, [("The whole model", None), selected])
+    field.title = "Apply to"
+    field.hint.clear()
+    if len(nodes) > 1:
+        field.set_value(selected[1])
+    return field
+
+
+def _choices(parameter: Parameter, document: Document) -> list[Any] | None:
+    role, main = parameter.option.role, document.scopes.main
+    if parameter.choices:
+        return list(parameter.choices)
+    if role is Role.DTYPE:
+        return [dtype_name(each) for each in ALL_DTYPES]
+    if role in (Role.INPUT, Role.OUTPUT):
+        infos = main.graph.inputs if role is Role.INPUT else main.graph.outputs
+        names = sorted((info.name for info in infos), key=lambda n: bool(main.initializer(n)))
+        return names if len(names) <= _MOST_CHOICES else None
+    return None
+
+
+def _suits(role: Role | None, value: str, document: Document) -> bool:
+    main = document.scopes.main
+    if role in (Role.INPUT, Role.OUTPUT):
+        return bool(main.input(value) if role is Role.INPUT else main.output(value))
+    return role is Role.VALUE

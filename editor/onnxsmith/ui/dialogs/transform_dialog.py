@@ -1,0 +1,99 @@
+"""The dialog that a transform's declaration describes."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QDialog, QDialogButtonBox, QFormLayout, QLayout, QVBoxLayout, QWidget
+
+from onnxsmith.errors import Error
+from onnxsmith.model.text import shown
+from onnxsmith.transforms import Outcome, Transform
+from onnxsmith.ui.dialogs.fields import Field, make_field
+from onnxsmith.ui.document import Document
+from onnxsmith.ui.widgets import label
+
+_WIDTH = 520
+
+
+class TransformDialog(QDialog):
+    """It steps aside while the transform runs, and comes back with the reason if that refuses."""
+
+    def __init__(
+        self,
+        parent: QWidget,
+        document: Document,
+        transform: Transform[...],
+        given: Mapping[str, Any] | None = None,
+        fixed: Mapping[str, Any] | None = None,
+    ) -> None:
+        """`given` are first values for fields. `fixed` are arguments that get no field."""
+        super().__init__(parent, windowTitle=transform.title.rstrip("…"))
+        self.document, self.transform = document, transform
+        self._fixed = dict(fixed or {})
+        self.after: list[Callable[[Outcome], object]] = []  # called once it is applied
+        self.fields: dict[str, Field] = {}
+        self.form = QFormLayout()
+        self.form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+        self.form.setHorizontalSpacing(14)
+        for parameter in transform.parameters:
+            if parameter.name not in self._fixed:
+                field = self.fields[parameter.name] = make_field(parameter, document)
+                if given and parameter.name in given:
+                    field.set_value(given[parameter.name])
+                field.add_to(self.form)
+        self.problem = label(tone="error", wrap=True, selectable=True)
+        self.problem.hide()
+        self.buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
+        self.apply_button = self.buttons.addButton("Apply", QDialogButtonBox.ButtonRole.AcceptRole)
+        self.apply_button.setDefault(True)
+        self.buttons.accepted.connect(self.apply)
+        self.buttons.rejected.connect(self.reject)
+        self.finished.connect(self.deleteLater)
+        self._lay_out()
+
+    def _lay_out(self) -> None:
+        column = QVBoxLayout(self)
+        column.setContentsMargins(18, 16, 18, 14)
+        column.setSpacing(10)
+        column.setSizeConstraint(QLayout.SizeConstraint.SetFixedSize)
+        for index, paragraph in enumerate(self.transform.help.split("\n\n")):
+            text = paragraph if paragraph.startswith("- ") else " ".join(paragraph.split())
+            text = text.replace("\n  ", " ").replace("`", "")
+            made = label(text, "muted" if index else "heading", wrap=True)
+            made.setFixedWidth(_WIDTH)
+            column.addWidget(made)
+        column.addSpacing(2)
+        column.addLayout(self.form)
+        column.addWidget(self.problem)
+        column.addWidget(self.buttons, 0, Qt.AlignmentFlag.AlignBottom)
+
+    def arguments(self) -> dict[str, Any]:
+        """Only those that differ from their defaults."""
+        arguments = dict(self._fixed)
+        for name, field in self.fields.items():
+            parameter, value = field.parameter, field.value()
+            if value is None and parameter.required:
+                raise Error(f"Fill in “{parameter.option.label}”.")
+            if value is not None and (value := parameter.checked(value)) != parameter.default:
+                arguments[name] = value
+        return arguments
+
+    def apply(self) -> None:
+        try:
+            arguments = self.arguments()
+        except Error as error:
+            self._refused(error)
+            return
+        self.hide()
+        self.document.run(self.transform, arguments, self._applied, self._refused)
+
+    def _applied(self, outcome: Outcome) -> None:
+        self.accept()
+        for act in self.after:
+            act(outcome)
+
+    def _refused(self, error: Error) -> None:
+        self.problem.setText(shown(str(error)[:2000]))
+        self.problem.show()
+        self.open()

@@ -1,0 +1,110 @@
+"""The three docked areas. Each holds its panels as tabs, and builds one when it is first shown."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import (
+    QDockWidget,
+    QMainWindow,
+    QTabWidget,
+    QToolButton,
+    QVBoxLayout,
+    QWidget,
+)
+
+from onnxsmith.ui.icons import icon
+from onnxsmith.ui.theme import themes
+
+Side = Literal["left", "right", "bottom"]
+_AREAS: dict[Side, tuple[Qt.DockWidgetArea, int]] = {
+    "left": (Qt.DockWidgetArea.LeftDockWidgetArea, 240),
+    "right": (Qt.DockWidgetArea.RightDockWidgetArea, 370),
+    "bottom": (Qt.DockWidgetArea.BottomDockWidgetArea, 260),
+}
+
+
+@dataclass(frozen=True)
+class Panel:
+    id: str
+    title: str
+    side: Side
+    make: Callable[[], QWidget]
+    order: int = 50
+    shortcut: str = ""
+
+
+class _Holder(QWidget):
+    def __init__(self, panel: Panel) -> None:
+        super().__init__()
+        self.panel = panel
+        self._content: QWidget | None = None
+        self._column = QVBoxLayout(self)
+        self._column.setContentsMargins(0, 0, 0, 0)
+
+    def content(self) -> QWidget:
+        if self._content is None:
+            self._content = self.panel.make()
+            self._column.addWidget(self._content)
+        return self._content
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self.content().show()
+
+
+class Dock(QDockWidget):
+    toggled = Signal()
+
+    def __init__(self, window: QMainWindow, side: Side) -> None:
+        super().__init__(f"{side.capitalize()} panels", window, objectName=side)
+        self._window, self._side = window, side
+        self.wanted = side != "bottom"  # shown whenever a model is open
+        self._allowed = self._sized = False
+        self.holders: dict[str, _Holder] = {}
+        self.tabs = QTabWidget(documentMode=True)
+        self.tabs.currentChanged.connect(self.toggled)
+        self._close = QToolButton(accessibleName=f"Hide the {side} panels", toolTip="Hide")
+        self._close.clicked.connect(lambda: self.set_wanted(False))
+        self.tabs.setCornerWidget(self._close)
+        self.setWidget(self.tabs)
+        self.setTitleBarWidget(QWidget())
+        self.setFeatures(QDockWidget.DockWidgetFeature.NoDockWidgetFeatures)
+        window.addDockWidget(_AREAS[side][0], self)
+        self.hide()
+        self._paint_icon()
+        themes().changed.connect(self._paint_icon)
+
+    def _paint_icon(self) -> None:
+        self._close.setIcon(icon("close"))
+
+    def add(self, panel: Panel) -> None:
+        index = sum(each.panel.order <= panel.order for each in self.holders.values())
+        holder = self.holders[panel.id] = _Holder(panel)
+        self.tabs.insertTab(index, holder, panel.title)
+        if not self.isVisible():
+            self.tabs.setCurrentIndex(0)
+
+    def set_wanted(self, wanted: bool) -> None:
+        self.wanted = wanted
+        self.set_allowed(self._allowed)
+
+    def set_allowed(self, allowed: bool) -> None:
+        self._allowed = allowed
+        self.setVisible(self.wanted and allowed and bool(self.holders))
+        if not self.isHidden() and not self._sized:
+            self._sized = True
+            across = (
+                Qt.Orientation.Vertical if self._side == "bottom" else Qt.Orientation.Horizontal
+            )
+            self._window.resizeDocks([self], [_AREAS[self._side][1]], across)
+        self.toggled.emit()
+
+    def shows(self, panel_id: str) -> bool:
+        return self.wanted and self.tabs.currentWidget() is self.holders[panel_id]
+
+    def open(self, panel_id: str) -> QWidget:
+        self.tabs.setCurrentWidget(self.holders[panel_id])
+        self.set_wanted(True)
+        return self.holders[panel_id].content()

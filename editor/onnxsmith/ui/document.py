@@ -1,0 +1,328 @@
+"""One open model: its history, its file, and what the user is looking at in it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ParamSpec, TypeVar
+
+from PySide6.QtCore import QObject, Signal
+from PySide6.QtGui import QColor, QUndoCommand, QUndoStack
+
+from onnxsmith.errors import Error
+from onnxsmith.formats import Form, Weights
+from onnxsmith.model import Model, Node, Scope, Scopes, Type, change_between
+from onnxsmith.model.refs import node_ref, scope_ref
+from onnxsmith.model.text import shown
+from onnxsmith.transforms import Outcome, Report, Step, Transform
+from onnxsmith.ui.jobs import Jobs
+
+P = ParamSpec("P")
+T = TypeVar("T")
+Types = Mapping[int, Mapping[str, Type]]  # by scope id and value name
+
+_PATIENCE = 0.08  # seconds to wait for a transform before going on without it
+_TYPE_SOURCES = ("run", "inferred")  # the first that knows a value wins
+
+
+@dataclass(frozen=True)
+class Selected:
+    """Nodes (by id) or one value of the current scope. With neither, the graph itself."""
+
+    nodes: tuple[int, ...] = ()
+    value: str | None = None
+
+
+@dataclass(frozen=True)
+class Badge:
+    level: str  # "error", "warning" or "info"
+    tooltip: str
+    text: str = ""  # a few characters, such as "+" or "12%"; by default the level's symbol
+
+
+@dataclass(frozen=True)
+class Overlay:
+    """Marks that a feature puts on the canvas, by node id."""
+
+    tints: Mapping[int, QColor] = field(default_factory=dict)
+    badges: Mapping[int, Badge] = field(default_factory=dict)
+    value_badges: Mapping[tuple[int, str], Badge] = field(default_factory=dict)  # by scope and name
+
+
+@dataclass(frozen=True)
+class HistoryEntry:
+    step: Step
+    report: Report
+    before: Model
+    after: Model
+
+
+class _Swap(QUndoCommand):
+    """The only command: undo and redo exchange one model for the other."""
+
+    def __init__(self, show: Callable[[Model], None], entry: HistoryEntry) -> None:
+        super().__init__(shown(entry.report.summary))
+        self._show, self._before, self._after = show, entry.before, entry.after
+
+    def redo(self) -> None:
+        self._show(self._after)
+
+    def undo(self) -> None:
+        self._show(self._before)
+
+
+class Document(QObject):
+    changed = Signal(object)  # a `Change`: the model is another one
+    scope_changed = Signal()  # another graph is on the canvas
+    selection_changed = Signal()
+    revealed = Signal()  # the selection should be brought into view
+    types_changed = Signal()
+    overlays_changed = Signal()
+    state_changed = Signal()  # the title, the file, or whether it is modified or busy
+    applied = Signal(object, object)  # the `Transform` and its `Outcome`
+    failed = Signal(object)  # an `Error` to show
+
+    def __init__(
+        self,
+        model: Model,
+        jobs: Jobs,
+        *,
+        path: Path | None = None,
+        form: Form | None = None,
+        name: str = "Untitled",
+        modified: bool = False,
+    ) -> None:
+        super().__init__()
+        self.jobs = jobs
+        self.scopes = Scopes(model)
+        self.original = model  # before the first step
+        self.saved_model = None if modified else model
+        self.source = path  # where it was read from, in whatever format
+        self.path = path if form else None  # where Save writes
+        self.form = form
+        self.weights = Weights.KEEP
+        self._name = name
+        self.undo_stack = QUndoStack(self)
+        self.history: list[HistoryEntry] = []  # those past `undo_stack.index()` are undone
+        self.trail = (model.graph.id,)  # the scopes of the breadcrumb; the last is shown
+        self.selection = Selected()
+        self.overlays: dict[str, Overlay] = {}
+        self.busy = ""  # the label of the transform or save that is under way
+        self._types: dict[str, Types] = {}
+        self._extensions: dict[object, Any] = {}
+
+    @property
+    def model(self) -> Model:
+        return self.scopes.model
+
+    @property
+    def scope(self) -> Scope:
+        return self.scopes[self.trail[-1]]
+
+    @property
+    def title(self) -> str:
+        path = self.path or self.source
+        return shown(path.name if path else self._name)
+
+    @property
+    def modified(self) -> bool:
+        return self.model is not self.saved_model
+
+    def mark_saved(self, model: Model, path: Path, form: Form) -> None:
+        self.saved_model, self.path, self.form = model, path, form
+        self.undo_stack.setClean()
+        self.state_changed.emit()
+
+    def extension(self, factory: Callable[[Document], T]) -> T:
+        """A feature's own state for this document, made by `factory` on first use."""
+        if factory not in self._extensions:
+            self._extensions[factory] = factory(self)
+        extension: T = self._extensions[factory]
+        return extension
+
+    # Changing the model
+
+    def apply(self, transform: Transform[P], /, *_: P.args, **arguments: P.kwargs) -> None:
+        """Make one undo step. A slow transform runs on a thread; a refusal is shown."""
+        self.run(transform, arguments)
+
+    def run(
+        self,
+        transform: Transform[...],
+        arguments: Mapping[str, Any],
+        done: Callable[[Outcome], object] | None = None,
+        failed: Callable[[Error], object] | None = None,
+    ) -> None:
+        """`apply`, for callers that want to hear how it went."""
+        refuse = failed or self.failed.emit
+        before = self.model
+
+        def work() -> Outcome:
+            return transform.run(before, arguments)
+
+        def commit(outcome: Outcome) -> None:
+            if self.model is not before:
+                refuse(Error("The model changed in the meantime, so nothing was done."))
+                return
+            self._commit(transform, outcome)
+            if done is not None:
+                done(outcome)
+
+        try:
+            if transform.quick:
+                self._require_idle()
+                outcome = work()
+            else:
+                self.occupy(transform.title.rstrip("…"), work, commit, refuse)
+                return
+        except Error as error:
+            refuse(error)
+        else:
+            commit(outcome)
+
+    def attempt(self, transform: Transform[P], /, *_: P.args, **arguments: P.kwargs) -> Outcome:
+        """`apply` at once on this thread, raising the `Error`: for editors that refuse in place."""
+        self._require_idle()
+        outcome = transform.run(self.model, arguments)
+        self._commit(transform, outcome)
+        return outcome
+
+    def occupy(
+        self,
+        label: str,
+        work: Callable[[], T],
+        done: Callable[[T], object],
+        failed: Callable[[Error], object] | None = None,
+    ) -> None:
+        """Start a job during which the model cannot be changed. Raises if one is under way."""
+        self._require_idle()
+        self._set_busy(label)
+        self.jobs.start(
+            label, work, done, failed, ended=lambda: self._set_busy(""), patience=_PATIENCE
+        )
+
+    def _require_idle(self) -> None:
+        if self.busy:
+            raise Error(f"“{self.busy}” is still at work. Wait for it, or cancel it below.")
+
+    def _set_busy(self, label: str) -> None:
+        self.busy = label
+        self.state_changed.emit()
+
+    def _commit(self, transform: Transform[...], outcome: Outcome) -> None:
+        if outcome.model is not self.model:
+            entry = HistoryEntry(outcome.step, outcome.report, self.model, outcome.model)
+            self.history[self.undo_stack.index() :] = [entry]
+            self.undo_stack.push(_Swap(self._show, entry))
+            if created := [each for each in outcome.report.created if self.scope.node(each)]:
+                self.select(created)
+        self.applied.emit(transform, outcome)
+
+    def _show(self, model: Model) -> None:
+        change = change_between(self.model, model)
+        trail, selection = self.trail, self.selection
+        self.scopes = Scopes(model)
+        kept = next((n for n, each in enumerate(trail) if each not in self.scopes), len(trail))
+        self.trail = trail[:kept] or (model.graph.id,)
+        self.selection = (
+            self._surviving(selection, change.before) if kept == len(trail) else Selected()
+        )
+        self.changed.emit(change)
+        if self.trail != trail:
+            self.scope_changed.emit()
+        if self.selection != selection:
+            self.selection_changed.emit()
+        self.state_changed.emit()
+
+    def _surviving(self, selection: Selected, before: Model) -> Selected:
+        scope, value = self.scope, selection.value
+        if value is not None and not scope.mentions(value):
+            value = _successor(Scopes(before)[scope.id], scope, value)
+        return Selected(tuple(each for each in selection.nodes if scope.node(each)), value)
+
+    # What the user is looking at
+
+    def enter(self, scope_id: int) -> None:
+        """Show another graph. A function is entered from where the user is, to come back there."""
+        if scope_id == self.trail[-1]:
+            return
+        chain = [scope.id for scope in self.scopes[scope_id].outward()][::-1]
+        before = self.trail[: self.trail.index(chain[0])] if chain[0] in self.trail else self.trail
+        self.trail, self.selection = (*before, *chain), Selected()
+        self.scope_changed.emit()
+        self.selection_changed.emit()
+
+    def select(self, nodes: Iterable[int] = (), value: str | None = None) -> None:
+        selection = Selected(tuple(dict.fromkeys(nodes)), value)
+        if selection != self.selection:
+            self.selection = selection
+            self.selection_changed.emit()
+
+    def reveal(self, scope_id: int, nodes: Iterable[int] = (), value: str | None = None) -> None:
+        """Go to a scope, select something in it, and bring that into view."""
+        if scope_id in self.scopes:
+            self.enter(scope_id)
+            self.select([each for each in nodes if self.scope.node(each)], value)
+            self.revealed.emit()
+
+    def selected_nodes(self) -> list[Node]:
+        scope = self.scope
+        return [node for each in self.selection.nodes if (node := scope.node(each))]
+
+    def ref(self, node: Node | int) -> str:
+        """A node, or its id, as a transform's `NodeRef` argument."""
+        found = self.scopes.locate(node if isinstance(node, int) else node.id)
+        if found is None:
+            raise Error("That node is no longer part of the model.")
+        return node_ref(*found)
+
+    def selected_refs(self) -> list[str]:
+        return [node_ref(self.scope, node) for node in self.selected_nodes()]
+
+    def scope_ref(self) -> str:
+        return scope_ref(self.scope)
+
+    # What is shown beside the model, and never saved
+
+    def set_types(self, source: str, types: Types) -> None:
+        """`source` is "inferred" or "run"."""
+        self._types[source] = types
+        self.types_changed.emit()
+
+    def type_of(self, scope: Scope, name: str) -> Type | None:
+        """The best that is known: from a run, from inference, or from the file."""
+        for source in _TYPE_SOURCES:
+            if found := self._types.get(source, {}).get(scope.id, {}).get(name):
+                return found
+        return scope.stored_type(name)
+
+    def set_overlay(self, name: str, overlay: Overlay | None) -> None:
+        """Later overlays are drawn over earlier ones."""
+        previous = self.overlays.pop(name, None)
+        if overlay is not None:
+            self.overlays[name] = overlay
+        if overlay is not None or previous is not None:
+            self.overlays_changed.emit()
+
+
+def _successor(before: Scope, after: Scope, name: str) -> str | None:
+    """What a value is called now, if it was renamed."""
+    for old in (*before.producers(name), *before.consumers(name)[:1]):
+        if new := after.node(old.id):
+            pairs = (
+                *zip(old.outputs, new.outputs, strict=False),
+                *zip(old.inputs, new.inputs, strict=False),
+            )
+            now = next((now for was, now in pairs if was == name), "")
+            if now and not before.mentions(now):
+                return now
+    for old_list, new_list in (
+        (before.graph.inputs, after.graph.inputs),
+        (before.graph.outputs, after.graph.outputs),
+        (before.graph.initializers, after.graph.initializers),
+    ):
+        names = [each.name for each in old_list]
+        if name in names and len(names) == len(new_list):
+            return new_list[names.index(name)].name
+    return None

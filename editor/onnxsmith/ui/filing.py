@@ -1,0 +1,237 @@
+"""Opening, saving and closing documents, with the questions that go with them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QObject, QTimer, Signal
+
+from onnxsmith.errors import Error, NeedsConsent
+from onnxsmith.formats import Form, Opened, OpenOptions, Saved, Weights, open_model, save_model
+from onnxsmith.formats.opening import SeveralModels
+from onnxsmith.model import Model
+from onnxsmith.model.rewrite import all_tensors
+from onnxsmith.model.storage import Unavailable
+from onnxsmith.ui.dialogs import prompts
+from onnxsmith.ui.document import Document
+from onnxsmith.ui.settings import recent_files, set_recent_files
+
+if TYPE_CHECKING:
+    from onnxsmith.ui.window import Window
+
+_PATIENCE = 0.25
+_MOST_FROM_A_FOLDER = 4
+
+
+class Filing(QObject):
+    saved = Signal(object, object)  # the document and its `Saved`
+    open_failed = Signal(object)  # the `Error`
+    recent_changed = Signal()
+
+    def __init__(self, window: Window) -> None:
+        super().__init__(window)
+        self._window = window
+        # Each is asked before a save to a path, and may stop it by returning False.
+        self.save_guards: list[Callable[[Document, Path], bool]] = []
+        self._queue: list[tuple[Path, OpenOptions]] = []
+        self._opening = False
+        self._complaints: list[str] = []
+        self._discarded: set[Document] = set()
+
+    # Opening
+
+    def take_drop(self, paths: list[Path]) -> None:
+        # Later, so that a dialog does not hold up the program that the files were dragged from.
+        QTimer.singleShot(0, self, lambda: self._open_dropped(paths))
+
+    def _open_dropped(self, paths: list[Path]) -> None:
+        try:
+            handlers = self._window.drop_handlers
+            self.open(*(path for path in paths if not any(take(path) for take in handlers)))
+        except Error as error:
+            self._window.show_error(error)
+
+    def open(self, *paths: Path, options: OpenOptions | None = None) -> None:
+        """One after the other, so that the tabs come in this order."""
+        if not self._opening:
+            self._complaints = []
+        self._queue += [(path.absolute(), options or OpenOptions()) for path in paths]
+        self._open_next()
+
+    @property
+    def opening(self) -> bool:
+        return self._opening or bool(self._queue)
+
+    def _open_next(self) -> None:
+        if self._opening or not self._queue:
+            return
+        path, options = self._queue.pop(0)
+        if options == OpenOptions() and self._show_if_open(path):
+            self._open_next()
+            return
+
+        def work() -> tuple[Opened, list[Unavailable]]:
+            opened = open_model(path, options)
+            return opened, _unavailable(opened.model)
+
+        def ended() -> None:
+            self._opening = False
+            QTimer.singleShot(0, self, self._open_next)
+
+        self._opening = True
+        self._window.jobs.start(
+            f"Opening {path.name}",
+            work,
+            lambda result: self._add(*result, options),
+            lambda error: self._refused(path, options, error),
+            ended=ended,
+            patience=_PATIENCE,
+        )
+
+    def _show_if_open(self, path: Path) -> bool:
+        for document in self._window.documents:
+            if path == (document.path or document.source):
+                self._window.show_document(document)
+                return True
+        return False
+
+    def _add(self, opened: Opened, absent: list[Unavailable], options: OpenOptions) -> None:
+        window = self._window
+        if options == OpenOptions() and self._show_if_open(opened.path):
+            return
+        document = Document(opened.model, window.jobs, path=opened.path, form=opened.form)
+        window.banner.dismiss()
+        window.add_document(document)
+        self._remember(opened.path)
+        notes = [*self._complaints, *opened.notes, *(each.message for each in absent[:1])]
+        buttons = {}
+        if any(each.cause == "outside" for each in absent):
+            trusting = replace(options, trust_external=True)
+            buttons["Trust and Read It"] = lambda: self._reopen(document, opened.path, trusting)
+        if notes:
+            level = "error" if self._complaints else "warning" if absent else "info"
+            window.say("\n".join(notes), level, buttons)
+
+    def _reopen(self, document: Document, path: Path, options: OpenOptions) -> None:
+        if self.close(document):
+            self.open(path, options=options)
+
+    def _refused(self, path: Path, options: OpenOptions, error: Error) -> None:
+        if isinstance(error, SeveralModels):
+            if len(error.paths) <= _MOST_FROM_A_FOLDER:
+                self.open(*error.paths, options=options)
+            else:
+                self.open(*prompts.choose_models(self._window, path, error.paths), options=options)
+            return
+        if isinstance(error, NeedsConsent):
+            agreed = replace(options, **{error.option: True})
+            retry = {error.offer: lambda: self.open(path, options=agreed)}
+            self._window.say(str(error), "warning", retry)
+        else:
+            self._complaints.append(str(error))
+            self._window.say("\n".join(self._complaints), "error")
+        self.open_failed.emit(error)
+
+    def _remember(self, path: Path) -> None:
+        set_recent_files([path, *recent_files()])
+        self.recent_changed.emit()
+
+    # Saving
+
+    def save(self, document: Document, then: Callable[[], object] | None = None) -> None:
+        if document.path is None:
+            self.save_as(document, then)
+        else:
+            self.save_to(document, document.path, document.weights, document.form, then)
+
+    def save_as(self, document: Document, then: Callable[[], object] | None = None) -> None:
+        if path := prompts.ask_model_path(self._window, document):
+            self.save_to(document, path, document.weights, None, then)
+
+    def save_to(
+        self,
+        document: Document,
+        path: Path,
+        weights: Weights = Weights.KEEP,
+        form: Form | None = None,
+        then: Callable[[], object] | None = None,
+    ) -> None:
+        """`then` runs only if the save succeeds."""
+        prompts.commit_editor()
+        if not all(allows(document, path) for allows in self.save_guards):
+            return
+        model = document.model
+
+        def done(saved: Saved) -> None:
+            document.weights = weights
+            document.mark_saved(model, saved.path, saved.form)
+            self._remember(saved.path)
+            self._window.statusBar().showMessage(f"Saved {saved.path}", 5000)
+            if saved.notes:
+                self._window.say("\n".join([f"Saved {saved.path.name}.", *saved.notes]))
+            self.saved.emit(document, saved)
+            if then is not None:
+                then()
+
+        def failed(error: Error) -> None:
+            elsewhere = {"Save As…": lambda: self.save_as(document)}
+            self._window.say(f"The model was not saved. {error}", "error", elsewhere)
+
+        try:
+            document.occupy("Saving", lambda: save_model(model, path, weights, form), done, failed)
+        except Error as error:
+            self._window.show_error(error)
+
+    # Closing
+
+    def close(self, document: Document) -> bool:
+        """Whether it is closed now. If the user chooses to save, it closes once that is done."""
+        if document not in self._window.documents:
+            return True
+        if not self._may_close(document, lambda: self._later(lambda: self.close(document))):
+            return False
+        self._window.remove_document(document)
+        return True
+
+    def may_quit(self) -> bool:
+        def resume() -> None:
+            self._discarded = discarded
+            self._later(self._window.close)
+
+        discarded, self._discarded = self._discarded, set()
+        for document in self._window.documents:
+            if document not in discarded and not self._may_close(document, resume):
+                return False
+            discarded.add(document)
+        return True
+
+    def _later(self, act: Callable[[], object]) -> None:
+        QTimer.singleShot(0, self, act)
+
+    def _may_close(self, document: Document, after_saving: Callable[[], object]) -> bool:
+        prompts.commit_editor()
+        if document.busy:
+            self._window.say(
+                f"“{document.busy}” is still at work. Wait for it, or cancel it.", "warning"
+            )
+            return False
+        if not document.modified:
+            return True
+        self._window.show_document(document)
+        answer = prompts.ask(
+            self._window,
+            f"Save the changes to {document.title}?",
+            "They will be lost if you close it without saving.",
+            ("Save", "Don’t Save"),
+        )
+        if answer == "Save":
+            self.save(document, after_saving)
+        return answer == "Don’t Save"
+
+
+def _unavailable(model: Model) -> list[Unavailable]:
+    datas: Iterable[object] = (tensor.data for tensor in all_tensors(model))
+    return [data for data in datas if isinstance(data, Unavailable)]

@@ -1,0 +1,34 @@
+"""The line icons of resources/icons, in the colours of the current theme."""
+
+from functools import cache
+
+from PySide6.QtCore import QByteArray, Qt
+from PySide6.QtGui import QIcon, QPainter, QPixmap
+from PySide6.QtSvg import QSvgRenderer
+
+from onnxsmith.resources import resource
+from onnxsmith.ui.theme import theme
+
+_PIXELS = (18, 36, 96)
+
+
+def icon(name: str, colour: str | None = None) -> QIcon:
+    """Ask again when the theme changes."""
+    return _icon(name, colour or theme().text)
+
+
+@cache
+def _icon(name: str, colour: str) -> QIcon:
+    source = resource("icons", f"{name}.svg").read_bytes()
+    renderer = QSvgRenderer(QByteArray(source.replace(b"currentColor", colour.encode())))
+    made = QIcon()
+    for size in _PIXELS:
+        for mode, opacity in ((QIcon.Mode.Normal, 1.0), (QIcon.Mode.Disabled, 0.3)):
+            pixmap = QPixmap(size, size)
+            pixmap.fill(Qt.GlobalColor.transparent)
+            painter = QPainter(pixmap)
+            painter.setOpacity(opacity)
+            renderer.render(painter)
+            painter.end()
+            made.addPixmap(pixmap, mode)
+    return made

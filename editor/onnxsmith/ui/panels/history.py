@@ -1,0 +1,39 @@
+"""The steps so far. A click goes back, or forward, to any of them."""
+
+from PySide6.QtCore import QPoint, Qt
+from PySide6.QtWidgets import QFrame, QMenu, QUndoView
+
+from onnxsmith.ui.dialogs.report_dialog import ReportDialog
+from onnxsmith.ui.icons import icon
+from onnxsmith.ui.window import Window
+
+
+class HistoryPanel(QUndoView):
+    def __init__(self, window: Window) -> None:
+        super().__init__()
+        self._window = window
+        self.setAccessibleName("History")
+        self.setEmptyLabel("As opened")
+        self.setFrameShape(QFrame.Shape.NoFrame)
+        self.setUniformItemSizes(True)
+        self.setSpacing(1)
+        self.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
+        self.customContextMenuRequested.connect(self._offer_report)
+        window.current_changed.connect(self._follow)
+        window.jobs.changed.connect(self._follow)
+        self._follow()
+
+    def _follow(self) -> None:
+        document = self._window.current
+        self.setStack(document.undo_stack if document else None)  # type: ignore[arg-type]
+        self.setEnabled(document is not None and not document.busy)
+        self.setCleanIcon(icon("save"))
+
+    def _offer_report(self, at: QPoint) -> None:
+        row = self.indexAt(at).row()
+        if row > 0:
+            report = self._window.document.history[row - 1].report
+            menu = QMenu(self)
+            menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+            menu.addAction("Show Report", lambda: ReportDialog(self._window, report).show())
+            menu.popup(self.viewport().mapToGlobal(at))

@@ -1,0 +1,40 @@
+"""Small helpers that keep a model's text from being taken for markup."""
+
+import html
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QLabel, QWidget
+
+from onnxsmith.model.text import shown
+
+
+def label(
+    text: str = "", tone: str = "", *, wrap: bool = False, selectable: bool = False
+) -> QLabel:
+    """Tones: "muted", "error", "warning", "success" and "heading"."""
+    made = QLabel()
+    made.setTextFormat(Qt.TextFormat.PlainText)
+    made.setText(shown(text))
+    made.setWordWrap(wrap)
+    made.setProperty("tone", tone)
+    if selectable:
+        made.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+    return made
+
+
+def tooltip(text: str) -> str:
+    """Qt guesses whether a tooltip is HTML, so each is escaped and marked as such."""
+    return f'<p style="white-space: pre-wrap">{html.escape(shown(text))}</p>' if text else ""
+
+
+def menu_text(text: str) -> str:
+    """For menus, tabs and buttons, where an ampersand marks a shortcut and a tab its keys."""
+    return " ".join(shown(text).split()).replace("&", "&&")
+
+
+def restyle(widget: QWidget, name: str, value: object) -> None:
+    """Set a property that the style sheet selects on."""
+    if widget.property(name) != value:
+        widget.setProperty(name, value)
+        widget.style().unpolish(widget)
+        widget.style().polish(widget)
