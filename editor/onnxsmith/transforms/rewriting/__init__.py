@@ -1,0 +1,1 @@
+"""What the whole-graph transforms share. No transform is declared here."""

@@ -1,0 +1,55 @@
+"""The nodes that a call of a function stands for."""
+
+from dataclasses import replace
+
+from onnxsmith.model import Attribute, Edit, Function, Graph, Node, ValueInfo
+from onnxsmith.model.rewrite import changed, fresh_graph, map_subgraphs, renamed_graph
+from onnxsmith.transforms.rewriting.batch import stem
+
+
+def instantiate(edit: Edit, function: Function, call: Node) -> tuple[list[Node], list[ValueInfo]]:
+    """The body, wired to the call and with names of its own, and the types that it records."""
+    prefix = stem(call)
+    names = {name: call.input(slot) for slot, name in enumerate(function.inputs)}
+    copies = []  # of results that are an input, or the same value as another result
+    for inner, outer in zip(function.outputs, call.outputs, strict=False):
+        if outer and inner in names:
+            copies.append(Node.of("Identity", [names[inner]], [outer]))
+        elif outer:
+            names[inner] = outer
+    shared = set(names)
+
+    def localized(graph: Graph, given: dict[str, str]) -> Graph:
+        # Inner graphs go first, so that no name of theirs can hide one that comes from the call.
+        graph = replace(graph, nodes=graph.nodes.mapped(own))
+        local = sorted(graph.defined_names() - given.keys())
+        return renamed_graph(graph, given | {n: edit.unique_name(f"{prefix}/{n}") for n in local})
+
+    def own(node: Node) -> Node:
+        name = node.name and edit.unique_node_name(f"{prefix}/{node.name}")
+        return replace(map_subgraphs(node, lambda graph: localized(graph, {})), name=name)
+
+    body = fresh_graph(function.body)
+    kept = [info for info in body.value_info if info.name not in shared]
+    body = localized(replace(body, value_info=body.value_info.updated(kept)), names)
+    given = {each.name: each for each in (*function.attribute_defaults, *call.attributes)}
+    return [*(_resolved(node, given) for node in body.nodes), *copies], list(body.value_info)
+
+
+def _resolved(node: Node, given: dict[str, Attribute]) -> Node:
+    """An attribute that refers to one that is not given is left out."""
+    node = map_subgraphs(
+        node, lambda g: changed(g, nodes=g.nodes.mapped(lambda inner: _resolved(inner, given)))
+    )
+    if not any(each.ref_attr_name for each in node.attributes):
+        return node
+    attributes = []
+    for each in node.attributes:
+        if not each.ref_attr_name:
+            attributes.append(each)
+        elif value := given.get(each.ref_attr_name):
+            graphs = tuple(map(fresh_graph, value.graphs))
+            attributes.append(
+                replace(value, name=each.name, g=value.g and fresh_graph(value.g), graphs=graphs)
+            )
+    return replace(node, attributes=tuple(attributes))

@@ -1,0 +1,42 @@
+"""Saying why a transform cannot be done."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from onnxsmith.analysis.findings import analyse
+from onnxsmith.analysis.problems import Problem, quoted, within
+from onnxsmith.errors import Error
+from onnxsmith.model import Edit, Node, Scope
+
+_MOST_REASONS = 12
+
+
+def refusal(headline: str, reasons: Sequence[str], advice: str = "") -> Error:
+    lines = [f"  {reason}" for reason in reasons[:_MOST_REASONS]]
+    if len(reasons) > _MOST_REASONS:
+        lines.append(f"  … and {len(reasons) - _MOST_REASONS:,} more")
+    return Error("\n".join(filter(None, [headline, *lines, advice])))
+
+
+def named(scope: Scope, node: Node) -> str:
+    """A node as reports and refusals call it."""
+    operator = f" ({node.op_type})" if node.name else ""
+    return f"{quoted(node.label)}{operator}{within(scope)}"
+
+
+def new_errors(edit: Edit) -> list[Problem]:
+    """The errors of each kind that the edit has made more of."""
+    after = _errors(analyse(edit.finish()).problems)
+    before = _errors(analyse(edit.original).problems) if after else []
+    grown = Counter(each.kind for each in after) - Counter(each.kind for each in before)
+    known = {each.message for each in before}
+    return [each for each in after if each.kind in grown and each.message not in known]
+
+
+def refuse_new_errors(edit: Edit, headline: str, advice: str = "") -> None:
+    if errors := new_errors(edit):
+        raise refusal(headline, [each.message for each in errors], advice)
+
+
+def _errors(problems: list[Problem]) -> list[Problem]:
+    return [each for each in problems if each.severity == "error"]
