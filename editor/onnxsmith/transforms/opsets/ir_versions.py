@@ -53,7 +53,7 @@ def _for_type(found: Type | None) -> int:
 
 
 def set_ir_version(edit: Edit, version: int) -> list[str]:
-    """Returns notes. Before IR 4 a constant is listed as an input; from then on that is a default."""
+    """Returns notes. A weight among the inputs is a constant up to IR 3, and then a default."""
     main, old = edit.main, edit.model.ir_version
     edit.update(ir_version=version)
     if old < 4 <= version:

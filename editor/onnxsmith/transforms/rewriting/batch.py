@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from numpy.typing import ArrayLike
 
-from onnxsmith.model import GraphEdit, Node, Tensor, Type, ValueInfo
+from onnxsmith.model import DType, GraphEdit, Node, Tensor, Type, ValueInfo
 
 
 class Batch:
@@ -81,3 +81,10 @@ def add_constants(scope: GraphEdit, tensors: Sequence[Tensor]) -> None:
     scope.update(
         initializers=graph.initializers.appended(*tensors), inputs=graph.inputs.appended(*listed)
     )
+
+
+def stored_like(source: Tensor, derived: Tensor) -> Tensor:
+    """A weight that is computed from an external one is external too."""
+    if not source.is_external or derived.dtype == DType.STRING or derived.nbytes < 1024:
+        return derived
+    return replace(derived, data_location=source.data_location, external_data=source.external_data)

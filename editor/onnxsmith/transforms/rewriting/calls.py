@@ -1,14 +1,20 @@
 """The nodes that a call of a function stands for."""
 
+from collections.abc import Container, Iterable
 from dataclasses import replace
 
-from onnxsmith.model import Attribute, Edit, Function, Graph, Node, ValueInfo
+from onnxsmith.model import Attribute, Edit, Function, Graph, Model, Node, ValueInfo
 from onnxsmith.model.rewrite import changed, fresh_graph, map_subgraphs, renamed_graph
 from onnxsmith.transforms.rewriting.batch import stem
 
 
-def instantiate(edit: Edit, function: Function, call: Node) -> tuple[list[Node], list[ValueInfo]]:
-    """The body, wired to the call and with names of its own, and the types that it records."""
+def instantiate(
+    edit: Edit, function: Function, call: Node, *, resolve: bool = True
+) -> tuple[list[Node], list[ValueInfo]]:
+    """The body, wired to the call and with names of its own, and the types that it records.
+
+    Without `resolve`, references to attributes stay: they belong to a function further out.
+    """
     prefix = stem(call)
     names = {name: call.input(slot) for slot, name in enumerate(function.inputs)}
     copies = []  # of results that are an input, or the same value as another result
@@ -33,7 +39,8 @@ def instantiate(edit: Edit, function: Function, call: Node) -> tuple[list[Node],
     kept = [info for info in body.value_info if info.name not in shared]
     body = localized(replace(body, value_info=body.value_info.updated(kept)), names)
     given = {each.name: each for each in (*function.attribute_defaults, *call.attributes)}
-    return [*(_resolved(node, given) for node in body.nodes), *copies], list(body.value_info)
+    nodes = [_resolved(node, given) if resolve else node for node in body.nodes]
+    return [*nodes, *copies], list(body.value_info)
 
 
 def _resolved(node: Node, given: dict[str, Attribute]) -> Node:
@@ -53,3 +60,31 @@ def _resolved(node: Node, given: dict[str, Attribute]) -> Node:
                 replace(value, name=each.name, g=value.g and fresh_graph(value.g), graphs=graphs)
             )
     return replace(node, attributes=tuple(attributes))
+
+
+def called_functions(model: Model, nodes: Iterable[Node]) -> list[Function]:
+    """Those that these nodes reach, at any depth, in the model's order."""
+    reached: set[int] = set()
+    pending = list(nodes) if model.functions else []
+    while pending:
+        node = pending.pop()
+        pending += (inner for _, graph in node.subgraphs() for inner in graph.nodes)
+        if (function := model.function_for(node)) and function.id not in reached:
+            reached.add(function.id)
+            pending += function.nodes
+    return [function for function in model.functions if function.id in reached]
+
+
+def remove_uncalled(edit: Edit, among: Container[int] | None = None) -> list[str]:
+    """Remove the functions that nothing calls, or only those with these ids. Returns their names."""
+    model = edit.model
+    staying = [f for f in model.functions if among is not None and f.id not in among]
+    graphs = [model.graph, *(function.body for function in staying)]
+    graphs += [
+        g for info in model.training_info for g in (info.initialization, info.algorithm) if g
+    ]
+    staying += called_functions(model, (node for graph in graphs for node in graph.nodes))
+    kept = {function.id for function in staying}
+    if len(kept) < len(model.functions):
+        edit.update(functions=tuple(f for f in model.functions if f.id in kept))
+    return [function.name for function in model.functions if function.id not in kept]

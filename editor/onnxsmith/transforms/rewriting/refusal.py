@@ -7,6 +7,7 @@ from onnxsmith.analysis.findings import analyse
 from onnxsmith.analysis.problems import Problem, quoted, within
 from onnxsmith.errors import Error
 from onnxsmith.model import Edit, Node, Scope
+from onnxsmith.model.order import sorted_nodes
 
 _MOST_REASONS = 12
 
@@ -40,3 +41,16 @@ def refuse_new_errors(edit: Edit, headline: str, advice: str = "") -> None:
 
 def _errors(problems: list[Problem]) -> list[Problem]:
     return [each for each in problems if each.severity == "error"]
+
+
+def refuse_tangles(edit: Edit, verb: str) -> None:
+    """Rewriting needs one producer for each value, and no cycle. Other faults do no harm."""
+    for scope in edit:
+        made: set[str] = set()
+        for node in sorted_nodes(scope.graph.nodes):
+            early = [name for name in node.reads() if name not in made and scope.producer(name)]
+            twice = [name for name in node.outputs if name in made or scope.initializer(name)]
+            if early or any(twice):
+                fault = "lies on a cycle" if early else f"makes {quoted(max(twice))} a second time"
+                raise Error(f"The model cannot be {verb}: {named(scope, node)} {fault}.")
+            made.update(filter(None, node.outputs))

@@ -1,0 +1,80 @@
+"""Small questions and edits about values, which several transforms need."""
+
+from collections.abc import Iterable
+
+from onnxsmith.analysis.problems import listed, quoted
+from onnxsmith.errors import Error
+from onnxsmith.model import Edit, GraphEdit, Node, Scope, ValueInfo
+
+
+def bound_names(scope: Scope) -> set[str]:
+    """The values that annotations or training refer to. They keep their names and their data."""
+    names = {entry.value for each in scope.graph.annotations for entry in each.parameters}
+    names |= {each.tensor_name for each in scope.graph.annotations}
+    for info in scope.model.training_info if scope.place.owner is None else ():
+        for entry in info.initialization_binding + info.update_binding:
+            names |= {entry.key, entry.value}
+        for graph in filter(None, (info.initialization, info.algorithm)):
+            names.update(graph.captures)
+    return names
+
+
+def fed_inputs(main: Scope) -> list[ValueInfo]:
+    """The inputs that a caller must feed."""
+    return [info for info in main.graph.inputs if not main.initializer(info.name)]
+
+
+def find_input(edit: Edit, name: str) -> ValueInfo:
+    """With no name, the only input."""
+    main = edit.main
+    fed = fed_inputs(main)
+    found = main.input(name) if name else fed[0] if len(fed) == 1 else None
+    if found is None:
+        known = listed([info.name for info in fed], 8) or "none"
+        start = f"The model has no input {quoted(name)}." if name else "Name an input."
+        raise Error(f"{start} It has: {known}.")
+    return found
+
+
+def find_selection(edit: Edit, refs: Iterable[str]) -> tuple[GraphEdit, list[Node]]:
+    """Nodes of one graph, in its order."""
+    found = [edit.find_node(ref) for ref in refs]
+    if not found:
+        raise Error("Give at least one node.")
+    scope = found[0][0]
+    if any(each.id != scope.id for each, _ in found):
+        raise Error("The nodes must all lie in one graph.")
+    chosen = {node.id for _, node in found}
+    return scope, [node for node in scope.graph.nodes if node.id in chosen]
+
+
+def bypass(scope: GraphEdit, nodes: Iterable[Node]) -> int:
+    """Remove nodes that pass on their first input. Returns how many could go.
+
+    A graph output keeps its name: the producer upstream takes it over, if it is free to.
+    """
+    bound = bound_names(scope)
+    names: dict[str, str] = {}
+    gone = []
+
+    def final(name: str) -> str:
+        while name in names:
+            name = names[name]
+        return name
+
+    for node in nodes:
+        source, result = final(node.input(0)), node.outputs[0]
+        if source == result or not source:
+            continue
+        if not (scope.output(result) or result in bound):
+            names[result] = source
+        elif scope.producer(source) and not (scope.output(source) or source in bound):
+            names[source] = result
+        else:
+            continue
+        gone.append(node)
+    if gone:
+        scope.remove(*gone)
+        scope.forget(names)
+        scope.rename({name: final(name) for name in names})
+    return len(gone)
