@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from onnxsmith.builder.folding import RESHAPES, items_of
 from onnxsmith.builder.values import Step, Value
 from onnxsmith.model import DType
@@ -31,6 +33,8 @@ def shortcut(b: Builder, step: Step) -> Value | None:
     unchanged = x.shape is not None and x.shape == result.shape
     if op_type == "Identity" or (op_type in ("Concat", "Sum") and len(step.inputs) == 1):
         return x
+    if result.static_shape is not None and 0 in result.static_shape and op_type == "Expand":
+        return b.constant(np.empty(result.static_shape), result.dtype)  # onnxruntime drops this one
     if op_type == "Cast":
         return _cast(b, x, result.dtype)
     if op_type in RESHAPES:

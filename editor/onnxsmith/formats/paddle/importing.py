@@ -11,7 +11,7 @@ from onnxsmith.formats.importer import Opened, OpenOptions
 from onnxsmith.formats.paddle.files import locate
 from onnxsmith.formats.paddle.fusion import fuse_biases
 from onnxsmith.formats.paddle.parameters import read_parameters, stored_parameters, without_data
-from onnxsmith.formats.paddle.program import Region, read_program
+from onnxsmith.formats.paddle.program import Program, read_program
 from onnxsmith.formats.paddle.translation import Translation, unsupported_operators
 from onnxsmith.model import Entry, Model, Size, Tensor
 
@@ -95,7 +95,7 @@ def _parameters(path: Path, expected: list[Tensor], program: Path) -> dict[str, 
         ) from error
 
 
-def _translated(program: Region, parameters: dict[str, Tensor], opset: int | None) -> Translation:
+def _translated(program: Program, parameters: dict[str, Tensor], opset: int | None) -> Translation:
     """If the opset is too low, go on at higher ones, to learn which serves the whole model."""
     attempt, shortfall = opset or DEFAULT_OPSET, None
     while True:

@@ -39,7 +39,6 @@ _GROUPS: list[tuple[frozenset[DType], str]] = [
     (frozenset({DType.FLOAT, DType.DOUBLE, DType.INT64}), "Unique"),
 ]
 _DTYPES = {op_type: dtypes for dtypes, names in _GROUPS for op_type in names.split()}
-_FLOATS_ONLY_BEFORE_12 = ("Clip", "Max", "Min", "Pow")
 # Inputs that are not data although they may have its dtype. For the others, all are.
 _DATA_SLOTS = {
     **dict.fromkeys(("CumSum", "Expand", "Resize", "Tile", "TopK", "Trilu"), (0,)),
@@ -61,8 +60,12 @@ class PortableBuilder(Builder):
         slots = _DATA_SLOTS.get(op_type, range(len(inputs)))
         data = {at: x for at, x in enumerate(inputs) if at in slots and isinstance(x, Value)}
         dtype = next((x.dtype for x in data.values()), DType.FLOAT)
-        if dtype in (DType.INT32, DType.INT64) and op_type in _FLOATS_ONLY_BEFORE_12:
-            self.require(12, f"{op_type} of {dtype_name(dtype)}")
+        if (
+            self.opset < 12
+            and dtype not in _FLOAT
+            and (older := self._before_12(op_type, dtype, inputs))
+        ):
+            return [older]
         if dtype in allowed:
             return super().ops(op_type, count, *inputs, **attributes)
         choices = (
@@ -83,3 +86,15 @@ class PortableBuilder(Builder):
             self.cast(y, dtype) if at < kept and y.dtype == wide else y
             for at, y in enumerate(results)
         ]
+
+    def _before_12(self, op_type: str, dtype: int, inputs: tuple[Operand, ...]) -> Value | None:
+        """These operators took fewer dtypes then."""
+        if op_type == "Clip":
+            return self.op("Min", self.op("Max", *inputs[:2]), inputs[2])
+        if op_type in ("Max", "Min") and dtype not in FLOATS:
+            return self.op(
+                "Where", self.op("Greater" if op_type == "Max" else "Less", *inputs), *inputs
+            )
+        if op_type == "Pow" and dtype not in FLOATS:
+            self.require(12, f"Pow of {dtype_name(dtype)}")
+        return None

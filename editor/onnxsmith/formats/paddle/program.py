@@ -63,6 +63,11 @@ class Region:
                 yield from region.walk()
 
 
+@dataclass(slots=True)
+class Program(Region):
+    version: int
+
+
 @dataclass(slots=True, eq=False)
 class Operation:
     kind: str  # "conv2d"; with a prefix outside Paddle's main dialect, as in "builtin.combine"
@@ -73,7 +78,7 @@ class Operation:
     layer: str = ""  # the path of the layer that made it
 
 
-def read_program(path: Path) -> Region:
+def read_program(path: Path) -> Program:
     try:
         document = json.loads(path.read_bytes())  # given bytes, it sees to a BOM and to UTF-16
     except OSError as error:
@@ -91,7 +96,8 @@ def read_program(path: Path) -> Region:
         )
     try:
         (region,) = document["program"]["regions"]
-        return _region(region)
+        main = _region(region)
+        return Program(main.arguments, main.operations, version)
     except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
         cause = f"the entry {error} is missing" if isinstance(error, KeyError) else str(error)
         raise Error(f"{path.name} is a damaged Paddle model: {cause}.") from error

@@ -8,7 +8,7 @@ from onnxsmith.errors import Cancelled, Error
 from onnxsmith.formats.paddle.call import CONVERTERS, Call, Converter, Item
 from onnxsmith.formats.paddle.operators.placeholder import placeholder
 from onnxsmith.formats.paddle.portable import PortableBuilder
-from onnxsmith.formats.paddle.program import ABSENT, Declared, Operation, Region
+from onnxsmith.formats.paddle.program import ABSENT, Declared, Operation, Program, Region
 from onnxsmith.model import Tensor
 from onnxsmith.progress import advance
 
@@ -51,8 +51,9 @@ class Translation:
     """An in-place result shares a buffer with its operand, and a read of either id sees the last
     write. So values are kept by buffer, which is named by the first id that used it."""
 
-    def __init__(self, program: Region, parameters: Mapping[str, Tensor], opset: int) -> None:
+    def __init__(self, program: Program, parameters: Mapping[str, Tensor], opset: int) -> None:
         self.b = PortableBuilder(opset)
+        self.version = program.version
         self.parameters = parameters
         self.contents: dict[int, Item] = {}
         self.outputs: list[tuple[int, str, Value]] = []  # position, name, value

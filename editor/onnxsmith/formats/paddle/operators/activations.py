@@ -3,17 +3,8 @@
 import math
 
 from onnxsmith.builder import Builder, Value
-from onnxsmith.formats.paddle.call import (
-    Call,
-    Results,
-    converts,
-    positive_axis,
-)
-from onnxsmith.formats.paddle.operators.common import (
-    along,
-    select,
-    to_rank,
-)
+from onnxsmith.formats.paddle.call import Call, Results, converts, positive_axis
+from onnxsmith.formats.paddle.operators.common import along, select, to_rank
 from onnxsmith.model import DType
 
 # ONNX's operator, and its name for each attribute.

@@ -6,17 +6,8 @@ from functools import reduce
 import numpy as np
 
 from onnxsmith.builder import Builder, Value
-from onnxsmith.formats.paddle.call import (
-    Call,
-    converts,
-    saturated,
-)
-from onnxsmith.formats.paddle.operators.common import (
-    at_least,
-    at_most,
-    select,
-    to_rank,
-)
+from onnxsmith.formats.paddle.call import Call, converts, saturated
+from onnxsmith.formats.paddle.operators.common import select, to_rank
 from onnxsmith.model import DType
 from onnxsmith.model.dtypes import FLOATS
 
@@ -50,12 +41,14 @@ def _operands(b: Builder, op: Call) -> tuple[Value, Value]:
     return b.cast(op[0], op.dtype), b.cast(op[1], op.dtype)
 
 
+def _real(b: Builder, op: Call) -> Value:
+    """Functions of whole numbers give float32, even where the file declares otherwise."""
+    return b.cast(op[0], op.dtype if op.dtype in FLOATS else DType.FLOAT)
+
+
 @converts(*_UNARY)
 def unary(b: Builder, op: Call) -> Value:
-    x = b.cast(op[0], op.dtype)
-    if x.dtype not in FLOATS and op.kind != "sign":
-        x = b.cast(x, DType.FLOAT)
-    return b.cast(b.op(_UNARY[op.kind], x), op.dtype)
+    return b.op(_UNARY[op.kind], op[0] if op.kind == "sign" else _real(b, op))
 
 
 @converts(*_BINARY)
@@ -86,7 +79,7 @@ def extreme(b: Builder, op: Call) -> Value:
     x, y = _operands(b, op)
     if op.kind.startswith("f") and x.dtype in FLOATS:
         x, y = select(b, b.op("IsNaN", x), y, x), select(b, b.op("IsNaN", y), x, y)
-    return (at_least if "max" in op.kind else at_most)(b, x, y)
+    return b.op("Max" if "max" in op.kind else "Min", x, y)
 
 
 def _remainder(b: Builder, x: Value, y: Value) -> Value:
@@ -146,23 +139,23 @@ def square(b: Builder, op: Call) -> Value:
 
 @converts("rsqrt")
 def rsqrt(b: Builder, op: Call) -> Value:
-    return b.op("Reciprocal", b.op("Sqrt", b.cast(op[0], op.dtype)))
+    return b.op("Reciprocal", b.op("Sqrt", _real(b, op)))
 
 
 @converts("log2", "log10")
 def logarithm(b: Builder, op: Call) -> Value:
-    return b.op("Log", b.cast(op[0], op.dtype)) / math.log(int(op.kind[3:]))
+    return b.op("Log", _real(b, op)) / math.log(int(op.kind[3:]))
 
 
 @converts("log1p")
 def log1p(b: Builder, op: Call) -> Value:
-    x = b.cast(op[0], op.dtype)
+    x = _real(b, op)
     return _near_zero(b, x, x - x * x / 2, b.op("Log", x + 1))
 
 
 @converts("expm1")
 def expm1(b: Builder, op: Call) -> Value:
-    x = b.cast(op[0], op.dtype)
+    x = _real(b, op)
     return _near_zero(b, x, x + x * x / 2, b.op("Exp", x) - 1)
 
 
@@ -194,10 +187,7 @@ def rounded(b: Builder, op: Call) -> Value:
 @converts("clip")
 def clip(b: Builder, op: Call) -> Value:
     x = b.cast(op[0], op.dtype)
-    low, high = op.scalar(1, x.dtype), op.scalar(2, x.dtype)
-    if x.dtype not in FLOATS and b.opset < 12:
-        return at_most(b, at_least(b, x, low), high)
-    return b.op("Clip", x, low, high)
+    return b.op("Clip", x, op.scalar(1, x.dtype), op.scalar(2, x.dtype))
 
 
 def angle_of(b: Builder, y: Value, x: Value) -> Value:

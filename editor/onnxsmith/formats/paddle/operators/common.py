@@ -3,11 +3,8 @@
 from collections.abc import Sequence
 
 from onnxsmith.builder import Builder, Operand, Value
-from onnxsmith.formats.paddle.call import (
-    Call,
-)
+from onnxsmith.formats.paddle.call import Call
 from onnxsmith.model import DType
-from onnxsmith.model.dtypes import FLOATS
 
 
 def zero(b: Builder, like: Value) -> Value:
@@ -23,17 +20,6 @@ def filled(b: Builder, shape: Value, fill: Value) -> Value:
 
 def select(b: Builder, condition: Value, chosen: Operand, other: Operand) -> Value:
     return b.op("Where", condition, chosen, other)
-
-
-def at_least(b: Builder, x: Value, low: Operand) -> Value:
-    """Max, which takes no integers before opset 12."""
-    return b.op("Max", x, low) if b.opset >= 12 or x.dtype in FLOATS else select(b, x < low, low, x)
-
-
-def at_most(b: Builder, x: Value, high: Operand) -> Value:
-    return (
-        b.op("Min", x, high) if b.opset >= 12 or x.dtype in FLOATS else select(b, x > high, high, x)
-    )
 
 
 def count_up(b: Builder, end: Value | int) -> Value:
@@ -85,7 +71,7 @@ def same_pads(b: Builder, x: Value, kernel: Sequence[int], strides: Sequence[int
         if stride == 1 or reach == 1:
             totals.append(b.constant(reach - 1))
         else:
-            totals.append(at_least(b, reach - 1 - b.op("Mod", b.size(x, axis) - 1, stride), 0))
+            totals.append(b.op("Max", reach - 1 - b.op("Mod", b.size(x, axis) - 1, stride), 0))
     total = b.sizes(*totals)
     return b.sizes(total / 2, total - total / 2)
 

@@ -4,19 +4,9 @@ import math
 
 from onnxsmith.builder import Builder, Value
 from onnxsmith.errors import Error
-from onnxsmith.formats.paddle.call import (
-    Call,
-    Complex,
-    Item,
-    converts,
-    positive_axis,
-)
+from onnxsmith.formats.paddle.call import Call, Complex, Item, converts, positive_axis
 from onnxsmith.formats.paddle.operators.arithmetic import angle_of
-from onnxsmith.formats.paddle.operators.common import (
-    filled,
-    join_last,
-    zero,
-)
+from onnxsmith.formats.paddle.operators.common import filled, join_last, select, zero
 
 
 def _parts(b: Builder, op: Call) -> tuple[Value, Value]:
@@ -44,7 +34,8 @@ def magnitude(b: Builder, op: Call) -> Value:
 @converts("angle")
 def angle(b: Builder, op: Call) -> Value:
     if not isinstance(op.item(0), Complex):
-        return b.cast(op[0] < 0, op.dtype) * math.pi
+        x = b.cast(op[0], op.dtype)
+        return select(b, b.op("IsNaN", x), x, b.cast(x < 0, x.dtype) * math.pi)
     real, imaginary = _parts(b, op)
     return angle_of(b, imaginary, real)
 

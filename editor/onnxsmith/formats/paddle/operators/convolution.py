@@ -6,17 +6,8 @@ from typing import Any
 import numpy as np
 
 from onnxsmith.builder import Builder, Value
-from onnxsmith.formats.paddle.call import (
-    Call,
-    converts,
-)
-from onnxsmith.formats.paddle.operators.common import (
-    along,
-    at_least,
-    count_up,
-    join_last,
-    spatial_pads,
-)
+from onnxsmith.formats.paddle.call import Call, converts
+from onnxsmith.formats.paddle.operators.common import along, count_up, join_last, spatial_pads
 
 
 def _geometry(b: Builder, op: Call, x: Value) -> tuple[list[int], list[int], list[int], Value]:
@@ -84,7 +75,7 @@ def conv_transpose(b: Builder, op: Call) -> Value:
         return op.own_layout(b.op("ConvTranspose", x, op[1], **attributes))
     # Negative padding crops.
     whole = b.op("ConvTranspose", x, op[1], **attributes)
-    grown = b.op("Pad", whole, b.sizes([0] * (count + 4), at_least(b, extra, 0)))
+    grown = b.op("Pad", whole, b.sizes([0] * (count + 4), b.op("Max", extra, 0)))
     ends = b.shape(whole, 2) - after + extra
     return op.own_layout(b.op("Slice", grown, before, ends, list(range(2, 2 + count))))
 

@@ -1,20 +1,8 @@
 """Operators that make a tensor from sizes and numbers."""
 
 from onnxsmith.builder import Builder, Value
-from onnxsmith.formats.paddle.call import (
-    Call,
-    Item,
-    converts,
-    saturated,
-)
-from onnxsmith.formats.paddle.operators.common import (
-    along,
-    at_least,
-    count_up,
-    filled,
-    select,
-    to_rank,
-)
+from onnxsmith.formats.paddle.call import Call, Item, converts, saturated
+from onnxsmith.formats.paddle.operators.common import along, count_up, filled, select, to_rank
 from onnxsmith.model import DType
 
 
@@ -67,7 +55,7 @@ def arange(b: Builder, op: Call) -> Value:
 def linspace(b: Builder, op: Call) -> Value:
     start, stop = (b.cast(op.scalar(slot, op.dtype), DType.DOUBLE) for slot in (0, 1))
     count = op.scalar(2, DType.INT64)
-    gaps = at_least(b, count - 1, 1)
+    gaps = b.op("Max", count - 1, 1)
     step, places = (stop - start) / b.cast(gaps, DType.DOUBLE), count_up(b, count)
     # Each half counts from its own end, so that both ends are exact.
     rising = start + step * b.cast(places, DType.DOUBLE)

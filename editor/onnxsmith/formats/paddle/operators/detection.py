@@ -6,14 +6,9 @@ import numpy as np
 
 from onnxsmith.builder import Builder, Value
 from onnxsmith.errors import Error
-from onnxsmith.formats.paddle.call import (
-    Call,
-    Results,
-    converts,
-)
+from onnxsmith.formats.paddle.call import Call, Results, converts
 from onnxsmith.formats.paddle.operators.common import (
     along,
-    at_most,
     count_up,
     join_last,
     repeated_indices,
@@ -92,7 +87,7 @@ def _candidates(b: Builder, op: Call, scores: Value, class_axis: int) -> Value:
     count = b.size(scores, 2)
     if most < 0 or (count.ints and count.ints[0] <= most):
         return scores
-    best, places = b.ops("TopK", 2, scores, b.sizes(at_most(b, count, most)), axis=2, sorted=0)
+    best, places = b.ops("TopK", 2, scores, b.sizes(b.op("Min", count, most)), axis=2, sorted=0)
     nothing = b.op("Expand", b.constant(-math.inf, scores.dtype), b.shape(scores))
     return b.op("ScatterElements", nothing, places, best, axis=2)
 

@@ -4,15 +4,8 @@ import numpy as np
 
 from onnxsmith.builder import Builder, Value
 from onnxsmith.errors import Error
-from onnxsmith.formats.paddle.call import (
-    Call,
-    converts,
-)
-from onnxsmith.formats.paddle.operators.common import (
-    at_least,
-    count_up,
-    select,
-)
+from onnxsmith.formats.paddle.call import Call, converts
+from onnxsmith.formats.paddle.operators.common import count_up, select
 from onnxsmith.model import DType
 
 _MODES = {
@@ -56,16 +49,25 @@ def interpolate(b: Builder, op: Call) -> Value:
         if corners or not _resize_picks_the_same(x, sizes, scales):
             return op.own_layout(_nearest(b, x, sizes, scales, corners))
         attributes["nearest_mode"] = "floor"
-    elif corners or half_pixel:
+    elif corners:
+        attributes["coordinate_transformation_mode"] = "align_corners"
+    elif half_pixel:
+        # An output length of 1 reads index 0, but for these two it reads the middle since 3.3.
+        middle = op.kind in ("trilinear_interp", "bicubic_interp") and op.translation.version >= 4
         attributes["coordinate_transformation_mode"] = (
-            "align_corners" if corners else "pytorch_half_pixel"
+            "half_pixel" if middle else "pytorch_half_pixel"
         )
+    planes = b.shape(x, 0, 2)
+    # onnxruntime would move a Transpose past the Resize, and then refuse cubic channels-last.
+    shielded = mode == "cubic" and x.made_by("Transpose")
+    if shielded:
+        x = b.reshape(x, 1, -1, b.shape(x, 2))
     unused = b.constant([], DType.FLOAT) if b.opset < 13 else None
     if scales is None or corners:
         y = b.op("Resize", x, unused, unused, b.sizes(b.shape(x, 0, 2), sizes), **attributes)
     else:
         y = b.op("Resize", x, unused, b.op("Concat", [1, 1], scales, axis=0), **attributes)
-    return op.own_layout(y)
+    return op.own_layout(b.reshape(y, planes, 0, 0) if shielded else y)
 
 
 def _resize_picks_the_same(x: Value, sizes: Value, scales: Value | None) -> bool:
@@ -91,7 +93,7 @@ def _resize_picks_the_same(x: Value, sizes: Value, scales: Value | None) -> bool
 def _nearest(b: Builder, x: Value, sizes: Value, scales: Value | None, corners: bool) -> Value:
     old, new = b.cast(b.shape(x, 2), DType.FLOAT), b.cast(sizes, DType.FLOAT)
     if corners:
-        steps = (old - 1) / at_least(b, new - 1, 1)
+        steps = (old - 1) / b.op("Max", new - 1, 1)
     elif scales is None:
         steps = old / new
     else:  # Paddle copies its input if no size changes

@@ -1,15 +1,8 @@
 """Products of matrices and vectors."""
 
 from onnxsmith.builder import Builder, Value
-from onnxsmith.formats.paddle.call import (
-    Call,
-    converts,
-)
-from onnxsmith.formats.paddle.operators.common import (
-    count_up,
-    move_axis,
-    select,
-)
+from onnxsmith.formats.paddle.call import Call, converts
+from onnxsmith.formats.paddle.operators.common import count_up, move_axis, select
 
 
 def _transposed(b: Builder, x: Value, wanted: bool) -> Value:

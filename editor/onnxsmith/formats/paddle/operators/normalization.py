@@ -1,15 +1,8 @@
 """Normalization layers."""
 
 from onnxsmith.builder import Builder, Value
-from onnxsmith.formats.paddle.call import (
-    Call,
-    converts,
-    positive_axis,
-)
-from onnxsmith.formats.paddle.operators.common import (
-    along,
-    filled,
-)
+from onnxsmith.formats.paddle.call import Call, converts, positive_axis
+from onnxsmith.formats.paddle.operators.common import along, filled
 from onnxsmith.model import DType
 
 

@@ -3,11 +3,7 @@
 from typing import Any
 
 from onnxsmith.builder import Builder, Value
-from onnxsmith.formats.paddle.call import (
-    Call,
-    Complex,
-    Results,
-)
+from onnxsmith.formats.paddle.call import Call, Complex, Results
 
 PLACEHOLDER_DOMAIN = "paddle.unsupported"
 

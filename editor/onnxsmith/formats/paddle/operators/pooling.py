@@ -6,19 +6,8 @@ from typing import Any
 import numpy as np
 
 from onnxsmith.builder import Builder, Value
-from onnxsmith.formats.paddle.call import (
-    Call,
-    Results,
-    converts,
-    saturated,
-)
-from onnxsmith.formats.paddle.operators.common import (
-    at_most,
-    count_up,
-    filled,
-    select,
-    spatial_pads,
-)
+from onnxsmith.formats.paddle.call import Call, Results, converts, saturated
+from onnxsmith.formats.paddle.operators.common import along, count_up, select, spatial_pads
 from onnxsmith.model import DType
 
 
@@ -68,27 +57,23 @@ def _max_pool(b: Builder, x: Value, windows: _Windows) -> Value:
 def _average_pool(b: Builder, x: Value, windows: _Windows, exclusive: bool) -> Value:
     before, after, attributes = windows.before, windows.after, windows.attributes
     # Where padding counts, Paddle counts no more of it after an axis than before.
-    counted = at_most(b, after, before)
+    counted = b.op("Min", after, before)
     if attributes and (exclusive or not any(before.ints or [1])):
         return b.op("AveragePool", x, **attributes)
     if attributes and after.ints and counted.ints == after.ints and not attributes["ceil_mode"]:
         return b.op("AveragePool", x, count_include_pad=1, **attributes)
-    nothing = b.constant([0] * len(windows.kernel))
-    if exclusive:
-        weights = _padded(b, _ones(b, x, b.shape(x, 2)), before, after, 0)
-    else:
-        weights = _padded(
-            b, _ones(b, x, b.shape(x, 2) + before + counted), nothing, after - counted, 0
-        )
-    sums, shares = (
-        b.op("AveragePool", each, kernel_shape=windows.kernel, strides=windows.strides)
-        for each in (_padded(b, x, before, after, 0), weights)
-    )
-    return sums / shares
-
-
-def _ones(b: Builder, x: Value, sizes: Value) -> Value:
-    return filled(b, b.sizes(1, 1, sizes), b.constant(1, x.dtype))
+    kernel, strides = windows.kernel, windows.strides
+    y = b.op("AveragePool", _padded(b, x, before, after, 0), kernel_shape=kernel, strides=strides)
+    shares = b.constant(1, x.dtype)
+    for at, (reach, stride) in enumerate(zip(kernel, strides, strict=True)):
+        size, pad = b.size(x, 2 + at), b.op("Gather", before, at)
+        starts = count_up(b, b.size(y, 2 + at)) * stride - pad
+        if exclusive:
+            lengths = b.op("Min", starts + reach, size) - b.op("Max", starts, 0)
+        else:
+            lengths = b.op("Min", starts + reach, size + pad) - starts
+        shares = shares * along(b, b.cast(lengths, x.dtype) / reach, 2 + at, x.rank)
+    return y / shares
 
 
 def _bins(b: Builder, size: Value, count: int) -> tuple[Value, Value]:
@@ -96,7 +81,7 @@ def _bins(b: Builder, size: Value, count: int) -> tuple[Value, Value]:
     numbers = np.arange(count).reshape(-1, 1)
     starts, ends = size * numbers / count, (size * (numbers + 1) + (count - 1)) / count
     places = starts + count_up(b, b.op("ReduceMax", ends - starts, keepdims=0))
-    return at_most(b, places, ends - 1), places < ends
+    return b.op("Min", places, ends - 1), places < ends
 
 
 def _adaptive(b: Builder, x: Value, counts: list[int], is_max: bool) -> Value:

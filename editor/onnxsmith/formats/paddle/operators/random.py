@@ -3,14 +3,8 @@
 from typing import Any
 
 from onnxsmith.builder import Builder, Value
-from onnxsmith.formats.paddle.call import (
-    Call,
-    converts,
-)
-from onnxsmith.formats.paddle.operators.common import (
-    select,
-    to_rank,
-)
+from onnxsmith.formats.paddle.call import Call, converts
+from onnxsmith.formats.paddle.operators.common import select, to_rank
 from onnxsmith.model import DType
 
 

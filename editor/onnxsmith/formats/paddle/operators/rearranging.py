@@ -5,18 +5,8 @@ import math
 import numpy as np
 
 from onnxsmith.builder import Builder, Value
-from onnxsmith.formats.paddle.call import (
-    Call,
-    converts,
-    positive_axis,
-    saturated,
-)
-from onnxsmith.formats.paddle.operators.common import (
-    at_least,
-    count_up,
-    repeated_indices,
-    to_rank,
-)
+from onnxsmith.formats.paddle.call import Call, converts, positive_axis, saturated
+from onnxsmith.formats.paddle.operators.common import count_up, repeated_indices, to_rank
 from onnxsmith.model import DType
 
 
@@ -37,7 +27,7 @@ def roll(b: Builder, op: Call) -> Value:
     axes, shifts = op.get("axis"), op.sizes(1)
     x = op[0] if axes else b.reshape(op[0], -1)
     for at, axis in enumerate(axes or [0]):
-        cut = b.op("Mod", -b.op("Gather", shifts, at), at_least(b, b.size(x, axis), 1))
+        cut = b.op("Mod", -b.op("Gather", shifts, at), b.op("Max", b.size(x, axis), 1))
         if cut.ints != [0]:
             x = b.op("Concat", b.slice(x, axis, cut), b.slice(x, axis, 0, cut), axis=axis).refine(
                 x.shape

@@ -3,11 +3,7 @@
 import numpy as np
 
 from onnxsmith.builder import Builder, Value
-from onnxsmith.formats.paddle.call import (
-    Call,
-    Results,
-    converts,
-)
+from onnxsmith.formats.paddle.call import Call, Results, converts
 from onnxsmith.model import DType
 
 # ONNX's operator, where Paddle keeps each of ONNX's gates, and the activation of a simple cell.

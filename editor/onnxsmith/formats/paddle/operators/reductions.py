@@ -3,15 +3,8 @@
 import math
 
 from onnxsmith.builder import Builder, Value
-from onnxsmith.formats.paddle.call import (
-    Call,
-    Results,
-    converts,
-    positive_axis,
-)
-from onnxsmith.formats.paddle.operators.common import (
-    to_rank,
-)
+from onnxsmith.formats.paddle.call import Call, Results, converts, positive_axis
+from onnxsmith.formats.paddle.operators.common import select, to_rank
 from onnxsmith.model import DType
 
 _REDUCTIONS = {
@@ -103,7 +96,9 @@ def position(b: Builder, op: Call) -> Value:
     x, keep = op[0], op.get("keepdims")
     op_type = "ArgMax" if op.kind == "argmax" else "ArgMin"
     if op.get("flatten") or not x.rank:
-        found = to_rank(b, b.op(op_type, b.reshape(x, -1), keepdims=0), x.rank if keep else 0)
+        found = to_rank(
+            b, b.op(op_type, b.reshape(x, -1), keepdims=0), len(op.operation.results[0].shape)
+        )
     else:
         found = b.op(op_type, x, axis=op.axis(1, x.rank), keepdims=int(keep))
     return b.cast(found, op.dtype)
@@ -114,8 +109,13 @@ def cumsum(b: Builder, op: Call) -> Value:
     x, axis = b.cast(op[0], op.dtype), op.scalar(1, DType.INT64)
     flags = {name: int(op.get(name, False)) or None for name in ("exclusive", "reverse")}
     if op.get("flatten"):
-        return b.op("CumSum", b.reshape(x, -1), 0, **flags)
-    return to_rank(b, b.op("CumSum", to_rank(b, x, max(x.rank, 1)), axis, **flags), x.rank)
+        x, axis = b.reshape(x, -1), b.constant(0)
+    if not x.rank:
+        return x
+    y = b.op("CumSum", x, axis, **flags)
+    if flags["exclusive"] and not any(isinstance(size, int) and size > 1 for size in x.dims):
+        return select(b, b.op("Equal", b.op("Size", x), 1), x, y)  # Paddle copies a lone element
+    return y
 
 
 def _top(

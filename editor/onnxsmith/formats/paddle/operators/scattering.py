@@ -5,15 +5,9 @@ from typing import Any
 import numpy as np
 
 from onnxsmith.builder import Builder, Value
-from onnxsmith.formats.paddle.call import (
-    Call,
-    converts,
-    positive_axis,
-    saturated,
-)
+from onnxsmith.formats.paddle.call import Call, converts, positive_axis, saturated
 from onnxsmith.formats.paddle.operators.common import (
     along,
-    at_least,
     count_up,
     filled,
     join_last,
@@ -70,6 +64,8 @@ def set_value(b: Builder, op: Call) -> Value:
     index = join_last(b, [along(b, places[axis], at, len(axes)) for at, axis in enumerate(axes)])
     target = b.transpose(x, order)
     shape = b.sizes(b.shape(index, 0, -1), b.shape(target, len(axes)))
+    if 0 in index.dims:
+        return x
     updates = b.op("Expand", b.transpose(value, order), shape)
     return b.transpose(b.op("ScatterND", target, index, updates), np.argsort(order).tolist())
 
@@ -153,5 +149,5 @@ def put_along_axis(b: Builder, op: Call) -> Value:
     if op.get("reduce") != "mean":
         return y
     ones = filled(b, shape, b.constant(1, x.dtype))
-    count = at_least(b, put(filled(b, b.shape(x), b.constant(int(own), x.dtype)), ones, "add"), 1)
+    count = b.op("Max", put(filled(b, b.shape(x), b.constant(int(own), x.dtype)), ones, "add"), 1)
     return y / count

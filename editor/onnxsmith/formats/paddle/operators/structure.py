@@ -3,14 +3,7 @@
 from dataclasses import replace
 
 from onnxsmith.builder import Builder
-from onnxsmith.formats.paddle.call import (
-    COMPLEX_PARTS,
-    Call,
-    Complex,
-    Item,
-    Results,
-    converts,
-)
+from onnxsmith.formats.paddle.call import COMPLEX_PARTS, Call, Complex, Item, Results, converts
 from onnxsmith.model import Size, Sizes
 
 
