@@ -14,16 +14,29 @@ from onnxsmith.errors import Error
 from onnxsmith.version import __version__
 
 if TYPE_CHECKING:
+    from onnxsmith.analysis.problems import Problem
     from onnxsmith.api import load, save
+    from onnxsmith.checking import check, export_schemas, register_with_onnx
     from onnxsmith.model import Model
+    from onnxsmith.transforms.fixes.repair import repair
+    from onnxsmith.transforms.fixes.types import infer_shapes
     from onnxsmith.transforms.import_paddle import import_paddle
+    from onnxsmith.transforms.schemas.registering import deregister_schemas, register_schemas
 
 __all__ = [
     "Error",
     "Model",
+    "Problem",
     "__version__",
+    "check",
+    "deregister_schemas",
+    "export_schemas",
     "import_paddle",
+    "infer_shapes",
     "load",
+    "register_schemas",
+    "register_with_onnx",
+    "repair",
     "save",
 ]
 
@@ -31,6 +44,10 @@ __all__ = [
 # Those that are not listed here are transforms.
 _HOMES = {
     "Model": "onnxsmith.model",
+    "Problem": "onnxsmith.analysis.problems",
+    "check": "onnxsmith.checking",
+    "export_schemas": "onnxsmith.checking",
+    "register_with_onnx": "onnxsmith.checking",
     "load": "onnxsmith.api",
     "save": "onnxsmith.api",
 }

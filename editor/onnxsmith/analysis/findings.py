@@ -2,12 +2,16 @@
 
 import threading
 import weakref
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from itertools import count
+from pathlib import Path
 from typing import ClassVar
 
 from onnxsmith.analysis.problems import Problem
 from onnxsmith.model import Model, Type
+from onnxsmith.schemas.files import read_schemas
+from onnxsmith.schemas.stored import metadata_with, registered_schemas, stored_fault
 from onnxsmith.workers import WorkerCrashed, worker
 from onnxsmith.workers.mirror import OutOfStep, Sender
 
@@ -31,6 +35,16 @@ def analyse(model: Model, *, checks: bool = True, exact: bool = False) -> Findin
     """
     known = None if exact else Analyser.findings_of(model)
     return known or _ask(0, Sender(), model, checks=checks, exact=exact)
+
+
+def find_problems(model: Model, schema_files: Iterable[Path] = ()) -> list[Problem]:
+    """The files' schemas count as registered, in place of any that the model has of them."""
+    given = [schema for path in schema_files for schema in read_schemas(path)]
+    if given:
+        own = [] if stored_fault(model) else registered_schemas(model)
+        schemas = {schema.key: schema for schema in (*own, *given)}
+        model = replace(model, metadata=metadata_with(model, schemas.values()))
+    return list(analyse(model).problems)
 
 
 class Analyser:

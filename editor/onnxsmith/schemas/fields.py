@@ -86,7 +86,7 @@ class _Fields:
 
     def name(self, key: str = "name") -> str:
         name = self.get(key, str)
-        if not _NAME.fullmatch(name):
+        if not is_name(name):
             raise self.error(key, f"it must be a short name without spaces, not {_described(name)}")
         return name
 
@@ -108,6 +108,10 @@ class _Fields:
 
 
 _ALIASES = {"description": "doc", "version": "since_version", "op_type": "name"}
+
+
+def is_name(text: str) -> bool:
+    return bool(_NAME.fullmatch(text)) and not _SURROGATE.search(text)
 
 
 def _described(value: object) -> str:
@@ -199,7 +203,7 @@ def _slots(
         if kind is None:
             raise given.error(
                 "type",
-                f"{_described(text)} is neither in type_constraints nor a type such as tensor(float)",
+                f"{_described(text)} is not in type_constraints, nor a type like tensor(float)",
             )
         optional, variadic = given.get("optional", bool, False), given.get("variadic", bool, False)
         if variadic and given is not listed[-1]:

@@ -8,11 +8,14 @@ from pathlib import Path
 from onnxsmith.errors import Error, describe_os_error
 from onnxsmith.formats.atomic import atomic_file
 from onnxsmith.formats.importer import head_text
+from onnxsmith.model import Model
 from onnxsmith.schemas.documents import YAML_SUFFIXES, document_text, parse_document, read_text
 from onnxsmith.schemas.fields import document_of, schemas_from
 from onnxsmith.schemas.schema import Schema
+from onnxsmith.schemas.stored import registered_schemas
 
 LIBRARY_VARIABLE = "ONNXSMITH_SCHEMA_LIBRARY"
+SUFFIXES = (".json", *YAML_SUFFIXES)
 FILE_FILTER = "Schema files (*.json *.yaml *.yml)"
 
 _HEAD = 4096
@@ -27,15 +30,26 @@ def read_schemas(path: Path) -> list[Schema]:
 
 
 def write_schemas(schemas: Iterable[Schema], path: Path) -> None:
-    """As YAML if the name ends so, else as JSON."""
+    """As YAML or JSON, as the name says."""
+    if path.suffix.lower() not in SUFFIXES:
+        raise Error(f"Cannot write {path}: the name of a schema file ends in .json, .yaml or .yml.")
     text = document_text(document_of(schemas), as_yaml=_is_yaml(path))
     with atomic_file(path) as file:
         file.write(text.encode())
 
 
+def export_registered(model: Model, path: Path) -> int:
+    """Returns how many schemas the file now holds."""
+    schemas = registered_schemas(model)
+    if not schemas:
+        raise Error("The model has no registered schemas to export.")
+    write_schemas(schemas, path)
+    return len(schemas)
+
+
 def is_schema_file(path: Path) -> bool:
     """Whether a dropped file is meant as one, although it may be faulty."""
-    if path.suffix.lower() not in (".json", *YAML_SUFFIXES) or not path.is_file():
+    if path.suffix.lower() not in SUFFIXES or not path.is_file():
         return False
     try:
         with path.open("rb") as file:

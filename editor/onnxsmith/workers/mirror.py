@@ -110,7 +110,8 @@ class _Packer(pickle.Pickler):
         if isinstance(thing, Record):
             if isinstance(thing, Tensor):
                 thing = lightened(thing)
-            return _record, (type(thing), _getter(type(thing))(thing), thing.origin, thing.pristine)
+            kind: type = type(thing)
+            return _record, (kind, _getter(kind)(thing), thing.origin, thing.pristine)
         if isinstance(thing, Chunked):
             return _joined, tuple(map(self._refer, thing.pieces()))
         return NotImplemented

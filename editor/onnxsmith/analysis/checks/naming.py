@@ -42,14 +42,14 @@ def _missing(scope: Scope) -> Iterator[Problem]:
         yield problem(
             f"{what} has an empty name.", "Name it.", "" if scope.is_function else _UNIQUE
         )
-    for what, items, fix in (
-        ("Initializer", graph.initializers, _UNIQUE),
-        ("Sparse initializer", graph.sparse_initializers, ""),
-        ("Input", graph.inputs, ""),
-        ("Output", graph.outputs, ""),
+    for what, names, fix in (
+        ("Initializer", [each.name for each in graph.initializers], _UNIQUE),
+        ("Sparse initializer", [each.name for each in graph.sparse_initializers], ""),
+        ("Input", [each.name for each in graph.inputs], ""),
+        ("Output", [each.name for each in graph.outputs], ""),
     ):
-        for index, item in enumerate(items):
-            if not item.name:
+        for index, name in enumerate(names):
+            if not name:
                 text = f"{what} {index} of {scope_text(scope)} is unnamed."
                 yield problem(text, "Give it a name, or remove it.", fix)
 

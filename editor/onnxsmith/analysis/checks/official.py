@@ -13,7 +13,8 @@ from onnx.onnx_cpp2py_export import checker
 from onnxsmith.analysis.operators import Operators
 from onnxsmith.analysis.problems import Problem, node_text, quoted, within
 from onnxsmith.formats.onnx.encode import serialize
-from onnxsmith.model import Scope, Scopes
+from onnxsmith.model import Scope, Scopes, SparseTensor, Tensor
+from onnxsmith.model.record import Record
 from onnxsmith.model.text import shown
 
 # Warnings that the checker takes for errors, and would stop at.
@@ -27,11 +28,7 @@ def check_with_onnx(scopes: Scopes, operators: Operators, known: list[Problem]) 
     model = scopes.model
     blocked = any(problem.severity == "error" or problem.kind in _STOPS for problem in known)
     blocked |= model.ir_version > onnx.IR_VERSION
-    whole = (
-        ""
-        if blocked
-        else _verdict(lambda: checker.check_model(serialize(model), False, False, False))
-    )
+    whole = "" if blocked else _verdict(checker.check_model, model, False, False, False)
     if not blocked and not whole:
         return []
     covered = [p for p in known if p.severity == "error" or p.kind in _STOPS]
@@ -75,28 +72,25 @@ def _parts(
         )
         if verdicts.get(form) != "":
             plain = node if node.domain != "ai.onnx" else replace(node, domain="")
-            verdicts[form] = _verdict(lambda: checker.check_node(serialize(plain), context, outer))
+            verdicts[form] = _verdict(checker.check_node, plain, context, outer)
         if verdicts[form]:
             yield problem(node_text(scope, node), verdicts[form], "", node.id)
-    for tensor in graph.initializers:
-        if (scope.id, tensor.name) not in values and not tensor.is_external:
-            if verdict := _verdict(lambda: checker.check_tensor(serialize(tensor), context)):
-                yield problem(
-                    f"Initializer {quoted(tensor.name)}{within(scope)}", verdict, tensor.name
-                )
-    for sparse in graph.sparse_initializers:
-        if (scope.id, sparse.name) not in values:
-            if verdict := _verdict(lambda: checker.check_sparse_tensor(serialize(sparse), context)):
-                yield problem(
-                    f"Initializer {quoted(sparse.name)}{within(scope)}", verdict, sparse.name
-                )
+    stored: list[tuple[Callable[..., None], Tensor | SparseTensor]] = [
+        *((checker.check_tensor, each) for each in graph.initializers if not each.is_external),
+        *((checker.check_sparse_tensor, each) for each in graph.sparse_initializers),
+    ]
+    for check, tensor in stored:
+        if (scope.id, tensor.name) not in values and (verdict := _verdict(check, tensor, context)):
+            yield problem(f"Initializer {quoted(tensor.name)}{within(scope)}", verdict, tensor.name)
 
 
-def _verdict(check: Callable[[], None]) -> str:
+def _verdict(check: Callable[..., None], record: Record, *arguments: object) -> str:
     try:
-        check()
+        check(serialize(record), *arguments)
     except _FAILURES as error:
-        return cleaned(error)
+        text = cleaned(error)
+        # The checker reads the indices of sparse tensors, which a skeleton may lack.
+        return "" if "external tensors" in text else text
     return ""
 
 

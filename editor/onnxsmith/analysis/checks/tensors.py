@@ -1,5 +1,6 @@
 """Stored tensors whose data is missing or does not fit their type."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -9,9 +10,10 @@ from onnxsmith.model import Attribute, DType, Node, Scope, Scopes, SparseTensor,
 from onnxsmith.model.storage import Unavailable
 from onnxsmith.model.text import counted, shown
 
+_ADVICE = re.compile(r" (Copy the file|If you trust the model|Open the model again)[^“”]*$")
 _REMEDIES = {
     "truncated": "Copy or download the data file again, or locate a whole one.",
-    "outside": "Data is read only from the model's folder. Locate the file if you trust it.",
+    "outside": "Data is read only from the model's folder. If you trust it, locate the file.",
     "invalid": "Export the model again, or replace the tensor's values.",
 }
 
@@ -43,7 +45,7 @@ def check_tensors(scopes: Scopes) -> Iterator[Problem]:
         if isinstance(data, Unavailable) and data.cause == "missing":
             missing.setdefault(tensor.location, []).append(stored)
         elif isinstance(data, Unavailable):
-            text = data.message
+            text = _ADVICE.sub("", data.message)
             if tensor.name not in text:
                 text = f"Tensor {quoted(tensor.name)}: {text}"
             fix = "" if data.cause == "invalid" else "locate-data"
@@ -60,8 +62,9 @@ def check_tensors(scopes: Scopes) -> Iterator[Problem]:
             remedy = "Restore its dtype and dimensions, or replace its values."
             yield stored.problem("tensor-size", stored.placed(fault), remedy)
     for location, group in missing.items():
+        count = counted(len(group), "tensor")
         names = listed([each.name or each.tensor.name for each in group], 3)
-        text = f"Data file {quoted(location)} was not found ({counted(len(group), 'tensor')}: {names})."
+        text = f"Data file {quoted(location)} was not found ({count}: {names})."
         remedy = "Put the file beside the model and open it again, or locate it."
         yield group[0].problem("data-missing", text, remedy, "locate-data")
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from onnxsmith.analysis.checks.wiring import stored_names
 from onnxsmith.analysis.problems import Problem, listed, quoted, within
 from onnxsmith.model import Node, Scope, Scopes
 from onnxsmith.model.text import counted
@@ -31,7 +32,7 @@ def find_unused(scope: Scope) -> Unused:
     if not graph.outputs:  # a graph in the making, of which nothing is dead yet
         needed.update(name for node in nodes for name in node.reads())
     inputs = {info.name for info in graph.inputs}
-    stored = dict.fromkeys(each.name for each in (*graph.initializers, *graph.sparse_initializers))
+    stored = dict.fromkeys(stored_names(graph))
     spare = [
         name
         for name in stored
@@ -82,7 +83,8 @@ def check_unused(scopes: Scopes) -> Iterator[Problem]:
                 nodes=tuple(node.id for node in nodes),
             )
         if names := unused.initializers:
-            text = f"No output depends on {counted(len(names), 'initializer')}{place}: {listed(names)}."
+            count = counted(len(names), "initializer")
+            text = f"No output depends on {count}{place}: {listed(names)}."
             remedy = "Remove what is not needed."
             fix = "remove-dead-nodes"
             yield Problem("warning", "unused-initializers", text, remedy, fix, names[0], scope.id)
@@ -91,7 +93,7 @@ def check_unused(scopes: Scopes) -> Iterator[Problem]:
             remedy = "Connect it, or remove it if no caller feeds it."
             yield Problem("warning", "unused-input", text, remedy, "", name, scope.id)
         if names := unused.records:
-            text = f"A type is recorded for {listed(names)}{place}, which no longer {'exist' if names[1:] else 'exists'}."
+            text = f"A type is recorded for {listed(names)}{place}, but there is no such value."
             remedy = "Drop the stale record."
             yield Problem(
                 "warning", "stale-record", text, remedy, "drop-stale-shapes", "", scope.id

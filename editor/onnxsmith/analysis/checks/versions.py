@@ -6,7 +6,7 @@ from functools import cache
 import onnx
 
 from onnxsmith.analysis.operators import Operators
-from onnxsmith.analysis.problems import Problem, domain_text, listed, scope_text
+from onnxsmith.analysis.problems import Complaint, Problem, domain_text, listed, scope_text
 from onnxsmith.model import Scope, Scopes
 from onnxsmith.model.graph import plain_domain
 
@@ -21,6 +21,8 @@ def check_versions(scopes: Scopes, operators: Operators) -> Iterator[Problem]:
     for scope in scopes:
         if scope.is_main or scope.is_function:
             yield from _imports(scope)
+        if scope.is_function:
+            yield from _disagreements(scope, operators)
     for missing in operators.missing_imports():
         scope = scopes[missing.scope]
         owner = (
@@ -80,6 +82,20 @@ def _imports(scope: Scope) -> Iterator[Problem]:
             yield Problem(
                 "warning", "older-opset", text, f"Convert to opset {_OLDEST_RUN} or later."
             )
+
+
+def _disagreements(scope: Scope, operators: Operators) -> Iterator[Problem]:
+    """A function may import another version than its model only if that changes no operator."""
+    ours, theirs = operators.versions(scope), operators.versions(scope.scopes.main)
+    for node in scope.graph.nodes:
+        domain = plain_domain(node.domain)
+        inner, outer = ours.get(domain, 1), scope.model.opset(domain) and theirs[domain]
+        if outer and inner != outer:
+            schemas = [operators.schema(domain, node.op_type, each) for each in (inner, outer)]
+            if schemas[0] is not schemas[1]:
+                text = f"is for opset {inner}, but the model imports {outer}, where it differs."
+                remedy = f"Convert the function to opset {outer}."
+                yield Complaint("error", "function-opset", text, remedy).about(scope, node)
 
 
 def _runtime_name() -> str:

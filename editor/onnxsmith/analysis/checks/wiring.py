@@ -7,11 +7,16 @@ from onnxsmith.model import Graph, Node, Scope, Scopes
 from onnxsmith.model.text import counted
 
 
-def check_wiring(scopes: Scopes) -> Iterator[Problem]:
+def wirings_of(scopes: Scopes) -> Iterator["Wiring"]:
     wirings: dict[int, Wiring] = {}
     for scope in scopes:
         parent = scope.parent
-        wiring = wirings[scope.id] = Wiring(scope, parent and wirings[parent.id])
+        wirings[scope.id] = Wiring(scope, wirings[parent.id] if parent else None)
+        yield wirings[scope.id]
+
+
+def check_wiring(scopes: Scopes) -> Iterator[Problem]:
+    for wiring in wirings_of(scopes):
         yield from _several_sources(wiring)
         yield from _reads(wiring)
         yield from _outputs(wiring)
@@ -47,9 +52,12 @@ class Wiring:
         return outer.hides(name)
 
 
+def stored_names(graph: Graph) -> list[str]:
+    return [each.name for each in graph.initializers] + [s.name for s in graph.sparse_initializers]
+
+
 def given_names(graph: Graph) -> list[str]:
-    items = (*graph.inputs, *graph.initializers, *graph.sparse_initializers)
-    return [item.name for item in items if item.name]
+    return list(filter(None, [info.name for info in graph.inputs] + stored_names(graph)))
 
 
 def hiding_names(wiring: Wiring) -> list[str]:
@@ -89,8 +97,7 @@ def _several_sources(wiring: Wiring) -> Iterator[Problem]:
     for name, count in repeated([info.name for info in graph.inputs]).items():
         text = f"{count} inputs of {scope_text(scope)} are named {quoted(name)}."
         yield problem("duplicate-input", text, "Remove or rename all but one.", name)
-    stored = [each.name for each in (*graph.initializers, *graph.sparse_initializers)]
-    for name, count in repeated(stored).items():
+    for name, count in repeated(stored_names(graph)).items():
         text = f"{count} initializers{within(scope)} are named {quoted(name)}."
         remedy = "Rename or remove all but the last, which is the one that onnxruntime uses."
         yield problem("duplicate-initializer", text, remedy, name)

@@ -41,10 +41,11 @@ class Fact(NamedTuple):
         return tuple(map(int, dims))
 
     @property
-    def numbers(self) -> tuple[Element, ...] | None:
+    def numbers(self) -> tuple[int | float, ...] | None:
         """The elements, if none is symbolic."""
         elements = self.elements
-        return None if elements is None or any(isinstance(e, str) for e in elements) else elements
+        numbers = tuple([each for each in elements or () if not isinstance(each, str)])
+        return numbers if elements is not None and len(numbers) == len(elements) else None
 
     def sizes(self) -> Iterator[Element]:
         yield from self.dims or ()

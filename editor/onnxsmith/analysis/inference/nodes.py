@@ -78,7 +78,7 @@ def _constant(node: Node) -> Fact | None:
     if sparse := node.attributes and node.attributes[0].sparse_tensor:
         return Fact(sparse.dtype, sparse.dims)
     tensor = constant_tensor(node)
-    return tensor and tensor_fact(tensor)
+    return tensor_fact(tensor) if tensor else None
 
 
 def _attribute_key(a: Attribute) -> object:
@@ -126,9 +126,9 @@ class _Question:
         dtypes: dict[str, int] = {}
         for index, fact in enumerate(self.inputs):
             slot = self.schema.input(index)
-            if slot and slot.homogeneous and fact and fact.dtype:
-                if tensor_name(fact.dtype) in self.schema.allowed_types(slot):
-                    dtypes.setdefault(slot.type, fact.dtype)
+            allowed = self.schema.allowed_types(slot) if slot and slot.homogeneous else ()
+            if slot and fact and tensor_name(fact.dtype) in allowed:
+                dtypes.setdefault(slot.type, fact.dtype)
         return dtypes
 
     def _dtype(self, slot: Slot | None) -> int:
@@ -138,7 +138,7 @@ class _Question:
         return self.dtypes.get(slot.type) or (tensor_dtype(allowed[0]) if len(allowed) == 1 else 0)
 
     def _mended_inputs(self) -> list[Fact | None]:
-        """With the dtypes that the schema calls for, so that a wrong one does not stop the shapes."""
+        """With the dtypes that the schema calls for, so that a wrong one stops no shapes."""
         mended: list[Fact | None] = []
         for index, fact in enumerate(self.inputs):
             dtype = self._dtype(self.schema.input(index))

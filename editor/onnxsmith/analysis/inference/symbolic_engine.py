@@ -85,6 +85,6 @@ def arithmetic(op_type: str, a: Element, b: Element) -> Dim | None:
     if op_type == "Mul":
         return _spelled(x * y)
     # Div rounds towards zero, which is the floor unless something is negative.
-    if op_type == "Div" and isinstance(a, str) and b != 0 and "-" not in f"{a[0]}{b}":
+    if op_type == "Div" and not isinstance(x, int) and b != 0 and "-" not in f"{str(a)[0]}{b}":
         return _spelled(x // y)
     return a if op_type in ("Min", "Max") and a == b and isinstance(a, str) else None

@@ -256,9 +256,9 @@ class Frame:
 
     def report(self, node: Node, complaint: Complaint) -> None:
         if complaint.kind == "shape-mismatch":
-            if self.skipped:
+            if self.skipped and not self.inference.nodes.exact:
                 return
-            if self.doubtful:
+            if self.doubtful or self.skipped:
                 complaint = complaint._replace(severity="warning")
         if not self.trial:
             key = (node.id, complaint.kind, complaint.text)

@@ -77,15 +77,20 @@ def parse_text(text: str, form: Form, files: ExternalFiles) -> Model:
         raise Error(f"It is {FORM_NAMES[form]}, but not a model: it has no graph.") from None
 
 
-def _parse(text: str, form: Form) -> "onnx.ModelProto":
-    import onnx
-    from google.protobuf import json_format, message, text_format
-
+def check_nesting(text: str) -> None:
+    """onnx's parsers recurse, and would overflow the stack."""
     depth = 0
     for match in _BRACKETS.finditer(text):
         depth += bool(match[1]) - bool(match[2])
         if depth > MAX_NESTING:
             raise Error(f"Its brackets are nested more than {MAX_NESTING} deep.")
+
+
+def _parse(text: str, form: Form) -> "onnx.ModelProto":
+    import onnx
+    from google.protobuf import json_format, message, text_format
+
+    check_nesting(text)
     try:
         if form == Form.SYNTAX:
             return onnx.parser.parse_model(text)
@@ -103,10 +108,10 @@ def _parse(text: str, form: Form) -> "onnx.ModelProto":
         IndexError,
         RuntimeError,
     ) as error:
-        raise Error(f"It is {FORM_NAMES[form]} with {_syntax_error(error)}") from None
+        raise Error(f"It is {FORM_NAMES[form]} with {syntax_error(error)}") from None
 
 
-def _syntax_error(error: Exception) -> str:
+def syntax_error(error: Exception) -> str:
     reason = error.args[0] if error.args else ""
     text = reason.decode(errors="replace") if isinstance(reason, bytes) else str(error)
     line = re.search(r"line:? (\d+)|\A(\d+):\d+", text)

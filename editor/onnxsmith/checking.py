@@ -1,0 +1,39 @@
+"""Problems and schemas, as the Python API offers them."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from onnxsmith.analysis.findings import find_problems
+from onnxsmith.analysis.problems import Problem
+from onnxsmith.model import Model
+from onnxsmith.schemas.files import export_registered
+from onnxsmith.schemas.onnx_registry import Registration
+from onnxsmith.schemas.stored import registered_schemas
+from onnxsmith.transforms.registry import as_model
+from onnxsmith.workers.skeleton import skeleton
+
+PathLike = str | os.PathLike[str]
+
+
+def check(model: Model, *, schemas: PathLike | Iterable[PathLike] = ()) -> list[Problem]:
+    """All that is wrong with the model, errors first.
+
+    `schemas` names files that describe its custom operators, beyond those it has registered.
+    """
+    paths = [schemas] if isinstance(schemas, str | os.PathLike) else schemas or ()
+    return find_problems(as_model(model), map(Path, paths))
+
+
+def export_schemas(model: Model, path: PathLike) -> None:
+    """Write the model's registered schemas to a .json or .yaml file."""
+    export_registered(as_model(model), Path(path))
+
+
+def register_with_onnx(model: Model) -> Registration:
+    """Put the model's registered schemas, with their shape rules, into this process's onnx.
+
+    They stay until the result's `close()` is called, or its `with` block ends.
+    """
+    schemas = registered_schemas(as_model(model))
+    return Registration(schemas, skeleton(Model(functions=model.functions)).functions)

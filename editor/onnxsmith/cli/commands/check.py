@@ -1,0 +1,56 @@
+"""List all that is wrong with a model. The exit status is 1 if there is an error."""
+
+import argparse
+from pathlib import Path
+
+from onnxsmith.analysis.findings import find_problems
+from onnxsmith.analysis.problems import tally
+from onnxsmith.cli import files
+from onnxsmith.cli.terminal import say, say_json
+from onnxsmith.model import Scopes
+from onnxsmith.model.refs import scope_ref
+from onnxsmith.model.text import shown
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    files.add_model_argument(parser)
+    parser.add_argument(
+        "--schemas",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="a schema file for the model’s custom operators; may be repeated",
+    )
+    parser.add_argument("--json", action="store_true", help="print a JSON list of the problems")
+    files.add_reading_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    model = files.read_model(arguments).model
+    problems = find_problems(model, arguments.schemas)
+    if arguments.json:
+        scopes = Scopes(model)
+        listed = []
+        for problem in problems:
+            scope = scopes[problem.scope or model.graph.id]
+            nodes = filter(None, map(scope.node, problem.nodes))
+            listed.append(
+                {
+                    "severity": problem.severity,
+                    "kind": problem.kind,
+                    "message": problem.message,
+                    "remedy": problem.remedy,
+                    "fix": problem.fix or None,
+                    "graph": shown(scope_ref(scope)),
+                    "nodes": [shown(node.label) for node in nodes],
+                    "value": shown(problem.value) or None,
+                }
+            )
+        say_json(listed)
+    else:
+        for problem in problems:
+            command = f" (onnxsmith {problem.fix})" if problem.fix else ""
+            say([f"{problem.severity}: {problem.message}", f"  {problem.remedy}{command}"])
+        say([tally(problems)])
+    return int(any(problem.severity == "error" for problem in problems))

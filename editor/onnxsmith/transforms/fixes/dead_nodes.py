@@ -1,0 +1,37 @@
+"""Removes what no output depends on.
+
+Graph inputs stay, as do overridable initializers, nodes without outputs, and whatever a
+quantization annotation or a training graph names.
+"""
+
+from onnxsmith.analysis.checks.unused import find_unused
+from onnxsmith.model import Edit
+from onnxsmith.model.text import counted
+from onnxsmith.progress import checkpoint
+from onnxsmith.transforms import Report, transform
+
+
+@transform("Remove Dead Nodes", menu="Transform/Repair", preserves_outputs=True)
+def remove_dead_nodes(edit: Edit) -> Report:
+    """Remove the nodes and initializers that no output depends on."""
+    nodes, weights = remove_dead(edit)
+    counts = (("dead node", len(nodes)), ("unused initializer", len(weights)))
+    what = " and ".join(counted(number, noun) for noun, number in counts if number)
+    return Report(f"Removed {what}" if what else "No node is dead", changed=nodes + weights)
+
+
+def remove_dead(edit: Edit) -> tuple[list[str], list[str]]:
+    """Returns the labels of the nodes and the names of the initializers that went."""
+    nodes: list[str] = []
+    weights: list[str] = []
+    for scope in reversed(list(edit)):  # inner graphs first: what they stop reading may die too
+        checkpoint()
+        unused = find_unused(scope)
+        if unused.nodes or unused.initializers:
+            nodes += [node.label for node in unused.nodes]
+            weights += unused.initializers
+            scope.remove(*unused.nodes)
+            scope.forget(
+                [*unused.initializers, *(n for node in unused.nodes for n in node.outputs)]
+            )
+    return nodes, weights

@@ -1,0 +1,30 @@
+"""Topological order."""
+
+from onnxsmith.analysis.problems import scope_text
+from onnxsmith.model import Edit, Node
+from onnxsmith.model.order import sorted_nodes
+from onnxsmith.model.text import counted
+from onnxsmith.transforms import Report, transform
+
+
+@transform("Sort Nodes", menu="Transform/Repair", preserves_outputs=True)
+def sort_nodes(edit: Edit) -> Report:
+    """Put each node before those that read its outputs, moving as few as possible."""
+    report = Report("The nodes are in order already")
+    for scope in edit:
+        before = list(scope.graph.nodes)
+        after = sorted_nodes(before)
+        if _has_cycle(after):
+            report.kept.append((scope_text(scope), "it has a cycle, so no order is right"))
+        elif any(a is not b for a, b in zip(before, after, strict=True)):
+            report.changed.append(scope_text(scope))
+            scope.update(nodes=after)
+    if report.changed or report.kept:
+        report.summary = f"Sorted the nodes of {counted(len(report.changed), 'graph')}"
+    return report
+
+
+def _has_cycle(ordered: list[Node]) -> bool:
+    made = {name: at for at, node in reversed(list(enumerate(ordered))) for name in node.outputs}
+    made.pop("", None)
+    return any(made.get(name, -1) >= at for at, node in enumerate(ordered) for name in node.reads())

@@ -1,0 +1,1 @@
+"""Schemas for the user's own operators, stored in the model."""
