@@ -153,9 +153,8 @@ class Actions(QObject):
             items.append((order, title, self.submenu(child, order).menuAction()))
             self._fill(child)
         if items:
-            self._menus[path].clear()
             items.sort(key=lambda item: item[:2])
-            _add_grouped(self._menus[path], [(order // 100, made) for order, _, made in items])
+            _fill_grouped(self._menus[path], [(order // 100, made) for order, _, made in items])
 
     def fill_toolbar(self) -> None:
         entries = sorted(self._entries.values(), key=lambda entry: _rank(entry[0]))
@@ -164,8 +163,7 @@ class Actions(QObject):
             made.setIcon(icon(action.icon))
             keys = made.shortcut().toString(QKeySequence.SequenceFormat.NativeText)
             made.setToolTip(tooltip(action.title.rstrip("…") + f" ({keys})" * bool(keys)))
-        self.toolbar.clear()
-        _add_grouped(self.toolbar, [(_rank(action)[0], made) for action, made in shown])
+        _fill_grouped(self.toolbar, [(_rank(action)[0], made) for action, made in shown])
 
     def context_menu(self) -> QMenu:
         """What can be done with the current selection."""
@@ -176,7 +174,7 @@ class Actions(QObject):
             for action, made in self.all()
             if action.context and made.isEnabled() and action.context(self._window)
         ]
-        _add_grouped(menu, offered)
+        _fill_grouped(menu, offered)
         return menu
 
 
@@ -191,7 +189,9 @@ def _sequences(shortcut: Shortcut) -> list[QKeySequence]:
     return QKeySequence.keyBindings(shortcut)
 
 
-def _add_grouped(target: QMenu | QToolBar, items: Sequence[tuple[object, QAction]]) -> None:
+def _fill_grouped(target: QMenu | QToolBar, items: Sequence[tuple[object, QAction]]) -> None:
+    for old in target.actions():  # not `clear`, after which PySide takes submenus for deleted
+        target.removeAction(old)
     for index, (group, made) in enumerate(items):
         if index and group != items[index - 1][0]:
             target.addSeparator()

@@ -1,0 +1,33 @@
+"""Tests draw off screen, and never touch the user's own settings."""
+
+import gc
+import os
+
+import pytest
+
+os.environ["QT_QPA_PLATFORM"] = os.environ.get("ONNXSMITH_TEST_PLATFORM", "offscreen")
+
+
+@pytest.fixture(autouse=True)
+def private_home(tmp_path_factory, monkeypatch):
+    home = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("ONNXSMITH_HOME", str(home))
+    return home
+
+
+@pytest.fixture(autouse=True)
+def collect_on_this_thread():
+    """As in the application: a widget that is freed on another thread ends the process."""
+    gc.disable()
+    yield
+    gc.collect(1)
+
+
+@pytest.fixture
+def window(qtbot):
+    """The main window, shown and active, with nothing open."""
+    from tests.support.window import dispose, make_window
+
+    made = make_window(qtbot)
+    yield made
+    dispose(made)
