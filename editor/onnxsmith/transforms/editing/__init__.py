@@ -1,0 +1,1 @@
+"""The small structural edits that the canvas and the Edit menu make."""

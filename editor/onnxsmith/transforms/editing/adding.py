@@ -1,0 +1,191 @@
+"""Adding a node or a constant."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from difflib import get_close_matches
+from typing import Annotated, Any
+
+from onnxsmith.errors import Error
+from onnxsmith.model import Attribute, DType, Edit, Graph, GraphEdit, Kind, Node, Tensor
+from onnxsmith.model.literals import parse_tensor
+from onnxsmith.schemas.catalogue import available_schemas, find_schema
+from onnxsmith.schemas.schema import Arity, Origin, Schema, Slot, is_standard
+from onnxsmith.transforms import Option, Report, Role, ScopeRef, transform
+from onnxsmith.transforms.editing.naming import require_free
+from onnxsmith.transforms.editing.wiring import detach_output, require_readable, set_input
+from onnxsmith.transforms.properties.attributes import typed_attribute
+
+Name = Annotated[str, Option("Name", "By default one is made up.")]
+_NEWEST_RUNNABLE_OPSET = 21
+
+
+@transform("Add Node")
+def add_node(
+    edit: Edit,
+    *,
+    op_type: Annotated[str, Option("Operator", "Such as Relu.")],
+    domain: Annotated[str, Option("Domain", "By default ONNX’s own.")] = "",
+    inputs: Annotated[Sequence[str], Option("Inputs", "The values that it reads.")] = (),
+    attributes: Annotated[Mapping[str, Any], Option("Attributes", "Each as NAME=VALUE.")] = {},
+    name: Name = "",
+    on: Annotated[
+        str, Option("Insert on", "A value. Its readers get the new node’s output.", Role.VALUE)
+    ] = "",
+    reader: Annotated[str, Option("Only before", "Insert only before this node.")] = "",
+    slot: Annotated[
+        int | None, Option("Only at input", "Insert only at this input of that node.", minimum=0)
+    ] = None,
+    at_output: Annotated[
+        bool, Option("Only at the output", "Insert only before the graph output.")
+    ] = False,
+    scope: ScopeRef = "",
+) -> Report:
+    """Add a node, loose or inserted on an edge. Graph outputs keep their names."""
+    home, before = edit.find_node(reader) if reader else (edit.find_scope(scope), None)
+    if on and not (reader or scope):
+        home = edit.find_value(on)
+    if (reader or at_output or slot is not None) and not on:
+        raise Error("Name the value to insert the node on.")
+    schema = _schema(home, op_type, domain)
+    reads = [on, *inputs] if on else list(inputs)
+    for value in filter(None, reads):
+        require_readable(home, value, before)
+    if home.nodes_named(name):
+        raise Error(f"There is already a node “{name}”. Choose another name.")
+    node = _new_node(home, schema, name or edit.unique_node_name(op_type), reads)
+    notes = _import_domain(home, schema)
+    for key, given in attributes.items():
+        node = node.with_attribute(typed_attribute(home, node, key, given))
+    if not on:
+        home.add(node)
+    elif not node.outputs or (not schema.inputs and schema.origin != Origin.REGISTERED):
+        raise Error(f"{op_type} cannot stand on an edge: it needs an input and an output.")
+    elif before is not None:
+        _insert_before(home, node, before, slot)
+    else:
+        notes += _insert(home, node, for_readers=not at_output)
+    unset = [a.name for a in schema.attributes if a.required and not node.attribute(a.name)]
+    if unset:
+        notes.append(f"{node.label} still needs: {', '.join(unset)}.")
+    summary = f"Inserted {node.label} on {on}" if on else f"Added {node.label}"
+    return Report(summary, notes=notes, created=[node.id])
+
+
+def _schema(scope: GraphEdit, op_type: str, domain: str) -> Schema:
+    schema = find_schema(scope, op_type, domain)
+    function = scope.function
+    if function is not None and (function.domain, function.name) == (domain, op_type):
+        raise Error(f"The function {op_type} cannot call itself.")
+    if schema is not None:
+        return schema
+    if op_type and not is_standard(domain):
+        slots = (Slot("", "", Arity.VARIADIC),)
+        return Schema(op_type, domain, 1, slots, slots, origin=Origin.REGISTERED)
+    names = {each.name.lower(): each.name for each in available_schemas(scope)}
+    close = get_close_matches(op_type.lower(), names, 1)
+    hint = f" Did you mean {names[close[0]]}?" if close else ""
+    raise Error(f"Opset {scope.opset(domain)} has no operator “{op_type}”.{hint}")
+
+
+def _required(slots: Sequence[Slot]) -> int:
+    counts = {Arity.SINGLE: 1, Arity.OPTIONAL: 0}
+    needed = [counts.get(slot.arity, slot.min_count) for slot in slots]
+    return max((index + count for index, count in enumerate(needed) if count), default=0)
+
+
+def _new_node(scope: GraphEdit, schema: Schema, name: str, reads: list[str]) -> Node:
+    if reads and schema.input(len(reads) - 1) is None:
+        raise Error(f"{schema.name} takes {len(schema.inputs)} inputs at most, not {len(reads)}.")
+    inputs = (*reads, *[""] * (_required(schema.inputs) - len(reads)))
+    count = max(_required(schema.outputs), bool(schema.outputs))
+    outputs = tuple(scope.edit.unique_name(f"{name}_output_{index}") for index in range(count))
+    # A body that is there, though empty, can be entered and filled.
+    bodies = [each.name for each in schema.attributes if each.required and each.kind == Kind.GRAPH]
+    attributes = tuple(Attribute.of(each, Graph(each)) for each in bodies)
+    return Node(schema.name, inputs, outputs, attributes, name, schema.domain)
+
+
+def _import_domain(scope: GraphEdit, schema: Schema) -> list[str]:
+    version = schema.since_version if schema.domain else _NEWEST_RUNNABLE_OPSET
+    if not scope.import_opset(schema.domain, max(version, schema.since_version)):
+        return []
+    return [f"{schema.domain or 'ai.onnx'} is now imported, at {scope.opset(schema.domain)}."]
+
+
+def _insert_before(scope: GraphEdit, node: Node, reader: Node, slot: int | None) -> None:
+    value, result = node.inputs[0], node.outputs[0]
+    if value not in reader.reads() or (slot is not None and reader.input(slot) != value):
+        raise Error(f"{reader.label} does not read “{value}” there.")
+    scope.add(node, before=reader)
+    if slot is None:
+        scope.redirect({value: result}, [reader])
+    else:
+        set_input(scope, reader, slot, result)
+
+
+def _insert(scope: GraphEdit, node: Node, *, for_readers: bool) -> list[str]:
+    value, result = node.inputs[0], node.outputs[0]
+    if not for_readers and not scope.output(value):
+        raise Error(f"“{value}” is not an output of {scope.place.title}.")
+    notes = []
+    if scope.output(value) and scope.producer(value):
+        result, value = value, detach_output(scope, value)
+        inputs = tuple(value if each == result else each for each in node.inputs)
+        node = replace(node, inputs=inputs, outputs=(result, *node.outputs[1:]))
+    elif scope.output(value):
+        outputs = [replace(o, name=result) if o.name == value else o for o in scope.graph.outputs]
+        scope.update(outputs=outputs)
+        notes.append(f"The output is now called {result}, because {value} names its source too.")
+    readers = scope.consumers(value) if for_readers else ()
+    for reader in readers:
+        for other in filter(None, node.inputs[1:]):
+            require_readable(scope, other, reader)
+    scope.add(node, before=readers[0] if readers else None)
+    scope.redirect({value: result}, readers)
+    return notes
+
+
+@transform("Add Constant…")
+def add_constant(
+    edit: Edit,
+    *,
+    value: Annotated[
+        Any, Option("Value", "Such as 0.5, [1, -1] or float16[2, 3] {0}, where one value fills.")
+    ],
+    name: Name = "",
+    node: Annotated[str, Option("Feed to", "A node that is to read it.", Role.NODE)] = "",
+    slot: Annotated[
+        int | None, Option("At input", "By default the node’s first empty input.", minimum=0)
+    ] = None,
+    scope: ScopeRef = "",
+) -> Report:
+    """Store a new constant, and feed it to a node if one is given."""
+    home, reader = edit.find_node(node) if node else (edit.find_scope(scope), None)
+    if reader is not None and slot is None:
+        slot = (*reader.inputs, "").index("")
+    tensor = parse_tensor(value)
+    if reader is not None and slot is not None:
+        tensor = _as_wanted(home, reader, slot, value) or tensor
+    if name:
+        require_free(home, name)
+    name = name or edit.unique_name("constant")
+    home.add_constant(replace(tensor, name=name))
+    if reader is not None and slot is not None:
+        set_input(home, reader, slot, name)
+    return Report(f"Added the constant {name}")
+
+
+def _as_wanted(scope: GraphEdit, node: Node, slot: int, given: Any) -> Tensor | None:
+    """Bare numbers take the dtype of an input that must match, so that 2 can scale a float."""
+    schema = find_schema(scope, node.op_type, node.domain)
+    wanted = schema.input(slot) if schema else None
+    if schema is None or wanted is None:
+        return None
+    for index, name in enumerate(node.inputs):
+        other, known = schema.input(index), scope.stored_type(name) if name else None
+        if index != slot and other and other.type == wanted.type and known and known.dtype:
+            return parse_tensor(given, known.dtype)
+    allowed = schema.allowed_types(wanted)
+    if "tensor(float)" in allowed and "tensor(int64)" not in allowed:
+        return parse_tensor(given, DType.FLOAT)
+    return None

@@ -1,0 +1,171 @@
+"""Adding, removing and reordering a graph's inputs and outputs."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Annotated, Literal
+
+from onnxsmith.errors import Error
+from onnxsmith.model import Edit, GraphEdit, Node, Type, ValueInfo
+from onnxsmith.model.graph import plain_domain
+from onnxsmith.model.literals import parse_type
+from onnxsmith.transforms import Option, Report, Role, ScopeRef, transform
+from onnxsmith.transforms.editing.naming import require_free
+from onnxsmith.transforms.editing.wiring import ValueName, require_readable
+
+Side = Literal["inputs", "outputs"]
+InputName = Annotated[str, Option("Input", "The graph input’s name.", Role.INPUT)]
+OutputName = Annotated[str, Option("Output", "The graph output’s name.", Role.OUTPUT)]
+Position = Annotated[int, Option("Position", "Its new place, from 0.", minimum=0)]
+
+
+@transform("Add Input…")
+def add_input(
+    edit: Edit,
+    *,
+    name: Annotated[str, Option("Name")],
+    type: Annotated[
+        str, Option("Type", "Such as float32[N, 3, 224, 224]. Digits are sizes, words are symbols.")
+    ] = "float32[N]",
+    scope: ScopeRef = "",
+) -> Report:
+    """Add an input to the graph. Nodes that already read that name get it."""
+    home = edit.find_scope(scope)
+    require_free(home, name)
+    info = ValueInfo(name, parse_type(type))
+    home.forget([name])
+    home.update(inputs=home.graph.inputs.appended(info))
+    return Report(f"Added the input {name}", notes=_caller_notes(home, "inputs"))
+
+
+@transform("Add Output…")
+def add_output(
+    edit: Edit,
+    *,
+    value: ValueName,
+    name: Annotated[str, Option("Name", "By default the value’s own.")] = "",
+    scope: ScopeRef = "",
+) -> Report:
+    """Expose a value as an output of its graph, with its type worked out."""
+    home = edit.find_scope(scope) if scope else edit.find_value(value)
+    require_readable(home, value)
+    name = name or value
+    if name == value and home.output(value):
+        return Report(f"{value} is already an output")
+    info = ValueInfo(name, None if home.is_function else _type_of(home, value))
+    if name == value and not home.is_main and not home.producer(value):
+        # Only the main graph may hand on what none of its nodes made.
+        info = replace(info, name=edit.unique_name(f"{value}_out"))
+    if info.name != value:
+        require_free(home, info.name)
+        label = edit.unique_node_name("Identity")
+        home.add(Node.of("Identity", [value], [info.name], name=label))
+    home.update(outputs=home.graph.outputs.appended(info))
+    notes = _caller_notes(home, "outputs")
+    if home.is_main and info.type is None:
+        notes.append(f"The type of {name} could not be worked out. Set it in the inspector.")
+    elif home.is_main and info.type and info.type.tensor and info.type.shape is None:
+        notes.append(f"The rank of {name} could not be worked out, which onnx’s checker demands.")
+    return Report(f"Added the output {info.name}", notes=notes)
+
+
+def _type_of(scope: GraphEdit, value: str) -> Type | None:
+    from onnxsmith.analysis.shapes import infer_types
+
+    stored = scope.stored_type(value)
+    if stored and stored.shape is not None and not scope.producer(value):
+        return stored
+    inferred = infer_types(scope.model, exact=True).get(scope.id, {}).get(value)
+    if stored and (inferred is None or (inferred.shape is None and stored.shape is not None)):
+        return stored
+    return inferred
+
+
+@transform("Remove Input", quick=True)
+def remove_input(edit: Edit, *, name: InputName, scope: ScopeRef = "") -> Report:
+    """Remove a graph input. One that has a default value becomes a constant."""
+    home = edit.find_scope(scope)
+    index = _index(home, "inputs", name)
+    if home.initializer(name) and home.model.ir_version < 4:
+        raise Error(
+            f"IR version {home.model.ir_version} needs the weight “{name}” as an input too."
+        )
+    home.update(inputs=_without(home.graph.inputs, index))
+    notes = _follow_in_callers(home, "inputs", index, None)
+    if home.is_used(name) and not home.definer(name):
+        notes.append(f"Nothing produces {name} now.")
+    return Report(f"Removed the input {name}", notes=notes)
+
+
+@transform("Remove Output", quick=True)
+def remove_output(edit: Edit, *, name: OutputName, scope: ScopeRef = "") -> Report:
+    """Remove a graph output. The nodes that computed it stay."""
+    home = edit.find_scope(scope)
+    index = _index(home, "outputs", name)
+    home.update(outputs=_without(home.graph.outputs, index))
+    notes = _follow_in_callers(home, "outputs", index, None)
+    return Report(f"Removed the output {name}", notes=notes)
+
+
+@transform("Move Input", quick=True)
+def move_input(edit: Edit, *, name: InputName, position: Position, scope: ScopeRef = "") -> Report:
+    """Give a graph input another place in the list. A function’s callers follow."""
+    return _move(edit.find_scope(scope), "inputs", name, position)
+
+
+@transform("Move Output", quick=True)
+def move_output(
+    edit: Edit, *, name: OutputName, position: Position, scope: ScopeRef = ""
+) -> Report:
+    """Give a graph output another place in the list. A function’s callers follow."""
+    return _move(edit.find_scope(scope), "outputs", name, position)
+
+
+def _move(scope: GraphEdit, side: Side, name: str, position: int) -> Report:
+    index, listed = _index(scope, side, name), list(getattr(scope.graph, side))
+    if position >= len(listed):
+        raise Error(f"The positions of the {side} go from 0 to {len(listed) - 1}.")
+    if position == index:
+        return Report(f"{name} is already there")
+    listed.insert(position, listed.pop(index))
+    scope.update(**{side: listed})
+    notes = _follow_in_callers(scope, side, index, position)
+    return Report(f"Moved the {side[:-1]} {name}", notes=notes)
+
+
+def _index(scope: GraphEdit, side: Side, name: str) -> int:
+    names = [info.name for info in getattr(scope.graph, side)]
+    if name not in names:
+        raise Error(f"{scope.place.title} has no {side[:-1]} “{name}”.")
+    return names.index(name)
+
+
+def _without(listed: Iterable[ValueInfo], index: int) -> list[ValueInfo]:
+    return [info for place, info in enumerate(listed) if place != index]
+
+
+def _follow_in_callers(scope: GraphEdit, side: Side, index: int, position: int | None) -> list[str]:
+    """Calls match a function by position, so they move or lose the same entry."""
+    function = scope.function
+    if function is None or not scope.is_function:
+        return _caller_notes(scope, side)
+    for home, node in scope.edit.walk():
+        if (plain_domain(node.domain), node.op_type, node.overload) != function.key:
+            continue
+        names = list(getattr(node, side))
+        names += [""] * (max(index, position or 0) + 1 - len(names))
+        moved = names.pop(index)
+        if position is not None:
+            names.insert(position, moved)
+        elif side == "outputs" and moved and home.is_used(moved):
+            raise Error(f"{node.label} gives that output to “{moved}”, which is still needed.")
+        while names and not names[-1]:
+            names.pop()
+        home.replace(replace(node, **{side: tuple(names)}))  # type: ignore[arg-type]
+    return []
+
+
+def _caller_notes(scope: GraphEdit, side: Side) -> list[str]:
+    owner = scope.place.owner
+    if owner is None:
+        return []
+    return [f"{owner.label} matches this graph’s {side} by position, so its own must follow."]
