@@ -6,13 +6,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
-import numpy as np
-
 from onnxsmith.builder import Builder, Value
+from onnxsmith.builder.idioms import positive_axis, saturated
 from onnxsmith.errors import Error
 from onnxsmith.formats.paddle.program import ABSENT, DTYPES_BY_NAME, Operation
-from onnxsmith.model import Array, DType, numpy_dtype
-from onnxsmith.model.dtypes import INTEGERS
+from onnxsmith.model import DType
 
 if TYPE_CHECKING:
     from onnxsmith.formats.paddle.translation import Translation
@@ -47,20 +45,6 @@ def converts(*kinds: str) -> Callable[[C], C]:
         return converter
 
     return register
-
-
-def saturated(values: Any, dtype: int) -> Array:
-    """Paddle stores numbers as floats, which round an integer type's limits out of its range."""
-    array, target = np.asarray(values), numpy_dtype(dtype)
-    if dtype in INTEGERS and array.dtype.kind == "f":
-        limits = np.iinfo(target)
-        numbers = [
-            int(min(max(item, limits.min), limits.max)) if item == item else 0
-            for item in array.ravel().tolist()
-        ]
-        return np.array(numbers, target).reshape(array.shape)
-    with np.errstate(over="ignore"):
-        return array.astype(target)
 
 
 class Call:
@@ -172,11 +156,3 @@ class Call:
         if not self.channels_last or y.rank < 3:
             return y
         return self._b.transpose(y, [0, *range(2, y.rank), 1])
-
-
-def positive_axis(axis: int, rank: int) -> int:
-    """Paddle lets a scalar have the axis 0 or -1."""
-    count = max(rank, 1)
-    if not -count <= axis < count:
-        raise Error(f"A tensor of rank {rank} has no axis {axis}.")
-    return axis % count

@@ -4,7 +4,8 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from onnxsmith.builder import NEWEST_OPSET, OpsetTooLow, build_model
+from onnxsmith.builder import NEWEST_OPSET, build_model
+from onnxsmith.builder.opsets import at_sufficient_opset
 from onnxsmith.builder.values import is_anonymous
 from onnxsmith.errors import Cancelled, Error, NeedsConsent, describe_os_error
 from onnxsmith.formats.importer import Opened, OpenOptions
@@ -96,18 +97,12 @@ def _parameters(path: Path, expected: list[Tensor], program: Path) -> dict[str, 
 
 
 def _translated(program: Program, parameters: dict[str, Tensor], opset: int | None) -> Translation:
-    """If the opset is too low, go on at higher ones, to learn which serves the whole model."""
-    attempt, shortfall = opset or DEFAULT_OPSET, None
-    while True:
-        translation = Translation(program, parameters, attempt)
-        try:
-            translation.run(program)
-        except OpsetTooLow as error:
-            attempt, shortfall = error.needed, error
-            continue
-        if shortfall and opset:
-            raise OpsetTooLow(shortfall.what, attempt, opset)
+    def attempt(opset: int) -> Translation:
+        translation = Translation(program, parameters, opset)
+        translation.run(program)
         return translation
+
+    return at_sufficient_opset(attempt, opset, DEFAULT_OPSET)
 
 
 def _finished(translation: Translation, name: str) -> Model:

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Mapping
 
 from onnxsmith.builder import OpsetTooLow, Value
+from onnxsmith.builder.portable import PortableBuilder
 from onnxsmith.errors import Cancelled, Error
 from onnxsmith.formats.paddle.call import CONVERTERS, Call, Converter, Item
 from onnxsmith.formats.paddle.operators.placeholder import placeholder
-from onnxsmith.formats.paddle.portable import PortableBuilder
 from onnxsmith.formats.paddle.program import ABSENT, Declared, Operation, Program, Region
 from onnxsmith.model import Tensor
 from onnxsmith.progress import advance

@@ -1,10 +1,8 @@
 """Activation functions."""
 
-import math
-
-from onnxsmith.builder import Builder, Value
-from onnxsmith.formats.paddle.call import Call, Results, converts, positive_axis
-from onnxsmith.formats.paddle.operators.common import along, select, to_rank
+from onnxsmith.builder import Builder, Value, layers
+from onnxsmith.builder.idioms import along, positive_axis, select, to_rank
+from onnxsmith.formats.paddle.call import Call, Results, converts
 from onnxsmith.model import DType
 
 # ONNX's operator, and its name for each attribute.
@@ -39,10 +37,7 @@ def hardtanh(b: Builder, op: Call) -> Value:
 
 @converts("hardswish")
 def hardswish(b: Builder, op: Call) -> Value:
-    x = op[0]
-    return (
-        b.op("HardSwish", x) if b.opset >= 14 else x * b.op("HardSigmoid", x, alpha=1 / 6, beta=0.5)
-    )
+    return layers.hard_swish(b, op[0])
 
 
 @converts("swish", "silu")
@@ -66,17 +61,7 @@ def celu(b: Builder, op: Call) -> Value:
 
 @converts("gelu")
 def gelu(b: Builder, op: Call) -> Value:
-    x, approximate = op[0], op.get("approximate", False)
-    if b.opset >= 20:
-        return b.op("Gelu", x, approximate="tanh" if approximate else None)
-    # These are the very patterns that runtimes fuse.
-    if approximate:
-        return (
-            x
-            * (b.op("Tanh", (x + b.op("Pow", x, 3) * 0.044715) * math.sqrt(2 / math.pi)) + 1)
-            * 0.5
-        )
-    return x * (b.op("Erf", x / math.sqrt(2)) + 1) * 0.5
+    return layers.gelu(b, op[0], op.get("approximate", False))
 
 
 def _softplus(b: Builder, x: Value, beta: float, threshold: float) -> Value:

@@ -6,8 +6,8 @@ from functools import reduce
 import numpy as np
 
 from onnxsmith.builder import Builder, Value
-from onnxsmith.formats.paddle.call import Call, converts, saturated
-from onnxsmith.formats.paddle.operators.common import select, to_rank
+from onnxsmith.builder.idioms import saturated, select, to_rank
+from onnxsmith.formats.paddle.call import Call, converts
 from onnxsmith.model import DType
 from onnxsmith.model.dtypes import FLOATS
 

@@ -3,10 +3,10 @@
 import math
 
 from onnxsmith.builder import Builder, Value
+from onnxsmith.builder.idioms import filled, join_last, positive_axis, select, zero
 from onnxsmith.errors import Error
-from onnxsmith.formats.paddle.call import Call, Complex, Item, converts, positive_axis
+from onnxsmith.formats.paddle.call import Call, Complex, Item, converts
 from onnxsmith.formats.paddle.operators.arithmetic import angle_of
-from onnxsmith.formats.paddle.operators.common import filled, join_last, select, zero
 
 
 def _parts(b: Builder, op: Call) -> tuple[Value, Value]:

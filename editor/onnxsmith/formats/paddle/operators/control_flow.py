@@ -1,9 +1,9 @@
 """Branches, loops and tensor arrays."""
 
 from onnxsmith.builder import Builder, Value
+from onnxsmith.builder.idioms import to_rank
 from onnxsmith.errors import Error
 from onnxsmith.formats.paddle.call import Call, Item, Results, converts
-from onnxsmith.formats.paddle.operators.common import to_rank
 from onnxsmith.formats.paddle.program import Declared
 from onnxsmith.model import DType, Sizes
 

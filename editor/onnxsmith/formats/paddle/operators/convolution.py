@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from onnxsmith.builder import Builder, Value
+from onnxsmith.builder.idioms import along, count_up, join_last
+from onnxsmith.builder.windows import transposed_conv
 from onnxsmith.formats.paddle.call import Call, converts
-from onnxsmith.formats.paddle.operators.common import along, count_up, join_last, spatial_pads
+from onnxsmith.formats.paddle.operators.padding import spatial_pads
 
 
 def _geometry(b: Builder, op: Call, x: Value) -> tuple[list[int], list[int], list[int], Value]:
@@ -65,19 +67,7 @@ def conv_transpose(b: Builder, op: Call) -> Value:
     if wanted.shape != (0,):
         reach = (b.shape(op[1], 2) - 1) * dilations + 1
         extra = wanted - ((b.shape(x, 2) - 1) * strides + reach - before - after)
-    if (
-        pads.ints is not None
-        and extra.ints is not None
-        and all(0 <= e < s for e, s in zip(extra.ints, strides, strict=True))
-    ):
-        attributes["pads"] = pads.ints if any(pads.ints) else None
-        attributes["output_padding"] = extra.ints if any(extra.ints) else None
-        return op.own_layout(b.op("ConvTranspose", x, op[1], **attributes))
-    # Negative padding crops.
-    whole = b.op("ConvTranspose", x, op[1], **attributes)
-    grown = b.op("Pad", whole, b.sizes([0] * (count + 4), b.op("Max", extra, 0)))
-    ends = b.shape(whole, 2) - after + extra
-    return op.own_layout(b.op("Slice", grown, before, ends, list(range(2, 2 + count))))
+    return op.own_layout(transposed_conv(b, x, op[1], pads, extra, attributes))
 
 
 @converts("deformable_conv")

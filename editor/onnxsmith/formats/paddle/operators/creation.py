@@ -1,8 +1,8 @@
 """Operators that make a tensor from sizes and numbers."""
 
 from onnxsmith.builder import Builder, Value
-from onnxsmith.formats.paddle.call import Call, Item, converts, saturated
-from onnxsmith.formats.paddle.operators.common import along, count_up, filled, select, to_rank
+from onnxsmith.builder.idioms import along, count_up, filled, saturated, select, to_rank
+from onnxsmith.formats.paddle.call import Call, Item, converts
 from onnxsmith.model import DType
 
 

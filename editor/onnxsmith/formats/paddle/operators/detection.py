@@ -4,46 +4,24 @@ import math
 
 import numpy as np
 
-from onnxsmith.builder import Builder, Value
+from onnxsmith.builder import Builder, Value, layers
+from onnxsmith.builder.idioms import along, count_up, join_last, repeated_indices, select
 from onnxsmith.errors import Error
 from onnxsmith.formats.paddle.call import Call, Results, converts
-from onnxsmith.formats.paddle.operators.common import (
-    along,
-    count_up,
-    join_last,
-    repeated_indices,
-    select,
-)
 from onnxsmith.model import DType
 
 
 @converts("roi_align")
 def roi_align(b: Builder, op: Call) -> Value:
     x, boxes, aligned = op[0], op[1], op.get("aligned", False)
-    if aligned:
-        b.require(16, "Aligned regions")
     height, width = op.get("pooled_height"), op.get("pooled_width")
     images = (
         repeated_indices(b, op[2])
         if op.optional(2)
         else b.full(b.shape(boxes, 0, 1), 0, DType.INT64)
     )
-    y = b.op(
-        "RoiAlign",
-        x,
-        boxes,
-        images,
-        output_height=height,
-        output_width=width,
-        sampling_ratio=max(op.get("sampling_ratio"), 0),
-        spatial_scale=float(op.get("spatial_scale")),
-        coordinate_transformation_mode=None
-        if b.opset < 16
-        else "half_pixel"
-        if aligned
-        else "output_half_pixel",
-    )
-    return y.refine([boxes.dims[0], x.dims[1], height, width])
+    scale, samples = float(op.get("spatial_scale")), op.get("sampling_ratio")
+    return layers.roi_align(b, x, boxes, images, (height, width), scale, samples, aligned)
 
 
 def _suppress(

@@ -1,8 +1,8 @@
 """Reading parts of a tensor."""
 
 from onnxsmith.builder import Builder, Value
-from onnxsmith.formats.paddle.call import Call, converts, positive_axis
-from onnxsmith.formats.paddle.operators.common import select, to_rank
+from onnxsmith.builder.idioms import positive_axis, select, to_rank
+from onnxsmith.formats.paddle.call import Call, converts
 from onnxsmith.model import DType
 
 

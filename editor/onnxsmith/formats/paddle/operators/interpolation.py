@@ -3,9 +3,9 @@
 import numpy as np
 
 from onnxsmith.builder import Builder, Value
+from onnxsmith.builder.idioms import count_up, select
 from onnxsmith.errors import Error
 from onnxsmith.formats.paddle.call import Call, converts
-from onnxsmith.formats.paddle.operators.common import count_up, select
 from onnxsmith.model import DType
 
 _MODES = {

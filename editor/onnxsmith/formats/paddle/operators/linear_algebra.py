@@ -1,8 +1,8 @@
 """Products of matrices and vectors."""
 
-from onnxsmith.builder import Builder, Value
+from onnxsmith.builder import Builder, Value, layers
+from onnxsmith.builder.idioms import move_axis
 from onnxsmith.formats.paddle.call import Call, converts
-from onnxsmith.formats.paddle.operators.common import count_up, move_axis, select
 
 
 def _transposed(b: Builder, x: Value, wanted: bool) -> Value:
@@ -56,8 +56,4 @@ def einsum(b: Builder, op: Call) -> Value:
 
 @converts("tril", "triu")
 def triangle(b: Builder, op: Call) -> Value:
-    x, diagonal, upper = op[0], op.get("diagonal"), op.kind == "triu"
-    if b.opset >= 14:
-        return b.op("Trilu", x, diagonal or None, upper=int(upper))
-    offsets = count_up(b, b.size(x, -1)) - b.unsqueeze(count_up(b, b.size(x, -2)), [1])
-    return select(b, offsets >= diagonal if upper else offsets <= diagonal, x, 0)
+    return layers.triangle(b, op[0], op.get("diagonal"), op.kind == "triu")

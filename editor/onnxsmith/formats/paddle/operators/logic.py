@@ -3,8 +3,8 @@
 import math
 
 from onnxsmith.builder import Builder, Value
+from onnxsmith.builder.idioms import select
 from onnxsmith.formats.paddle.call import Call, converts
-from onnxsmith.formats.paddle.operators.common import select
 from onnxsmith.model import DType
 from onnxsmith.model.dtypes import FLOATS, bit_width
 

@@ -1,79 +1,19 @@
 """Pooling: by fixed windows, and by adaptive bins."""
 
-from dataclasses import dataclass
-from typing import Any
-
 import numpy as np
 
 from onnxsmith.builder import Builder, Value
-from onnxsmith.formats.paddle.call import Call, Results, converts, saturated
-from onnxsmith.formats.paddle.operators.common import along, count_up, select, spatial_pads
+from onnxsmith.builder.idioms import count_up, select
+from onnxsmith.builder.windows import Windows, average_pool, max_pool, place_windows
+from onnxsmith.formats.paddle.call import Call, Results, converts
+from onnxsmith.formats.paddle.operators.padding import spatial_pads
 from onnxsmith.model import DType
 
 
-@dataclass
-class _Windows:
-    kernel: list[int]
-    strides: list[int]
-    before: Value
-    after: Value  # with the extra that ceil_mode calls for
-    attributes: dict[str, Any] | None  # for ONNX's own pools, if they place the same windows
-
-
-def _windows(b: Builder, op: Call, x: Value, kernel: list[int]) -> _Windows:
-    strides, count = op.get("strides"), len(kernel)
+def _windows(b: Builder, op: Call, x: Value, kernel: list[int]) -> Windows:
+    strides = op.get("strides")
     pads = spatial_pads(b, op, x, kernel, strides)
-    before, after = b.slice(pads, 0, 0, count), b.slice(pads, 0, count)
-    attributes: dict[str, Any] = {"kernel_shape": kernel, "strides": strides}
-    if op.get("ceil_mode", False):
-        # Paddle keeps a last window that starts in the padding. ONNX drops it.
-        short = b.op("Mod", kernel - before - after - b.shape(x, 2), strides)
-        after = after + (short if short.ints is not None else [stride - 1 for stride in strides])
-    sizes = b.sizes(before, after).ints
-    if sizes is None:
-        fits = not op.get("ceil_mode", False) and all(
-            k >= s for k, s in zip(kernel, strides, strict=True)
-        )
-        attributes["auto_pad"] = "SAME_UPPER"
-    else:
-        fits = all(size < reach for size, reach in zip(sizes, kernel * 2, strict=True))
-        attributes["pads"] = pads.ints if any(pads.ints or ()) else None
-        attributes["ceil_mode"] = 1 if sizes != pads.ints else None
-    return _Windows(kernel, strides, before, after, attributes if fits else None)
-
-
-def _padded(b: Builder, x: Value, before: Value, after: Value, fill: float) -> Value:
-    return b.op("Pad", x, b.sizes(0, 0, before, 0, 0, after), b.constant(saturated(fill, x.dtype)))
-
-
-def _max_pool(b: Builder, x: Value, windows: _Windows) -> Value:
-    if windows.attributes:
-        return b.op("MaxPool", x, **windows.attributes)
-    lowest = float(np.finfo(np.float16 if x.dtype == DType.FLOAT16 else np.float32).min)
-    padded = _padded(b, x, windows.before, windows.after, lowest)
-    return b.op("MaxPool", padded, kernel_shape=windows.kernel, strides=windows.strides)
-
-
-def _average_pool(b: Builder, x: Value, windows: _Windows, exclusive: bool) -> Value:
-    before, after, attributes = windows.before, windows.after, windows.attributes
-    # Where padding counts, Paddle counts no more of it after an axis than before.
-    counted = b.op("Min", after, before)
-    if attributes and (exclusive or not any(before.ints or [1])):
-        return b.op("AveragePool", x, **attributes)
-    if attributes and after.ints and counted.ints == after.ints and not attributes["ceil_mode"]:
-        return b.op("AveragePool", x, count_include_pad=1, **attributes)
-    kernel, strides = windows.kernel, windows.strides
-    y = b.op("AveragePool", _padded(b, x, before, after, 0), kernel_shape=kernel, strides=strides)
-    shares = b.constant(1, x.dtype)
-    for at, (reach, stride) in enumerate(zip(kernel, strides, strict=True)):
-        size, pad = b.size(x, 2 + at), b.op("Gather", before, at)
-        starts = count_up(b, b.size(y, 2 + at)) * stride - pad
-        if exclusive:
-            lengths = b.op("Min", starts + reach, size) - b.op("Max", starts, 0)
-        else:
-            lengths = b.op("Min", starts + reach, size + pad) - starts
-        shares = shares * along(b, b.cast(lengths, x.dtype) / reach, 2 + at, x.rank)
-    return y / shares
+    return place_windows(b, x, kernel, strides, pads, op.get("ceil_mode", False))
 
 
 def _bins(b: Builder, size: Value, count: int) -> tuple[Value, Value]:
@@ -130,7 +70,7 @@ def pool(b: Builder, op: Call) -> Value:
         return op.own_layout(_adaptive(b, x, kernel, is_max))
     windows = _windows(b, op, x, kernel)
     return op.own_layout(
-        _max_pool(b, x, windows) if is_max else _average_pool(b, x, windows, exclusive)
+        max_pool(b, x, windows) if is_max else average_pool(b, x, windows, exclusive)
     )
 
 
@@ -144,7 +84,7 @@ def max_pool_with_index(b: Builder, op: Call) -> Results:
         )
     windows = _windows(b, op, x, kernel)
     if not op.is_read(1):
-        return _max_pool(b, x, windows)
+        return max_pool(b, x, windows)
     if windows.attributes is None:
         raise op.refusal(
             "ceil_mode", "a window may lie wholly in the padding, where it has no index"

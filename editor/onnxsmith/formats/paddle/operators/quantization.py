@@ -3,8 +3,8 @@
 import numpy as np
 
 from onnxsmith.builder import Builder, Value
+from onnxsmith.builder.idioms import along, round_half_away, select
 from onnxsmith.formats.paddle.call import Call, converts
-from onnxsmith.formats.paddle.operators.common import along, round_half_away, select
 from onnxsmith.model import DType
 
 

@@ -1,18 +1,10 @@
 """Random numbers. They have Paddle's distributions, not its sequences."""
 
-from typing import Any
-
 from onnxsmith.builder import Builder, Value
+from onnxsmith.builder.idioms import select, to_rank
+from onnxsmith.builder.layers import draw
 from onnxsmith.formats.paddle.call import Call, converts
-from onnxsmith.formats.paddle.operators.common import select, to_rank
 from onnxsmith.model import DType
-
-
-def _draw(b: Builder, kind: str, shape: Value, dtype: int, **attributes: Any) -> Value:
-    drawn = int(DType.DOUBLE if dtype == DType.DOUBLE else DType.FLOAT)
-    if shape.ints:
-        return b.cast(b.op(kind, shape=shape.ints, dtype=drawn, **attributes), dtype)
-    return b.cast(b.op(f"{kind}Like", b.full(shape, 0, drawn), dtype=drawn, **attributes), dtype)
 
 
 def _seed(op: Call) -> float | None:
@@ -22,7 +14,7 @@ def _seed(op: Call) -> float | None:
 @converts("gaussian")
 def gaussian(b: Builder, op: Call) -> Value:
     mean, scale = float(op.get("mean")), float(op.get("std"))
-    return _draw(b, "RandomNormal", op.sizes(0), op.dtype, mean=mean, scale=scale, seed=_seed(op))
+    return draw(b, "RandomNormal", op.sizes(0), op.dtype, mean=mean, scale=scale, seed=_seed(op))
 
 
 @converts("uniform")
@@ -30,20 +22,20 @@ def uniform(b: Builder, op: Call) -> Value:
     low, high = op.scalar(1, op.dtype), op.scalar(2, op.dtype)
     if low.array is not None and high.array is not None:
         bounds = {"low": float(low.array), "high": float(high.array)}
-        return _draw(b, "RandomUniform", op.sizes(0), op.dtype, seed=_seed(op), **bounds)
-    return _draw(b, "RandomUniform", op.sizes(0), op.dtype, seed=_seed(op)) * (high - low) + low
+        return draw(b, "RandomUniform", op.sizes(0), op.dtype, seed=_seed(op), **bounds)
+    return draw(b, "RandomUniform", op.sizes(0), op.dtype, seed=_seed(op)) * (high - low) + low
 
 
 @converts("randint")
 def randint(b: Builder, op: Call) -> Value:
     low, high = op.get("low"), op.get("high")
-    unit = _draw(b, "RandomUniform", op.sizes(0), DType.DOUBLE)
+    unit = draw(b, "RandomUniform", op.sizes(0), DType.DOUBLE)
     return b.cast(b.op("Floor", unit * (high - low)), op.dtype) + low
 
 
 @converts("bernoulli")
 def bernoulli(b: Builder, op: Call) -> Value:
-    return b.cast(_draw(b, "RandomUniform", b.shape(op[0]), op[0].dtype) < op[0], op.dtype)
+    return b.cast(draw(b, "RandomUniform", b.shape(op[0]), op[0].dtype) < op[0], op.dtype)
 
 
 @converts("multinomial")
@@ -55,7 +47,7 @@ def multinomial(b: Builder, op: Call) -> Value:
             b, b.op("Multinomial", logits, sample_size=count, dtype=int(DType.INT64)), weights.rank
         )
     # A race of exponential clocks draws without replacement.
-    waits = -b.op("Log", _draw(b, "RandomUniform", b.shape(weights), DType.FLOAT, low=1e-30))
+    waits = -b.op("Log", draw(b, "RandomUniform", b.shape(weights), DType.FLOAT, low=1e-30))
     return b.ops("TopK", 2, weights / (waits + 1e-30), op.sizes(1), axis=-1)[1]
 
 
@@ -67,7 +59,7 @@ def dropout(b: Builder, op: Call) -> Value:
         op.unread.discard("p")
         return x if upscales else x * b.cast(1 - _drop_rate(b, op), x.dtype)
     rate = _drop_rate(b, op)
-    kept = _draw(b, "RandomUniform", b.shape(x), DType.FLOAT) >= rate
+    kept = draw(b, "RandomUniform", b.shape(x), DType.FLOAT) >= rate
     op.translation.note("A dropout is in training mode, so the model's results are random.")
     return select(b, kept, x / b.cast(1 - rate, x.dtype) if upscales else x, 0)
 

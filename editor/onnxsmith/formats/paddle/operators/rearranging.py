@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from onnxsmith.builder import Builder, Value
-from onnxsmith.formats.paddle.call import Call, converts, positive_axis, saturated
-from onnxsmith.formats.paddle.operators.common import count_up, repeated_indices, to_rank
+from onnxsmith.builder.idioms import count_up, positive_axis, repeated_indices, saturated, to_rank
+from onnxsmith.formats.paddle.call import Call, converts
 from onnxsmith.model import DType
 
 

@@ -3,8 +3,8 @@
 import math
 
 from onnxsmith.builder import Builder, Value
-from onnxsmith.formats.paddle.call import Call, Results, converts, positive_axis
-from onnxsmith.formats.paddle.operators.common import select, to_rank
+from onnxsmith.builder.idioms import positive_axis, select, to_rank
+from onnxsmith.formats.paddle.call import Call, Results, converts
 from onnxsmith.model import DType
 
 _REDUCTIONS = {

@@ -5,16 +5,18 @@ from typing import Any
 import numpy as np
 
 from onnxsmith.builder import Builder, Value
-from onnxsmith.formats.paddle.call import Call, converts, positive_axis, saturated
-from onnxsmith.formats.paddle.operators.common import (
+from onnxsmith.builder.idioms import (
     along,
     count_up,
     filled,
     join_last,
+    positive_axis,
+    saturated,
     select,
     to_rank,
     zero,
 )
+from onnxsmith.formats.paddle.call import Call, converts
 from onnxsmith.formats.paddle.operators.indexing import stepped
 from onnxsmith.model import DType
 

@@ -6,10 +6,10 @@ from functools import reduce
 
 from onnxsmith.builder import Builder, Value
 from onnxsmith.builder.folding import items_of
+from onnxsmith.builder.idioms import filled, positive_axis, select, to_rank, zero
 from onnxsmith.builder.inference import product
 from onnxsmith.errors import Error
-from onnxsmith.formats.paddle.call import Call, Complex, Item, Results, converts, positive_axis
-from onnxsmith.formats.paddle.operators.common import filled, select, to_rank, zero
+from onnxsmith.formats.paddle.call import Call, Complex, Item, Results, converts
 
 
 @converts("shape", "shape64")

@@ -1,10 +1,14 @@
 """Pieces of graph that several families of operators need."""
 
 from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
 
 from onnxsmith.builder import Builder, Operand, Value
-from onnxsmith.formats.paddle.call import Call
-from onnxsmith.model import DType
+from onnxsmith.errors import Error
+from onnxsmith.model import Array, DType, numpy_dtype
+from onnxsmith.model.dtypes import INTEGERS
 
 
 def zero(b: Builder, like: Value) -> Value:
@@ -64,30 +68,23 @@ def round_half_away(b: Builder, x: Value) -> Value:
     return b.op("Sign", x) * b.op("Floor", b.op("Abs", x) + 0.5)
 
 
-def same_pads(b: Builder, x: Value, kernel: Sequence[int], strides: Sequence[int]) -> Value:
-    """The padding of Paddle's SAME: that before each spatial axis, then that after."""
-    totals = []
-    for axis, (reach, stride) in enumerate(zip(kernel, strides, strict=True), 2):
-        if stride == 1 or reach == 1:
-            totals.append(b.constant(reach - 1))
-        else:
-            totals.append(b.op("Max", reach - 1 - b.op("Mod", b.size(x, axis) - 1, stride), 0))
-    total = b.sizes(*totals)
-    return b.sizes(total / 2, total - total / 2)
+def saturated(values: Any, dtype: int) -> Array:
+    """Frameworks store numbers as floats, which round an integer type's limits out of its range."""
+    array, target = np.asarray(values), numpy_dtype(dtype)
+    if dtype in INTEGERS and array.dtype.kind == "f":
+        limits = np.iinfo(target)
+        numbers = [
+            int(min(max(item, limits.min), limits.max)) if item == item else 0
+            for item in array.ravel().tolist()
+        ]
+        return np.array(numbers, target).reshape(array.shape)
+    with np.errstate(over="ignore"):
+        return array.astype(target)
 
 
-def spatial_pads(
-    b: Builder, op: Call, x: Value, kernel: Sequence[int], strides: Sequence[int]
-) -> Value:
-    """The padding of a convolution or pool, in ONNX's order."""
-    pads, count = op.get("paddings"), len(kernel)
-    algorithm = op.choice(
-        "padding_algorithm", {name: name for name in ("EXPLICIT", "SAME", "VALID")}, "EXPLICIT"
-    )
-    if algorithm == "SAME":
-        return same_pads(b, x, kernel, strides)
-    if algorithm == "VALID":
-        return b.constant([0] * 2 * count)
-    if len(pads) not in (count, 2 * count) or min(pads) < 0:
-        raise op.refusal("paddings", f"it must hold {count} or {2 * count} sizes")
-    return b.constant(pads * 2 if len(pads) == count else pads[::2] + pads[1::2])
+def positive_axis(axis: int, rank: int) -> int:
+    """A scalar may have the axis 0 or -1."""
+    count = max(rank, 1)
+    if not -count <= axis < count:
+        raise Error(f"A tensor of rank {rank} has no axis {axis}.")
+    return axis % count

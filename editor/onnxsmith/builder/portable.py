@@ -1,4 +1,4 @@
-"""Paddle computes in more dtypes than ONNX allows or onnxruntime runs. Casts bridge the gap."""
+"""Frameworks compute in more dtypes than ONNX allows or onnxruntime runs. Casts bridge the gap."""
 
 from typing import Any
 
