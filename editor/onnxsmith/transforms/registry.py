@@ -11,6 +11,7 @@ from functools import cache, cached_property, update_wrapper
 from importlib import import_module
 from typing import Any, Concatenate, Generic, ParamSpec
 
+from onnxsmith.analysis.deviation import Tolerance
 from onnxsmith.errors import Error
 from onnxsmith.model import Edit, Model
 from onnxsmith.transforms.options import Parameter, parameters_of, plain
@@ -46,7 +47,7 @@ class Transform(Generic[P]):
         *,
         menu: str | None,
         quick: bool,
-        preserves_outputs: bool,
+        preserves_outputs: bool | Tolerance,
     ) -> None:
         update_wrapper(self, function)
         self.function = function  # for use inside another transform, on its `Edit`
@@ -54,7 +55,8 @@ class Transform(Generic[P]):
         self.title = title
         self.menu = menu
         self.quick = quick
-        self.preserves_outputs = preserves_outputs
+        self.preserves_outputs = bool(preserves_outputs)
+        self.tolerance = Tolerance() if isinstance(preserves_outputs, bool) else preserves_outputs
 
     @cached_property
     def parameters(self) -> tuple[Parameter, ...]:
@@ -107,12 +109,17 @@ def as_model(model: object) -> Model:
 
 
 def transform(
-    title: str, *, menu: str | None = None, quick: bool = False, preserves_outputs: bool = False
+    title: str,
+    *,
+    menu: str | None = None,
+    quick: bool = False,
+    preserves_outputs: bool | Tolerance = False,
 ) -> Callable[[Callable[Concatenate[Edit, P], Report]], Transform[P]]:
     """Register a function of an `Edit` and keyword arguments. Its docstring is its help.
 
     `menu` is a path such as "Transform/Shapes"; without one, the window calls it from a gesture
     or a panel. `quick` promises a few milliseconds at any size, so it needs no thread.
+    `preserves_outputs` offers to verify that; a transform that rounds says how closely.
     """
 
     def register(function: Callable[Concatenate[Edit, P], Report]) -> Transform[P]:

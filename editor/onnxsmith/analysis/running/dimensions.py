@@ -45,6 +45,9 @@ class Dimensions:
         """Those that can be chosen freely. A formula such as `past + 1` follows from them."""
         return [symbol for symbol in self._places if symbol not in self._formulas]
 
+    def has(self, symbol: str) -> bool:
+        return symbol in self._places
+
     def sizes(
         self, chosen: Mapping[str, int] | None = None, given: Mapping[str, Any] | None = None
     ) -> dict[str, int]:

@@ -1,0 +1,65 @@
+"""One set of inputs for two models, whose interfaces may differ in names, types and sizes."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from onnxsmith.analysis.running.dimensions import Dimensions
+from onnxsmith.analysis.running.inputs import complete_inputs
+from onnxsmith.analysis.running.uses import required_inputs
+from onnxsmith.errors import Error
+from onnxsmith.model import Model, Scopes
+
+Feeds = dict[str, Any]
+
+
+def paired_names(a: Sequence[str], b: Sequence[str]) -> dict[str, str]:
+    """By name, and the rest by position if as many are left on each side."""
+    shared = set(a) & set(b)
+    rest_a, rest_b = ([name for name in names if name not in shared] for names in (a, b))
+    renamed = dict(zip(rest_a, rest_b, strict=True)) if len(rest_a) == len(rest_b) else {}
+    return {name: renamed.get(name, name) for name in a if name in shared or name in renamed}
+
+
+def paired_inputs(a: Model, b: Model) -> dict[str, str]:
+    names_b = {info.name for info in b.graph.inputs}
+    shared = {info.name: info.name for info in a.graph.inputs if info.name in names_b}
+    rest_a, rest_b = (
+        [info.name for info in required_inputs(model) if info.name not in shared]
+        for model in (a, b)
+    )
+    return shared | paired_names(rest_a, rest_b)
+
+
+def shared_inputs(
+    a: Model, b: Model, given: Mapping[str, Any], dims: Mapping[str, int], seed: int
+) -> tuple[Feeds, Feeds]:
+    """`given` and `dims` may use the names of either model."""
+    to_b = paired_inputs(a, b)
+    to_a = {name_b: name_a for name_a, name_b in to_b.items()}
+    only_b = {info.name for info in b.graph.inputs} - to_a.keys()
+    given_a = {to_a.get(name, name): value for name, value in given.items() if name not in only_b}
+    open_a, open_b = Dimensions(a), Dimensions(b)
+    dims_b = {symbol: size for symbol, size in dims.items() if open_b.has(symbol)}
+    dims_a = {s: size for s, size in dims.items() if open_a.has(s) or s not in dims_b}
+    for name_a, name_b in to_b.items():
+        shapes = open_a.shapes.get(name_a, ()), open_b.shapes.get(name_b, ())
+        for size_a, size_b in zip(*shapes, strict=False):
+            settled = dims_b.get(size_b) if isinstance(size_b, str) else size_b
+            if isinstance(size_a, str) and settled is not None and name_a not in given_a:
+                dims_a.setdefault(size_a, settled)
+    feeds_a = complete_inputs(a, given_a, dims_a, seed)
+    given_b = {name: value for name, value in given.items() if name in only_b}
+    main_a = Scopes(a).main
+    for name_a, name_b in to_b.items():
+        if name_a in feeds_a:
+            given_b[name_b] = feeds_a[name_a]
+        elif name_b in open_b.shapes and (default := main_a.initializer(name_a)):
+            given_b[name_b] = default.array()
+    for name in only_b & open_b.shapes.keys() - given_b.keys():
+        if weight := main_a.tensor(name):  # a weight that was made an input
+            given_b[name] = weight.array()
+    try:
+        feeds_b = complete_inputs(b, given_b, dims_b, seed)
+    except Error as error:
+        raise Error(f"The two models cannot take the same inputs. {error}") from None
+    return feeds_a, feeds_b
