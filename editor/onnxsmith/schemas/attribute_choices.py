@@ -23,7 +23,10 @@ _CHOICES: dict[tuple[str, str], dict[int, tuple[str, ...]]] = {
     ("GridSample", "padding_mode"): {1: ("zeros", "border", "reflection")},
     ("LSTM", "direction"): _DIRECTIONS,
     ("NegativeLogLikelihoodLoss", "reduction"): _LOSS,
-    ("Pad", "mode"): {1: ("constant", "reflect", "edge"), 19: ("constant", "reflect", "edge", "wrap")},
+    ("Pad", "mode"): {
+        1: ("constant", "reflect", "edge"),
+        19: ("constant", "reflect", "edge", "wrap"),
+    },
     ("RNN", "direction"): _DIRECTIONS,
     ("Resize", "coordinate_transformation_mode"): {
         11: (*_COORDINATES, "tf_half_pixel_for_nn", "tf_crop_and_resize"),

@@ -48,8 +48,8 @@ def typed_attribute(scope: Scope, node: Node, name: str, given: Any, kind: str =
     elif wanted == Kind.TENSOR and old and old.t and isinstance(given, str | int | float | list):
         given = _refilled(old.t, parse_tensor(given, old.t.dtype))
     attribute = parse_attribute(name, given, wanted)
-    if spec is not None:
-        _check_choice(scope, node, attribute, optional=spec.default is not None)
+    if spec is not None and not (old and _same(old, attribute)):
+        _check_choice(scope, node, attribute, optional=not spec.required)
     return attribute
 
 
@@ -69,15 +69,21 @@ def _reference(scope: Scope, name: str, target: str, kind: Kind) -> Attribute | 
 
 
 def _refilled(old: Tensor, new: Tensor) -> Tensor:
-    return replace(old.inlined(), dtype=new.dtype, dims=new.dims, data=new.data, strings=new.strings)
+    return replace(
+        old.inlined(), dtype=new.dtype, dims=new.dims, data=new.data, strings=new.strings
+    )
 
 
 def _graph(name: str, text: str) -> Graph:
     if not text.strip():
         return Graph(name)
-    from onnxsmith.formats.onnx.text import parse_graph
+    from onnxsmith.formats.onnx.external import ExternalFiles
+    from onnxsmith.formats.onnx.text import Form, parse_text
 
-    return parse_graph(text)
+    try:
+        return parse_text(text, Form.SYNTAX, ExternalFiles(None)).graph
+    except Error as error:
+        raise Error(f"Write “{name}” as NAME (INPUTS) => (OUTPUTS) {{ NODES }}. {error}") from None
 
 
 def _check_choice(scope: Scope, node: Node, attribute: Attribute, *, optional: bool) -> None:

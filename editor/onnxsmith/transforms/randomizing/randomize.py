@@ -1,0 +1,229 @@
+"""Randomize Weights: decides for each stored tensor whether it is a weight, and draws a new one."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Annotated
+
+import numpy as np
+
+from onnxsmith.analysis.tensor_statistics import Statistics, statistics
+from onnxsmith.errors import Error
+from onnxsmith.model import DType, Edit, Scopes, Tensor
+from onnxsmith.model.dtypes import FLOATS, INTEGERS, bit_width
+from onnxsmith.model.storage import Span, same_content
+from onnxsmith.model.text import counted, encode_text
+from onnxsmith.progress import advance, checkpoint
+from onnxsmith.transforms import Option, Report, Role, transform
+from onnxsmith.transforms.randomizing.drawing import Distribution, Law, draw, fixed_law, law_like
+from onnxsmith.transforms.randomizing.sites import Key, Site, find_sites, with_tensors
+from onnxsmith.transforms.randomizing.tracing import SMALL, Tracer, Use
+
+_COMPLEX_PARTS: dict[int, int] = {DType.COMPLEX64: DType.FLOAT, DType.COMPLEX128: DType.DOUBLE}
+_PACKED = {4: DType.UINT4, 2: DType.UINT2}
+_MASK_FILL = -1e3
+_REDRAWS = 16
+_REVEALS = {
+    "matched": "The result reveals each tensor’s mean, deviation and bounds",
+    "uniform": "The result reveals each tensor’s bounds",
+}
+
+
+@transform("Randomize Weights…", menu="Transform")
+def randomize(
+    edit: Edit,
+    *,
+    seed: Annotated[int, Option("Seed", "One seed gives the same bytes.", minimum=0)] = 0,
+    distribution: Annotated[
+        Distribution,
+        Option(
+            "Distribution",
+            choices=(
+                ("matched", "Normal, with each tensor’s own mean, deviation and bounds."),
+                ("uniform", "Uniform within each tensor’s own range."),
+                ("fixed", "The same normal for every tensor, which reveals nothing."),
+            ),
+        ),
+    ] = "matched",
+    deviation: Annotated[float, Option("Deviation", "Of the fixed distribution.")] = 0.02,
+    nodes: Annotated[
+        Sequence[str],
+        Option("Nodes", "Only the weights of these nodes. By default all.", Role.SELECTION),
+    ] = (),
+) -> Report:
+    """Replace trained weights by random values.
+
+    Constants that control the computation, such as shapes, exponents, masks and quantization
+    scales, stay as they are. The report lists them, with the reason for each.
+    """
+    if not 0 < deviation < math.inf:
+        raise Error(f"The deviation must be a number above zero, not {deviation}.")
+    scopes = Scopes(edit.model)
+    tracer, report = Tracer(scopes), Report("")
+    selection = _Selection(edit, tracer, nodes) if nodes else None
+    weights: list[tuple[Site, Use, int]] = []
+    labels: Counter[str] = Counter()
+    kept_values = 0
+    for site in find_sites(scopes, tracer):
+        checkpoint()
+        labels[site.label] += 1
+        plain = _plain_reason(site)
+        use = tracer.use(site.starts, site.tensor.size) if selection or not plain else Use()
+        if selection and not selection.holds(site, use):
+            continue
+        if reason := plain or _use_reason(site.tensor, use):
+            report.kept.append((site.label, reason))
+            kept_values += max(site.tensor.size, 0) if site.tensor.dtype in FLOATS else 0
+        else:
+            weights.append((site, use, labels[site.label]))
+
+    run = _Run(seed, distribution, deviation, sum(site.tensor.size for site, _, _ in weights))
+    new: dict[Key, Tensor] = {}
+    for site, use, occurrence in weights:
+        result = run.randomized(site, use, occurrence)
+        if isinstance(result, str):
+            report.kept.append((site.label, result))
+            kept_values += site.tensor.size if site.tensor.dtype in FLOATS else 0
+        else:
+            new[site.key] = result
+            report.changed.append(site.label)
+    if not new:
+        report.summary = "Found no weights to randomize" + (" in the selection" if nodes else "")
+        return report
+    edit.set_model(with_tensors(edit.model, new))
+    values = counted(sum(tensor.size for tensor in new.values()), "value")
+    report.summary = f"Randomized {counted(len(new), 'tensor')} ({values}) with seed {seed}"
+    if distribution in _REVEALS:
+        report.notes.append(f"{_REVEALS[distribution]}; the fixed distribution does not.")
+    if kept_values:
+        report.notes.append(f"Left as they were: {counted(kept_values, 'floating-point value')}.")
+    return report
+
+
+class _Selection:
+    """The chosen nodes, with the subgraphs that they hold and the functions that they call."""
+
+    def __init__(self, edit: Edit, tracer: Tracer, refs: Sequence[str]) -> None:
+        pending = [edit.find_node(ref)[1] for ref in refs]
+        self._nodes = {node.id for node in pending}
+        self._graphs: set[int] = set()
+        while pending:
+            node = pending.pop()
+            body = tracer.body(node)
+            for graph in [body.graph] if body else [graph for _, graph in node.subgraphs()]:
+                if graph.id not in self._graphs:
+                    self._graphs.add(graph.id)
+                    pending += graph.nodes
+
+    def holds(self, site: Site, use: Use) -> bool:
+        held = site.scope.id in self._graphs or (site.node and site.node.id in self._nodes)
+        return bool(held) or not self._nodes.isdisjoint(use.readers)
+
+
+def _plain_reason(site: Site) -> str:
+    """Why this is no weight, whatever reads it."""
+    dtype = site.tensor.dtype
+    if dtype in (DType.BOOL, DType.STRING):
+        return "not floating point"
+    if site.tensor.size in (0, 1):
+        return "not floating point" if dtype in INTEGERS else "no or one element"
+    if dtype == DType.INT64:  # no operator takes quantized weights this wide
+        return "not floating point"
+    return "a setting of its operator" if site.setting else ""
+
+
+def _use_reason(tensor: Tensor, use: Use) -> str:
+    if use.control:
+        return use.control
+    if tensor.dtype not in INTEGERS:
+        return "cast to an integer" if use.cast_to_integer else ""
+    # Weight-only quantization is also written as Cast and Mul.
+    scaled = use.cast_to_float and bit_width(tensor.dtype) <= 8 and tensor.size > SMALL
+    return "" if use.quantized or scaled else "not floating point"
+
+
+def _value_reason(known: Statistics, use: Use) -> str:
+    if known.nans or known.infinities:
+        return "holds an infinity or NaN"
+    if known.minimum == known.maximum:
+        return "all values are equal"
+    if known.two_valued and not use.quantized:
+        bounds = known.minimum, known.maximum
+        if bounds == (0, 1) or (known.minimum <= _MASK_FILL and known.maximum in (0, 1)):
+            return "mask"
+    return ""
+
+
+@dataclass
+class _Run:
+    seed: int
+    distribution: Distribution
+    deviation: float
+    total: int
+    _done: int = 0
+    _tied: dict[tuple[Span, int], Tensor] = field(default_factory=dict)
+
+    def randomized(self, site: Site, use: Use, occurrence: int) -> Tensor | str:
+        """The new tensor, or the reason to keep the old one."""
+        tensor, before = site.tensor, self._done
+        tie = (tensor.data, tensor.dtype) if isinstance(tensor.data, Span) else None
+        if tie is not None and tie in self._tied:  # two names for one stretch of a data file
+            return replace(tensor, data=self._tied[tie].data)
+        elements = _as_elements(tensor, use)
+        self._advance(0)
+        law = self._law(site.label, elements, use)
+        if isinstance(law, str):
+            self._advance(tensor.size)
+            return law
+        # Each tensor has its own stream, so a selection gets the values that the whole would.
+        digest = hashlib.sha256(encode_text(f"{self.seed} {occurrence} {site.label}")).digest()
+        generator = np.random.Generator(np.random.PCG64(int.from_bytes(digest, "little")))
+        for _ in range(_REDRAWS):
+            new = elements.with_blocks(
+                draw(law, elements.dtype, elements.size, generator, self._advance)
+            )
+            # A few narrow values can come out as they were.
+            if elements.size > SMALL or not same_content(new.data or b"", tensor.data or b""):
+                break
+        self._done = before + tensor.size
+        new = replace(tensor, data=new.data)
+        if tie is not None:
+            self._tied[tie] = new
+        return new
+
+    def _law(self, label: str, tensor: Tensor, use: Use) -> Law | str:
+        fixed = self.distribution == "fixed"
+        if fault := tensor.fault():
+            drawable = (
+                bit_width(tensor.dtype) and min(tensor.dims, default=1) > 0 and tensor.is_external
+            )
+            if not (fixed and drawable):
+                hint = " The fixed distribution needs no data." if drawable else ""
+                raise Error(f"Cannot randomize “{label}”. {fault}{hint}")
+        else:
+            known = statistics(tensor)
+            if reason := _value_reason(known, use):
+                return reason
+            if not fixed:
+                return law_like(known, self.distribution)
+        return fixed_law(
+            tensor.dtype, self.deviation, positive=use.positive, quantized=use.quantized
+        )
+
+    def _advance(self, count: int) -> None:
+        self._done += count
+        advance("Randomizing", self._done, self.total)
+
+
+def _as_elements(tensor: Tensor, use: Use) -> Tensor:
+    """The same bytes as real numbers, one to an element."""
+    if tensor.dtype in _COMPLEX_PARTS:
+        return replace(tensor, dtype=_COMPLEX_PARTS[tensor.dtype], dims=(*tensor.dims, 2))
+    if tensor.dtype == DType.UINT8 and use.packed_bits in _PACKED:
+        dims = (*tensor.dims, 8 // use.packed_bits)
+        return replace(tensor, dtype=_PACKED[use.packed_bits], dims=dims)
+    return tensor

@@ -1,0 +1,42 @@
+"""Replacing a tensor's values by those of a .npy file."""
+
+from pathlib import Path
+from typing import Annotated
+
+from onnxsmith.formats.npy import read_npy
+from onnxsmith.model import DType, Edit, dtype_name
+from onnxsmith.model.storage import same_content
+from onnxsmith.transforms import Option, Report, ScopeRef, transform
+from onnxsmith.transforms.tensors.conversion import converted
+from onnxsmith.transforms.tensors.slots import TensorAttribute, TensorName, find_slot
+
+
+@transform("Replace Tensor")
+def replace_tensor(
+    edit: Edit,
+    *,
+    tensor: TensorName,
+    file: Annotated[Path, Option("File", "A NumPy .npy file.", files="NumPy arrays (*.npy)")],
+    keep_dtype: Annotated[
+        bool, Option("Keep the dtype", "Convert the file’s values to the tensor’s dtype.")
+    ] = True,
+    attribute: TensorAttribute = "",
+    scope: ScopeRef = "",
+) -> Report:
+    """Give a stored tensor the values and shape of a .npy file.
+
+    Values that do not fit the tensor's dtype are refused.
+    """
+    slot = find_slot(edit, tensor, attribute, scope)
+    old, new = slot.tensor, read_npy(file, slot.tensor)
+    report = Report(f"Replaced {slot.label} from {file.name}")
+    if keep_dtype and old.dtype not in (new.dtype, DType.UNDEFINED):
+        source = dtype_name(new.dtype)
+        new, notes = converted(new, old.dtype, file.name, clip=False)
+        report.notes += [f"Converted from {source} to {dtype_name(old.dtype)}.", *notes]
+    if new.dims != old.dims:
+        report.notes.append(f"The shape changed from {list(old.dims)} to {list(new.dims)}.")
+    alike = (new.dtype, new.dims, new.strings) == (old.dtype, old.dims, old.strings)
+    if not (alike and same_content(new.data or b"", old.data or b"")):
+        slot.put(new)
+    return report
