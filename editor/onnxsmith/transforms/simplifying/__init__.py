@@ -1,0 +1,1 @@
+"""The parts of simplify. Each takes one scope and returns how many changes it made."""
