@@ -2,6 +2,8 @@
 
 import gc
 from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
 
 from onnxsmith.analysis.checks.functions import check_functions
 from onnxsmith.analysis.checks.interface import check_interface
@@ -11,8 +13,8 @@ from onnxsmith.analysis.checks.signatures import check_signatures
 from onnxsmith.analysis.checks.tensors import check_tensors
 from onnxsmith.analysis.checks.unused import check_unused
 from onnxsmith.analysis.checks.versions import check_versions
-from onnxsmith.analysis.checks.wiring import check_wiring
-from onnxsmith.analysis.findings import Findings, Types
+from onnxsmith.analysis.checks.wiring import TORN_WIRING, check_wiring
+from onnxsmith.analysis.findings import Findings, Revision, Types
 from onnxsmith.analysis.inference.facts import Fact
 from onnxsmith.analysis.inference.nodes import NodeInference
 from onnxsmith.analysis.inference.walk import Inference
@@ -29,19 +31,32 @@ _CRASHED = Problem(
     "Mend the other problems first. Some shapes and problems may be missing until then.",
 )
 
-_mirrors: dict[int, Receiver] = {}
+
+@dataclass
+class _Mirror:
+    receiver: Receiver = field(default_factory=Receiver)
+    types: Types = field(default_factory=dict)  # as the caller has them
 
 
-def examine_update(key: int, update: Update, wanted: set[int], **options: bool) -> Findings:
+_mirrors: dict[int, _Mirror] = {}
+
+
+def examine_update(key: int, update: Update, wanted: set[int], **options: bool) -> Revision:
     """`wanted` has the keys of the copies that are to be kept."""
     gc.disable()  # collecting among so many new objects would double the time
     try:
-        model = _mirrors.setdefault(key, Receiver()).apply(update)
-        for stale in _mirrors.keys() - wanted:
-            del _mirrors[stale]
-        return examine(model, **options)
+        mirror = _mirrors.setdefault(key, _Mirror())
+        findings = examine(mirror.receiver.apply(update), **options)
+        before, mirror.types = {} if update.is_whole else mirror.types, findings.types
+        return Revision.between(before, findings)
     finally:
+        forget_others(wanted)
         gc.enable()
+
+
+def forget_others(wanted: set[int]) -> None:
+    for stale in _mirrors.keys() - wanted:
+        del _mirrors[stale]
 
 
 def examine(
@@ -65,27 +80,31 @@ def examine(
 
 def _own_checks(scopes: Scopes, operators: Operators, types: Types) -> Iterator[Problem]:
     yield from check_versions(scopes, operators)
-    yield from check_wiring(scopes)
+    wiring = list(check_wiring(scopes))
+    yield from wiring
     yield from check_names(scopes)
     yield from check_tensors(scopes)
     yield from check_signatures(scopes, operators)
     yield from check_functions(scopes, operators)
     yield from check_interface(scopes, types)
     yield from check_text(scopes)
-    yield from check_unused(scopes)
+    yield from check_unused(scopes, is_torn=any(p.kind in TORN_WIRING for p in wiring))
 
 
 def _shown_types(inference: Inference) -> Types:
     """Equal types are one object, which keeps the answer small and quick to read."""
     by_fact: dict[Fact, Type | None] = {}
-    shared: dict[Type | None, Type | None] = {}
     types: Types = {}
     for graph_id, facts in inference.facts.items():
         shown = types[graph_id] = {}
         for name, fact in facts.items():
             if fact not in by_fact:
-                found = inference.shown_type(fact)
-                by_fact[fact] = shared.setdefault(found, found)
+                by_fact[fact] = _shared(inference.shown_type(fact))
             if (found := by_fact[fact]) is not None:
                 shown[name] = found
     return types
+
+
+@lru_cache(1 << 14)
+def _shared(found: Type | None) -> Type | None:
+    return found

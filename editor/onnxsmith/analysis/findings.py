@@ -12,12 +12,13 @@ from onnxsmith.analysis.problems import Problem
 from onnxsmith.model import Model, Type
 from onnxsmith.schemas.files import read_schemas
 from onnxsmith.schemas.stored import metadata_with, registered_schemas, stored_fault
-from onnxsmith.workers import WorkerCrashed, worker
+from onnxsmith.workers import WorkerCrashed, WorkerStopped, worker
 from onnxsmith.workers.mirror import OutOfStep, Sender
 
 Types = dict[int, dict[str, Type]]  # by graph id, then by value name
 
 _EXAMINE = "onnxsmith.analysis.examination:examine_update"
+_FORGET = "onnxsmith.analysis.examination:forget_others"
 _new_key = count(1).__next__
 
 
@@ -27,6 +28,40 @@ class Findings:
     problems: list[Problem]  # errors first
 
 
+@dataclass(frozen=True)
+class Revision:
+    """Findings as the worker sends them: the types only where they differ from its last answer."""
+
+    changed: Types  # has an entry for every graph
+    gone: dict[int, list[str]]
+    problems: list[Problem]
+
+    @staticmethod
+    def between(before: Types, after: Findings) -> "Revision":
+        changed, gone = {}, {}
+        for graph_id, types in after.types.items():
+            old = before.get(graph_id, {})
+            changed[graph_id] = {
+                name: found
+                for name, found in types.items()
+                if (was := old.get(name)) is not found and was != found
+            }
+            gone[graph_id] = [name for name in old if name not in types]
+        return Revision(changed, gone, after.problems)
+
+    def applied_to(self, before: Types) -> Findings:
+        """What did not change stays the same object, so that a view can tell at no cost."""
+        types = {}
+        for graph_id, changed in self.changed.items():
+            types[graph_id] = before.get(graph_id, {})
+            if changed or self.gone[graph_id]:
+                types[graph_id] = types[graph_id] | changed
+                for name in self.gone[graph_id]:
+                    del types[graph_id][name]
+        is_same = len(types) == len(before) and all(before.get(g) is types[g] for g in types)
+        return Findings(before if is_same else types, self.problems)
+
+
 def analyse(model: Model, *, checks: bool = True, exact: bool = False) -> Findings:
     """Blocks until the worker has answered.
 
@@ -34,7 +69,7 @@ def analyse(model: Model, *, checks: bool = True, exact: bool = False) -> Findin
     equal unless `exact` is set, which also leaves out formulas: use it for what goes into a file.
     """
     known = None if exact else Analyser.findings_of(model)
-    return known or _ask(0, Sender(), model, checks=checks, exact=exact)
+    return known or _ask(0, Sender(), model, {}, checks=checks, exact=exact)
 
 
 def find_problems(model: Model, schema_files: Iterable[Path] = ()) -> list[Problem]:
@@ -63,15 +98,19 @@ class Analyser:
 
     def analyse(self, model: Model) -> Findings:
         with self._turn:
-            findings = _ask(self._key, self._sender, model, checks=True, exact=False)
+            before = self._latest[1].types if self._latest else {}
+            findings = _ask(self._key, self._sender, model, before, checks=True, exact=False)
             self._latest = (model, findings)
             return findings
 
     def close(self) -> None:
-        """The worker drops its copy when it is next asked anything."""
+        """Free the worker's copy of the model. This waits for the worker's turn."""
         with self._open_lock:
             self._open.pop(self._key, None)
-        self._latest, self._sender = None, Sender()
+        with self._turn:
+            self._latest, self._sender = None, Sender()
+            if worker("analysis").pid is not None:
+                worker("analysis").call(_FORGET, set(self.open_ones()))
 
     @classmethod
     def open_ones(cls) -> dict[int, "Analyser"]:
@@ -84,22 +123,26 @@ class Analyser:
         return next((pair[1] for pair in latest if pair and pair[0] is model), None)
 
 
-def _ask(key: int, sender: Sender, model: Model, *, checks: bool, exact: bool) -> Findings:
+def _ask(
+    key: int, sender: Sender, model: Model, before: Types, *, checks: bool, exact: bool
+) -> Findings:
     def attempt(*, cautious: bool = False) -> Findings:
         try:
             update, wanted = sender.update(model), set(Analyser.open_ones())
-            findings: Findings = worker("analysis").call(
+            revision: Revision = worker("analysis").call(
                 _EXAMINE, key, update, wanted, checks=checks, exact=exact, cautious=cautious
             )
         except BaseException:
             sender.reset()
             raise
-        return findings
+        return revision.applied_to({} if update.is_whole else before)
 
     try:
         try:
             return attempt()
         except OutOfStep:
             return attempt()
+    except WorkerStopped:
+        raise
     except WorkerCrashed:  # onnx's C++ can be brought down by a malformed node
         return attempt(cautious=True)

@@ -6,6 +6,8 @@ from functools import lru_cache
 from onnxsmith.errors import Error
 from onnxsmith.model import DType, Type, parse_dtype
 
+NEWEST_DTYPE = max(DType)
+
 _WRAPPED = re.compile(r"(\w+)\((.+)\)")
 _LONGEST = 120
 
@@ -28,7 +30,7 @@ def tensor_name(dtype: int) -> str:
 
 
 def _element_name(dtype: int) -> str:
-    return DType(dtype).name.lower() if 0 < dtype <= max(DType) else ""
+    return DType(dtype).name.lower() if 0 < dtype <= NEWEST_DTYPE else ""
 
 
 @lru_cache(1024)

@@ -1,6 +1,6 @@
 """Worker processes, and the bridges to libraries that hold the GIL or keep global state."""
 
-from onnxsmith.workers.runner import Worker, WorkerCrashed, stop_workers, worker
+from onnxsmith.workers.runner import Worker, WorkerCrashed, WorkerStopped, stop_workers, worker
 from onnxsmith.workers.serving import serve_if_asked
 
-__all__ = ["Worker", "WorkerCrashed", "serve_if_asked", "stop_workers", "worker"]
+__all__ = ["Worker", "WorkerCrashed", "WorkerStopped", "serve_if_asked", "stop_workers", "worker"]

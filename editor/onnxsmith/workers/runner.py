@@ -35,6 +35,10 @@ class WorkerCrashed(Error):
     """A worker process ended in the middle of a call."""
 
 
+class WorkerStopped(WorkerCrashed):
+    """It was ended on purpose, from another thread."""
+
+
 class Worker:
     """One process, started on first use and again after it has ended. Calls take turns."""
 
@@ -68,7 +72,7 @@ class Worker:
         raise error
 
     def stop(self) -> None:
-        """End the process and free its memory. A call in progress raises `WorkerCrashed`."""
+        """End the process and free its memory. A call in progress raises `WorkerStopped`."""
         with self._state:
             process, self._process = self._process, None
         if process is not None:
@@ -105,6 +109,8 @@ class Worker:
                 reply = process.replies.get(timeout=_POLL)
             except queue.Empty:
                 continue
+            if reply is None and process is not self._process:
+                raise WorkerStopped(f"The {self.name} process was stopped.")
             if reply is None:
                 raise WorkerCrashed(f"The {self.name} process stopped: {process.cause_of_end()}")
             kind, value = pickle.loads(reply)

@@ -6,9 +6,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from onnxsmith.analysis.problems import Problem, listed, node_text, quoted, within
-from onnxsmith.model import Attribute, DType, Node, Scope, Scopes, SparseTensor, Tensor
+from onnxsmith.model import Attribute, Node, Scope, Scopes, SparseTensor, Tensor
 from onnxsmith.model.storage import Unavailable
 from onnxsmith.model.text import counted, shown
+from onnxsmith.schemas.type_names import NEWEST_DTYPE
 
 _ADVICE = re.compile(r" (Copy the file|If you trust the model|Open the model again)[^“”]*$")
 _REMEDIES = {
@@ -51,7 +52,7 @@ def check_tensors(scopes: Scopes) -> Iterator[Problem]:
             fix = "" if data.cause == "invalid" else "locate-data"
             remedy = _REMEDIES.get(data.cause, _REMEDIES["invalid"])
             yield stored.problem(f"data-{data.cause}", stored.placed(text), remedy, fix)
-        elif tensor.dtype > max(DType):
+        elif tensor.dtype > NEWEST_DTYPE:
             text = (
                 f"Tensor {quoted(tensor.name)} has element type {tensor.dtype}, which is not known."
             )

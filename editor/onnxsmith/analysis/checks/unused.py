@@ -68,9 +68,26 @@ def _dead_nodes(nodes: list[Node], needed: set[str]) -> list[Node]:
     return [node for node in reversed(dead) if node.id not in revived]
 
 
-def check_unused(scopes: Scopes) -> Iterator[Problem]:
+def _loose_ends(scope: Scope, dead: list[Node]) -> Iterator[Problem]:
+    read = {name for node in dead for name in node.reads()}
+    if ends := [node for node in dead if read.isdisjoint(filter(None, node.outputs))]:
+        yield Problem(
+            "warning",
+            "dead-nodes",
+            f"Nothing reads the outputs of {listed([n.label for n in ends])}{within(scope)}.",
+            "Connect them where the graph is broken, or remove the nodes.",
+            scope=scope.id,
+            nodes=tuple(node.id for node in ends),
+        )
+
+
+def check_unused(scopes: Scopes, *, is_torn: bool) -> Iterator[Problem]:
+    """In a torn graph all that lies before the tear is dead, so only the loose ends are told."""
     for scope in scopes:
         unused, place = find_unused(scope), within(scope)
+        if is_torn:
+            yield from _loose_ends(scope, unused.nodes)
+            continue
         if nodes := unused.nodes:
             yield Problem(
                 "warning",

@@ -6,6 +6,9 @@ from onnxsmith.analysis.problems import Problem, listed, node_text, quoted, scop
 from onnxsmith.model import Graph, Node, Scope, Scopes
 from onnxsmith.model.text import counted
 
+# While one of these stands, what looks dead or stale may be what the user has yet to reconnect.
+TORN_WIRING = frozenset({"dangling-input", "dangling-output", "cycle", "duplicate-value"})
+
 
 def wirings_of(scopes: Scopes) -> Iterator["Wiring"]:
     wirings: dict[int, Wiring] = {}

@@ -1,5 +1,6 @@
 """All the fixes that need no judgement."""
 
+from onnxsmith.analysis.checks.wiring import TORN_WIRING
 from onnxsmith.analysis.findings import analyse
 from onnxsmith.analysis.problems import tally
 from onnxsmith.model import Edit
@@ -10,8 +11,7 @@ from onnxsmith.transforms.fixes.names import rename_clashes
 from onnxsmith.transforms.fixes.order import sort_nodes
 from onnxsmith.transforms.fixes.types import drop_stale_shapes, type_outputs
 
-# While one of these stands, what looks dead or stale may be what the user has yet to reconnect.
-_BROKEN_WIRING = {"dangling-input", "dangling-output", "cycle", "duplicate-value", "missing-input"}
+_BROKEN_WIRING = TORN_WIRING | {"missing-input"}
 _BROKEN_TYPES = {"type-mismatch", "shape-mismatch", "tensor-size", "missing-import"}
 
 
