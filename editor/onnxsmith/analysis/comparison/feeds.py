@@ -1,8 +1,9 @@
 """One set of inputs for two models, whose interfaces may differ in names, types and sizes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
+from onnxsmith.analysis.diff.matching import paired_names
 from onnxsmith.analysis.running.dimensions import Dimensions
 from onnxsmith.analysis.running.inputs import complete_inputs
 from onnxsmith.analysis.running.uses import required_inputs
@@ -10,14 +11,6 @@ from onnxsmith.errors import Error
 from onnxsmith.model import Model, Scopes
 
 Feeds = dict[str, Any]
-
-
-def paired_names(a: Sequence[str], b: Sequence[str]) -> dict[str, str]:
-    """By name, and the rest by position if as many are left on each side."""
-    shared = set(a) & set(b)
-    rest_a, rest_b = ([name for name in names if name not in shared] for names in (a, b))
-    renamed = dict(zip(rest_a, rest_b, strict=True)) if len(rest_a) == len(rest_b) else {}
-    return {name: renamed.get(name, name) for name in a if name in shared or name in renamed}
 
 
 def paired_inputs(a: Model, b: Model) -> dict[str, str]:

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from onnxsmith.analysis.comparison.feeds import paired_inputs, paired_names, shared_inputs
+from onnxsmith.analysis.comparison.feeds import paired_inputs, shared_inputs
 from onnxsmith.analysis.deviation import Deviation, Tolerance, deviation, error_text
+from onnxsmith.analysis.diff.matching import paired_names
 from onnxsmith.analysis.running import Run, RunFailed, Settings
 from onnxsmith.analysis.running.inputs import describe
 from onnxsmith.analysis.running.program import program_for

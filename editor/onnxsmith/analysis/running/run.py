@@ -78,6 +78,13 @@ class Run:
         with self.program.explaining():
             return call("fetch", probe.request, probe.names[point])
 
+    def values(self, points: Sequence[Point]) -> dict[Point, Any]:
+        """Several computed values at once. `batches` keeps them within a budget."""
+        probe = self.probe(points)
+        with self.program.explaining():
+            outputs, _ = call("run", probe.request)
+        return {point: outputs[name] for point, name in probe.names.items()}
+
     def ran(self, scope: Scope) -> bool:
         """False for a branch that was not taken, or a loop that made no turn."""
         if scope.is_main or scope.is_function:

@@ -1,0 +1,150 @@
+"""The inner values of two runs side by side, and the first node at which they part."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from onnxsmith.analysis.comparison.outputs import Comparison
+from onnxsmith.analysis.deviation import Deviation, deviation, error_text
+from onnxsmith.analysis.diff.matching import match_graphs, paired_subgraphs
+from onnxsmith.analysis.running.probes import Point
+from onnxsmith.errors import Cancelled, Error
+from onnxsmith.model import Graph, Node, Scope, Scopes
+from onnxsmith.model.refs import scope_ref
+from onnxsmith.progress import advance
+
+# An error is blamed on an input that already had at least this share of it.
+_INHERITED = 0.01
+
+
+@dataclass(frozen=True)
+class Parting:
+    """A node of the second model, and how far its output is from the first model's."""
+
+    scope: Scope
+    node: Node
+    value: str
+    deviation: Deviation
+
+    def __str__(self) -> str:
+        where = "" if self.scope.is_main else f" in {scope_ref(self.scope)}"
+        size = self.deviation.mismatch or f"absolute error {error_text(self.deviation.absolute)}"
+        return f"{self.node.op_type} node “{self.node.label}”{where} ({size})"
+
+
+@dataclass
+class Divergence:
+    by_node: dict[int, Parting] = field(default_factory=dict)  # the worst output of each
+    first: Parting | None = None  # where the difference starts
+    first_outside: Parting | None = None  # where it has grown past the tolerance
+
+    def lines(self) -> Iterator[str]:
+        if self.first is None:
+            yield "No inner value that both models have is outside the tolerance."
+            return
+        yield f"They first diverge at {self.first}."
+        if self.first_outside is not self.first:
+            yield f"The error passes the tolerance at {self.first_outside}."
+
+
+def find_divergence(comparison: Comparison) -> Divergence:
+    """Both run again with optimizations off, as many values at a time as the budget allows."""
+    search = _Search(comparison)
+    search.examine(comparison.a.model.graph, comparison.b.model.graph, {})
+    return search.found
+
+
+class _Search:
+    def __init__(self, comparison: Comparison) -> None:
+        self.comparison = comparison
+        self.a, self.b = comparison.a, comparison.b
+        self.found = Divergence()
+        self._entered: set[int] = set()
+
+    def examine(self, graph_a: Graph, graph_b: Graph, outer: Mapping[str, str]) -> None:
+        scope_a, scope_b = Scopes(self.a.model)[graph_a.id], Scopes(self.b.model)[graph_b.id]
+        if graph_b.id in self._entered or not (self.a.ran(scope_a) and self.b.ran(scope_b)):
+            return
+        self._entered.add(graph_b.id)
+        matching = match_graphs(graph_a, graph_b, outer)
+        twins = self._twins(scope_a, scope_b, matching.values)
+        measured = {
+            name: Parting(scope_b, matching.b.producers[name], name, found)
+            for name, found in self._measure(twins)
+        }
+        for each in sorted(measured.values(), key=lambda each: each.deviation.overall):
+            self.found.by_node[each.node.id] = each
+        outside = self._first_outside(scope_b, measured)
+        if outside is None:
+            return
+        first = _origin(outside, measured)
+        self.found.first, self.found.first_outside = first, outside
+        if old := matching.to_a.get(first.node.id):
+            self._descend(old, first.node, matching.values)
+
+    def _twins(self, a: Scope, b: Scope, values: Mapping[str, str]) -> dict[Point, Point]:
+        """For each computed value of the second graph, the one that stands for it in the first."""
+        computed = {name for _, name in self.a.computed(a)}
+        matched = {new: old for old, new in values.items() if old in computed}
+        # A value that is read under its old name is that value, even after a fusion.
+        renumbered = sum(new != old and new in computed for new, old in matched.items())
+        if renumbered * 10 <= len(matched):
+            matched |= {name: name for name in computed}
+        if b.is_main:
+            pairs = self.comparison.outputs
+            matched |= {each.name_b: each.name_a for each in pairs if each.name_a in computed}
+        return {point: (a.id, matched[point[1]]) for point in self.b.computed(b) if point[1] in matched}
+
+    def _measure(self, twins: Mapping[Point, Point]) -> Iterator[tuple[str, Deviation]]:
+        done = 0
+        for batch in self.b.batches(list(twins), self.b.budget // 4):
+            advance("Comparing the inner values", done, len(twins))
+            done += len(batch)
+            values_a = self.a.values([twins[point] for point in batch])
+            values_b = self.b.values(batch)
+            for point in batch:
+                yield point[1], deviation(values_a[twins[point]], values_b[point], self.comparison.tolerance)
+            del values_a, values_b
+
+    def _first_outside(self, scope: Scope, measured: Mapping[str, Parting]) -> Parting | None:
+        """A difference that dies out is not the cause, so one that reaches an output goes first."""
+        outside = [each for each in measured.values() if not each.deviation.agrees]
+        differing = [pair.name_b for pair in self.comparison.differing] if scope.is_main else []
+        causes = _tainted_ancestors(scope, differing, measured)
+        return next((each for each in outside if each.value in causes), next(iter(outside), None))
+
+    def _descend(self, old: Node, new: Node, values: Mapping[str, str]) -> None:
+        inner = list(paired_subgraphs(old, new))
+        called = self.a.model.function_for(old), self.b.model.function_for(new)
+        if called[0] and called[1]:
+            inner.append((called[0].body, called[1].body))
+        for graph_a, graph_b in inner:
+            try:
+                self.examine(graph_a, graph_b, values)
+            except Cancelled:
+                raise
+            except Error:  # not every inner value can be fetched; then the owner takes the blame
+                continue
+
+
+def _tainted_ancestors(
+    scope: Scope, names: Sequence[str], measured: Mapping[str, Parting]
+) -> set[str]:
+    """The values that lead to these, along paths on which no value is identical."""
+    reached, pending = set(names), list(names)
+    while pending:
+        name = pending.pop()
+        node = scope.producer(name)
+        if node and (name not in measured or measured[name].deviation.absolute):
+            pending += set(node.reads()) - reached
+            reached.update(node.reads())
+    return reached
+
+
+def _origin(parting: Parting, measured: Mapping[str, Parting]) -> Parting:
+    """A small change may take some nodes to grow past the tolerance, so follow it upstream."""
+    while True:
+        inputs = (measured[name] for name in parting.node.reads() if name in measured)
+        worst = max(inputs, key=lambda each: each.deviation.overall, default=None)
+        if worst is None or worst.deviation.overall < parting.deviation.overall * _INHERITED:
+            return parting
+        parting = worst

@@ -1,0 +1,96 @@
+"""How a tensor, or a node's attributes, changed."""
+
+from collections.abc import Iterable, Iterator
+
+from onnxsmith.analysis.deviation import deviation_of_blocks, error_text
+from onnxsmith.analysis.diff.differences import arrow, brief, description_changes
+from onnxsmith.errors import Error
+from onnxsmith.model import Attribute, DType, Kind, SparseTensor, Tensor, Type
+from onnxsmith.model.attribute_text import KIND_NAMES, attribute_text
+from onnxsmith.model.literals import tensor_text
+from onnxsmith.model.storage import same_content
+
+_SPELLED_OUT = 8  # elements
+
+
+def type_text(tensor: Tensor | SparseTensor) -> str:
+    return str(Type.of(tensor.dtype, tensor.dims))
+
+
+def tensor_changes(old: Tensor, new: Tensor) -> Iterator[str]:
+    """Where a tensor is stored is no change."""
+    if old is new:
+        return
+    yield from description_changes(old, new)
+    same_type = (old.dtype, old.dims) == (new.dtype, new.dims)
+    if fault := old.fault() or new.fault():
+        if same_type and old.data == new.data and not old.is_external:
+            return
+        if same_type and old.fault() and new.fault() and old.is_external:
+            raise Error(f"The weights cannot be compared. {fault}")
+        yield f"cannot be compared: {fault}"
+    elif same_type and old.strings == new.strings and same_content(old.data or b"", new.data or b""):
+        return
+    elif max(old.size, new.size) <= _SPELLED_OUT:
+        yield arrow(tensor_text(old), tensor_text(new))
+    else:
+        if not same_type:
+            yield arrow(type_text(old), type_text(new))
+        if old.dims == new.dims and (old.dtype == DType.STRING) == (new.dtype == DType.STRING):
+            yield _size_of_change(old, new)
+
+
+def _size_of_change(old: Tensor, new: Tensor) -> str:
+    found = deviation_of_blocks(zip(old.blocks(), new.blocks(), strict=True))
+    if not found.outside:
+        return "equal values in other bits"
+    count = f"{found.outside:,} of {found.size:,} values differ{'s' * (found.outside == 1)}"
+    if old.dtype == DType.STRING:
+        return count
+    return f"{count}, by at most {error_text(found.absolute)} (relative norm {error_text(found.overall)})"
+
+
+def sparse_changes(old: SparseTensor, new: SparseTensor) -> Iterator[str]:
+    if old.dims != new.dims:
+        yield arrow(type_text(old), type_text(new))
+    for part in ("values", "indices"):
+        before, after = (getattr(each, part) or Tensor(dims=(0,)) for each in (old, new))
+        yield from (f"{part} {change}" for change in tensor_changes(before, after))
+
+
+def attribute_changes(old: Iterable[Attribute], new: Iterable[Attribute]) -> Iterator[str]:
+    """What is inside their subgraphs is left to the caller."""
+    before, after = ({each.name: each for each in attributes} for attributes in (old, new))
+    for name in {**before, **after}:
+        a, b = before.get(name), after.get(name)
+        if a is None or b is None:
+            present = a or b
+            assert present is not None
+            yield f"{name} {'added' if b else 'removed'}: {brief(_text(present))}"
+        elif a is not b:
+            yield from (f"{name}: {change}" for change in _value_changes(a, b))
+
+
+def _value_changes(old: Attribute, new: Attribute) -> Iterator[str]:
+    yield from description_changes(old, new)
+    if old.kind != new.kind:
+        yield arrow(*(f"{KIND_NAMES.get(each.kind, '')} {_text(each)}" for each in (old, new)))
+    elif _text(old) != _text(new) and not (old.t and new.t):
+        yield arrow(_text(old), _text(new))
+    else:
+        for a, b in zip((old.t, *old.tensors), (new.t, *new.tensors), strict=True):
+            yield from tensor_changes(a, b) if a and b else ()
+        sparse = ((each.sparse_tensor, *each.sparse_tensors) for each in (old, new))
+        for x, y in zip(*sparse, strict=True):
+            yield from sparse_changes(x, y) if x and y else ()
+
+
+def _text(attribute: Attribute) -> str:
+    """Tensors by their types only, and graphs by their number."""
+    if not attribute.ref_attr_name:
+        if attribute.kind in (Kind.GRAPH, Kind.GRAPHS):
+            return "a graph" if attribute.g else f"{len(attribute.graphs)} graphs"
+        held = (attribute.t, attribute.sparse_tensor, *attribute.tensors, *attribute.sparse_tensors)
+        if any(held):
+            return "; ".join(type_text(each) for each in held if each)
+    return attribute_text(attribute)

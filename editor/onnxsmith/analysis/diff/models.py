@@ -1,0 +1,93 @@
+"""The differences between two whole models."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from onnxsmith.analysis.diff.contents import attribute_changes
+from onnxsmith.analysis.diff.differences import (
+    SECTIONS,
+    Difference,
+    Site,
+    arrow,
+    as_table,
+    field_changes,
+    table_changes,
+    table_details,
+)
+from onnxsmith.analysis.diff.graphs import GraphDiff
+from onnxsmith.model import Function, Graph, Model
+from onnxsmith.model.graph import TrainingInfo
+from onnxsmith.model.text import counted
+
+_FIELDS = {
+    "ir_version": "IR version",
+    "producer_name": "producer",
+    "producer_version": "producer version",
+    "domain": "domain",
+    "model_version": "version",
+    "doc_string": "description",
+}
+
+
+def diff_models(a: Model, b: Model) -> list[Difference]:
+    """What turns `a` into `b`. The order of nodes, and where weights are stored, do not count."""
+    found = [
+        *(
+            Difference("changed", "model", title, (arrow(getattr(a, field), getattr(b, field)),))
+            for field, title in _FIELDS.items()
+            if getattr(a, field) != getattr(b, field)
+        ),
+        *table_changes("opset", _opsets(a), _opsets(b)),
+        *table_changes("metadata", as_table(a.metadata), as_table(b.metadata)),
+        *GraphDiff(a.graph, b.graph),
+        *_functions(a, b),
+        *_training(a.training_info, b.training_info),
+    ]
+    return sorted(found, key=lambda each: SECTIONS.index(each.section))
+
+
+def _opsets(owner: Model | Function) -> dict[str, int]:
+    return {each.domain or "ai.onnx": each.version for each in owner.opsets}
+
+
+def _functions(a: Model, b: Model) -> Iterator[Difference]:
+    old, new = ({function.key: function for function in model.functions} for model in (a, b))
+    for key, function in {**old, **new}.items():
+        title, size = ":".join(filter(None, key)), counted(len(function.nodes), "node")
+        if key not in new:
+            yield Difference("removed", "function", title, (size,))
+        elif key not in old:
+            yield Difference("added", "function", title, (size,), site=Site(function.id))
+        else:
+            if details := (
+                *field_changes(old[key], function, attribute_names="attributes"),
+                *attribute_changes(old[key].attribute_defaults, function.attribute_defaults),
+                *table_details("opset", _opsets(old[key]), _opsets(function)),
+            ):
+                yield Difference("changed", "function", title, details, site=Site(function.id))
+            yield from GraphDiff(old[key].body, function.body, f"function:{title}")
+
+
+def _training(old: Sequence[TrainingInfo], new: Sequence[TrainingInfo]) -> Iterator[Difference]:
+    if len(old) != len(new):
+        yield Difference("changed", "model", "training steps", (arrow(len(old), len(new)),))
+    for index, (a, b) in enumerate(zip(old, new, strict=False)):
+        title = f"training[{index}]"
+        for part in ("initialization", "algorithm"):
+            graphs = (getattr(each, part) or Graph() for each in (a, b))
+            yield from GraphDiff(next(graphs), next(graphs), f"{title}.{part}")
+        for part in ("initialization_binding", "update_binding"):
+            if details := table_details(part, *(as_table(getattr(x, part)) for x in (a, b))):
+                yield Difference("changed", "model", title, tuple(details))
+
+
+def summary_of(differences: Sequence[Difference]) -> str:
+    if not differences:
+        return "No differences."
+    counts = Counter(
+        (each.section, each.kind) for each in differences if each.section in ("node", "weight")
+    )
+    parts = [f"{counted(number, section)} {kind}" for (section, kind), number in counts.items()]
+    if others := len(differences) - counts.total():
+        parts.append(counted(others, "other difference" if parts else "difference"))
+    return ", ".join(parts) + "."
