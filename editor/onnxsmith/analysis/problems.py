@@ -35,6 +35,7 @@ class Problem:
     # Ids, which hold only for the model that was checked. Zero stands for the model as a whole.
     scope: int = 0
     nodes: tuple[int, ...] = ()
+    location: str = ""  # of the data file concerned, as the model gives it
 
     def __str__(self) -> str:
         return f"{self.severity}: {self.message} {self.remedy}"

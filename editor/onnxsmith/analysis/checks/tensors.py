@@ -27,7 +27,8 @@ class _Stored(NamedTuple):
 
     def problem(self, kind: str, text: str, remedy: str, fix: str = "") -> Problem:
         nodes = (self.node.id,) if self.node else ()
-        return Problem("error", kind, text, remedy, fix, self.name, self.scope.id, nodes)
+        location = self.tensor.location if fix else ""
+        return Problem("error", kind, text, remedy, fix, self.name, self.scope.id, nodes, location)
 
     def placed(self, text: str) -> str:
         if self.node:

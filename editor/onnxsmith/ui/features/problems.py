@@ -1,0 +1,114 @@
+"""Live shapes and problems: the panel, the count in the status bar, and the warning on saving."""
+
+from pathlib import Path
+
+from PySide6.QtCore import QTimer
+from PySide6.QtWidgets import QPushButton, QWidget
+
+from onnxsmith.ui.actions import Action, when
+from onnxsmith.ui.docks import Panel
+from onnxsmith.ui.document import Document
+from onnxsmith.ui.icons import icon
+from onnxsmith.ui.problems.live import Live
+from onnxsmith.ui.theme import theme, themes
+from onnxsmith.ui.widgets import tooltip
+from onnxsmith.ui.window import Window
+
+_QUIET_MS = 250  # a shorter check would only flicker
+
+
+def install(window: Window) -> None:
+    count = ProblemCount(window)
+
+    def make_panel() -> QWidget:
+        from onnxsmith.ui.problems.panel import ProblemsPanel
+
+        return ProblemsPanel(window)
+
+    def watch(document: Document | None) -> None:
+        if document is not None:
+            Live.of(document).start_when(lambda: window.page_of(document).is_drawn)
+        count.refresh()
+
+    def close_all() -> None:
+        for document in window.documents:
+            Live.of(document).close()
+
+    def confirm_save(document: Document, path: Path) -> bool:
+        from onnxsmith.ui.problems.saving import confirm_save
+
+        return confirm_save(window, document, path)
+
+    def step(direction: int) -> None:
+        from onnxsmith.ui.problems.panel import ProblemsPanel
+
+        panel = window.show_panel("problems")
+        assert isinstance(panel, ProblemsPanel)
+        panel.step(direction)
+
+    any_problem = when(lambda document: Live.of(document).result.problems)
+    window.commands.add(
+        Action(
+            "problems.next", "Next Problem", lambda _: step(1), "View", 700, ("F8",), any_problem
+        ),
+        Action(
+            "problems.previous",
+            "Previous Problem",
+            lambda _: step(-1),
+            "View",
+            701,
+            ("Shift+F8",),
+            any_problem,
+        ),
+    )
+    window.add_panel(Panel("problems", "Problems", "bottom", make_panel, 10, "Ctrl+Shift+M"))
+    window.statusBar().addPermanentWidget(count)
+    window.document_opened.connect(count.follow)
+    window.current_changed.connect(watch)
+    window.document_closed.connect(lambda document: Live.of(document).release())
+    window.closing.connect(close_all)
+    window.filing.save_guards.append(confirm_save)
+
+
+class ProblemCount(QPushButton):
+    def __init__(self, window: Window) -> None:
+        super().__init__(flat=True, objectName="problemCount", visible=False)
+        self._window = window
+        self._patience = QTimer(self, singleShot=True, interval=_QUIET_MS)
+        self._patience.timeout.connect(self.refresh)
+        self.clicked.connect(lambda: window.commands["panel.problems"].trigger())
+        themes().changed.connect(self.refresh)
+
+    def follow(self, document: Document) -> None:
+        Live.of(document).changed.connect(self._hear)
+
+    def _hear(self) -> None:
+        document = self._window.current
+        if document is not None and not Live.of(document).is_current:
+            if not self._patience.isActive():
+                self._patience.start()
+            return
+        self._patience.stop()
+        self.refresh()
+        self._window.commands.refresh()
+
+    def refresh(self) -> None:
+        document = self._window.current
+        self.setVisible(document is not None)
+        if document is None:
+            return
+        live, colours = Live.of(document), theme()
+        result = live.result
+        if not live.is_current:
+            text, symbol, colour = "Checking…", "history", colours.muted
+        elif result.failure:
+            text, symbol, colour = "Not checked", "warning", colours.warning
+        elif result.problems:
+            symbol = result.problems[0].severity
+            text, colour = result.tally, getattr(colours, symbol)
+        else:
+            text, symbol, colour = result.tally, "check", colours.success
+        self.setText(text)
+        self.setAccessibleName(f"Problems: {text}")
+        self.setIcon(icon(symbol, colour))
+        self.setToolTip(tooltip(result.failure or "Show the Problems panel"))

@@ -1,0 +1,1 @@
+"""Live shapes and problems: the analysis of each document, its badges and its panel."""

@@ -1,0 +1,75 @@
+"""The marks that problems leave on the canvas."""
+
+from collections.abc import Iterator, Sequence
+from typing import TypeVar
+
+from onnxsmith.analysis.problems import Problem
+from onnxsmith.model import Model, Scopes
+from onnxsmith.ui.document import Badge, Overlay
+
+K = TypeVar("K")
+_MOST_IN_A_TIP = 4
+
+
+def overlay_of(model: Model, problems: Sequence[Problem]) -> Overlay | None:
+    """A node also carries the problems of its subgraphs, or of the function that it calls."""
+    scopes = Scopes(model)
+    by_node: dict[int, list[Problem]] = {}
+    by_value: dict[tuple[int, str], list[Problem]] = {}
+    by_scope: dict[int, list[Problem]] = {}
+    for problem in problems:
+        for node_id in problem.nodes:
+            by_node.setdefault(node_id, []).append(problem)
+        if problem.value and not problem.nodes:
+            by_value.setdefault((problem.scope, problem.value), []).append(problem)
+        if problem.scope in scopes and problem.scope != model.graph.id:
+            by_scope.setdefault(problem.scope, []).append(problem)
+    holders = _holders(scopes) if by_scope else {}
+    for scope_id, inside in by_scope.items():
+        for node_id in _around(scope_id, holders):
+            by_node.setdefault(node_id, []).extend(inside[: _MOST_IN_A_TIP + 1])
+    if not by_node and not by_value:
+        return None
+    return Overlay(badges=_badges(by_node), value_badges=_badges(by_value))
+
+
+def _holders(scopes: Scopes) -> dict[int, list[tuple[int, int]]]:
+    """For each graph, the nodes that hold or call it, each with the graph that it stands in."""
+    functions = {function.key: function.id for function in scopes.model.functions}
+    holders: dict[int, list[tuple[int, int]]] = {}
+    for graph_id, place in scopes.places.items():
+        if place.owner is not None and place.parent is not None:
+            holders.setdefault(graph_id, []).append((place.owner.id, place.parent))
+        for node in place.graph.nodes if functions else ():
+            if callee := functions.get((node.domain, node.op_type, node.overload)):
+                holders.setdefault(callee, []).append((node.id, graph_id))
+    return holders
+
+
+def _around(scope_id: int, holders: dict[int, list[tuple[int, int]]]) -> Iterator[int]:
+    pending, seen = [scope_id], {scope_id}
+    while pending:
+        for node_id, outer in holders.get(pending.pop(), ()):
+            yield node_id
+            if outer not in seen:
+                seen.add(outer)
+                pending.append(outer)
+
+
+def _badges(marked: dict[K, list[Problem]]) -> dict[K, Badge]:
+    """One problem may mark 100,000 nodes, which then share a badge."""
+    shared: dict[tuple[int, ...], Badge] = {}
+    badges = {}
+    for key, problems in marked.items():
+        identity = tuple(map(id, problems))
+        if identity not in shared:
+            shared[identity] = _badge(problems)
+        badges[key] = shared[identity]
+    return badges
+
+
+def _badge(problems: list[Problem]) -> Badge:
+    ranked = sorted(problems, key=lambda problem: problem.severity != "error")
+    lines = [f"{p.severity.capitalize()}: {p.message} {p.remedy}" for p in ranked[:_MOST_IN_A_TIP]]
+    lines += ["The Problems panel lists more."] * (len(ranked) > _MOST_IN_A_TIP)
+    return Badge(ranked[0].severity, "\n".join(lines))

@@ -1,0 +1,151 @@
+"""Keeps a document's inferred types and problems in step with its model."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QObject, QTimer, Signal
+
+from onnxsmith.errors import Error
+from onnxsmith.model import Model
+from onnxsmith.progress import Monitor, monitored
+from onnxsmith.ui.document import Document, Overlay, Types
+
+if TYPE_CHECKING:
+    from onnxsmith.analysis.findings import Analyser
+    from onnxsmith.analysis.problems import Problem
+
+_POLL_MS = 30
+_MOST_POLLS = 1000  # a graph that cannot be drawn is checked all the same
+# Cancelling ends the worker, and with it the copy that makes the next analysis quick. So one that
+# nobody waits for any more gets this long to finish.
+_GRACE_MS = 30_000
+
+
+@dataclass(frozen=True)
+class Result:
+    """Worked out on the job's thread, so that showing it costs the same at any size."""
+
+    model: Model | None = None
+    types: Types = field(default_factory=dict)
+    problems: list[Problem] = field(default_factory=list)  # errors first
+    errors: int = 0
+    tally: str = ""
+    overlay: Overlay | None = None
+    failure: str = ""  # why the model could not be checked
+
+
+class Live(QObject):
+    """One analysis runs at a time. If the model has changed by its end, the next one starts."""
+
+    changed = Signal()
+
+    def __init__(self, document: Document) -> None:
+        super().__init__(document)
+        self.document = document
+        self.result = Result()
+        self._analyser: Analyser | None = None
+        self._running: Monitor | None = None
+        self._started = self._closed = False
+        self._is_ready: Callable[[], bool] = bool
+        self._polls = 0
+        self._poll = QTimer(self, interval=_POLL_MS)
+        self._poll.timeout.connect(self._start_if_ready)
+        document.changed.connect(self._model_changed)
+
+    @staticmethod
+    def of(document: Document) -> Live:
+        return document.extension(Live)
+
+    @property
+    def is_current(self) -> bool:
+        return self.result.model is self.document.model
+
+    def start_when(self, is_ready: Callable[[], bool]) -> None:
+        if not self._started:
+            self._is_ready = is_ready
+            self._poll.start()
+
+    def _start_if_ready(self) -> None:
+        """One tick after it is ready, so that the paint comes first."""
+        self._polls += 1
+        if self._polls > _MOST_POLLS:
+            self.start()
+        elif self._is_ready():
+            self._polls = _MOST_POLLS
+
+    def start(self) -> None:
+        self._started = True
+        self._poll.stop()
+        if self._running is not None or self._closed or self.is_current:
+            return
+        model, monitor = self.document.model, Monitor()
+        self._running = monitor
+
+        def work() -> Result:
+            with monitored(monitor):
+                return self._analyse(model)
+
+        self.document.jobs.start("Checking", work, self._finish, quiet=True)
+
+    def close(self) -> None:
+        self._closed = True
+        self._poll.stop()
+        self._give_up_later()
+
+    def release(self) -> None:
+        """Free the worker's copy of a closed document."""
+        self.close()
+        if (analyser := self._analyser) is not None:
+
+            def work() -> None:
+                with monitored(None):
+                    analyser.close()
+
+            self.document.jobs.start("Closing", work, failed=lambda _: None, quiet=True)
+
+    def _give_up_later(self) -> None:
+        if self._running is not None:
+            cancelled = self._running.cancelled
+            QTimer.singleShot(_GRACE_MS, lambda: cancelled.set())
+
+    def _model_changed(self) -> None:
+        self._give_up_later()
+        if self._started:
+            self.start()
+        self.changed.emit()
+
+    def _analyse(self, model: Model) -> Result:
+        from onnxsmith.analysis.findings import Analyser
+        from onnxsmith.analysis.problems import tally
+        from onnxsmith.ui.problems.badges import overlay_of
+
+        self._analyser = self._analyser or Analyser()
+        try:
+            findings = self._analyser.analyse(model)
+        except Error as error:
+            return Result(model, failure=str(error))
+        problems, last = findings.problems, self.result
+        if problems == last.problems:
+            problems = last.problems
+        errors = sum(problem.severity == "error" for problem in problems)
+        overlay = overlay_of(model, problems)
+        overlay = last.overlay if overlay == last.overlay else overlay
+        return Result(model, findings.types, problems, errors, tally(problems), overlay)
+
+    def _finish(self, result: Result) -> None:
+        was_cancelled = self._running is not None and self._running.cancelled.is_set()
+        self._running = None
+        if self._closed:
+            return
+        if result.model is not self.document.model or (was_cancelled and result.failure):
+            self.start()
+            return
+        last, self.result = self.result, result
+        if result.types is not last.types:
+            self.document.set_types("inferred", result.types)
+        if result.overlay is not last.overlay:
+            self.document.set_overlay("problems", result.overlay)
+        self.changed.emit()

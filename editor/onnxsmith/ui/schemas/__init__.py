@@ -1,0 +1,1 @@
+"""The dialogs for schemas: the manager, the form and the operator browser."""
