@@ -1,0 +1,80 @@
+"""Walking a graph, and handing each operator to its converter."""
+
+from collections.abc import Mapping, Sequence
+
+from onnxsmith.builder import Builder, OpsetTooLow, Value
+from onnxsmith.builder.portable import PortableBuilder
+from onnxsmith.errors import Error
+from onnxsmith.formats.dragon.call import CONVERTERS, Call
+from onnxsmith.formats.dragon.graph import Graph
+from onnxsmith.model import Tensor
+from onnxsmith.progress import advance
+
+
+def translate(
+    graph: Graph, tensors: Mapping[str, Tensor], opset: int
+) -> tuple[PortableBuilder, list[str]]:
+    """The builder that holds the graph, and notes for the user.
+
+    What a graph computes from `Shape` stays computed, so that its sizes can be changed later. A
+    rehearsal, in which those values fold, supplies the shapes and the attributes that need them.
+    """
+    rehearsal: list[Call] = []
+    if any(operator.type == "Shape" for operator in graph.operators):
+        rehearsal = _walk(PortableBuilder(opset), graph, tensors, ())
+    b = PortableBuilder(opset)
+    calls = _walk(b, graph, tensors, rehearsal)
+    return b, list(dict.fromkeys(note for call in calls for note in call.notes))
+
+
+def _walk(
+    b: Builder, graph: Graph, tensors: Mapping[str, Tensor], rehearsal: Sequence[Call]
+) -> list[Call]:
+    # Names are reused and overwritten in place. Each means what was last written to it.
+    values = {name: b.constant(tensor) for name, tensor in tensors.items()}
+    for name in graph.inputs:
+        values[name] = b.input(name, tensors[name].dtype, tensors[name].dims)
+    calls = []
+    for at, operator in enumerate(graph.operators):
+        advance("Converting operators", at, len(graph.operators))
+        read = {name: values[name] for name in operator.reads()}
+        calls.append(Call(b, operator, read, graph.is_old, rehearsal[at] if rehearsal else None))
+        _convert(b, calls[-1])
+        values.update(zip(operator.outputs, calls[-1].results, strict=False))
+    taken = set(graph.inputs)
+    for name in graph.outputs:
+        free = name
+        while free in taken:  # an input that was overwritten in place, or an output listed twice
+            free += "_out"
+        taken.add(free)
+        b.output(values[name], free)
+    return calls
+
+
+def _convert(b: Builder, call: Call) -> None:
+    operator, first_step = call.operator, len(b.main.steps)
+    who = f"The {operator.type} {operator.label}"
+    b.label = operator.name
+    try:
+        returned = CONVERTERS[operator.type](b, call)
+        call.results = [returned] if isinstance(returned, Value) else returned
+        if unknown := sorted(operator.arguments.keys() - call.read):
+            raise Error(f"It has arguments that are not known: {', '.join(unknown)}.")
+        if len(call.results) < len(operator.outputs):
+            raise Error(f"It lists {len(operator.outputs)} outputs, but has {len(call.results)}.")
+    except OpsetTooLow as error:
+        raise OpsetTooLow(who, error.needed, b.opset) from error
+    except Error as error:
+        raise type(error)(f"{who} cannot be imported. {error}") from error
+    except (LookupError, TypeError, ValueError, ArithmeticError) as error:
+        raise Error(
+            f"{who} cannot be imported: its inputs and arguments do not fit together ({error})."
+        ) from error
+    new_steps = b.main.steps[first_step:]
+    for slot, (name, value) in enumerate(zip(operator.outputs, call.results, strict=False)):
+        if call.rehearsed:
+            value.refine(size if isinstance(size, int) else None for size in call.rehearsed.results[slot].dims)
+        if value.step and value.step in new_steps:
+            value.name = name
+            if len(new_steps) == 1:
+                value.step.name = operator.name
