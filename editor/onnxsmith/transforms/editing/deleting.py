@@ -1,12 +1,15 @@
-"""Deleting nodes, with or without closing the gap."""
+"""Deleting nodes, with or without closing the gap, and deleting a value."""
 
+from dataclasses import replace
 from typing import Annotated
 
 from onnxsmith.errors import Error
 from onnxsmith.model import Edit, GraphEdit, Node
+from onnxsmith.model.refs import scope_ref
 from onnxsmith.model.text import counted
-from onnxsmith.transforms import Option, Report, Selection, transform
-from onnxsmith.transforms.editing.wiring import feed_output
+from onnxsmith.transforms import Option, Report, ScopeRef, Selection, transform
+from onnxsmith.transforms.editing.interface import remove_input, remove_output
+from onnxsmith.transforms.editing.wiring import ValueName, feed_output
 from onnxsmith.transforms.rewriting.values import find_selection
 
 
@@ -71,3 +74,25 @@ def _feed_outputs(scope: GraphEdit, sources: dict[str, str]) -> None:
         if scope.output(name):
             feed_output(scope, taken_over.get(source, source), name)
             taken_over.setdefault(source, name)
+
+
+@transform("Delete Value")
+def delete_value(edit: Edit, *, value: ValueName, scope: ScopeRef = "") -> Report:
+    """Remove a graph output or input of this name, or else the value’s edges and its weight."""
+    home = edit.find_scope(scope) if scope else edit.find_value(value)
+    if home.output(value):
+        return remove_output.function(edit, name=value, scope=scope_ref(home))
+    if home.input(value) and not home.initializer(value):
+        return remove_input.function(edit, name=value, scope=scope_ref(home))
+    readers = [node for node in home.consumers(value) if value in node.inputs]
+    home.replace(
+        *(
+            replace(n, inputs=tuple("" if each == value else each for each in n.inputs))
+            for n in readers
+        )
+    )
+    if home.remove_orphans([value], constants_only=True):
+        return Report(f"Deleted the constant {value}")
+    if not readers:
+        raise Error(f"“{value}” has no edge here to delete. Delete its node instead.")
+    return Report(f"Disconnected {value} from {counted(len(readers), 'node')}")

@@ -1,0 +1,114 @@
+"""A search field over a list of rows, and the same floating at the top of the window."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from PySide6.QtCore import QCoreApplication, QEvent, QObject, Qt, Signal
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import QApplication, QFrame, QLineEdit, QMainWindow, QVBoxLayout, QWidget
+from shiboken6 import isValid
+
+from onnxsmith.ui.rows import Row, RowList
+from onnxsmith.ui.widgets import label
+
+Finder = Callable[[str], Sequence[Row]]
+_LIST_KEYS = (Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_PageUp, Qt.Key.Key_PageDown)
+_ENTER_KEYS = (Qt.Key.Key_Return, Qt.Key.Key_Enter)
+_FLOATING_SIZE = 680, 430
+
+
+def matching(rows: Iterable[Row], query: str) -> list[Row]:
+    """Those that hold every word: first whole titles, then beginnings, then the rest."""
+    folded = query.casefold().strip()
+
+    def rank(row: Row) -> tuple[bool, bool, bool]:
+        title = row.title.casefold()
+        return title != folded, not title.startswith(folded), folded not in title
+
+    words = folded.split()
+    found = (r for r in rows if all(w in f"{r.title} {r.detail}".casefold() for w in words))
+    return sorted(found, key=rank)
+
+
+class SearchList(QFrame):
+    """The arrow keys and Enter work the list while the field keeps the focus."""
+
+    all_chosen = Signal()  # Ctrl+Enter
+
+    def __init__(self, prompt: str, find: Finder, listing: RowList) -> None:
+        super().__init__()
+        self._find = find
+        self.field = QLineEdit(placeholderText=prompt, accessibleName=prompt)
+        self.field.setClearButtonEnabled(True)
+        self.field.textChanged.connect(self.refresh)
+        self.field.installEventFilter(self)
+        self.list = listing
+        self.footer = label(tone="muted", wrap=True)
+        self.setFocusProxy(self.field)
+        column = QVBoxLayout(self)
+        column.setContentsMargins(6, 6, 6, 6)
+        for widget in (self.field, self.list, self.footer):
+            column.addWidget(widget)
+
+    def refresh(self) -> None:
+        self.list.set_rows(self._find(self.field.text()), select_first=True)
+        self.footer.setVisible(bool(self.footer.text()))
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() != QEvent.Type.KeyPress or not isinstance(event, QKeyEvent):
+            return False
+        if event.key() in _ENTER_KEYS and event.modifiers() & Qt.KeyboardModifier.ControlModifier:
+            self.all_chosen.emit()
+        elif event.key() in _LIST_KEYS + _ENTER_KEYS:
+            QCoreApplication.sendEvent(self.list, event)
+        else:
+            return False
+        return True
+
+
+class Picker(SearchList):
+    """It goes when a row is chosen, on Escape, and when the focus moves elsewhere."""
+
+    chosen = Signal(object)  # the row's payload, once the focus is back where it was
+
+    def __init__(self, window: QMainWindow, prompt: str, find: Finder) -> None:
+        super().__init__(prompt, find, RowList(prompt, single_click=True))
+        self._window = window
+        self._back: QWidget | None = None
+        self.setParent(window)
+        self.setObjectName("picker")
+        self.hide()
+        self.list.placeholder = "Nothing matches."
+        self.list.chosen.connect(self._choose)
+        if isinstance(app := QApplication.instance(), QApplication):
+            app.focusChanged.connect(self._follow_focus)
+
+    def open(self) -> None:
+        window = self._window
+        if not self.isVisible():
+            self._back = window.focusWidget()
+        top = window.centralWidget().y() + 8
+        width = min(_FLOATING_SIZE[0], window.width() - 40)
+        height = min(_FLOATING_SIZE[1], window.height() - top - 40)
+        self.setGeometry((window.width() - width) // 2, top, width, height)
+        self.show()
+        self.raise_()
+        self.refresh()
+        self.field.setFocus()
+        self.field.selectAll()
+
+    def dismiss(self) -> None:
+        if self._back is not None and isValid(self._back):
+            self._back.setFocus()
+        self.hide()
+
+    def _choose(self, payload: object) -> None:
+        self.dismiss()
+        self.chosen.emit(payload)
+
+    def _follow_focus(self, old: QWidget | None, new: QWidget | None) -> None:
+        if new is not None and not self.isAncestorOf(new):
+            self.hide()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() == Qt.Key.Key_Escape:
+            self.dismiss()
