@@ -31,6 +31,7 @@ class TransformDialog(QDialog):
         super().__init__(parent, windowTitle=transform.title.rstrip("…"))
         self.document, self.transform = document, transform
         self._fixed = dict(fixed or {})
+        self._working = False
         self.after: list[Callable[[Outcome], object]] = []  # called once it is applied
         self.fields: dict[str, Field] = {}
         self.form = QFormLayout()
@@ -50,6 +51,8 @@ class TransformDialog(QDialog):
         self.buttons.accepted.connect(self.apply)
         self.buttons.rejected.connect(self.reject)
         self.finished.connect(self.deleteLater)
+        # Queued, so that a refusal has brought the dialog back by then.
+        document.state_changed.connect(self._close_if_cancelled, Qt.ConnectionType.QueuedConnection)
         self._lay_out()
 
     def _lay_out(self) -> None:
@@ -86,14 +89,21 @@ class TransformDialog(QDialog):
             self._refused(error)
             return
         self.hide()
+        self._working = True
         self.document.run(self.transform, arguments, self._applied, self._refused)
 
+    def _close_if_cancelled(self) -> None:
+        if self._working and not self.document.busy:
+            self.reject()
+
     def _applied(self, outcome: Outcome) -> None:
+        self._working = False
         self.accept()
         for act in self.after:
             act(outcome)
 
     def _refused(self, error: Error) -> None:
+        self._working = False
         self.problem.setText(shown(str(error)[:2000]))
         self.problem.show()
         self.open()

@@ -9,6 +9,7 @@ from onnxsmith.model import Model, Scope
 from onnxsmith.schemas.catalogue import available_schemas
 from onnxsmith.schemas.schema import Origin, Schema
 from onnxsmith.transforms.editing.adding import add_node
+from onnxsmith.ui.catalogue import with_schemas
 from onnxsmith.ui.document import Document
 from onnxsmith.ui.picker import Picker, SearchList, matching
 from onnxsmith.ui.rows import Row, RowList
@@ -39,7 +40,7 @@ def _row(schema: Schema) -> Row:
 
 
 class _Catalogue:
-    """The rows for the graph on the canvas. The first listing imports onnx, so it has a thread."""
+    """The rows for the graph on the canvas."""
 
     def __init__(self, window: Window, view: SearchList) -> None:
         self._window, self._view = window, view
@@ -51,12 +52,7 @@ class _Catalogue:
         if document is not None and (key := _key(document.model, document.scope)) != self._key:
             self._key, scope = key, document.scope
             self._view.list.placeholder = "Loading the operators…"
-            self._window.jobs.start(
-                "Listing operators",
-                lambda: available_schemas(scope),
-                lambda schemas: self._listed(key, schemas),
-                quiet=True,
-            )
+            with_schemas(self._window.jobs, lambda: self._listed(key, available_schemas(scope)))
         return matching(self._rows, query)
 
     def _listed(self, key: object, schemas: list[Schema]) -> None:
