@@ -66,6 +66,8 @@ class Card(NamedTuple):
     rows: tuple[Row, ...]
     width: float
     height: float
+    opens: bool = False
+    """Whether it is a module, with a chevron before its title."""
 
 
 class Cards:
@@ -86,7 +88,8 @@ class Cards:
             label = self.measure(row.label, Face.ROW) + ROW_GAP if row.label else 0
             width = max(width, label + self.measure(row.text, Face.ROW))
         height = HEADER + (len(rows) * ROW + 2 * ROW_MARGIN if rows else 0)
-        return Card(title, family, rows, max(2 * round(width / 2 + PADDING + 0.5), 52), height)
+        width = max(2 * round(width / 2 + PADDING + 0.5), 52)
+        return Card(title, family, rows, width, height, opens=extra == CHEVRON)
 
     def of_item(self, item: Item) -> Card:
         node = item.node

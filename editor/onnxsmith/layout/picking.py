@@ -1,6 +1,6 @@
 """What lies under a point."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from math import hypot
 
@@ -27,6 +27,8 @@ class Hit:
     slot: int | None = None
     """For an edge or a row, its place among the names that the reader reads."""
     is_stub: bool = False
+    route: Route = ()
+    """The course of an edge or a stub, in the scene."""
     module: Module | None = None
     """The innermost expanded module around the point."""
 
@@ -42,10 +44,13 @@ def pick(scene: Scene, point: Point, slack: float) -> Hit:
     for index in plan.tags_in(area):
         tag = plan.tags[index]
         if _contains(tag.rect, x, y) or _distance(tag.route, x, y, plan.horizontal) <= slack:
-            return _on_link(sheet, tag.link, is_stub=True, at_reader=tag.incoming)
+            hit = _on_link(sheet, tag.link, is_stub=True, at_reader=tag.incoming)
+            return replace(hit, route=tuple((x + left, y + top) for x, y in tag.route))
     near = [(_distance(plan.routes[i], x, y, plan.horizontal), i) for i in plan.routes_in(area)]
     if near and min(near)[0] <= slack:
-        return _on_link(sheet, min(near)[1], is_stub=False, at_reader=True)
+        link = min(near)[1]
+        hit = _on_link(sheet, link, is_stub=False, at_reader=True)
+        return replace(hit, route=tuple((x + left, y + top) for x, y in plan.routes[link]))
     if len(sheets) > 1:
         outer, origin = sheets[-2]
         frame = shifted(outer.plan.rects[outer.index[sheet.module]], *origin)

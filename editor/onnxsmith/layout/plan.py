@@ -31,6 +31,10 @@ def shifted(rect: Rect, dx: float, dy: float) -> Rect:
     return rect[0] + dx, rect[1] + dy, rect[2] + dx, rect[3] + dy
 
 
+def grown(rect: Rect, dx: float, dy: float) -> Rect:
+    return rect[0] - dx, rect[1] - dy, rect[2] + dx, rect[3] + dy
+
+
 def around(rects: list[Rect]) -> Rect:
     lefts, tops, rights, bottoms = zip(*rects, strict=True)
     return min(lefts), min(tops), max(rights), max(bottoms)

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from heapq import heappop, heappush
 
 from onnxsmith.layout.cards import Cards, Measure, estimate
@@ -9,9 +10,9 @@ from onnxsmith.layout.diagram import Diagram, Options
 from onnxsmith.layout.items import Box, Item, Module, Origin, ancestors
 from onnxsmith.layout.layered import Layout, Sketch, arrange, revise
 from onnxsmith.layout.layered.sketch import Point, Rect
-from onnxsmith.layout.plan import Plan, shifted
+from onnxsmith.layout.plan import Plan, around, shifted
 from onnxsmith.layout.sheet import Sheet
-from onnxsmith.model import GraphChange, Scope
+from onnxsmith.model import Change, GraphChange, Scope
 from onnxsmith.progress import checkpoint
 
 _LARGEST_EDIT = 60
@@ -19,6 +20,9 @@ _LARGEST_EDIT = 60
 _OVERVIEW = (1300.0, 1150.0)
 """The first view of a large model opens modules while it stays within this size."""
 _REMEMBERED = 12
+
+Expansion = frozenset[tuple[str, ...]]
+"""The paths of the modules that are expanded."""
 
 
 class Scene:
@@ -38,10 +42,13 @@ class Scene:
     @property
     def top(self) -> Sheet:
         """The outermost sheet. Asking for it lays out whatever has changed."""
+        self.lay_out()
+        return self._sheets[self.diagram.root]
+
+    def lay_out(self) -> None:
         if not self.is_ready:
             for _ in self.steps():
                 checkpoint()
-        return self._sheets[self.diagram.root]
 
     @property
     def is_ready(self) -> bool:
@@ -172,6 +179,22 @@ class Scene:
         size = len(change.added) + len(change.removed) + rewired // 8
         return size <= _LARGEST_EDIT and len(change.updated) + len(change.values) <= 3000
 
+    def take(self, scope: Scope, change: Change, dropped_at: Point | None = None) -> bool:
+        """Follow a change to the model, unless a new scene would be the better picture."""
+        own = change.graphs.get(scope.id) or GraphChange([], [], [], set())
+        if not scope.is_main:
+            # Its rows show the weights of the graphs around it too.
+            own = replace(own, values={*own.values, *scope.graph.captures})
+        if change.before.opsets != change.after.opsets or not self.can_follow(own):
+            return False
+        if change.before.functions is not change.after.functions:
+            names = {each.name for each in (*change.before.functions, *change.after.functions)}
+            for item in self.diagram.items.values():
+                if item.node is not None and item.node.op_type in names:
+                    self.diagram.touch(item)
+        self.follow(scope, own, dropped_at)
+        return True
+
     def follow(self, scope: Scope, change: GraphChange, dropped_at: Point | None = None) -> None:
         """Take in an edit. New nodes without wires go to `dropped_at`."""
         home, spot = self.diagram.root, dropped_at
@@ -207,6 +230,10 @@ class Scene:
                 outer.revision += 1
         self._rearrange |= seen
         self.moves = {box: move for box, move in self.moves.items() if box.parent not in seen}
+
+    @property
+    def expansion(self) -> Expansion:
+        return frozenset(module.path for module in self.diagram.root.modules() if module.expanded)
 
     def reveal(self, boxes: Iterable[Box]) -> None:
         self.set_expanded([module for box in boxes for module in ancestors(box)], True)
@@ -269,6 +296,18 @@ class Scene:
         place = self.locate(box)
         return None if place is None else shifted(place[0].plan.rects[place[1]], *place[2])
 
+    def rect_around(self, boxes: Iterable[Box]) -> Rect | None:
+        by_parent: dict[Module | None, list[Box]] = {}
+        for box in boxes:
+            by_parent.setdefault(box.parent, []).append(box)
+        rects = []
+        for group in by_parent.values():
+            if place := self.locate(group[0]):
+                sheet, index, origin = place
+                inside = [sheet.index.get(box, index) for box in group]
+                rects.append(shifted(around([sheet.plan.rects[each] for each in inside]), *origin))
+        return around(rects) if rects else None
+
     def sheets_in(self, area: Rect) -> Iterator[tuple[Sheet, Point]]:
         """The sheets that reach into an area, with their origins, outer ones first."""
         pending = [(self.top, 0.0, 0.0)]
@@ -288,3 +327,17 @@ class Scene:
             for index in sheet.plan.boxes_in(shifted(area, -x, -y)):
                 if index not in sheet.frames:
                     yield sheet.boxes[index]
+
+
+def first_scene(
+    scope: Scope, options: Options, measure: Measure, expansion: Expansion | None = None
+) -> Scene:
+    """Laid out, and expanded like an earlier scene or else so as to give an overview."""
+    scene = Scene(scope, options, measure)
+    modules = scene.diagram.root.modules()
+    if expansion and (known := [m for m in modules if m.parent and m.path in expansion]):
+        scene.set_expanded(known, True)
+    elif scene.diagram.grouped:
+        scene.open_overview()
+    scene.lay_out()
+    return scene

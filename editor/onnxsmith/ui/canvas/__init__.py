@@ -1,14 +1,5 @@
-"""The graph as a picture."""
+"""The drawn graph, and the gestures on it."""
 
-from PySide6.QtCore import QPoint, Signal
-from PySide6.QtWidgets import QWidget
+from onnxsmith.ui.canvas.page import CanvasPage
 
-from onnxsmith.ui.document import Document
-
-
-class CanvasPage(QWidget):
-    context_menu_requested = Signal(QPoint)
-
-    def __init__(self, document: Document) -> None:
-        super().__init__()
-        self.is_drawn = True
+__all__ = ["CanvasPage"]

@@ -1,0 +1,250 @@
+"""The widget that shows a stage through a camera. `Canvas` adds the mouse and the keys."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+
+from PySide6.QtCore import QPointF, Qt, Signal
+from PySide6.QtGui import QImage, QPainter, QPaintEvent, QResizeEvent
+from PySide6.QtWidgets import QWidget
+
+from onnxsmith.layout.items import Box, Item, Module, ancestors
+from onnxsmith.layout.layered.sketch import Rect
+from onnxsmith.layout.scene import Scene
+from onnxsmith.model import Type
+from onnxsmith.model.text import counted
+from onnxsmith.transforms import Outcome
+from onnxsmith.ui.canvas import framing
+from onnxsmith.ui.canvas.artist import Artist, Subject
+from onnxsmith.ui.canvas.camera import LARGEST_ZOOM, Camera
+from onnxsmith.ui.canvas.marks import Marks, highlight_of, items_at
+from onnxsmith.ui.canvas.stage import Stage, Visit
+from onnxsmith.ui.canvas.style import colours_of, faded
+from onnxsmith.ui.document import Document, Selected
+from onnxsmith.ui.theme import theme, themes
+
+_MOST_REVEALED = 50
+"""Of a larger selection, the modules that hold it are shown, and stay collapsed."""
+_EMPTY = "This graph is empty.\nDrag an operator here from the palette, or add an input."
+
+
+class Board(QWidget):
+    looked = Signal()  # the picture or the camera changed
+
+    def __init__(self, document: Document) -> None:
+        super().__init__()
+        self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
+        self.document = document
+        self.stage = Stage(document, self)
+        self.subject: Subject | None = None
+        self.version = 0
+        """Counts the changes to what is drawn, wherever the camera is."""
+        self._camera = Camera()
+        self._untouched = True
+        """The first view follows the size of the window until the user acts."""
+        self._visit: Visit | None = None
+        self._anchors: list[framing.Anchor] = []
+        self._pivot: tuple[Module, QPointF] | None = None
+        self._must_reveal = False
+        self._picture = QImage()
+        self._pictured: object = None
+        self.stage.changing.connect(self._remember_view)
+        self.stage.changed.connect(self._take_scene)
+        document.selection_changed.connect(self._take_selection)
+        document.overlays_changed.connect(self._take_overlays)
+        document.types_changed.connect(self._take_types)
+        document.revealed.connect(self.reveal_selection)
+        document.applied.connect(self._reveal_created)
+        themes().changed.connect(self.redraw)
+
+    @property
+    def scene(self) -> Scene | None:
+        return self.stage.scene
+
+    # Following the document
+
+    def _remember_view(self) -> None:
+        if self.scene is not None:
+            self._untouched = self._untouched and not self.isVisible()
+            self._anchors = framing.anchors_in(self.scene, self._camera)
+            self.stage.visit.camera = None if self._untouched else self._camera
+
+    def _take_scene(self) -> None:
+        scene, before = self.scene, self.subject
+        self.subject = None
+        if scene is not None:
+            marks = Marks(scene.diagram, self.document.overlays.values())
+            highlight = highlight_of(scene.diagram, self.document.selection)
+            self.subject = Subject(scene, self._type_of, marks, highlight)
+            self._place_camera(scene, same=before is not None and before.scene is scene)
+            if self._must_reveal:
+                self.reveal_selection()
+        self.redraw()
+
+    def _place_camera(self, scene: Scene, same: bool) -> None:
+        visit, camera = self.stage.visit, self._camera
+        pivot, self._pivot = self._pivot, None
+        placed: Camera | None = None
+        if pivot is not None and (head := framing.head_of(scene, pivot[0])):
+            placed = camera.holding(head, pivot[1])
+        elif visit is self._visit and not self._untouched:
+            placed = framing.steadied(scene, camera, self._anchors)
+            if placed is None and same and self._anchors == [] and len(scene.top.boxes) != 1:
+                placed = camera
+        elif visit.camera is not None:
+            placed = replace(visit.camera, width=camera.width, height=camera.height)
+        if placed is None and same and self.stage.dropped_at is not None:
+            placed = camera
+        if visit is not self._visit and placed is None and visit.options.only is None:
+            self._must_reveal |= self._visit is not None and bool(self.document.selection.nodes)
+        self._visit, self._untouched = visit, placed is None
+        self._camera = placed or framing.first_view(scene, camera)
+
+    def _type_of(self, name: str) -> Type | None:
+        return self.document.type_of(self.document.scope, name)
+
+    def _take_selection(self) -> None:
+        if self.subject is not None:
+            diagram = self.subject.scene.diagram
+            self.subject.highlight = highlight_of(diagram, self.document.selection)
+            self.redraw()
+
+    def _take_overlays(self) -> None:
+        if self.subject is not None:
+            self.subject.marks = Marks(self.subject.scene.diagram, self.document.overlays.values())
+            self.redraw()
+
+    def _take_types(self) -> None:
+        if self.subject is not None:
+            self.subject.labels.clear()
+            self.redraw()
+
+    def _reveal_created(self, _: object, outcome: Outcome) -> None:
+        if 0 < len(outcome.report.created) <= 3 and self.stage.dropped_at is None:
+            self.reveal_selection()
+
+    # The camera
+
+    @property
+    def camera(self) -> Camera:
+        return self._camera
+
+    def look(self, camera: Camera) -> None:
+        self._untouched = False
+        self._camera = camera if self.scene is None else camera.near(self.scene.bounds)
+        self.update()
+        self.looked.emit()
+
+    def zoom_by(self, factor: float, at: QPointF | None = None) -> None:
+        camera = self._camera
+        if self.scene is not None:
+            smallest = min(camera.zoom_to_fit(self.scene.bounds), 0.2, camera.zoom)
+            zoom = min(max(camera.zoom * factor, smallest), LARGEST_ZOOM)
+            zoom = 1 if abs(zoom - 1) < 1e-6 else zoom
+            self.look(camera.zoomed(zoom, camera.middle if at is None else at))
+
+    def fit(self) -> None:
+        if self.scene is not None:
+            self.look(self._camera.fitted(self.scene.bounds))
+
+    def fit_selection(self) -> None:
+        if rect := self.rect_around(self.selected_items()):
+            self.look(self._camera.fitted(rect, largest=1.25))
+
+    def go_to_start(self) -> None:
+        if self.scene is not None:
+            self.look(framing.first_view(self.scene, self._camera))
+
+    def items_of(self, selection: Selected) -> list[Item]:
+        return items_at(self.scene.diagram, selection) if self.scene else []
+
+    def selected_items(self) -> list[Item]:
+        return self.items_of(self.document.selection)
+
+    def rect_around(self, boxes: Iterable[Box]) -> Rect | None:
+        return self.scene.rect_around(boxes) if self.scene else None
+
+    def reveal_selection(self) -> None:
+        scene, items = self.scene, self.selected_items()
+        self._must_reveal = scene is None
+        if scene is None or not items:
+            return
+        if len(self.document.selection.nodes) <= 1:
+            items = items[:1]  # a Constant node can be a row in thousands
+        closed = {m for item in items[:_MOST_REVEALED] for m in ancestors(item) if not m.expanded}
+        if any(item.parent is None for item in items):
+            self._must_reveal = True
+            self.stage.leave_focus()
+        elif closed and len(items) <= _MOST_REVEALED:
+            self._must_reveal = True
+            self.stage.set_expanded(closed, True)
+        elif rect := self.rect_around(items):
+            self.look(framing.revealing(self._camera, rect))
+
+    def set_expanded(self, modules: Collection[Module], expanded: bool) -> None:
+        """The first of them stays where it is in the view, or comes to its edge."""
+        scene = self.scene
+        if scene is None or not modules:
+            return
+        first = next(iter(modules))
+        if first.parent is not None and (head := framing.head_of(scene, first)):
+            at, camera = self._camera.to_view(head), self._camera
+            if not expanded:
+                at = QPointF(_within(at.x(), camera.width), _within(at.y(), camera.height))
+            self._pivot = first, at
+        self.stage.set_expanded(modules, expanded)
+        if self.scene is not None:
+            self._pivot = None
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._camera = replace(self._camera, width=self.width(), height=self.height())
+        if self._untouched and self.scene is not None:
+            self._camera = framing.first_view(self.scene, self._camera)
+        self.looked.emit()
+
+    # Painting
+
+    def redraw(self) -> None:
+        self.version += 1
+        self.update()
+        self.looked.emit()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        colours = colours_of(theme())
+        self._refresh_picture()
+        with QPainter(self) as painter:
+            painter.fillRect(self.rect(), colours.canvas)
+            painter.drawImage(0, 0, self._picture)
+            if self.scene is None:
+                painter.fillRect(self.rect(), faded(colours.canvas, 0.75))
+                nodes = counted(len(self.document.scope.graph.nodes), "node")
+                self._say(painter, f"Laying out {nodes}…")
+            elif not self.scene.top.boxes:
+                self._say(painter, _EMPTY)
+            else:
+                painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+                self.paint_over(painter)
+
+    def paint_over(self, painter: QPainter) -> None:
+        """What follows the pointer is painted over the kept picture of the scene."""
+
+    def _say(self, painter: QPainter, text: str) -> None:
+        painter.setPen(colours_of(theme()).muted)
+        painter.drawText(self.rect(), Qt.AlignmentFlag.AlignCenter, text)
+
+    def _refresh_picture(self) -> None:
+        ratio = self.devicePixelRatioF()
+        wanted = self._camera, self.version, ratio
+        if self.subject is None or wanted == self._pictured:
+            return
+        self._pictured, size = wanted, self.size() * ratio
+        if self._picture.size() != size:
+            self._picture = QImage(size, QImage.Format.Format_RGB32)
+        self._picture.setDevicePixelRatio(ratio)
+        colours = colours_of(theme())
+        self._picture.fill(colours.canvas)
+        with QPainter(self._picture) as painter:
+            Artist(painter, self.subject, self._camera, colours).paint()
+
+
+def _within(at: float, size: float) -> float:
+    return at if 0 <= at <= size - 40 else size / 3

@@ -1,0 +1,284 @@
+"""The canvas: selecting, entering and walking the graph, by mouse, trackpad and keys."""
+
+from math import dist
+
+from PySide6.QtCore import QEvent, QPoint, QPointF, Qt, QTimer, Signal
+from PySide6.QtGui import (
+    QContextMenuEvent,
+    QDragEnterEvent,
+    QDragLeaveEvent,
+    QDragMoveEvent,
+    QDropEvent,
+    QHelpEvent,
+    QInputDevice,
+    QKeyEvent,
+    QMouseEvent,
+    QNativeGestureEvent,
+    QPainter,
+    QPen,
+    QWheelEvent,
+)
+from PySide6.QtWidgets import QApplication, QToolTip
+
+from onnxsmith.layout.items import Box, Item
+from onnxsmith.layout.picking import Hit, pick
+from onnxsmith.layout.plan import grown
+from onnxsmith.layout.ports import Port, ports_of
+from onnxsmith.layout.scene import Scene
+from onnxsmith.ui.canvas import editing, keys, selecting, tips
+from onnxsmith.ui.canvas.board import Board
+from onnxsmith.ui.canvas.edge_art import curve
+from onnxsmith.ui.canvas.gestures import DragWire, Gesture, MoveBoxes, Pan, RubberBand
+from onnxsmith.ui.canvas.port_art import REACH, paint_hint, paint_ports
+from onnxsmith.ui.canvas.style import colours_of, faded
+from onnxsmith.ui.document import Document
+from onnxsmith.ui.theme import theme
+from onnxsmith.ui.widgets import tooltip
+
+Button, Modifier = Qt.MouseButton, Qt.KeyboardModifier
+_ADDING = Modifier.ShiftModifier | Modifier.ControlModifier
+_PORTS_FROM = 0.5
+_EDGE_SLACK = 5.0
+_DROP_SLACK = 14.0
+_SCROLL_ZONE = 16
+
+
+class Canvas(Board):
+    context_menu_requested = Signal(QPoint)
+
+    def __init__(self, document: Document) -> None:
+        super().__init__(document)
+        self.setAccessibleName("Graph")
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.setMouseTracking(True)
+        self.setAcceptDrops(True)
+        self.current: Box | None = None
+        """The box that was last clicked or walked to."""
+        self.gesture: Gesture | None = None
+        self._press: tuple[QPointF, Button, bool, Hit, Port | None] | None = None
+        self._pointer = QPointF()
+        self._hovered = Hit()
+        self._ports: list[Port] = []
+        self._dropping = ""
+        self._scroller = QTimer(self, interval=16)
+        self._scroller.timeout.connect(self._scroll_at_edge)
+        self.stage.changing.connect(self._let_go)
+        document.selection_changed.connect(self._forget_current)
+
+    def _forget_current(self) -> None:
+        self.current = None
+
+    def hit_at(self, at: QPointF, slack: float = _EDGE_SLACK) -> Hit:
+        camera = self.camera
+        if self.scene is None:
+            return Hit()
+        return pick(self.scene, camera.to_scene(at), min(slack / camera.zoom, 40))
+
+    def boxes_moved(self) -> None:
+        if self.subject is not None:
+            self.subject.labels.clear()
+        self.redraw()
+
+    # The mouse
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        if self._press is not None:
+            self._let_go()
+        elif event.button() in (Button.LeftButton, Button.MiddleButton):
+            at = event.position()
+            self._hover(at)
+            adding = bool(event.modifiers() & _ADDING)
+            self._press = at, event.button(), adding, self._hovered, self._port_at(at)
+        elif event.button() == Button.BackButton:
+            selecting.leave(self)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        at = self._pointer = event.position()
+        if self._press is None:
+            self._hover(at)
+            return
+        if self.gesture is None and self.scene is not None:
+            if (at - self._press[0]).manhattanLength() < QApplication.startDragDistance() / 2:
+                return
+            self.gesture = self._begin(self.scene, *self._press)
+            self.setCursor(self.gesture.cursor)
+            if self.gesture.scrolls:
+                self._scroller.start()
+        if self.gesture is not None:
+            self.gesture.move(at)
+            self.update()
+
+    def _begin(
+        self, scene: Scene, at: QPointF, button: Button, adding: bool, hit: Hit, port: Port | None
+    ) -> Gesture:
+        if button == Button.LeftButton:
+            if port is not None:
+                return DragWire(self, scene, at, port)
+            if adding:
+                return RubberBand(self, scene, at)
+            if hit.box is not None and self.camera.zoom >= 0.25:
+                if not selecting.is_selected(self, hit.box):
+                    selecting.select_box(self, hit.box)
+                return MoveBoxes(
+                    self, scene, at, {hit.box, *map(scene.shown, self.selected_items())}
+                )
+        return Pan(self, scene, at)
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        press, gesture, self.gesture = self._press, self.gesture, None
+        self._let_go()
+        if gesture is not None:
+            gesture.move(event.position())
+            gesture.finish()
+        elif press is not None and press[1] == Button.LeftButton:
+            _, _, adding, hit, port = press
+            if port is not None and hit.box is None and not hit.values:
+                hit = Hit(port.item)
+            selecting.click(self, hit, adding)
+        self._hover(event.position())
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        hit = self.hit_at(event.position())
+        if event.button() != Button.LeftButton or event.modifiers() & _ADDING:
+            self.mousePressEvent(event)
+        elif hit.box is not None and not hit.on_chevron:
+            selecting.open_box(self, hit.box, hit.graph)
+        elif hit.is_stub:
+            selecting.follow_stub(self, hit)
+
+    def _let_go(self) -> None:
+        gesture, self.gesture, self._press = self.gesture, None, None
+        if gesture is not None:
+            gesture.cancel()
+        self._hovered, self._ports, self._dropping = Hit(), [], ""
+        self._scroller.stop()
+        self.unsetCursor()
+        self.update()
+
+    def _scroll_at_edge(self) -> None:
+        dx, dy = _push(self._pointer.x(), self.width()), _push(self._pointer.y(), self.height())
+        if self.gesture is not None and (dx or dy):
+            self.look(self.camera.panned(dx, dy))
+            self.gesture.move(self._pointer)
+
+    def _hover(self, at: QPointF) -> None:
+        scene, camera = self.scene, self.camera
+        self._pointer, self._hovered, self._ports = at, self.hit_at(at), []
+        if scene is not None and camera.zoom >= _PORTS_FROM:
+            point, reach = camera.to_scene(at), REACH / camera.zoom
+            for box in scene.items_in(grown((*point, *point), reach, reach)):
+                self._ports += ports_of(scene, box) if isinstance(box, Item) else []
+        if self._port_at(at) is not None:
+            self.setCursor(Qt.CursorShape.CrossCursor)
+        elif self._hovered.on_chevron or self._hovered.graph is not None:
+            self.setCursor(Qt.CursorShape.PointingHandCursor)
+        else:
+            self.unsetCursor()
+        self.update()
+
+    def _port_at(self, at: QPointF) -> Port | None:
+        point = self.camera.to_scene(at)
+        port = min(self._ports, key=lambda port: dist(port.point, point), default=None)
+        return port if port and dist(port.point, point) * self.camera.zoom <= REACH else None
+
+    def leaveEvent(self, event: QEvent) -> None:
+        if self._press is None:
+            self._let_go()
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        turn = QPointF(event.angleDelta())
+        if event.modifiers() & Modifier.ControlModifier:
+            self.zoom_by(1.0015 ** turn.y(), event.position())
+        else:
+            is_pad = event.deviceType() == QInputDevice.DeviceType.TouchPad
+            step = QPointF(event.pixelDelta()) if is_pad and event.pixelDelta() else turn
+            if event.modifiers() & Modifier.ShiftModifier and not step.x():
+                step = QPointF(step.y(), 0)
+            self.look(self.camera.panned(step.x(), step.y()))
+        if self.gesture is not None:
+            self.gesture.move(event.position())
+        else:
+            self._hovered, self._ports = Hit(), []
+
+    def contextMenuEvent(self, event: QContextMenuEvent) -> None:
+        at = event.globalPos()
+        if event.reason() == QContextMenuEvent.Reason.Mouse:
+            hit = self.hit_at(QPointF(event.pos()))
+            if hit.box is None or not selecting.is_selected(self, hit.box):
+                selecting.click(self, Hit(hit.box, hit.values), adding=False)
+        elif rect := self.rect_around(self.selected_items()[:1]):
+            at = self.mapToGlobal(self.camera.rect_in_view(rect).center().toPoint())
+        self.context_menu_requested.emit(at)
+
+    def event(self, event: QEvent) -> bool:
+        if isinstance(event, QNativeGestureEvent):
+            if event.gestureType() == Qt.NativeGestureType.ZoomNativeGesture:
+                self.zoom_by(1 + event.value(), event.position())
+                return True
+        elif isinstance(event, QHelpEvent) and event.type() == QEvent.Type.ToolTip:
+            hit = self.hit_at(QPointF(event.pos()))
+            text = tips.describe(self.subject, hit) if self.subject and not self._press else ""
+            QToolTip.showText(event.globalPos(), tooltip(text), self)
+            return True
+        return super().event(event)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() == Qt.Key.Key_Escape and self._press is not None:
+            self._let_go()
+        elif not keys.press(self, event):
+            super().keyPressEvent(event)
+
+    # Operators from the palette. Other drags, such as files, go on to the window.
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        self.dragMoveEvent(event)
+
+    def dragMoveEvent(self, event: QDragMoveEvent) -> None:
+        operator = editing.dragged_operator(event.mimeData())
+        if operator is None or self.scene is None:
+            event.ignore()
+            return
+        event.acceptProposedAction()
+        self._pointer, self._ports = event.position(), []
+        self._hovered = self.hit_at(self._pointer, _DROP_SLACK)
+        self._dropping = operator[1]
+        self.update()
+
+    def dragLeaveEvent(self, event: QDragLeaveEvent) -> None:
+        self._let_go()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        self._let_go()
+        operator = editing.dragged_operator(event.mimeData())
+        if operator is None or self.scene is None:
+            event.ignore()
+            return
+        event.acceptProposedAction()
+        self.setFocus()
+        self.stage.dropped_at = self.camera.to_scene(event.position())
+        try:
+            editing.add_operator(
+                self.document, operator, self.hit_at(event.position(), _DROP_SLACK)
+            )
+        finally:
+            self.stage.dropped_at = None
+
+    def paint_over(self, painter: QPainter) -> None:
+        if self.gesture is not None:
+            self.gesture.paint(painter)
+            return
+        hit, camera, port = self._hovered, self.camera, self._port_at(self._pointer)
+        if hit.route and port is None and self.scene is not None:
+            ends = [camera.to_view(point) for point in hit.route]
+            path = curve(
+                tuple((each.x(), each.y()) for each in ends), self.scene.options.horizontal
+            )
+            painter.strokePath(path, QPen(faded(colours_of(theme()).accent, 0.35), 5))
+        if self._dropping and editing.is_edge(hit):
+            paint_hint(painter, self._pointer + QPointF(12, -26), "Insert here")
+        paint_ports(painter, camera, self._ports, port)
+
+
+def _push(at: float, size: float) -> float:
+    past = max(_SCROLL_ZONE - at, 0) - max(at - size + _SCROLL_ZONE, 0)
+    return min(max(past / 2, -40), 40)

@@ -1,0 +1,125 @@
+"""Paints one box: a card, the title of a frame, or a badge."""
+
+from functools import lru_cache
+from math import ceil
+
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QImage, QPainter, QPainterPath, QPen
+
+from onnxsmith.layout.cards import CHEVRON, HEADER, PADDING, ROW, ROW_GAP, ROW_MARGIN, Card, Face
+from onnxsmith.layout.families import Family
+from onnxsmith.ui.canvas.style import Colours, fonts
+from onnxsmith.ui.document import Badge
+
+RADIUS = 6.0
+BLEED = 2
+"""Device pixels around the image of a card, for its border."""
+BADGE_HEIGHT = 16.0
+_TITLE_BASELINE = 17.6
+_ROW_BASELINE = 12.0
+_PILLS = (Family.INPUT, Family.OUTPUT)
+_SYMBOLS = {"error": "×", "warning": "!"}
+
+
+def radius_of(card: Card) -> float:
+    return HEADER / 2 if card.family in _PILLS else RADIUS
+
+
+def paint_card(painter: QPainter, card: Card, colours: Colours, with_rows: bool = True) -> None:
+    """With its top left corner at the painter's origin."""
+    coat, radius = colours.coats[card.family], radius_of(card)
+    whole = QRectF(0.5, 0.5, card.width - 1, card.height - 1)
+    border = QPen(coat.border, 1)
+    if card.family in (Family.MISSING, Family.VALUE):
+        border.setDashPattern([4, 3])
+    if card.rows:
+        painter.setPen(Qt.PenStyle.NoPen)
+        painter.setBrush(colours.body)
+        painter.drawRoundedRect(whole, radius, radius)
+        painter.fillPath(_header(card.width), coat.header)
+    painter.setPen(border)
+    painter.setBrush(Qt.BrushStyle.NoBrush if card.rows else coat.header)
+    painter.drawRoundedRect(whole, radius, radius)
+
+    left = PADDING if card.rows else (card.width - fonts().measure(card.title, Face.TITLE)) / 2
+    if card.opens:
+        paint_chevron(painter, QPointF(0, 0), coat.title, is_open=False)
+        left = PADDING + CHEVRON
+    painter.setFont(fonts()[Face.TITLE])
+    painter.setPen(coat.title)
+    painter.drawText(QPointF(left, _TITLE_BASELINE), card.title)
+    if with_rows:
+        _paint_rows(painter, card, colours)
+
+
+def _header(width: float) -> QPainterPath:
+    path = QPainterPath(QPointF(0.5, HEADER))
+    path.arcTo(0.5, 0.5, 2 * RADIUS, 2 * RADIUS, 180, -90)
+    path.arcTo(width - 0.5 - 2 * RADIUS, 0.5, 2 * RADIUS, 2 * RADIUS, 90, -90)
+    path.lineTo(width - 0.5, HEADER)
+    return path
+
+
+def _paint_rows(painter: QPainter, card: Card, colours: Colours) -> None:
+    painter.setFont(fonts()[Face.ROW])
+    for number, row in enumerate(card.rows):
+        y = HEADER + ROW_MARGIN + number * ROW + _ROW_BASELINE
+        # In a module the names of the parts matter most; in a node, the values.
+        painter.setPen(colours.text if card.opens else colours.muted)
+        painter.drawText(QPointF(PADDING, y), row.label)
+        quiet = card.opens or not row.label
+        colour = colours.muted if quiet else colours.text
+        painter.setPen(colour if row.graph is None else colours.accent)
+        left = card.width - PADDING - fonts().measure(row.text, Face.ROW) if row.label else PADDING
+        painter.drawText(QPointF(left, y), row.text)
+
+
+@lru_cache(maxsize=600)
+def card_image(card: Card, colours: Colours, scale: float, ratio: float, rows: bool) -> QImage:
+    """`scale` is in device pixels. Copying an image is ten times quicker than painting a card."""
+    width, height = (ceil(side * scale) + 2 * BLEED for side in (card.width, card.height))
+    image = QImage(width, height, QImage.Format.Format_ARGB32_Premultiplied)
+    image.fill(0)
+    with QPainter(image) as painter:
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.translate(BLEED, BLEED)
+        painter.scale(scale, scale)
+        paint_card(painter, card, colours, rows)
+    image.setDevicePixelRatio(ratio)
+    return image
+
+
+def paint_chevron(painter: QPainter, corner: QPointF, colour: QColor, is_open: bool) -> None:
+    middle = corner + QPointF(PADDING + 4, HEADER / 2)
+    steps = ((-4, -2), (0, 2), (4, -2)) if is_open else ((-2, -4), (2, 0), (-2, 4))
+    pen = QPen(colour, 1.6, c=Qt.PenCapStyle.RoundCap, j=Qt.PenJoinStyle.RoundJoin)
+    painter.setPen(pen)
+    painter.drawPolyline([middle + QPointF(*step) for step in steps])
+
+
+def paint_frame_title(painter: QPainter, card: Card, frame: QRectF, colours: Colours) -> None:
+    paint_chevron(painter, frame.topLeft(), colours.text, is_open=True)
+    start = frame.topLeft() + QPointF(PADDING + CHEVRON, _TITLE_BASELINE)
+    painter.setFont(fonts()[Face.TITLE])
+    painter.drawText(start, card.title)
+    totals = card.rows[0].text
+    left = frame.right() - PADDING - fonts().measure(totals, Face.ROW)
+    if left > start.x() + fonts().measure(card.title, Face.TITLE) + 2 * ROW_GAP:
+        painter.setFont(fonts()[Face.ROW])
+        painter.setPen(colours.muted)
+        painter.drawText(QPointF(left, start.y()), totals)
+
+
+def paint_badge(painter: QPainter, badge: Badge, right: QPointF, colours: Colours) -> float:
+    """`right` is the middle of its right end. Returns its width."""
+    text = badge.text or _SYMBOLS.get(badge.level, "i")
+    face = Face.LABEL if badge.text else Face.TITLE
+    width = max(fonts().measure(text, face) + 8, BADGE_HEIGHT)
+    rect = QRectF(right.x() - width, right.y() - BADGE_HEIGHT / 2, width, BADGE_HEIGHT)
+    radius = 3 if badge.level == "warning" else BADGE_HEIGHT / 2
+    painter.setPen(QPen(colours.canvas, 1.5))
+    painter.setBrush(colours.levels.get(badge.level, colours.accent))
+    painter.drawRoundedRect(rect, radius, radius)
+    painter.setFont(fonts()[face])
+    painter.drawText(rect, Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextDontClip, text)
+    return width

@@ -1,0 +1,96 @@
+"""Where to put the camera: for a first view, and so that the picture holds still through change."""
+
+from collections import Counter
+from dataclasses import replace
+from itertools import islice
+from typing import NamedTuple
+
+from PySide6.QtCore import QPointF
+
+from onnxsmith.layout.items import Box, Item, Key, Role
+from onnxsmith.layout.layered.sketch import Point, Rect
+from onnxsmith.layout.plan import around, grown
+from onnxsmith.layout.scene import Scene
+from onnxsmith.ui.canvas.camera import MARGIN, Camera, centre
+
+_LEGIBLE = 0.7
+_MOST_ANCHORS = 24
+
+
+class Anchor(NamedTuple):
+    """An item, and where in the view its box, or that of its collapsed module, began."""
+
+    key: Key
+    at: QPointF
+
+
+def first_view(scene: Scene, camera: Camera) -> Camera:
+    """The whole graph if that can be read, else its inputs at reading zoom."""
+    bounds, horizontal = scene.bounds, scene.options.horizontal
+    if camera.zoom_to_fit(bounds) >= _LEGIBLE:
+        return camera.fitted(bounds)
+    camera = replace(camera, zoom=1)
+    top = scene.top
+    along, across = (0, 1) if horizontal else (1, 0)
+    length, breadth = (camera.width, camera.height)[along], (camera.width, camera.height)[across]
+    inputs = [
+        rect
+        for box, rect in zip(top.boxes, top.plan.rects, strict=False)
+        if isinstance(box, Item) and box.role is Role.INPUT
+    ]
+    first = min(inputs or top.plan.rects, key=lambda rect: rect[along])
+    start = bounds[along] if first[along] - bounds[along] < length / 2 else first[along]
+    band = (start, -1e9, start + length, 1e9) if horizontal else (-1e9, start, 1e9, start + length)
+    opening = around([top.plan.rects[box] for box in top.plan.boxes_in(band)])
+    wide = opening[across + 2] - opening[across]
+    if breadth - 2 * MARGIN >= wide * _LEGIBLE:
+        camera = replace(camera, zoom=min(1, (breadth - 2 * MARGIN) / wide))
+    else:
+        opening = first
+    middle = centre(opening)[across]
+    if horizontal:
+        return camera.holding((start, middle), QPointF(MARGIN, breadth / 2))
+    return camera.holding((middle, start), QPointF(breadth / 2, MARGIN))
+
+
+def revealing(camera: Camera, rect: Rect) -> Camera:
+    """It stays as it is if the rectangle can be read already."""
+    if camera.zoom >= _LEGIBLE - 0.1 and camera.sees(rect):
+        return camera
+    zoom = camera.zoom if camera.zoom >= _LEGIBLE else 1
+    return camera.fitted(rect, zoom)
+
+
+def head_of(scene: Scene, box: Box) -> Point | None:
+    """Where the flow enters a box. That of a frame lies where its collapsed card would."""
+    place = scene.locate(box)
+    if place is None:
+        return None
+    sheet, index, (x, y) = place
+    rect, axis = sheet.plan.rects[index], sheet.plan.layout.axes[index]
+    dx, dy = sheet.plan.moves.get(index, (0, 0))
+    return (x + rect[0], y + axis + dy) if sheet.horizontal else (x + axis + dx, y + rect[1])
+
+
+def anchors_in(scene: Scene, camera: Camera) -> list[Anchor]:
+    middle = camera.to_scene(camera.middle)
+    reach = min(camera.width / camera.zoom, 2400) / 2, min(camera.height / camera.zoom, 1600) / 2
+    anchors = []
+    for box in islice(scene.items_in(grown((*middle, *middle), *reach)), _MOST_ANCHORS):
+        item = box if isinstance(box, Item) else next(box.items(), None)
+        if item is not None and (head := head_of(scene, box)):
+            anchors.append(Anchor(item.key, camera.to_view(head)))
+    return anchors
+
+
+def steadied(scene: Scene, camera: Camera, anchors: list[Anchor]) -> Camera | None:
+    """Moved along with what was in view. None if nothing of that is left."""
+    shifts: Counter[tuple[float, float]] = Counter()
+    for key, at in anchors:
+        item = scene.diagram.items.get(key)
+        if item is not None and (head := head_of(scene, item)):
+            shift = at - camera.to_view(head)
+            shifts[round(shift.x(), 2), round(shift.y(), 2)] += 1
+    if not shifts:
+        return None
+    return camera if (0, 0) in shifts else camera.panned(*shifts.most_common(1)[0][0])

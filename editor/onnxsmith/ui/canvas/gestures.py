@@ -1,0 +1,132 @@
+"""What a drag does. Until it finishes, only a preview changes."""
+
+from __future__ import annotations
+
+from math import dist
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QPointF, Qt
+from PySide6.QtGui import QPainter, QPen
+
+from onnxsmith.layout.items import Box, Item, ancestors
+from onnxsmith.layout.plan import around, grown
+from onnxsmith.layout.ports import Port, ports_of
+from onnxsmith.layout.scene import Scene
+from onnxsmith.ui.canvas import editing
+from onnxsmith.ui.canvas.edge_art import curve
+from onnxsmith.ui.canvas.port_art import REACH, paint_ports
+from onnxsmith.ui.canvas.style import colours_of, faded
+from onnxsmith.ui.theme import theme
+
+if TYPE_CHECKING:
+    from onnxsmith.ui.canvas.canvas import Canvas
+
+
+class Gesture:
+    cursor = Qt.CursorShape.ArrowCursor
+    scrolls = True
+    """Whether the view follows the pointer when that nears its edge."""
+
+    def __init__(self, canvas: Canvas, scene: Scene, at: QPointF) -> None:
+        self.canvas, self.scene = canvas, scene
+        self.start = self.point = canvas.camera.to_scene(at)
+
+    def move(self, at: QPointF) -> None:
+        self.point = self.canvas.camera.to_scene(at)
+
+    def finish(self) -> None: ...
+
+    def cancel(self) -> None: ...
+
+    def paint(self, painter: QPainter) -> None: ...
+
+
+class Pan(Gesture):
+    cursor = Qt.CursorShape.ClosedHandCursor
+    scrolls = False
+
+    def move(self, at: QPointF) -> None:
+        self.canvas.look(self.canvas.camera.holding(self.start, at))
+
+
+class RubberBand(Gesture):
+    """Adds what it touches to the selection."""
+
+    cursor = Qt.CursorShape.CrossCursor
+
+    def finish(self) -> None:
+        area = around([(*self.start, *self.start), (*self.point, *self.point)])
+        document = self.canvas.document
+        document.select([*document.selection.nodes, *nodes_in(list(self.scene.items_in(area)))])
+
+    def paint(self, painter: QPainter) -> None:
+        accent = colours_of(theme()).accent
+        painter.setPen(QPen(accent, 1))
+        painter.setBrush(faded(accent, 0.1))
+        painter.drawRect(self.canvas.camera.rect_in_view((*self.start, *self.point)).normalized())
+
+
+class MoveBoxes(Gesture):
+    cursor = Qt.CursorShape.SizeAllCursor
+
+    def __init__(self, canvas: Canvas, scene: Scene, at: QPointF, boxes: set[Box]) -> None:
+        super().__init__(canvas, scene, at)
+        outermost = [box for box in boxes if boxes.isdisjoint(ancestors(box))]
+        self._before = {box: scene.offset_of(box) for box in outermost}
+
+    def move(self, at: QPointF) -> None:
+        super().move(at)
+        self._shift(round(self.point[0] - self.start[0]), round(self.point[1] - self.start[1]))
+
+    def cancel(self) -> None:
+        self._shift(0, 0)
+
+    def _shift(self, dx: float, dy: float) -> None:
+        self.scene.move({box: (x + dx, y + dy) for box, (x, y) in self._before.items()})
+        self.canvas.boxes_moved()
+
+
+class DragWire(Gesture):
+    """From an output to an input, or the other way. Over a node, it takes the nearest port."""
+
+    cursor = Qt.CursorShape.CrossCursor
+
+    def __init__(self, canvas: Canvas, scene: Scene, at: QPointF, port: Port) -> None:
+        super().__init__(canvas, scene, at)
+        self._from = port
+        self._offered: list[Port] = []
+        self._to: Port | None = None
+
+    def move(self, at: QPointF) -> None:
+        super().move(at)
+        reach = 2 * REACH / self.canvas.camera.zoom
+        near = self.scene.items_in(grown((*self.point, *self.point), reach, reach))
+        self._offered = [
+            port
+            for box in near
+            if isinstance(box, Item) and box is not self._from.item
+            for port in ports_of(self.scene, box)
+            if port.is_input != self._from.is_input
+        ]
+        self._to = min(self._offered, key=lambda port: dist(port.point, self.point), default=None)
+
+    def finish(self) -> None:
+        if self._to is not None:
+            ends = (self._to, self._from) if self._from.is_input else (self._from, self._to)
+            editing.wire(self.canvas.document, *ends)
+
+    def paint(self, painter: QPainter) -> None:
+        camera = self.canvas.camera
+        ends = [self._from.point, self._to.point if self._to else self.point]
+        seen = [camera.to_view(end) for end in (ends[::-1] if self._from.is_input else ends)]
+        style = Qt.PenStyle.SolidLine if self._to else Qt.PenStyle.DashLine
+        route = tuple((each.x(), each.y()) for each in seen)
+        pen = QPen(colours_of(theme()).accent, 2, style)
+        painter.strokePath(curve(route, self.scene.options.horizontal), pen)
+        paint_ports(painter, camera, [self._from, *self._offered], self._to)
+
+
+def nodes_in(boxes: list[Box]) -> list[int]:
+    """The ids of these nodes, and of those in these modules."""
+    items = (item for box in boxes for item in ([box] if isinstance(box, Item) else box.items()))
+    return [item.node.id for item in items if item.node is not None]

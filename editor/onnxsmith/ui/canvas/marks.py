@@ -1,0 +1,132 @@
+"""The selection and the overlays of a document, found among the boxes of a diagram."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from PySide6.QtGui import QColor
+
+from onnxsmith.layout.diagram import Diagram
+from onnxsmith.layout.items import Box, Item, Module, Role, ancestors
+from onnxsmith.model.text import short_count
+from onnxsmith.ui.document import Badge, Overlay, Selected
+
+_MOST_LIT = 200
+_LEVELS = ("error", "warning", "info")
+_MOST_TOLD = 6
+
+
+@dataclass
+class Highlight:
+    boxes: set[Box] = field(default_factory=set)
+    """The selected items, and the modules around them."""
+    value: str | None = None
+    made: set[str] = field(default_factory=set)
+    """Values whose edges all light up."""
+    read: set[str] = field(default_factory=set)
+    """Values whose edges light up on their way to `boxes`."""
+
+
+def selected_items(diagram: Diagram, selection: Selected) -> list[Item]:
+    """A value counts as the boxes that stand for it: an input, an output, a missing value."""
+    items = [item for node in selection.nodes for item in diagram.holders(node)]
+    if selection.value is not None:
+        keys = [(role, selection.value) for role in Role]
+        items += [diagram.items[key] for key in keys if key in diagram.items]
+    return items
+
+
+def items_at(diagram: Diagram, selection: Selected) -> list[Item]:
+    """Where to look for the selection: a value is at its source, or in the rows of its readers."""
+    items = selected_items(diagram, selection)
+    if items or selection.value is None:
+        return items
+    source = diagram.sources.get(selection.value)
+    return [source] if source else diagram.readers_of([selection.value])[:1]
+
+
+def highlight_of(diagram: Diagram, selection: Selected) -> Highlight:
+    items = selected_items(diagram, selection)
+    found = Highlight({*items, *_around(items)}, selection.value)
+    if selection.value is not None:
+        found.made.add(selection.value)
+    elif len(items) <= _MOST_LIT:
+        found.made.update(name for item in items for name in item.makes)
+        found.read.update(name for item in items for name in item.reads)
+    return found
+
+
+def _around(items: Iterable[Item]) -> set[Module]:
+    parents = {item.parent for item in items if item.parent is not None}
+    return parents.union(*map(ancestors, parents))
+
+
+class Marks:
+    """A module carries the marks of all that is in it, to show while it is collapsed."""
+
+    def __init__(self, diagram: Diagram, overlays: Iterable[Overlay] = ()) -> None:
+        self.tints: dict[Box, QColor] = {}
+        self.on_edges: dict[str, list[Badge]] = defaultdict(list)
+        self._badges: dict[Box, list[Badge]] = defaultdict(list)
+        self._summaries: dict[Box, list[Badge]] = {}
+        for overlay in overlays:
+            tints: dict[Box, QColor] = {}
+            for node, tint in overlay.tints.items():
+                for item in _holders(diagram, node):
+                    for box in (item, *ancestors(item)):
+                        if box in tints and _strength(tints[box]) >= _strength(tint):
+                            break
+                        tints[box] = tint
+            self.tints.update(tints)
+            for node, badge in overlay.badges.items():
+                for item in _holders(diagram, node):
+                    self._pin(badge, item, *ancestors(item))
+            for (scope, name), badge in overlay.value_badges.items():
+                if scope == diagram.scope.id:
+                    self._pin_to_value(diagram, name, badge)
+
+    def _pin(self, badge: Badge, *boxes: Box) -> None:
+        for box in boxes:
+            self._badges[box].append(badge)
+
+    def _pin_to_value(self, diagram: Diagram, name: str, badge: Badge) -> None:
+        selection = Selected(value=name)
+        for item in items_at(diagram, selection):
+            if item.node is not None and name in item.makes and name in diagram.readers:
+                self.on_edges[name].append(badge)
+                self._pin(badge, *ancestors(item))
+            else:
+                self._pin(badge, item, *ancestors(item))
+
+    @property
+    def has_badges(self) -> bool:
+        return bool(self._badges)
+
+    def badges(self, box: Box) -> list[Badge]:
+        """Of many, one for each level, with their number."""
+        badges = self._badges.get(box, [])
+        if len(badges) <= (1 if isinstance(box, Module) else 3):
+            return badges
+        if box not in self._summaries:
+            groups = [[each for each in badges if each.level == level] for level in _LEVELS]
+            self._summaries[box] = [_summary(group) for group in groups if group]
+        return self._summaries[box]
+
+
+def _holders(diagram: Diagram, node: int) -> list[Item]:
+    return diagram.holders(node)[:_MOST_LIT]
+
+
+def _strength(tint: QColor) -> int:
+    return tint.alpha() * tint.saturation()
+
+
+def _summary(badges: list[Badge]) -> Badge:
+    if len(badges) == 1:
+        return badges[0]
+    lines = [each.tooltip for each in badges[:_MOST_TOLD]]
+    if len(badges) > _MOST_TOLD:
+        lines.append(f"and {len(badges) - _MOST_TOLD:,} more")
+    level = badges[0].level
+    symbol = {"error": "× ", "warning": "! "}.get(level, "")
+    return Badge(level, "\n".join(lines), symbol + short_count(len(badges)))
