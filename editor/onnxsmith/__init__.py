@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from onnxsmith.model import Model
     from onnxsmith.transforms.fixes.repair import repair
     from onnxsmith.transforms.fixes.types import infer_shapes
+    from onnxsmith.transforms.import_dragon import import_dragon
     from onnxsmith.transforms.import_paddle import import_paddle
     from onnxsmith.transforms.schemas.registering import deregister_schemas, register_schemas
 
@@ -31,6 +32,7 @@ __all__ = [
     "check",
     "deregister_schemas",
     "export_schemas",
+    "import_dragon",
     "import_paddle",
     "infer_shapes",
     "load",

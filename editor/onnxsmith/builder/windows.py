@@ -89,7 +89,13 @@ def average_pool(b: Builder, x: Value, windows: Windows, exclusive: bool) -> Val
 
 
 def transposed_conv(
-    b: Builder, x: Value, weights: Value, pads: Value, extra: Value, attributes: dict[str, Any]
+    b: Builder,
+    x: Value,
+    weights: Value,
+    pads: Value,
+    extra: Value,
+    attributes: dict[str, Any],
+    bias: Value | None = None,
 ) -> Value:
     """`pads` are cropped from the result and `extra` is added at its ends, by any amounts."""
     count = x.rank - 2
@@ -102,9 +108,10 @@ def transposed_conv(
     ):
         attributes["pads"] = pads.ints if any(pads.ints) else None
         attributes["output_padding"] = extra.ints if any(extra.ints) else None
-        return b.op("ConvTranspose", x, weights, **attributes)
+        return b.op("ConvTranspose", x, weights, bias, **attributes)
     # Negative padding crops.
     whole = b.op("ConvTranspose", x, weights, **attributes)
     grown = b.op("Pad", whole, b.sizes([0] * (count + 4), b.op("Max", extra, 0)))
     ends = b.shape(whole, 2) - after + extra
-    return b.op("Slice", grown, before, ends, list(range(2, 2 + count)))
+    y = b.op("Slice", grown, before, ends, list(range(2, 2 + count)))
+    return y + along(b, bias, 1, x.rank) if bias else y

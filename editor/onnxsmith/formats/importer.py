@@ -40,6 +40,13 @@ class Importer:
     is_main: Callable[[Path], bool] = lambda path: True
 
 
+def read_head(path: Path) -> bytes:
+    if path.exists() and not path.is_file():
+        raise Error("It is not a regular file.")
+    with path.open("rb") as file:
+        return file.read(HEAD_SIZE)
+
+
 def _encoding(data: bytes) -> str:
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return "utf-16"

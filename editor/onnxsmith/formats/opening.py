@@ -6,14 +6,21 @@ from importlib import import_module
 from pathlib import Path
 
 from onnxsmith.errors import Cancelled, Error, NeedsConsent, describe_os_error
-from onnxsmith.formats.importer import HEAD_SIZE, Importer, Opened, OpenOptions, head_text, text_of
+from onnxsmith.formats.importer import (
+    Importer,
+    Opened,
+    OpenOptions,
+    head_text,
+    read_head,
+    text_of,
+)
 from onnxsmith.formats.onnx.binary import IR_VERSION_KEY, NotOnnx, read_binary
 from onnxsmith.formats.onnx.external import ExternalFiles
 from onnxsmith.formats.onnx.text import SUFFIXES, Form, detect_form, parse_text
 from onnxsmith.formats.strangers import describe_stranger
 
 # Modules with an `IMPORTER`. They are imported only for a file that is not plainly ONNX.
-_IMPORTER_MODULES: tuple[str, ...] = ("onnxsmith.formats.paddle",)
+_IMPORTER_MODULES: tuple[str, ...] = ("onnxsmith.formats.paddle", "onnxsmith.formats.dragon")
 _FOLDER_DEPTH = 3
 _MOST_FILES = 2000
 
@@ -46,13 +53,6 @@ def open_model(path: Path, options: OpenOptions | None = None) -> Opened:
             raise Error(f"Cannot open {path}. {error}") from error
     except OSError as error:
         raise Error(f"Cannot open {path}: {describe_os_error(error)}.") from error
-
-
-def read_head(path: Path) -> bytes:
-    if path.exists() and not path.is_file():
-        raise Error("It is not a regular file.")
-    with path.open("rb") as file:
-        return file.read(HEAD_SIZE)
 
 
 def _open_file(path: Path, options: OpenOptions) -> Opened:

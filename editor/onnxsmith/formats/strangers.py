@@ -7,6 +7,7 @@ from pathlib import Path
 from onnxsmith.formats.importer import head_text
 from onnxsmith.model.text import byte_size
 
+SAVING_FROM_DRAGON = "“Saving a graph from Dragon” in the manual (docs/dragon.md)"
 _PYTORCH = (
     "a PyTorch checkpoint, not an ONNX model. Load it in PyTorch and export it with "
     "torch.onnx.export"
@@ -51,13 +52,20 @@ def describe_stranger(path: Path, head: bytes) -> str | None:
     return f"It is {what}." if what else None
 
 
+def is_pickle(head: bytes) -> bool:
+    return head[:1] == b"\x80" and head[1:2] in (b"\x02", b"\x03", b"\x04", b"\x05")
+
+
 def _by_signature(path: Path, head: bytes) -> str | None:
     if head.startswith(b"PK\x03\x04"):
         return _PYTORCH if _is_torch_archive(path, head) else f"a zip archive, {_UNPACK}"
-    if head[:1] == b"\x80" and head[1:2] in (b"\x02", b"\x03", b"\x04", b"\x05"):
+    if is_pickle(head):
         if _TORCH_MAGIC in head[:32] or b"torch" in head:
             return _PYTORCH
-        return f"a Python pickle, which can run code and is never loaded. It is {_EXPORT}"
+        return (
+            f"a Python pickle, which can run code and is never loaded. It is {_EXPORT}. "
+            f"If it comes from Dragon, see {SAVING_FROM_DRAGON}"
+        )
     if head[5:10] == b'\0\0\0{"' and b'"data_offsets"' in head:
         return f"a safetensors file, which holds weights and no graph. It is {_EXPORT}"
     return next((what for at, magic, what in _SIGNATURES if head.startswith(magic, at)), None)

@@ -6,6 +6,7 @@ from typing import Annotated
 from onnxsmith.formats import OpenOptions
 from onnxsmith.model import Edit
 from onnxsmith.transforms import Option, Report, transform
+from onnxsmith.transforms.importing import adopt
 
 _FILES = "Paddle models (*.json *.pdiparams)"
 
@@ -32,8 +33,4 @@ def import_paddle(
     """Replace the model by one converted from Paddle's inference.json and inference.pdiparams."""
     from onnxsmith.formats.paddle.importing import import_model
 
-    opened = import_model(path, OpenOptions(opset, placeholders, without_weights))
-    edit.set_model(opened.model)
-    graph = opened.model.graph
-    summary = f"Imported {graph.name}: {len(graph.nodes):,} nodes at opset {opened.model.opset()}"
-    return Report(summary, notes=list(opened.notes))
+    return adopt(edit, import_model(path, OpenOptions(opset, placeholders, without_weights)))

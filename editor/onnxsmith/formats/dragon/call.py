@@ -87,7 +87,7 @@ class Call:
         return Error(f"Cannot honour {name} = {given!r}: {reason}.")
 
     def vector(self, name: str, dtype: int = DType.INT64) -> Value:
-        """A list, in any of its spellings. It may be computed at run time, and is empty if absent."""
+        """A list, in any of its spellings. It may be computed at run time. Empty if absent."""
         self.read.add(name)
         b, given = self.b, self.operator.arguments.get(name, [])
         if not isinstance(given, Descriptor):

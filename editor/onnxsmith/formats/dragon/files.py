@@ -57,7 +57,9 @@ def recognizes(path: Path, head: bytes) -> bool:
 
 def _graphs_in(folder: Path) -> list[Path]:
     paths = sorted(path for path in folder.iterdir() if path.is_file())
-    return [path for path in paths if not path.name.startswith(".") and _is_graph(path, read_head(path))]
+    return [
+        path for path in paths if not path.name.startswith(".") and _is_graph(path, read_head(path))
+    ]
 
 
 def is_main(path: Path) -> bool:
@@ -84,5 +86,5 @@ def refuse_pickle(path: Path) -> None:
     if is_pickle(read_head(path)):
         raise Error(
             f"{path.name} is a Python pickle, which can run code and is never loaded. Weights "
-            f"from torch.save would not do either: the graph calls them by other names. {HOW_TO_SAVE}"
+            f"from torch.save would not do either: the graph names them differently. {HOW_TO_SAVE}"
         )

@@ -61,7 +61,7 @@ _DEVICES = {"PROTO_CPU": 0, "PROTO_CUDA": 1, "PROTO_MPS": 2, "PROTO_CNML": 2, "P
 
 @cache
 def graph_class(form: str) -> Any:
-    """The class of `GraphDef` in the "current" or "legacy" numbering, or with all names for "text"."""
+    """`GraphDef` in the "current" or "legacy" numbering, or with all names for "text"."""
     file = descriptor_pb2.FileDescriptorProto(name="dragon.proto")
     devices = file.enum_type.add(name="DeviceType")
     devices.options.allow_alias = True

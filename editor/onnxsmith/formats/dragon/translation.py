@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from onnxsmith.builder import Builder, OpsetTooLow, Value
 from onnxsmith.builder.portable import PortableBuilder
-from onnxsmith.errors import Error
+from onnxsmith.errors import Cancelled, Error
 from onnxsmith.formats.dragon.call import CONVERTERS, Call
 from onnxsmith.formats.dragon.graph import Graph
 from onnxsmith.model import Tensor
@@ -64,8 +64,10 @@ def _convert(b: Builder, call: Call) -> None:
             raise Error(f"It lists {len(operator.outputs)} outputs, but has {len(call.results)}.")
     except OpsetTooLow as error:
         raise OpsetTooLow(who, error.needed, b.opset) from error
+    except Cancelled:
+        raise
     except Error as error:
-        raise type(error)(f"{who} cannot be imported. {error}") from error
+        raise Error(f"{who} cannot be imported. {error}") from error
     except (LookupError, TypeError, ValueError, ArithmeticError) as error:
         raise Error(
             f"{who} cannot be imported: its inputs and arguments do not fit together ({error})."
@@ -73,7 +75,10 @@ def _convert(b: Builder, call: Call) -> None:
     new_steps = b.main.steps[first_step:]
     for slot, (name, value) in enumerate(zip(operator.outputs, call.results, strict=False)):
         if call.rehearsed:
-            value.refine(size if isinstance(size, int) else None for size in call.rehearsed.results[slot].dims)
+            value.refine(
+                size if isinstance(size, int) else None
+                for size in call.rehearsed.results[slot].dims
+            )
         if value.step and value.step in new_steps:
             value.name = name
             if len(new_steps) == 1:

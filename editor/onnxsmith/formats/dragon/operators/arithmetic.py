@@ -93,7 +93,11 @@ def clip(b: Builder, op: Call) -> Value:
 @converts("Affine")
 def affine(b: Builder, op: Call) -> Value:
     x, axes = op[0], op.axes(op[0].rank)
-    shape = [b.size(x, axis) if axis in axes else 1 for axis in range(min(axes), x.rank)] if axes else []
+    shape = (
+        [b.size(x, axis) if axis in axes else 1 for axis in range(min(axes), x.rank)]
+        if axes
+        else []
+    )
     y = x * b.reshape(op[1], *shape)
     return y + b.reshape(op[2], *shape) if op.optional(2) else y
 

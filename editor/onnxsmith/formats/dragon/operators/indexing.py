@@ -31,7 +31,9 @@ def scatter_elements(b: Builder, op: Call) -> Value:
 @converts("OneHot")
 def one_hot(b: Builder, op: Call) -> Value:
     x = op[0]
-    is_on = b.op("Equal", b.unsqueeze(b.cast(x, DType.INT64), [x.rank]), count_up(b, op.get("depth")))
+    is_on = b.op(
+        "Equal", b.unsqueeze(b.cast(x, DType.INT64), [x.rank]), count_up(b, op.get("depth"))
+    )
     return select(b, is_on, op.number("on_value", 1, x.dtype), op.number("off_value", 0, x.dtype))
 
 

@@ -13,7 +13,12 @@ from onnxsmith.model.dtypes import FLOATS
 
 _LONGEST_AXIS = 1 << 24  # float32 cannot count further
 
-_PADDINGS = {"VALID": None, "SAME": "SAME_LOWER", "SAME_LOWER": "SAME_LOWER", "SAME_UPPER": "SAME_UPPER"}
+_PADDINGS = {
+    "VALID": None,
+    "SAME": "SAME_LOWER",
+    "SAME_LOWER": "SAME_LOWER",
+    "SAME_UPPER": "SAME_UPPER",
+}
 
 
 def _kernel(op: Call) -> list[int]:
@@ -90,7 +95,11 @@ def conv(b: Builder, op: Call) -> Value:
 def conv_transpose(b: Builder, op: Call) -> Value:
     x = op.channels_first(op[0])
     attributes, reaches, strides = _geometry(op, x)
-    pads, extra, wanted = b.constant(_explicit_pads(op)), op.vector("output_padding"), op.vector("output_shape")
+    pads, extra, wanted = (
+        b.constant(_explicit_pads(op)),
+        op.vector("output_padding"),
+        op.vector("output_shape"),
+    )
     if extra.dims == (0,):
         extra = b.constant([0] * len(strides))
     if same := op.choice("padding", _PADDINGS, "VALID"):
@@ -101,7 +110,9 @@ def conv_transpose(b: Builder, op: Call) -> Value:
         halves = [total / 2, total - total / 2]
         pads = b.sizes(*(halves if same == "SAME_UPPER" else halves[::-1]))
     weights = _weights(b, op, _kernel(op))
-    return op.own_layout(windows.transposed_conv(b, x, weights, pads, extra, attributes, op.optional(2)))
+    return op.own_layout(
+        windows.transposed_conv(b, x, weights, pads, extra, attributes, op.optional(2))
+    )
 
 
 @converts("Pool")
@@ -150,18 +161,27 @@ def resize(b: Builder, op: Call) -> Value:
         placing = "align_corners" if corners else "half_pixel"
         # Integers are interpolated in float32, and truncated.
         exact = x if x.dtype in FLOATS else b.cast(x, DType.FLOAT)
-        y = b.op("Resize", exact, None, *target, mode="linear", coordinate_transformation_mode=placing)
+        y = b.op(
+            "Resize", exact, None, *target, mode="linear", coordinate_transformation_mode=placing
+        )
         return op.own_layout(b.cast(y, x.dtype))
     if rows := _rows_that_round_differently(b.shape(x, 2).ints, sizes.ints):
         for axis, picked in enumerate(rows, 2):
             x = b.op("Gather", x, picked, axis=axis)
         return op.own_layout(x)
-    y = b.op("Resize", x, None, *target, coordinate_transformation_mode="asymmetric", nearest_mode="floor")
+    y = b.op(
+        "Resize",
+        x,
+        None,
+        *target,
+        coordinate_transformation_mode="asymmetric",
+        nearest_mode="floor",
+    )
     return op.own_layout(y)
 
 
 def _rows_that_round_differently(old: list[int] | None, new: list[int] | None) -> list[Array]:
-    """Dragon's nearest rows on each axis, unless ONNX picks the same. One multiplies, one divides."""
+    """Dragon's rows on each axis, unless ONNX picks the same. One multiplies, one divides."""
     if old is None or new is None:
         return []
     if not 0 < min(new) <= max(new) <= _LONGEST_AXIS:
@@ -180,7 +200,10 @@ def move_blocks(b: Builder, op: Call) -> Value:
     mode, count = op.choice("mode", {"DCR": None, "CRD": "CRD"}, "DCR"), x.rank - 2
     to_space = op.type == "DepthToSpace"
     channels, plane = b.size(x, 1), b.shape(x, 2)
-    if any(size % (block**count if to_space else block) for size in (channels if to_space else plane).ints or ()):
+    if any(
+        size % (block**count if to_space else block)
+        for size in (channels if to_space else plane).ints or ()
+    ):
         raise op.refusal("block_size", "it does not divide the sizes of the tensor")
     cells = plane if to_space else plane / block
     depth = channels / block**count if to_space else channels
@@ -189,7 +212,11 @@ def move_blocks(b: Builder, op: Call) -> Value:
         y = b.op(op.type, x, blocksize=block, mode=mode)
         return op.own_layout(y.refine([x.dims[0], *(shape.ints or [None] * 3)]))
     # The axes of the spatial form, taken apart: batch, channels, then a cell and a block for each.
-    sizes = [0, depth, *(size for at in range(count) for size in (b.op("Gather", cells, at), block))]
+    sizes = [
+        0,
+        depth,
+        *(size for at in range(count) for size in (b.op("Gather", cells, at), block)),
+    ]
     blocks = list(range(3, len(sizes), 2))
     order = [0, *([1, *blocks] if mode else [*blocks, 1]), *range(2, len(sizes), 2)]
     if to_space:
@@ -207,7 +234,9 @@ def pool_regions(b: Builder, op: Call) -> Value:
     real = b.op("Max", images, 0)
     if op.type == "RoiAlign":
         samples, aligned = op.get("sampling_ratio", 0), bool(op.get("aligned", 0))
-        y = layers.roi_align(b, x, corners, b.cast(real, DType.INT64), size, scale, samples, aligned)
+        y = layers.roi_align(
+            b, x, corners, b.cast(real, DType.INT64), size, scale, samples, aligned
+        )
     else:
         boxes = b.op("Concat", b.unsqueeze(real, [1]), corners, axis=1)
         y = b.op("MaxRoiPool", x, boxes, pooled_shape=list(size), spatial_scale=scale)
