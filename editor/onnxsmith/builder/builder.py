@@ -170,7 +170,7 @@ class Builder:
     # Short forms of what most graphs need.
 
     def cast(self, x: Value, dtype: int) -> Value:
-        return self.op("Cast", x, to=int(dtype))
+        return x if x.dtype == dtype else self.op("Cast", x, to=int(dtype))
 
     def shape(self, x: Value, start: int = 0, end: int | None = None) -> Value:
         """The sizes of a range of axes, as a list."""

@@ -1,5 +1,8 @@
 """What all the frozen records of a model have in common."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import count
 
@@ -22,6 +25,18 @@ class Entry(Record):
 
     key: str = ""
     value: str = ""
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """For making a whole model: collecting among so many new objects stalls every thread."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def lookup(entries: tuple[Entry, ...], key: str) -> str | None:

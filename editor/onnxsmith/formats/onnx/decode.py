@@ -1,8 +1,6 @@
 """Binary ONNX to records. Weights are skipped, and each record keeps the bytes it came from."""
 
-import gc
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import fields
 from typing import Any, TypeVar
 
@@ -20,7 +18,7 @@ from onnxsmith.formats.onnx.wire import (
     with_length,
 )
 from onnxsmith.model import Attribute, Chunked, Entry, Graph, Tensor, Type
-from onnxsmith.model.record import Record
+from onnxsmith.model.record import Record, collector_paused
 from onnxsmith.model.storage import Data, SourceFile, Span
 from onnxsmith.model.tensor import EXTERNAL
 from onnxsmith.progress import advance
@@ -61,7 +59,7 @@ class Decoder:
         self._next_report = _PROGRESS_STEP
 
     def decode(self, message: type[R]) -> R:
-        with _collector_paused():
+        with collector_paused():
             record: R = self._message(message, 0, len(self._buffer), 0)
         return record
 
@@ -200,15 +198,3 @@ class Decoder:
 
 def _is_child(known: Field, holds_data: bool) -> bool:
     return holds_data if known.kind is DATA else not isinstance(known.kind, Scalar)
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Records hold no cycles, and collecting among so many new objects stalls every thread."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()

@@ -15,12 +15,14 @@ from onnxsmith.formats.paddle.parameters import read_parameters, stored_paramete
 from onnxsmith.formats.paddle.program import Program, read_program
 from onnxsmith.formats.paddle.translation import Translation, unsupported_operators
 from onnxsmith.model import Entry, Model, Size, Tensor
+from onnxsmith.model.record import collector_paused
 
 OLDEST_OPSET = 11
 DEFAULT_OPSET = 17
 _NO_WEIGHTS = "This model has no weights: only its structure was imported, so it cannot run."
 
 
+@collector_paused()
 def import_model(path: Path, options: OpenOptions) -> Opened:
     """`path` is the program, the parameter file or their folder."""
     if options.opset is not None and not OLDEST_OPSET <= options.opset <= NEWEST_OPSET:
