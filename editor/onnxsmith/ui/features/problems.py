@@ -1,6 +1,9 @@
 """Live shapes and problems: the panel, the count in the status bar, and the warning on saving."""
 
+from __future__ import annotations
+
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QPushButton, QWidget
@@ -9,10 +12,15 @@ from onnxsmith.ui.actions import Action, when
 from onnxsmith.ui.docks import Panel
 from onnxsmith.ui.document import Document
 from onnxsmith.ui.icons import icon
+from onnxsmith.ui.inspector import add_section, refresh_sections
 from onnxsmith.ui.problems.live import Live
 from onnxsmith.ui.theme import theme, themes
 from onnxsmith.ui.widgets import tooltip
 from onnxsmith.ui.window import Window
+
+if TYPE_CHECKING:
+    from onnxsmith.ui.inspector.description import Section
+    from onnxsmith.ui.inspector.subject import Subject
 
 _QUIET_MS = 250  # a shorter check would only flicker
 
@@ -46,6 +54,17 @@ def install(window: Window) -> None:
         assert isinstance(panel, ProblemsPanel)
         panel.step(direction)
 
+    def section(subject: Subject) -> Section | None:
+        if problems := Live.of(subject.document).selected_problems():
+            from onnxsmith.ui.problems.section import problem_section
+
+            return problem_section(window, problems)
+        return None
+
+    def follow(document: Document) -> None:
+        Live.of(document).changed.connect(count.hear)
+        Live.of(document).problems_changed.connect(lambda: refresh_sections(window))
+
     any_problem = when(lambda document: Live.of(document).result.problems)
     window.commands.add(
         Action(
@@ -63,7 +82,8 @@ def install(window: Window) -> None:
     )
     window.add_panel(Panel("problems", "Problems", "bottom", make_panel, 10, "Ctrl+Shift+M"))
     window.statusBar().addPermanentWidget(count)
-    window.document_opened.connect(count.follow)
+    add_section(window, section)
+    window.document_opened.connect(follow)
     window.current_changed.connect(watch)
     window.document_closed.connect(lambda document: Live.of(document).release())
     window.closing.connect(close_all)
@@ -79,10 +99,7 @@ class ProblemCount(QPushButton):
         self.clicked.connect(lambda: window.commands["panel.problems"].trigger())
         themes().changed.connect(self.refresh)
 
-    def follow(self, document: Document) -> None:
-        Live.of(document).changed.connect(self._hear)
-
-    def _hear(self) -> None:
+    def hear(self) -> None:
         document = self._window.current
         if document is not None and not Live.of(document).is_current:
             if not self._patience.isActive():

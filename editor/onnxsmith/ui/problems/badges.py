@@ -1,6 +1,7 @@
 """The marks that problems leave on the canvas."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 from onnxsmith.analysis.problems import Problem
@@ -11,26 +12,40 @@ K = TypeVar("K")
 _MOST_IN_A_TIP = 4
 
 
-def overlay_of(model: Model, problems: Sequence[Problem]) -> Overlay | None:
+@dataclass
+class Marks:
+    """The problems of each node, by id, and of each value, by scope and name."""
+
+    nodes: dict[int, list[Problem]] = field(default_factory=dict)
+    values: dict[tuple[int, str], list[Problem]] = field(default_factory=dict)
+
+    def overlay(self) -> Overlay | None:
+        if not self.nodes and not self.values:
+            return None
+        values = {
+            key: alone
+            for key, problems in self.values.items()
+            if (alone := [problem for problem in problems if not problem.nodes])
+        }
+        return Overlay(badges=_badges(self.nodes), value_badges=_badges(values))
+
+
+def marks_of(model: Model, problems: Sequence[Problem]) -> Marks:
     """A node also carries the problems of its subgraphs, or of the function that it calls."""
-    scopes = Scopes(model)
-    by_node: dict[int, list[Problem]] = {}
-    by_value: dict[tuple[int, str], list[Problem]] = {}
+    scopes, marks = Scopes(model), Marks()
     by_scope: dict[int, list[Problem]] = {}
     for problem in problems:
         for node_id in problem.nodes:
-            by_node.setdefault(node_id, []).append(problem)
-        if problem.value and not problem.nodes:
-            by_value.setdefault((problem.scope, problem.value), []).append(problem)
+            marks.nodes.setdefault(node_id, []).append(problem)
+        if problem.value:
+            marks.values.setdefault((problem.scope, problem.value), []).append(problem)
         if problem.scope in scopes and problem.scope != model.graph.id:
             by_scope.setdefault(problem.scope, []).append(problem)
     holders = _holders(scopes) if by_scope else {}
     for scope_id, inside in by_scope.items():
         for node_id in _around(scope_id, holders):
-            by_node.setdefault(node_id, []).extend(inside[: _MOST_IN_A_TIP + 1])
-    if not by_node and not by_value:
-        return None
-    return Overlay(badges=_badges(by_node), value_badges=_badges(by_value))
+            marks.nodes.setdefault(node_id, []).extend(inside[: _MOST_IN_A_TIP + 1])
+    return marks
 
 
 def _holders(scopes: Scopes) -> dict[int, list[tuple[int, int]]]:

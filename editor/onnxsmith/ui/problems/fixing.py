@@ -12,8 +12,8 @@ def apply_fix(window: Window, name: str, problem: Problem | None = None) -> None
     if name == "draft-schemas" and problem is not None:
         from onnxsmith.ui.schemas.form import draft_in_form
 
-        found = document.scopes.locate(problem.nodes[0])
-        draft_in_form(window, document, found and found[1])
+        if found := document.scopes.locate(problem.nodes[0]):
+            draft_in_form(window, document, found[1])
     elif name == "locate-data" and problem is not None:
         title = f"Locate {problem.location}"
         if path := prompts.ask_open_path(window, title):

@@ -16,6 +16,7 @@ from onnxsmith.ui.document import Document, Overlay, Types
 if TYPE_CHECKING:
     from onnxsmith.analysis.findings import Analyser
     from onnxsmith.analysis.problems import Problem
+    from onnxsmith.ui.problems.badges import Marks
 
 _POLL_MS = 30
 _MOST_POLLS = 1000  # a graph that cannot be drawn is checked all the same
@@ -33,6 +34,7 @@ class Result:
     problems: list[Problem] = field(default_factory=list)  # errors first
     errors: int = 0
     tally: str = ""
+    marks: Marks | None = None
     overlay: Overlay | None = None
     failure: str = ""  # why the model could not be checked
 
@@ -40,7 +42,8 @@ class Result:
 class Live(QObject):
     """One analysis runs at a time. If the model has changed by its end, the next one starts."""
 
-    changed = Signal()
+    changed = Signal()  # the result, or whether it is current
+    problems_changed = Signal()
 
     def __init__(self, document: Document) -> None:
         super().__init__(document)
@@ -62,6 +65,15 @@ class Live(QObject):
     @property
     def is_current(self) -> bool:
         return self.result.model is self.document.model
+
+    def selected_problems(self) -> list[Problem]:
+        """Those of the one node, or of the value, that is selected."""
+        marks, selection = self.result.marks, self.document.selection
+        if marks is None or selection.nodes[1:]:
+            return []
+        if selection.nodes:
+            return marks.nodes.get(selection.nodes[0], [])
+        return marks.values.get((self.document.scope.id, selection.value or ""), [])
 
     def start_when(self, is_ready: Callable[[], bool]) -> None:
         if not self._started:
@@ -120,7 +132,7 @@ class Live(QObject):
     def _analyse(self, model: Model) -> Result:
         from onnxsmith.analysis.findings import Analyser
         from onnxsmith.analysis.problems import tally
-        from onnxsmith.ui.problems.badges import overlay_of
+        from onnxsmith.ui.problems.badges import marks_of
 
         self._analyser = self._analyser or Analyser()
         try:
@@ -131,9 +143,10 @@ class Live(QObject):
         if problems == last.problems:
             problems = last.problems
         errors = sum(problem.severity == "error" for problem in problems)
-        overlay = overlay_of(model, problems)
+        marks = marks_of(model, problems)
+        overlay = marks.overlay()
         overlay = last.overlay if overlay == last.overlay else overlay
-        return Result(model, findings.types, problems, errors, tally(problems), overlay)
+        return Result(model, findings.types, problems, errors, tally(problems), marks, overlay)
 
     def _finish(self, result: Result) -> None:
         was_cancelled = self._running is not None and self._running.cancelled.is_set()
@@ -148,4 +161,6 @@ class Live(QObject):
             self.document.set_types("inferred", result.types)
         if result.overlay is not last.overlay:
             self.document.set_overlay("problems", result.overlay)
+        if result.problems is not last.problems:
+            self.problems_changed.emit()
         self.changed.emit()

@@ -1,0 +1,23 @@
+"""The problems of what is selected, at the top of the inspector."""
+
+from functools import partial
+
+from onnxsmith.analysis.problems import FIXES, Problem
+from onnxsmith.ui.inspector.description import Link, Note, Row, Section
+from onnxsmith.ui.problems.fixing import apply_fix
+from onnxsmith.ui.window import Window
+
+_MOST_SHOWN = 6
+
+
+def problem_section(window: Window, problems: list[Problem]) -> Section:
+    rows = [
+        Row(
+            f"problem:{index}",
+            None,
+            [Note(f"{each.severity.capitalize()}: {each.message} {each.remedy}", each.severity)],
+            [Link(FIXES[each.fix], partial(apply_fix, window, each.fix, each))] if each.fix else (),
+        )
+        for index, each in enumerate(problems[:_MOST_SHOWN])
+    ]
+    return Section("problems", "Problems", rows, order=5, count=len(problems))

@@ -1,0 +1,151 @@
+"""The form that writes a schema without a file."""
+
+import json
+from collections import Counter
+
+from PySide6.QtCore import QSize
+from PySide6.QtGui import QFontDatabase
+from PySide6.QtWidgets import (
+    QDialog,
+    QDialogButtonBox,
+    QFrame,
+    QHBoxLayout,
+    QLineEdit,
+    QPlainTextEdit,
+    QScrollArea,
+    QSpinBox,
+    QVBoxLayout,
+    QWidget,
+)
+from shiboken6 import isValid
+
+from onnxsmith.analysis.drafts import draft_unknown
+from onnxsmith.errors import Error
+from onnxsmith.model import Node
+from onnxsmith.model.text import shown
+from onnxsmith.schemas.fields import NEWEST_OPSET, VERSION, schema_data
+from onnxsmith.schemas.schema import Schema
+from onnxsmith.transforms.schemas.registering import register_schemas
+from onnxsmith.ui.document import Document
+from onnxsmith.ui.schemas.entries import LISTINGS, Data
+from onnxsmith.ui.schemas.row_editor import RowEditor
+from onnxsmith.ui.widgets import label
+
+_NEW: Data = {
+    "inputs": [{"name": "X", "type": "T"}],
+    "outputs": [{"name": "Y", "type": "T", "shape_like": "X"}],
+    "type_constraints": {"T": ["tensor(float)"]},
+}
+_SIZE = QSize(980, 680)
+_BODY_HINT = "Optional. Nodes in ONNX text syntax, which make the operator run: Y = Relu(X)"
+
+
+class SchemaForm(QDialog):
+    def __init__(self, parent: QWidget, document: Document, schema: Schema | None = None) -> None:
+        super().__init__(parent, windowTitle="Schema")
+        self._document = document
+        data = schema_data(schema) if schema else _NEW
+        self.name = QLineEdit(data.get("name", ""), accessibleName="Operator name")
+        self.domain = QLineEdit(data.get("domain", ""), accessibleName="Domain")
+        self.domain.setPlaceholderText("com.example")
+        self.version = QSpinBox(minimum=1, maximum=NEWEST_OPSET, accessibleName="Since version")
+        self.version.setValue(data.get("since_version", 1))
+        self.doc = _paragraph(data.get("doc", ""), "Description", "What the operator does", 2)
+        variables = [{"name": n, "types": t} for n, t in data.get("type_constraints", {}).items()]
+        items = {**data, "type_constraints": variables}
+        self.lists = {key: RowEditor(each, items.get(key, [])) for key, each in LISTINGS.items()}
+        self.body = _paragraph(data.get("body", ""), "Body", _BODY_HINT, 4)
+        self.body.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
+        self.problem = label(tone="error", wrap=True, selectable=True)
+        self.buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
+        self.buttons.addButton("Register", QDialogButtonBox.ButtonRole.AcceptRole).setDefault(True)
+        self.buttons.accepted.connect(self._register)
+        self.buttons.rejected.connect(self.reject)
+        self.finished.connect(self.deleteLater)
+        self._lay_out()
+        self.name.setFocus()
+
+    def _lay_out(self) -> None:
+        identity = QHBoxLayout()
+        for title, field in (
+            ("Name", self.name),
+            ("Domain", self.domain),
+            ("Since version", self.version),
+        ):
+            identity.addWidget(label(title))
+            identity.addWidget(field, field is not self.version)
+        page = QWidget()
+        parts = QVBoxLayout(page)
+        parts.setContentsMargins(0, 0, 4, 0)
+        parts.setSpacing(10)
+        parts.addLayout(identity)
+        for widget in (self.doc, *self.lists.values(), label("Body", "heading")):
+            parts.addWidget(widget)
+        parts.addWidget(self.body, 1)
+        scroller = QScrollArea(widgetResizable=True, frameShape=QFrame.Shape.NoFrame)
+        scroller.setWidget(page)
+        bottom = QHBoxLayout()
+        bottom.addWidget(self.problem, 1)
+        bottom.addWidget(self.buttons)
+        column = QVBoxLayout(self)
+        column.setContentsMargins(18, 16, 14, 14)
+        column.addWidget(scroller, 1)
+        column.addLayout(bottom)
+        self.doc.setFixedHeight(self.doc.minimumHeight())
+        self.resize(_SIZE.boundedTo(self.screen().availableSize()))
+
+    def data(self) -> Data:
+        """The schema as a file would hold it."""
+        lists = {key: editor.items() for key, editor in self.lists.items()}
+        variables = lists.pop("type_constraints")
+        for name, count in Counter(each["name"] for each in variables).most_common(1):
+            if count > 1:
+                raise Error(f"The type variable “{name}” is given twice.")
+        return {
+            "name": self.name.text().strip() or None,
+            "domain": self.domain.text().strip() or None,
+            "since_version": self.version.value(),
+            "doc": self.doc.toPlainText(),
+            **lists,
+            "type_constraints": {each["name"]: each["types"] for each in variables},
+            "body": self.body.toPlainText() if self.body.toPlainText().strip() else "",
+        }
+
+    def _register(self) -> None:
+        try:
+            text = json.dumps({"version": VERSION, "schemas": [self.data()]}, ensure_ascii=False)
+        except Error as error:
+            self._refused(error)
+        else:
+            self.problem.clear()
+            self._document.run(register_schemas, {"text": text}, self._registered, self._refused)
+
+    def _registered(self, _: object) -> None:
+        if isValid(self):
+            self.accept()
+
+    def _refused(self, error: Error) -> None:
+        if isValid(self):
+            self.problem.setText(shown(str(error)[:600]))
+        else:  # closed while its body was being checked
+            self._document.failed.emit(error)
+
+
+def _paragraph(text: str, name: str, hint: str, lines: int) -> QPlainTextEdit:
+    editor = QPlainTextEdit(text, accessibleName=name, placeholderText=hint, tabChangesFocus=True)
+    editor.setMinimumHeight(editor.fontMetrics().lineSpacing() * lines + 14)
+    return editor
+
+
+def draft_in_form(window: QWidget, document: Document, node: Node) -> None:
+    """Propose a schema for this node's operator, for the user to correct and register."""
+    model = document.model
+
+    def show(drafts: list[Schema]) -> None:
+        draft = next((d for d in drafts if d.key[:2] == (node.domain, node.op_type)), None)
+        if draft is None:
+            document.failed.emit(Error(f"No schema can be drafted for “{node.op_type}”."))
+        else:
+            SchemaForm(window, document, draft).open()
+
+    document.occupy("Drafting a schema", lambda: draft_unknown(model), show)
