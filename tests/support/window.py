@@ -9,6 +9,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication, QDialog, QFileDialog, QLineEdit, QMenu
 
 from onnxsmith.ui.document import Document
+from onnxsmith.ui.problems.live import Live
 from onnxsmith.ui.theme import set_theme
 from onnxsmith.ui.window import Window
 
@@ -62,6 +63,14 @@ def settle(window, *, background=False):
         return drawn and not working and not window.filing.opening
 
     wait_until(idle)
+
+
+def checked(window):
+    """Wait for the shapes and problems of the model in front, and return them."""
+    settle(window)
+    live = Live.of(window.document)
+    wait_until(lambda: live.is_current)
+    return live.result
 
 
 def show(window, model):

@@ -14,7 +14,6 @@ from onnxsmith.schemas.fields import document_of, schemas_from
 from onnxsmith.schemas.schema import Schema
 from onnxsmith.schemas.stored import registered_schemas
 
-LIBRARY_VARIABLE = "ONNXSMITH_SCHEMA_LIBRARY"
 SUFFIXES = (".json", *YAML_SUFFIXES)
 FILE_FILTER = "Schema files (*.json *.yaml *.yml)"
 
@@ -63,11 +62,11 @@ def _is_yaml(path: Path) -> bool:
 
 
 def library_path() -> Path:
-    if given := os.environ.get(LIBRARY_VARIABLE):
-        return Path(given)
+    if home := os.environ.get("ONNXSMITH_HOME"):
+        return Path(home) / "schemas.json"
     import platformdirs
 
-    return platformdirs.user_data_path("onnxsmith", appauthor=False, roaming=True) / "schemas.json"
+    return platformdirs.user_config_path("onnxsmith", appauthor=False) / "schemas.json"
 
 
 def read_library() -> list[Schema]:

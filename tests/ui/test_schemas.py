@@ -1,0 +1,128 @@
+import pytest
+from PySide6.QtCore import Qt
+from PySide6.QtTest import QTest
+
+import onnxsmith
+from onnxsmith.schemas.files import read_library, read_schemas
+from onnxsmith.schemas.stored import registered_schemas
+from onnxsmith.ui.schemas.browser import OperatorBrowser
+from onnxsmith.ui.schemas.form import SchemaForm
+from onnxsmith.ui.schemas.manager import SchemaManager
+from tests.support.models import corpus, corpus_path, floats, run
+from tests.support.problems import FULL, SCALE, scale_with, scaling_model
+from tests.support.window import (
+    LEFT,
+    answering,
+    checked,
+    choose,
+    click_button,
+    drop,
+    press,
+    settle,
+    show,
+    shown_dialog,
+    type_into,
+    wait_until,
+)
+
+
+def manager(window):
+    choose(window, "Transform", "Register Schemas…")
+    return shown_dialog(window, SchemaManager)
+
+
+def names(document):
+    return [schema.name for schema in registered_schemas(document.model)]
+
+
+def test_a_schema_file_can_be_dropped_alone_or_with_its_model(window, tmp_path):
+    drop(window, SCALE)
+    wait_until(lambda: "Open the model" in window.banner.text)
+    onnxsmith.save(scaling_model(), tmp_path / "model.onnx")
+    document = drop(window, SCALE, tmp_path / "model.onnx")
+    wait_until(lambda: names(document) == ["Scale"])
+    assert not checked(window).problems and len(window.documents) == 1
+    assert drop(window, corpus_path("text_json")) is not document
+
+
+def test_a_faulty_file_changes_nothing(window, tmp_path):
+    document = show(window, scaling_model())
+    (tmp_path / "bad.json").write_text(scale_with(domain="ai.onnx.ml"))
+    drop(window, tmp_path / "bad.json")
+    wait_until(lambda: "“Scale”, field “domain”" in window.banner.text)
+    assert not document.modified
+
+
+def test_schemas_are_exported_kept_in_the_library_and_deregistered(window, tmp_path):
+    document = show(window, onnxsmith.register_schemas(scaling_model(), file=SCALE))
+    dialog = manager(window)
+    with answering(tmp_path / "out.yaml"):
+        click_button(dialog, "Export…")
+    click_button(dialog, "Add to Library")
+    assert read_schemas(tmp_path / "out.yaml") == read_library() == read_schemas(SCALE)
+    click_button(dialog, "Deregister")
+    settle(window)
+    assert not names(document) and not dialog.registered.rows
+    click_button(dialog, "Register")
+    settle(window)
+    assert names(document) == ["Scale"]
+    with answering("Remove"):
+        click_button(dialog, "Remove…")
+    assert not read_library()
+
+
+def test_the_form_writes_a_schema_that_runs(window):
+    document = show(window, scaling_model())
+    click_button(manager(window), "New…")
+    form = shown_dialog(window, SchemaForm)
+    type_into(form.name, "Scale")
+    click_button(form, "Register")
+    wait_until(lambda: "field “domain”" in form.problem.text())
+    type_into(form.domain, "com.example")
+    click_button(form, "Add Attribute")
+    fields = form.lists["attributes"].lines[0].fields
+    type_into(fields["name"], "factor")
+    type_into(fields["default"], "1.5")
+    QTest.keyClicks(form.body, "k = Constant <value_float: float = @factor> () Y = Mul(X, k)")
+    click_button(form, "Register")
+    assert not checked(window).problems and document.undo_stack.count() == 1
+    assert run(document.model, x=floats([1, -1, 3]))[0].tolist() == [[-2, 0, -6]]
+
+
+@pytest.mark.parametrize("index", [0, 1])
+def test_confirming_the_form_unchanged_makes_no_step(window, index):
+    document = show(window, onnxsmith.register_schemas(corpus("mlp"), file=FULL))
+    applied = []
+    document.applied.connect(lambda *_: applied.append(True))
+    form = SchemaForm(window, document, registered_schemas(document.model)[index])
+    form.open()
+    click_button(form, "Register")
+    settle(window)
+    assert applied and not document.modified
+
+
+def test_the_warning_offers_a_draft_to_correct(window):
+    show(window, corpus("custom_domain_op"))
+    checked(window)
+    table = window.show_panel("problems").table
+    settle(window)
+    QTest.mouseClick(table.viewport(), LEFT, pos=table.button_area(0).center())
+    form = shown_dialog(window, SchemaForm)
+    assert form.name.text() == "Warp" and not window.document.modified
+    click_button(form, "Register")
+    assert not checked(window).problems
+
+
+def test_the_browser_shows_domains_versions_and_bodies(window):
+    marked = scale_with(doc="<b>bold</b> **not** <img src=x>")
+    show(window, onnxsmith.register_schemas(scaling_model(), text=marked))
+    press(window, "Shift+F1")
+    browser = shown_dialog(window, OperatorBrowser)
+    assert "<b>bold</b> **not** <img src=x>" in browser.page.toPlainText()
+    type_into(browser.filter, "hardswish")
+    assert browser.version.currentText() == "Version 14 (this model)"
+    wait_until(lambda: "HardSigmoid" in browser.body.toPlainText())
+    QTest.keyClick(browser.version, Qt.Key.Key_Up)
+    assert browser.schema.since_version > 14
+    type_into(browser.filter, "com.microsoft::fastgelu")
+    assert "bias" in browser.page.toPlainText()
