@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from onnxsmith.api import load, save
     from onnxsmith.checking import check, export_schemas, register_with_onnx
     from onnxsmith.model import Model
+    from onnxsmith.proving import compare, diff, profile, run
     from onnxsmith.transforms.fixes.repair import repair
     from onnxsmith.transforms.fixes.types import infer_shapes
     from onnxsmith.transforms.import_dragon import import_dragon
@@ -30,21 +31,26 @@ __all__ = [
     "Problem",
     "__version__",
     "check",
+    "compare",
     "deregister_schemas",
+    "diff",
     "export_schemas",
     "import_dragon",
     "import_paddle",
     "infer_shapes",
     "load",
+    "profile",
     "register_schemas",
     "register_with_onnx",
     "repair",
+    "run",
     "save",
 ]
 
 # Names are imported on first use, so that the window and the worker start quickly.
 # Those that are not listed here are transforms.
 _HOMES = {
+    **dict.fromkeys(("compare", "diff", "profile", "run"), "onnxsmith.proving"),
     "Model": "onnxsmith.model",
     "Problem": "onnxsmith.analysis.problems",
     "check": "onnxsmith.checking",

@@ -25,6 +25,12 @@ def add_model_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", type=Path, metavar="MODEL", help="a model file, or its folder")
 
 
+def add_two_models(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("a", type=Path, metavar="A", help="the earlier model, or the reference")
+    parser.add_argument("b", type=Path, metavar="B", help="the model to hold against it")
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+
+
 def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
     """Call it last: a flag that the command has taken for itself is left to it."""
     group = parser.add_argument_group("reading")

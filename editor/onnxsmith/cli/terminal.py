@@ -3,7 +3,7 @@
 import json
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -54,6 +54,19 @@ def warn(lines: Iterable[str]) -> None:
     _line.clear()
     for line in lines:
         print(f"onnxsmith: note: {shown(line)}", file=sys.stderr)
+
+
+def table(rows: Iterable[Sequence[str]], right: int = 0) -> list[str]:
+    """Lines with their cells in columns. The first `right` are aligned to the right."""
+    cells = [[shown(cell) for cell in row] for row in rows]
+    widths = [min(max(map(len, column)), 48) for column in zip(*cells, strict=True)]
+    return [
+        "  ".join(
+            cell.rjust(widths[at]) if at < right else cell.ljust(widths[at])
+            for at, cell in enumerate(row)
+        ).rstrip()
+        for row in cells
+    ]
 
 
 def say_json(value: Any) -> None:

@@ -3,7 +3,7 @@
 import argparse
 from typing import Any
 
-from onnxsmith.cli import files
+from onnxsmith.cli import files, verifying
 from onnxsmith.cli.terminal import say
 from onnxsmith.transforms import Transform
 from onnxsmith.transforms.options import Parameter
@@ -27,6 +27,8 @@ class TransformCommand:
                 **_settings(parameter),
             )
         parser.add_argument("-v", "--verbose", action="store_true", help="print the whole report")
+        if self.transform.preserves_outputs:
+            verifying.add_verifying_arguments(parser, self.transform.tolerance)
         files.add_writing_arguments(parser)
         files.add_reading_arguments(parser)
 
@@ -39,9 +41,15 @@ class TransformCommand:
         self.transform.checked(given)  # before a slow load
         model = files.read_model(arguments).model
         outcome = self.transform.run(model, given)
-        files.write_model(arguments, outcome.model)
-        say(outcome.report.lines(None if arguments.verbose else _MOST_LISTED))
-        return 0
+        preserved, proof = True, list[str]()
+        if self.transform.preserves_outputs and verifying.is_asked(
+            arguments, self.transform.tolerance
+        ):
+            preserved, proof = verifying.verify(arguments, model, outcome.model)
+        if preserved:
+            files.write_model(arguments, outcome.model)
+        say([*outcome.report.lines(None if arguments.verbose else _MOST_LISTED), *proof])
+        return 0 if preserved else 1
 
 
 def _settings(parameter: Parameter) -> dict[str, Any]:

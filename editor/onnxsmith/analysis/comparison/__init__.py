@@ -1,6 +1,6 @@
 """Running two models on the same inputs, and finding where they part."""
 
-from onnxsmith.analysis.comparison.divergence import Divergence, find_divergence
+from onnxsmith.analysis.comparison.divergence import Divergence
 from onnxsmith.analysis.comparison.outputs import Comparison, OutputPair, compare_models
 from onnxsmith.analysis.deviation import Deviation, Tolerance
 
@@ -11,5 +11,4 @@ __all__ = [
     "OutputPair",
     "Tolerance",
     "compare_models",
-    "find_divergence",
 ]

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from onnxsmith.analysis.comparison.outputs import Comparison
-from onnxsmith.analysis.deviation import Deviation, deviation, error_text
+from onnxsmith.analysis.deviation import Deviation, Tolerance, deviation, error_text
 from onnxsmith.analysis.diff.matching import match_graphs, paired_subgraphs
+from onnxsmith.analysis.running import Run
 from onnxsmith.analysis.running.probes import Point
 from onnxsmith.errors import Cancelled, Error
 from onnxsmith.model import Graph, Node, Scope, Scopes
@@ -39,26 +39,31 @@ class Divergence:
 
     def lines(self) -> Iterator[str]:
         if self.first is None:
-            yield "No inner value that both models have is outside the tolerance."
+            yield "With onnxruntime’s optimizations off, no node is outside the tolerance."
             return
         yield f"They first diverge at {self.first}."
         if self.first_outside is not self.first:
             yield f"The error passes the tolerance at {self.first_outside}."
 
 
-def find_divergence(comparison: Comparison) -> Divergence:
-    """Both run again with optimizations off, as many values at a time as the budget allows."""
-    search = _Search(comparison)
-    search.examine(comparison.a.model.graph, comparison.b.model.graph, {})
+def find_divergence(
+    a: Run, b: Run, tolerance: Tolerance, outputs: Mapping[str, str], differing: Sequence[str]
+) -> Divergence:
+    """`outputs` gives the first model's name for each output of the second."""
+    search = _Search(a, b, tolerance, outputs, differing)
+    search.examine(a.model.graph, b.model.graph, {})
     return search.found
 
 
+@dataclass
 class _Search:
-    def __init__(self, comparison: Comparison) -> None:
-        self.comparison = comparison
-        self.a, self.b = comparison.a, comparison.b
-        self.found = Divergence()
-        self._entered: set[int] = set()
+    a: Run
+    b: Run
+    tolerance: Tolerance
+    outputs: Mapping[str, str]
+    differing: Sequence[str]
+    found: Divergence = field(default_factory=Divergence)
+    _entered: set[int] = field(default_factory=set)
 
     def examine(self, graph_a: Graph, graph_b: Graph, outer: Mapping[str, str]) -> None:
         scope_a, scope_b = Scopes(self.a.model)[graph_a.id], Scopes(self.b.model)[graph_b.id]
@@ -90,9 +95,10 @@ class _Search:
         if renumbered * 10 <= len(matched):
             matched |= {name: name for name in computed}
         if b.is_main:
-            pairs = self.comparison.outputs
-            matched |= {each.name_b: each.name_a for each in pairs if each.name_a in computed}
-        return {point: (a.id, matched[point[1]]) for point in self.b.computed(b) if point[1] in matched}
+            matched |= {new: old for new, old in self.outputs.items() if old in computed}
+        return {
+            point: (a.id, matched[point[1]]) for point in self.b.computed(b) if point[1] in matched
+        }
 
     def _measure(self, twins: Mapping[Point, Point]) -> Iterator[tuple[str, Deviation]]:
         done = 0
@@ -102,13 +108,13 @@ class _Search:
             values_a = self.a.values([twins[point] for point in batch])
             values_b = self.b.values(batch)
             for point in batch:
-                yield point[1], deviation(values_a[twins[point]], values_b[point], self.comparison.tolerance)
+                yield point[1], deviation(values_a[twins[point]], values_b[point], self.tolerance)
             del values_a, values_b
 
     def _first_outside(self, scope: Scope, measured: Mapping[str, Parting]) -> Parting | None:
         """A difference that dies out is not the cause, so one that reaches an output goes first."""
         outside = [each for each in measured.values() if not each.deviation.agrees]
-        differing = [pair.name_b for pair in self.comparison.differing] if scope.is_main else []
+        differing = self.differing if scope.is_main else []
         causes = _tainted_ancestors(scope, differing, measured)
         return next((each for each in outside if each.value in causes), next(iter(outside), None))
 

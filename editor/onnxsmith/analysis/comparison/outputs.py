@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
+from onnxsmith.analysis.comparison.divergence import Divergence, find_divergence
 from onnxsmith.analysis.comparison.feeds import paired_inputs, shared_inputs
 from onnxsmith.analysis.deviation import Deviation, Tolerance, deviation, error_text
 from onnxsmith.analysis.diff.matching import paired_names
@@ -76,6 +78,18 @@ class Comparison:
         return not self.same and all(pair.random for pair in self.differing)
 
     @property
+    def diverges(self) -> bool:
+        """Whether an output that both have differs, so that there is a node to look for."""
+        return any(pair.name_a and pair.name_b for pair in self.differing)
+
+    @cached_property
+    def divergence(self) -> Divergence:
+        """This runs both again, with optimizations off."""
+        names = {pair.name_b: pair.name_a for pair in self.outputs}
+        differing = [pair.name_b for pair in self.differing]
+        return find_divergence(self.a, self.b, self.tolerance, names, differing)
+
+    @property
     def summary(self) -> str:
         if self.meaningless:
             return "Random operators make this comparison meaningless."
@@ -128,6 +142,9 @@ class Comparison:
         if not self.same:
             yield f"Tolerance: {self.tolerance}."
         yield from self.notes
+
+    def __str__(self) -> str:
+        return "\n".join(self.lines())
 
 
 def _listed(pairs: list[OutputPair]) -> str:

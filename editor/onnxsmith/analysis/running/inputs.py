@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from onnxsmith.analysis.running.dimensions import Dimensions
+from onnxsmith.analysis.running.images import Picture
 from onnxsmith.analysis.running.seeding import Seeder
 from onnxsmith.analysis.running.uses import required_inputs, tensor_type
 from onnxsmith.errors import Error
@@ -30,7 +31,9 @@ def complete_inputs(
     fills: dict[str, Array] = {}
     for name, value in (given or {}).items():
         info = input_named(model, name)
-        if isinstance(value, str):
+        if isinstance(value, Picture):
+            value = value.array()
+        elif isinstance(value, str):
             value = parse_typed(info, value)
             if isinstance(value, np.ndarray) and not value.ndim:
                 fills[name] = value

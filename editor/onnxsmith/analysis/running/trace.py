@@ -17,13 +17,16 @@ from onnxsmith.workers.runtime.request import KernelCall
 
 _SPELLINGS = {"MLFloat16": "float16", "Int4x2": "int4", "UInt4x2": "uint4"}
 
+Shapes = tuple[tuple[int, ...], ...]
+
 
 @dataclass(frozen=True)
 class Trace:
     # By graph id, then by value name. A size that varies between iterations or calls is None.
     types: dict[int, dict[str, Type]]
     nbytes: dict[Point, int]  # over all of a run's iterations
-    calls: dict[int, int]  # how often each node ran in one run, by its id
+    # By node id: how often it ran with which input and output shapes, in one run.
+    calls: dict[int, Counter[tuple[Shapes, Shapes]]]
     seconds: dict[int, float]  # per run; that of an If, Loop or Scan includes its subgraphs
     other_seconds: float  # of nodes that onnxruntime added
     runs: int  # how many the times are the median of
@@ -38,7 +41,7 @@ def read_trace(model: Model, inputs: Mapping[str, Any], kernel_calls: list[Kerne
             types[model.graph.id][name] = Type.of(dtype_of(value.dtype), value.shape)
     runs = max((each.run for each in kernel_calls), default=0) + 1
     times: dict[int, list[float]] = defaultdict(lambda: [0.0] * runs)
-    calls: Counter[int] = Counter()
+    calls: dict[int, Counter[tuple[Shapes, Shapes]]] = defaultdict(Counter)
     nbytes: Counter[Point] = Counter()
     for each in kernel_calls:
         tags = TAG.findall(each.name)
@@ -46,7 +49,7 @@ def read_trace(model: Model, inputs: Mapping[str, Any], kernel_calls: list[Kerne
         times[node_id][each.run] += each.seconds
         if each.run or not node_id:
             continue
-        calls[node_id] += 1
+        calls[node_id][tuple(s for _, s in each.inputs), tuple(s for _, s in each.outputs)] += 1
         graph_id, node = nodes[node_id]
         names = [name for name in node.outputs if name]
         # The profiler leaves out what is no tensor, and then the rest cannot be told apart.

@@ -35,7 +35,9 @@ class KernelCall:
     run: int
     name: str
     seconds: float
-    outputs: tuple[tuple[str, tuple[int, ...]], ...]  # dtype and shape of each tensor output
+    # The dtype and shape of each tensor. Weights that a kernel has repacked are left out.
+    inputs: tuple[tuple[str, tuple[int, ...]], ...]
+    outputs: tuple[tuple[str, tuple[int, ...]], ...]
 
 
 class Refused(Error):

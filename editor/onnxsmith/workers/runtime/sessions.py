@@ -79,15 +79,16 @@ def profile(request: Request, most_runs: int) -> list[KernelCall]:
             bisect_right(starts, event["ts"]) - 1,
             event["name"],
             event["dur"] / 1e6,
-            tuple(
-                (dtype, tuple(shape))
-                for output in event["args"].get("output_type_shape", ())
-                for dtype, shape in output.items()
-            ),
+            _typed_shapes(event["args"].get("input_type_shape", ())),
+            _typed_shapes(event["args"].get("output_type_shape", ())),
         )
         for event in events
         if event["cat"] == "Node" and event["name"].endswith(_KERNEL_SUFFIX)
     ]
+
+
+def _typed_shapes(listed: list[dict[str, list[int]]]) -> tuple[tuple[str, tuple[int, ...]], ...]:
+    return tuple((dtype, tuple(shape)) for each in listed for dtype, shape in each.items())
 
 
 @contextmanager

@@ -1,0 +1,148 @@
+"""A run's inputs from files, and its values into one."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from itertools import count, takewhile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from onnxsmith.analysis.running import images
+from onnxsmith.analysis.running.dimensions import Dimensions
+from onnxsmith.analysis.running.inputs import conformed, describe, input_named
+from onnxsmith.analysis.running.uses import required_inputs
+from onnxsmith.errors import Error, describe_os_error
+from onnxsmith.formats.npy import read_npy, read_npz, write_npz
+from onnxsmith.model import Array, Model, Scopes, Tensor, ValueInfo
+
+SUFFIXES = (".npy", ".npz", ".pb", *images.SUFFIXES)
+
+
+def read_inputs(
+    model: Model,
+    path: Path,
+    name: str | None = None,
+    *,
+    taken: Collection[str] = (),
+    dims: Mapping[str, int] | None = None,
+    layout: str | None = None,
+) -> dict[str, Any]:
+    """Arrays or a `Picture`, by input name.
+
+    Without `name`, a value goes to the input that it or its file is named after, or else to the
+    first that it fits and that is not `taken`. A folder is read as ONNX's test data, input_N.pb.
+    """
+    suffix, target = path.suffix.lower(), None if name is None else input_named(model, name)
+    if path.is_dir():
+        files = sorted(path.glob("input_*.pb"))
+        if not files:
+            raise Error(f"The folder {path} holds no input_0.pb.")
+        return {key: value for file in files for key, value in read_inputs(model, file).items()}
+    if suffix in images.SUFFIXES:
+        dimensions = Dimensions(model)
+        info = target or _image_input(model, dimensions, taken)
+        return {info.name: images.picture_for(path, info, dimensions, dict(dims or {}), layout)}
+    if suffix == ".npz":
+        arrays = {key: tensor.array() for key, tensor in read_npz(path).items()}
+        if target is None and (len(arrays) != 1 or "arr_0" not in arrays):
+            return _by_name(model, path, arrays)
+        if name not in arrays and len(arrays) != 1:
+            raise Error(f"{path.name} has no array “{name}”. It has: {', '.join(arrays)}.")
+        own_name, value = "", arrays.get(name or "", next(iter(arrays.values())))
+    elif suffix == ".npy":
+        own_name, value = "", read_npy(path).array()
+    elif suffix == ".pb":
+        own_name, value = _read_tensor_proto(path)
+    else:
+        raise Error(f"{path.name} cannot be an input. Use a .npy, .npz or .pb file, or an image.")
+    info = target or _input_for(model, own_name, path, value, taken)
+    return {info.name: conformed(info, value)}
+
+
+def _by_name(model: Model, path: Path, arrays: dict[str, Array]) -> dict[str, Any]:
+    required = required_inputs(model)
+    if list(arrays) == [f"arr_{n}" for n in range(len(required))]:  # saved without names
+        arrays = {info.name: array for info, array in zip(required, arrays.values(), strict=True)}
+    values: dict[str, Any] = dict(arrays)
+    for info in required:
+        if info.type and info.type.sequence and f"{info.name}.0" in values:
+            keys = list(takewhile(values.__contains__, (f"{info.name}.{n}" for n in count())))
+            values[info.name] = [values.pop(key) for key in keys]
+    main = Scopes(model).main
+    # A file of test data often holds the expected outputs too.
+    values = {
+        key: value for key, value in values.items() if main.input(key) or not main.output(key)
+    }
+    if not values:
+        raise Error(f"{path.name} holds none of the model’s inputs.")
+    return {key: conformed(input_named(model, key), value) for key, value in values.items()}
+
+
+def _candidates(model: Model, taken: Collection[str]) -> list[ValueInfo]:
+    if required := required_inputs(model):
+        return sorted(required, key=lambda info: info.name in taken)
+    raise Error("The model takes no inputs.")
+
+
+def _image_input(model: Model, dimensions: Dimensions, taken: Collection[str]) -> ValueInfo:
+    def unfitness(info: ValueInfo) -> tuple[bool, bool]:
+        layout = images.layout_for(dimensions.shapes[info.name])
+        return layout is None, "C" not in (layout or "")
+
+    return min(_candidates(model, taken), key=unfitness)
+
+
+def _input_for(
+    model: Model, own_name: str, path: Path, value: Array, taken: Collection[str]
+) -> ValueInfo:
+    main, required = Scopes(model).main, required_inputs(model)
+    if named := main.input(own_name) or main.input(path.stem):
+        return named
+    if (match := re.fullmatch(r"input_(\d+)", path.stem)) and int(match[1]) < len(required):
+        return required[int(match[1])]
+    candidates = _candidates(model, taken)
+    for info in candidates:
+        try:
+            conformed(info, value)
+        except Error:
+            if len(candidates) == 1:
+                raise
+        else:
+            return info
+    wanted = "; ".join(f"“{info.name}” wants {info.type}" for info in required[:6])
+    raise Error(f"{path.name} holds {describe(value)}, which fits no input: {wanted}.")
+
+
+def _read_tensor_proto(path: Path) -> tuple[str, Array]:
+    import onnx
+    from google.protobuf.message import DecodeError
+
+    try:
+        proto = onnx.TensorProto.FromString(path.read_bytes())
+        if proto.data_location == onnx.TensorProto.EXTERNAL:
+            raise Error(f"{path.name} keeps its values in another file, which is not followed.")
+        return str(proto.name), onnx.numpy_helper.to_array(proto)
+    except OSError as error:
+        raise Error(f"Cannot read {path}: {describe_os_error(error)}.") from error
+    except (DecodeError, ValueError, TypeError, KeyError):
+        raise Error(f"{path.name} is not an ONNX TensorProto.") from None
+
+
+def flattened(name: str, value: Any) -> Iterator[tuple[str, Array]]:
+    """A sequence's items are NAME.0, NAME.1 and so on; a map is NAME.keys and NAME.values."""
+    if isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from flattened(f"{name}.{index}", item)
+    elif isinstance(value, dict):
+        yield f"{name}.keys", np.array(list(value))
+        yield f"{name}.values", np.array(list(value.values()))
+    elif value is not None:
+        yield name, np.asarray(value)
+
+
+def write_values(values: Mapping[str, Any], path: Path) -> None:
+    arrays = [pair for name, value in values.items() for pair in flattened(name, value)]
+    if len(dict(arrays)) < len(arrays):
+        raise Error("Two of these values would have the same name in a .npz file.")
+    write_npz({name: Tensor.of(array) for name, array in arrays}, path)

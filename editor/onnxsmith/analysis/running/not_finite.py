@@ -1,0 +1,88 @@
+"""Finds where NaN and infinity first appear in a run."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from onnxsmith.analysis.running.files import flattened
+from onnxsmith.analysis.running.run import Run
+from onnxsmith.errors import Cancelled, Error
+from onnxsmith.model import DType, Node, Scope, Scopes, dtype_of
+from onnxsmith.model.dtypes import FLOATS
+from onnxsmith.progress import advance
+
+_WORDS = {np.isnan: "NaN", np.isinf: "infinity"}
+
+
+@dataclass(frozen=True)
+class NotFinite:
+    scope: Scope
+    node: Node
+    value: str
+    what: str  # "NaN" or "infinity"
+    source: str = ""  # the input or weight that brought it in, if the node did not make it
+
+    def __str__(self) -> str:
+        cause = f", from “{self.source}”" if self.source else ""
+        return f"The first {self.what} is at {self.node.op_type} node “{self.node.label}”{cause}."
+
+
+def odd_kinds(value: Any) -> list[str]:
+    """Which of "NaN" and "infinity" a value holds."""
+    arrays = [
+        array
+        for _, array in flattened("", value)
+        if dtype_of(array.dtype) in (*FLOATS, DType.COMPLEX64, DType.COMPLEX128)
+    ]
+    with np.errstate(invalid="ignore"):
+        return [word for test, word in _WORDS.items() if any(test(a).any() for a in arrays)]
+
+
+def find_not_finite(run: Run) -> list[NotFinite]:
+    """The first of either kind. Masks use infinity on purpose, so the first NaN follows it."""
+    found: list[NotFinite] = []
+    for each in _appearances(run, Scopes(run.model).main):
+        if each.what == "NaN" or not found:
+            found.append(_innermost(run, each))
+        if each.what == "NaN":
+            break
+    return found
+
+
+def _appearances(run: Run, scope: Scope) -> Iterator[NotFinite]:
+    types = run.trace().types[scope.id]
+    points = [p for p in run.computed(scope) if p[1] not in types or types[p[1]].dtype in FLOATS]
+    done = 0
+    for batch in run.batches(points, run.budget // 2):
+        advance("Looking for NaN and infinity", done, len(points))
+        done += len(batch)
+        for (_, name), value in run.values(batch).items():
+            if (kinds := odd_kinds(value)) and (node := scope.producer(name)):
+                yield NotFinite(scope, node, name, kinds[0], _source(run, scope, node, kinds[0]))
+
+
+def _source(run: Run, scope: Scope, node: Node, what: str) -> str:
+    for name in filter(None, node.inputs):
+        stored = scope.tensor(name)
+        given = run.inputs.get(name) if scope.is_main else None
+        parts = [given] if given is not None else stored.blocks() if stored else ()
+        if any(what in odd_kinds(part) for part in parts):
+            return name
+    return ""
+
+
+def _innermost(run: Run, found: NotFinite) -> NotFinite:
+    function = run.model.function_for(found.node)
+    graphs = [function.body] if function else [graph for _, graph in found.node.subgraphs()]
+    for scope in (found.scope.scopes[graph.id] for graph in graphs if not found.source):
+        try:
+            inside = _appearances(run, scope) if run.ran(scope) else ()
+            if inner := next((each for each in inside if each.what == found.what), None):
+                return _innermost(run, inner)
+        except Cancelled:
+            raise
+        except Error:  # not every inner value can be fetched; then the owner takes the blame
+            continue
+    return found
