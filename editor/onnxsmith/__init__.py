@@ -19,32 +19,51 @@ if TYPE_CHECKING:
     from onnxsmith.checking import check, export_schemas, register_with_onnx
     from onnxsmith.model import Model
     from onnxsmith.proving import compare, diff, profile, run
+    from onnxsmith.transforms.cutting.extract import extract
+    from onnxsmith.transforms.cutting.merge import merge
+    from onnxsmith.transforms.cutting.paste import duplicate, paste
     from onnxsmith.transforms.fixes.repair import repair
     from onnxsmith.transforms.fixes.types import infer_shapes
     from onnxsmith.transforms.import_dragon import import_dragon
     from onnxsmith.transforms.import_paddle import import_paddle
+    from onnxsmith.transforms.recipes.apply import apply
     from onnxsmith.transforms.schemas.registering import deregister_schemas, register_schemas
+    from onnxsmith.transforms.tidying.functions import inline_function, make_function
+    from onnxsmith.transforms.tidying.many_nodes import change_operator, set_attributes
+    from onnxsmith.transforms.tidying.rename_by_pattern import rename_by_pattern
+    from onnxsmith.transforms.tidying.strip import strip
 
 __all__ = [
     "Error",
     "Model",
     "Problem",
     "__version__",
+    "apply",
+    "change_operator",
     "check",
     "compare",
     "deregister_schemas",
     "diff",
+    "duplicate",
     "export_schemas",
+    "extract",
     "import_dragon",
     "import_paddle",
     "infer_shapes",
+    "inline_function",
     "load",
+    "make_function",
+    "merge",
+    "paste",
     "profile",
     "register_schemas",
     "register_with_onnx",
+    "rename_by_pattern",
     "repair",
     "run",
     "save",
+    "set_attributes",
+    "strip",
 ]
 
 # Names are imported on first use, so that the window and the worker start quickly.

@@ -2,10 +2,11 @@
 
 import codecs
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from onnxsmith.errors import Error
+from onnxsmith.extensions import blaming
 from onnxsmith.formats.onnx.text import Form
 from onnxsmith.model import Model
 
@@ -45,6 +46,27 @@ def read_head(path: Path) -> bytes:
         raise Error("It is not a regular file.")
     with path.open("rb") as file:
         return file.read(HEAD_SIZE)
+
+
+def guarded(name: str, importer: Importer) -> Importer:
+    """A plug-in's importer, whose bugs cannot keep other files from opening."""
+
+    def recognizes(path: Path, head: bytes) -> bool:
+        try:
+            return importer.recognizes(path, head)
+        except Exception:
+            return False
+
+    def read(path: Path, options: OpenOptions) -> Opened:
+        with blaming(name):
+            opened = importer.read(path, options)
+            if not isinstance(opened, Opened) or not isinstance(opened.model, Model):
+                raise TypeError("an importer returns Opened(model, path)")
+        return replace(opened, form=None)  # or Save would write ONNX onto the source
+
+    return replace(
+        importer, recognizes=recognizes, read=read, is_main=blaming(name)(importer.is_main)
+    )
 
 
 def _encoding(data: bytes) -> str:

@@ -5,11 +5,13 @@ from functools import cache
 from importlib import import_module
 from pathlib import Path
 
+from onnxsmith import extensions
 from onnxsmith.errors import Cancelled, Error, NeedsConsent, describe_os_error
 from onnxsmith.formats.importer import (
     Importer,
     Opened,
     OpenOptions,
+    guarded,
     head_text,
     read_head,
     text_of,
@@ -37,7 +39,22 @@ class SeveralModels(Error):
 
 @cache
 def importers() -> list[Importer]:
-    return [import_module(name).IMPORTER for name in _IMPORTER_MODULES]
+    built_in = [import_module(name).IMPORTER for name in _IMPORTER_MODULES]
+    return [*built_in, *added_importers().values()]
+
+
+@cache
+def added_importers() -> dict[str, Importer]:
+    """Those of plug-ins, by the names of their entry points."""
+    found: dict[str, Importer] = {}
+
+    def accept(name: str, importer: object) -> None:
+        if not isinstance(importer, Importer):
+            raise Error("Its entry point must name an Importer.")
+        found[name] = guarded(name, importer)
+
+    extensions.load_group(extensions.IMPORTERS, accept)
+    return found
 
 
 def open_model(path: Path, options: OpenOptions | None = None) -> Opened:

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from onnxsmith.errors import Error
+from onnxsmith.model import Model
 
 
 class Role(Enum):
@@ -27,6 +28,7 @@ class Role(Enum):
     OUTPUT = auto()  # a graph output
     DTYPE = auto()
     TEXT = auto()  # several lines
+    MODEL = auto()  # another model: its path, or the `Model` itself
 
 
 @dataclass(frozen=True)
@@ -107,6 +109,8 @@ class Parameter:
             return value
         if kind is Path and isinstance(value, str | os.PathLike):
             return Path(value)
+        if self.option.role is Role.MODEL and isinstance(value, Model):
+            return value
         if kind is bool and str(value).lower() in _BOOLEANS:
             return _BOOLEANS[str(value).lower()]
         accepted = numbers.Real if kind is float else numbers.Integral
@@ -154,11 +158,11 @@ def _parameter(declared: inspect.Parameter, hint: Any) -> Parameter:
 
 
 def _widest(members: set[Any]) -> type:
-    return Path if members == {str, Path} else object
+    return Path if Path in members and members <= {str, Path, Model} else object
 
 
 def plain(value: Any) -> Any:
-    """A checked argument as JSON could hold it."""
+    """A checked argument as JSON could hold it. Models and arrays stay as they are."""
     if isinstance(value, Path):
         return str(value)
     if isinstance(value, list | tuple):

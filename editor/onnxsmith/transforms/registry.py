@@ -136,10 +136,16 @@ def transform(
 
 
 @cache
-def _import_all() -> None:
+def import_built_in() -> None:
     package = import_module("onnxsmith.transforms")
     for module in pkgutil.walk_packages(package.__path__, "onnxsmith.transforms."):
         import_module(module.name)
+
+
+@cache
+def _import_all() -> None:
+    import_built_in()
+    import_module("onnxsmith.transforms.plugins").load_plugins()
 
 
 def all_transforms() -> list[Transform[...]]:

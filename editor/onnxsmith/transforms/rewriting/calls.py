@@ -1,10 +1,18 @@
 """The nodes that a call of a function stands for."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import replace
 
 from onnxsmith.model import Attribute, Edit, Function, Graph, Model, Node, ValueInfo
-from onnxsmith.model.rewrite import changed, fresh_graph, map_subgraphs, renamed_graph
+from onnxsmith.model.graph import plain_domain
+from onnxsmith.model.rewrite import (
+    changed,
+    fresh_graph,
+    map_subgraphs,
+    map_top_graphs,
+    renamed_graph,
+)
+from onnxsmith.schemas.catalogue import schema_at
 from onnxsmith.transforms.rewriting.batch import stem
 
 
@@ -39,14 +47,14 @@ def instantiate(
     kept = [info for info in body.value_info if info.name not in shared]
     body = localized(replace(body, value_info=body.value_info.updated(kept)), names)
     given = {each.name: each for each in (*function.attribute_defaults, *call.attributes)}
-    nodes = [_resolved(node, given) if resolve else node for node in body.nodes]
+    nodes = [resolved(node, given) if resolve else node for node in body.nodes]
     return [*nodes, *copies], list(body.value_info)
 
 
-def _resolved(node: Node, given: dict[str, Attribute]) -> Node:
+def resolved(node: Node, given: dict[str, Attribute]) -> Node:
     """An attribute that refers to one that is not given is left out."""
     node = map_subgraphs(
-        node, lambda g: changed(g, nodes=g.nodes.mapped(lambda inner: _resolved(inner, given)))
+        node, lambda g: changed(g, nodes=g.nodes.mapped(lambda inner: resolved(inner, given)))
     )
     if not any(each.ref_attr_name for each in node.attributes):
         return node
@@ -76,7 +84,7 @@ def called_functions(model: Model, nodes: Iterable[Node]) -> list[Function]:
 
 
 def remove_uncalled(edit: Edit, among: Container[int] | None = None) -> list[str]:
-    """Remove the functions that nothing calls, or only those with these ids. Returns their names."""
+    """Remove the functions that nothing calls, or only those with these ids. Returns the names."""
     model = edit.model
     staying = [f for f in model.functions if among is not None and f.id not in among]
     graphs = [model.graph, *(function.body for function in staying)]
@@ -88,3 +96,42 @@ def remove_uncalled(edit: Edit, among: Container[int] | None = None) -> list[str
     if len(kept) < len(model.functions):
         edit.update(functions=tuple(f for f in model.functions if f.id in kept))
     return [function.name for function in model.functions if function.id not in kept]
+
+
+FunctionKey = tuple[str, str, str]  # domain, name and overload
+
+
+def with_functions_renamed(model: Model, keys: Mapping[FunctionKey, FunctionKey]) -> Model:
+    """Calls follow. Opset imports are left to the caller."""
+
+    def call(node: Node) -> Node:
+        node = map_subgraphs(node, graph)
+        new = keys.get((plain_domain(node.domain), node.op_type, node.overload))
+        return replace(node, domain=new[0], op_type=new[1], overload=new[2]) if new else node
+
+    def graph(old: Graph) -> Graph:
+        return changed(old, nodes=old.nodes.mapped(call))
+
+    def function(old: Function) -> Function:
+        new = keys.get(old.key)
+        return replace(old, domain=new[0], name=new[1], overload=new[2]) if new else old
+
+    model = map_top_graphs(model, graph)
+    return replace(model, functions=tuple(map(function, model.functions)))
+
+
+def changed_meanings(
+    model: Model, nodes: Iterable[Node], domain: str, old: int, new: int
+) -> list[str]:
+    """The operators of one domain that are not known to be the same in two of its versions."""
+    operators = dict.fromkeys(
+        node.op_type
+        for node in nodes
+        if old != new and plain_domain(node.domain) == domain and not model.function_for(node)
+    )
+    return [
+        op_type
+        for op_type in operators
+        if (schema := schema_at(model, domain, op_type, old)) is None
+        or schema is not schema_at(model, domain, op_type, new)
+    ]

@@ -1,0 +1,112 @@
+"""The extract transform."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+from onnxsmith.analysis.problems import listed, quoted, scope_text
+from onnxsmith.errors import Error
+from onnxsmith.model import Edit, Scope, Scopes
+from onnxsmith.model.text import counted
+from onnxsmith.transforms import Option, Report, Role, ScopeRef, transform
+from onnxsmith.transforms.cutting.border_types import border_types, is_complete, types_from_run
+from onnxsmith.transforms.cutting.region import Region, outputs_after, region_between, results_of
+from onnxsmith.transforms.cutting.standalone import Types, keep_only
+from onnxsmith.transforms.rewriting.values import find_selection
+
+
+@transform("Extract…", menu="Transform/Cut and Join")
+def extract(
+    edit: Edit,
+    *,
+    inputs: Annotated[Sequence[str], Option("Inputs", "The values at which the part starts.")] = (),
+    outputs: Annotated[
+        Sequence[str],
+        Option("Outputs", "The values at which it ends.", Role.VALUE),
+    ] = (),
+    nodes: Annotated[
+        Sequence[str] | None, Option("Nodes", "Keep no other nodes than these.", Role.SELECTION)
+    ] = None,
+    scope: ScopeRef = "",
+) -> Report:
+    """Keep only a part of the model, given by its inputs, its outputs or its nodes.
+
+    What is not given is worked out: the outputs that depend on the inputs, and the inputs that the
+    outputs need. Weights come along, and everything else goes. A part of a subgraph or a function
+    becomes the main graph.
+    """
+    region = _region(edit, inputs, outputs, nodes, scope)
+    notes: list[str] = []
+    types = _types(region, notes)
+    notes += keep_only(edit, region, types)
+    if inputs and (further := [name for name in region.inputs if name not in inputs]):
+        notes.append(f"The outputs also need {listed(further)}, so that is an input too.")
+    read = {name for node in region.nodes for name in node.reads()} | set(region.outputs)
+    if idle := [name for name in inputs if name not in read]:
+        notes.append(f"Nothing that is left reads {listed(idle)}.")
+    return _report(edit, region, notes)
+
+
+def _region(
+    edit: Edit, inputs: Sequence[str], outputs: Sequence[str], refs: Sequence[str] | None, ref: str
+) -> Region:
+    if not (inputs or outputs or refs):
+        raise Error("Give inputs, outputs or nodes, to say which part is to stay.")
+    home, nodes = find_selection(edit, refs) if refs else (edit.find_scope(ref), [])
+    scope = Scopes(edit.original)[home.id]
+    for name in (*inputs, *outputs):
+        if not scope.definer(name) and not (name in inputs and scope.consumers(name)):
+            raise Error(_absent(scope, name))
+    if not outputs:
+        outputs = results_of(scope, nodes) if nodes else outputs_after(scope, inputs)
+    if not outputs:
+        raise Error("These nodes make no value that could be an output.")
+    return region_between(scope, inputs, outputs, {node.id for node in nodes} or None)
+
+
+def _absent(scope: Scope, name: str) -> str:
+    start = f"There is no value {quoted(name)} in {scope_text(scope)}."
+    if nodes := scope.nodes_named(name):
+        return f"{start} That is a node; it makes {listed(list(filter(None, nodes[0].outputs)))}."
+    home = next((each for each in scope.scopes if each.defines(name)), None)
+    return f"{start} It lies in {scope_text(home)}: give that as the scope." if home else start
+
+
+def _types(region: Region, notes: list[str]) -> Types:
+    scope = region.scope
+    types = border_types(scope, [*region.inputs, *region.outputs])
+    new = [n for n in types if not (scope.is_main and (scope.input(n) or scope.output(n)))]
+    if unknown := [name for name in new if not is_complete(types[name])]:
+        seen = types_from_run(scope, unknown)
+        types |= seen
+        if seen:
+            notes.append(f"Inference cannot type {listed(list(seen))}, so a trial run did.")
+        if untyped := [name for name in unknown if name not in seen]:
+            notes.append(f"The type of {listed(untyped)} is not fully known. Set it by hand.")
+    return types
+
+
+def _report(edit: Edit, region: Region, notes: list[str]) -> Report:
+    before, after = edit.original.graph, edit.main
+    gone = [node for node in before.nodes if not after.node(node.id)]
+    weights = [each.name for each in before.initializers if not after.initializer(each.name)]
+    summary = f"Extracted {counted(len(region.nodes), 'node')}"
+    if gone or weights:
+        constants = sum(node.is_op("Constant") for node in gone)
+        among = f" ({constants:,} of them Constant)" if constants else ""
+        summary += (
+            f"; removed {counted(len(gone), 'node')}{among} and {counted(len(weights), 'weight')}"
+        )
+    changed = [
+        f"new {side} {info.name}: {info.type or 'no type'}"
+        for side, old, new in (
+            ("input", before.inputs, after.graph.inputs),
+            ("output", before.outputs, after.graph.outputs),
+        )
+        for known in [{each.name for each in old}]
+        for info in new
+        if info.name not in known
+    ]
+    changed += [f"removed input {i.name}" for i in before.inputs if not after.mentions(i.name)]
+    changed += [f"removed node {node.label}" for node in gone]
+    changed += [f"removed weight {name}" for name in weights]
+    return Report(summary, changed, notes=notes)

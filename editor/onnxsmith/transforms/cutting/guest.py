@@ -1,0 +1,129 @@
+"""What must be settled before the nodes of one model, the guest, can stand in another."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+from onnxsmith.analysis.problems import domain_text, quoted
+from onnxsmith.errors import Error
+from onnxsmith.formats import open_model
+from onnxsmith.formats.onnx.data_plan import is_absent
+from onnxsmith.formats.onnx.decode import SMALL_DATA
+from onnxsmith.model import DType, Edit, Entry, Function, Graph, GraphEdit, Model, Node, Tensor
+from onnxsmith.model.graph import plain_domain
+from onnxsmith.model.record import new_id
+from onnxsmith.model.rewrite import (
+    all_tensors,
+    fresh_graph,
+    map_tensors,
+)
+from onnxsmith.model.tensor import EXTERNAL
+from onnxsmith.schemas.stored import metadata_with, registered_schemas, registered_table
+from onnxsmith.transforms import Option, Role
+from onnxsmith.transforms.opsets.convert_opset import convert_opset
+from onnxsmith.transforms.opsets.ir_versions import ir_needs, set_ir_version
+from onnxsmith.transforms.rewriting.calls import (
+    called_functions,
+    changed_meanings,
+    with_functions_renamed,
+)
+from onnxsmith.transforms.rewriting.relabelling import free_names, nested_graphs
+
+OtherModel = Annotated[
+    Model | Path | str,
+    Option("Other model", "Any file that opens.", Role.MODEL, files="Models (*.onnx)"),
+]
+
+
+def opened(other: Model | Path | str) -> Model:
+    return other if isinstance(other, Model) else open_model(Path(other)).model
+
+
+def guest_from(model: Model, host: Model) -> Model:
+    """The other model with ids of its own, and with its weights stored as the host's are."""
+    if absent := next(filter(is_absent, all_tensors(model)), None):
+        raise Error(f"The other model lacks its weights. {absent.fault()}")
+    functions = [replace(f.with_body(fresh_graph(f.body)), id=new_id()) for f in model.functions]
+    model = replace(
+        model, graph=fresh_graph(model.graph), functions=tuple(functions), training_info=()
+    )
+    data_files = (t.location for t in all_tensors(host) if t.is_external and not is_absent(t))
+    location = next(data_files, None)
+
+    def stored(tensor: Tensor) -> Tensor:
+        if location is None or tensor.dtype == DType.STRING or tensor.nbytes < SMALL_DATA:
+            return tensor.inlined()
+        return replace(tensor, data_location=EXTERNAL, external_data=(Entry("location", location),))
+
+    edit = Edit(map_tensors(model, stored))
+    set_ir_version(edit, max(model.ir_version, 4))
+    return edit.model
+
+
+def convert(edit: Edit, target: int | None, who: str, advice: str = "") -> list[str]:
+    """Bring a model to an opset. Returns notes."""
+    source = edit.model.opset()
+    if source is None or target is None or source == target:
+        return []
+    try:
+        outcome = convert_opset.run(edit.model, {"target": target})
+    except Error as error:
+        if type(error) is not Error:
+            raise
+        raise Error(f"{who} must go from opset {source} to {target}. {error}{advice}") from error
+    edit.set_model(outcome.model)
+    return [f"{who} went from opset {source} to {target}."]
+
+
+def admit(scope: GraphEdit, guest: Model) -> tuple[Graph, list[str]]:
+    """Give the host the functions, imports, schemas and IR version that the guest needs.
+
+    Returns the guest's graph, which calls its functions by their names in the host, and notes.
+    """
+    edit, notes = scope.edit, []
+    guest = replace(guest, functions=tuple(called_functions(guest, guest.graph.nodes)))
+    needs = max((ir for ir, _ in ir_needs(Edit(replace(guest, opsets=())))), default=0)
+    if edit.model.ir_version < (needed := min(needs, guest.ir_version)):
+        notes.append(f"The IR version went from {edit.model.ir_version} to {needed}.")
+        notes += set_ir_version(edit, needed)
+    guest = _with_free_function_names(guest, edit.model, notes)
+    tops = [guest.graph, *(function.body for function in guest.functions)]
+    nodes = [node for top in tops for graph in nested_graphs(top) for node in graph.nodes]
+    for domain in dict.fromkeys(plain_domain(node.domain) for node in nodes):
+        if (version := guest.opset(domain)) is not None:
+            scope.import_opset(domain, version)
+            _require_same_meaning(guest, nodes, domain, scope.opset(domain) or version)
+    known = {function.key for function in edit.model.functions}
+    new = [_importing_as(f, edit.model) for f in guest.functions if f.key not in known]
+    if new:
+        edit.update(functions=(*edit.model.functions, *new))
+    used = {(plain_domain(node.domain), node.op_type) for node in nodes}
+    lacking = (registered_table(guest).keys() & used) - registered_table(edit.model).keys()
+    if schemas := [schema for key in lacking for schema in registered_table(guest)[key]]:
+        edit.update(metadata=metadata_with(edit.model, registered_schemas(edit.model) + schemas))
+    return guest.graph, notes
+
+
+def _require_same_meaning(guest: Model, nodes: list[Node], domain: str, version: int) -> None:
+    theirs = guest.opset(domain) or version
+    if differing := changed_meanings(guest, nodes, domain, theirs, version):
+        raise Error(
+            f"This model imports version {version} of {domain_text(domain)}, and the other one "
+            f"version {theirs}. {differing[0]} is not known to mean the same in both."
+        )
+
+
+def _importing_as(function: Function, host: Model) -> Function:
+    opsets = (replace(o, version=host.opset(o.domain) or o.version) for o in function.opsets)
+    return replace(function, opsets=tuple(opsets))
+
+
+def _with_free_function_names(guest: Model, host: Model, notes: list[str]) -> Model:
+    """An equal function is shared. Renaming one changes its callers, which may then differ too."""
+    theirs = {function.key: function for function in host.functions}
+    taken = {function.name for function in (*host.functions, *guest.functions)}
+    while clash := next((f for f in guest.functions if theirs.get(f.key, f) != f), None):
+        name = free_names([clash.name], taken)[clash.name]
+        notes.append(f"Both have a function {quoted(clash.name)}; the other’s is {quoted(name)}.")
+        guest = with_functions_renamed(guest, {clash.key: (clash.domain, name, clash.overload)})
+    return guest

@@ -1,0 +1,60 @@
+"""Which value of a first model feeds which input of a second."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from onnxsmith.analysis.problems import listed, quoted
+from onnxsmith.errors import Error
+from onnxsmith.model import Model, Scopes, Type
+from onnxsmith.transforms.cutting.border_types import border_types, misfit
+from onnxsmith.transforms.rewriting.values import fed_inputs
+
+
+@dataclass(frozen=True)
+class Joint:
+    input: str  # of the second model
+    source: str  # a value of the first
+    given: Type | None
+    wanted: Type | None
+
+    @property
+    def misfit(self) -> str | None:
+        return misfit(self.given, self.wanted) if self.given and self.wanted else None
+
+
+def suggested_sources(first: Model, second: Model) -> dict[str, str]:
+    """By name, from the outputs and inputs. Failing that, the only output feeds the only input."""
+    main = Scopes(first).main
+    inputs = [info.name for info in fed_inputs(Scopes(second).main)]
+    outputs = [info.name for info in first.graph.outputs]
+    if len(inputs) == len(outputs) == 1:
+        return {inputs[0]: outputs[0]}
+    offered = {*outputs, *(info.name for info in fed_inputs(main))}
+    return {name: name if name in offered else "" for name in inputs}
+
+
+def find_joints(first: Model, second: Model, connect: Mapping[str, str]) -> list[Joint]:
+    """`connect` overrides what is suggested. An empty source leaves that input an input."""
+    upstream, downstream = Scopes(first).main, Scopes(second).main
+    for name, source in connect.items():
+        if not downstream.input(name):
+            known = listed([info.name for info in fed_inputs(downstream)], 8) or "none"
+            swapped = downstream.input(source) and upstream.defines(name)
+            hint = f"Write the input first: {source}={name}." if swapped else f"It has: {known}."
+            raise Error(f"The second model has no input {quoted(name)}. {hint}")
+        if source and not upstream.defines(source):
+            known = listed([info.name for info in first.graph.outputs], 8) or "none"
+            raise Error(f"The first model has no value {quoted(source)}. Its outputs: {known}.")
+    sources = {k: v for k, v in (suggested_sources(first, second) | dict(connect)).items() if v}
+    if not sources and not connect:
+        inputs = listed([info.name for info in fed_inputs(downstream)], 8) or "none"
+        outputs = listed([info.name for info in first.graph.outputs], 8) or "none"
+        raise Error(
+            "No names match, so say what to connect, as INPUT=OUTPUT. "
+            f"The second model’s inputs: {inputs}. The first model’s outputs: {outputs}."
+        )
+    given = border_types(upstream, sources.values())
+    return [
+        Joint(name, source, given[source], downstream.stored_type(name))
+        for name, source in sources.items()
+    ]

@@ -1,0 +1,134 @@
+"""Copying nodes: within a graph, and from one model to another."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from onnxsmith.analysis.problems import listed
+from onnxsmith.errors import Error
+from onnxsmith.model import Chunked, Edit, Graph, GraphEdit, Model, Node, Scope, Scopes, ValueInfo
+from onnxsmith.model.order import depends_on
+from onnxsmith.model.rewrite import fresh_graph
+from onnxsmith.model.text import counted
+from onnxsmith.transforms import Report, ScopeRef, Selection, transform
+from onnxsmith.transforms.cutting.border_types import border_types, misfit
+from onnxsmith.transforms.cutting.guest import OtherModel, admit, convert, guest_from, opened
+from onnxsmith.transforms.cutting.region import downstream, region_of
+from onnxsmith.transforms.cutting.standalone import keep_only
+from onnxsmith.transforms.rewriting.batch import add_constants
+from onnxsmith.transforms.rewriting.relabelling import (
+    free_names,
+    nested_graphs,
+    node_names,
+    relabelled,
+    value_names,
+)
+from onnxsmith.transforms.rewriting.values import find_selection
+
+
+def copy_of(scope: Scope, nodes: Sequence[Node]) -> Model:
+    """The nodes and their weights as a model, which `paste` takes."""
+    edit, region = Edit(scope.model), region_of(scope, nodes)
+    keep_only(edit, region, border_types(scope, [*region.inputs, *region.outputs]))
+    return edit.finish()
+
+
+@transform("Paste")
+def paste(edit: Edit, *, other: OtherModel, scope: ScopeRef = "") -> Report:
+    """Add the nodes and weights of another model, under names that are free.
+
+    Each of its inputs is wired to the value of that name, if there is one and its type fits.
+    Otherwise it becomes an input of this model or, in a subgraph or a function, is left open.
+    """
+    target, guest = edit.find_scope(scope), Edit(guest_from(opened(other), edit.model))
+    if not guest.model.graph.nodes:
+        raise Error("The other model has no nodes to paste.")
+    advice = "\nConvert this model to that opset first."
+    notes = convert(guest, target.opset(), "What was copied", advice)
+    reads = [i for i in guest.model.graph.inputs if not guest.main.initializer(i.name)]
+    wired = _wired(Scopes(edit.model)[target.id], reads, guest.model.graph)
+    graph, admitted = admit(target, guest.model)
+    unwired = [info for info in reads if info.name not in wired]
+    graph = _insert(target, replace(graph, inputs=Chunked(unwired)), wired)
+    if graph.inputs:
+        names = listed([info.name for info in graph.inputs])
+        if target.is_main:
+            target.update(inputs=target.graph.inputs.appended(*graph.inputs))
+        notes.append(f"New inputs: {names}." if target.is_main else f"To be connected: {names}.")
+    return _report("Pasted", graph, notes + admitted)
+
+
+@transform("Duplicate")
+def duplicate(edit: Edit, *, nodes: Selection) -> Report:
+    """Copy nodes within their graph. The copies read the same values, but their own weights."""
+    scope, chosen = find_selection(edit, nodes)
+    region = region_of(scope, chosen)
+    homes = [(scope.definer(name) or scope, name) for name in region.weights]
+    graph = Graph(
+        nodes=Chunked(region.nodes),
+        initializers=Chunked(filter(None, (home.initializer(name) for home, name in homes))),
+        sparse_initializers=Chunked(filter(None, (h.sparse_initializer(n) for h, n in homes))),
+    )
+    return _report("Duplicated", _insert(scope, fresh_graph(graph), set(region.inputs)), [])
+
+
+def _wired(scope: Scope, reads: list[ValueInfo], copied: Graph) -> set[str]:
+    """The inputs that find their value here."""
+    wanted = {info.name: info.type for info in reads if scope.definer(info.name)}
+    if not scope.is_main:  # reading what comes after the node that holds this graph is a cycle
+        wanted = {name: found for name, found in wanted.items() if _is_in_sight(scope, name)}
+    present = border_types(scope, wanted)
+    made = [name for node in copied.nodes for name in node.outputs if name]
+    mended = [name for name in made if scope.consumers(name) and not scope.definer(name)]
+    later = downstream(scope, mended)
+    return {
+        name
+        for name, theirs in wanted.items()
+        if name not in later and not (theirs and (ours := present[name]) and misfit(ours, theirs))
+    }
+
+
+def _is_in_sight(scope: Scope, name: str) -> bool:
+    for inner in scope.outward():
+        owner, parent = inner.place.owner, inner.parent
+        if inner.defines(name):
+            return True
+        if owner and parent and depends_on(parent, name, owner):
+            return False
+    return True
+
+
+def _insert(scope: GraphEdit, graph: Graph, wired: set[str]) -> Graph:
+    """Add a graph's content, and return it under its new names.
+
+    A value that is read here but made nowhere keeps its name, so that a paste mends a cut.
+    Recorded shapes stay behind: they need not hold for what the copies are wired to.
+    """
+    top = list(scope.outward())[-1].graph
+    made = {name for node in graph.nodes for name in node.outputs}
+    gaps = {*scope.graph.captures, *(info.name for info in scope.graph.value_info)} & made
+    gaps -= {name for inner in nested_graphs(top) for name in inner.defined_names()}
+    taken = (set(value_names(top)) - gaps) | wired
+    values = free_names((name for name in value_names(graph) if name not in wired), taken)
+    graph = relabelled(graph, values, free_names(node_names(graph), set(node_names(top))))
+    scope.add(*graph.nodes)
+    add_constants(scope, list(graph.initializers))
+    if scope.is_function:
+        sparse = graph.sparse_initializers
+        scope.add(*(Node.of("Constant", (), [each.name], sparse_value=each) for each in sparse))
+    else:
+        old = scope.graph
+        annotations = [each for each in graph.annotations if each.tensor_name not in wired]
+        scope.update(
+            sparse_initializers=old.sparse_initializers.appended(*graph.sparse_initializers),
+            annotations=(*old.annotations, *annotations),
+        )
+    return graph
+
+
+def _report(verb: str, graph: Graph, notes: list[str]) -> Report:
+    working = [node for node in graph.nodes if not node.is_op("Constant")] or list(graph.nodes)
+    weights = len(graph.initializers) + len(graph.sparse_initializers)
+    summary = f"{verb} {counted(len(working), 'node')}"
+    summary += f" with {counted(weights, 'weight')}" if weights else ""
+    labels, ids = [node.label for node in working], [node.id for node in working]
+    return Report(summary, labels, notes=notes, created=ids)

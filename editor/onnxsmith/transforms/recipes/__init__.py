@@ -1,0 +1,1 @@
+"""A history of steps, written down to be replayed on another model."""

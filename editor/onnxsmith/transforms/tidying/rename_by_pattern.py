@@ -1,0 +1,133 @@
+"""The rename-by-pattern transform, and the plan that its preview shows."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from onnxsmith.analysis.problems import quoted
+from onnxsmith.errors import Error
+from onnxsmith.model import Edit, Graph, Model, Scopes
+from onnxsmith.model.text import counted
+from onnxsmith.progress import checkpoint
+from onnxsmith.transforms import Option, Report, transform
+from onnxsmith.transforms.rewriting.refusal import refusal
+from onnxsmith.transforms.rewriting.relabelling import node_names, relabel, value_names
+
+Target = Literal["all", "nodes", "values", "weights", "inputs", "outputs"]
+_SECONDS_PER_NAME = 2.0  # a careless pattern can take years on one name
+
+
+@dataclass(frozen=True)
+class Renaming:
+    values: dict[str, str]
+    nodes: dict[str, str]
+    faults: dict[tuple[str, str], str]  # by kind ("value" or "node") and old name
+
+    def rows(self) -> list[tuple[str, str, str]]:
+        """Kind, old name and new name."""
+        tables = (("value", self.values), ("node", self.nodes))
+        return [(kind, old, new) for kind, table in tables for old, new in table.items()]
+
+
+def plan_renaming(
+    model: Model, pattern: str, replacement: str = "", only: Target = "all", literal: bool = False
+) -> Renaming:
+    substitute = _substitution(pattern, replacement, literal)
+    families = _families(model)
+    values = [dict.fromkeys(n for g in family for n in value_names(g)) for family in families]
+    nodes = [dict.fromkeys(n for g in family for n in node_names(g)) for family in families]
+
+    def table(names: Iterable[str]) -> dict[str, str]:
+        return {old: new for old in dict.fromkeys(names) if (new := substitute(old)) != old}
+
+    main = model.graph
+    candidates: Iterable[str] = {
+        "nodes": (),
+        "inputs": (info.name for info in main.inputs),
+        "outputs": (info.name for info in main.outputs),
+        "weights": (
+            tensor.name
+            for scope in Scopes(model)
+            for tensor in (*scope.graph.initializers, *scope.graph.sparse_initializers)
+        ),
+    }.get(only, (name for names in values for name in names))
+    plan = Renaming(
+        table(filter(None, candidates)),
+        table(name for names in nodes for name in names) if only in ("all", "nodes") else {},
+        {},
+    )
+    plan.faults.update(
+        (("value", old), "would be empty") for old, new in plan.values.items() if not new
+    )
+    for kind, renamed, groups in (("value", plan.values, values), ("node", plan.nodes, nodes)):
+        for names in groups if renamed else ():
+            plan.faults.update(((kind, old), fault) for old, fault in _clashes(names, renamed))
+    return plan
+
+
+def _families(model: Model) -> list[list[Graph]]:
+    """Graphs that share their names: the main one with those for training, and each function."""
+    training = (g for info in model.training_info for g in (info.initialization, info.algorithm))
+    return [[model.graph, *filter(None, training)], *([f.body] for f in model.functions)]
+
+
+def _clashes(names: Iterable[str], renamed: dict[str, str]) -> Iterable[tuple[str, str]]:
+    holders: dict[str, list[str]] = {}
+    for name in names:
+        holders.setdefault(renamed.get(name, name), []).append(name)
+    for new, olds in holders.items():
+        for old in olds if new and len(olds) > 1 else ():
+            if old in renamed:
+                other = olds[olds[0] == old]
+                yield old, f"would clash with {quoted(other)}"
+
+
+def _substitution(pattern: str, replacement: str, literal: bool) -> Callable[[str], str]:
+    import regex  # unlike `re`, it takes a time limit and lets other threads run
+
+    if not pattern:
+        raise Error("Give a pattern to look for.")
+    if literal:
+        return lambda name: name.replace(pattern, replacement)
+    try:
+        compiled = regex.compile(pattern)
+    except (regex.error, RecursionError, OverflowError, ValueError, KeyError) as error:
+        raise Error(f"{quoted(pattern)} is not a regular expression: {error}.") from None
+
+    def substitute(name: str) -> str:
+        checkpoint()
+        try:
+            return compiled.sub(replacement, name, timeout=_SECONDS_PER_NAME)
+        except TimeoutError:
+            raise Error(f"The pattern takes too long on {quoted(name)}. Simplify it.") from None
+        except (regex.error, IndexError, ValueError) as error:
+            raise Error(f"The replacement {quoted(replacement)} is not valid: {error}.") from None
+
+    return substitute
+
+
+@transform("Rename by Pattern…", menu="Transform/Tidy")
+def rename_by_pattern(
+    edit: Edit,
+    *,
+    pattern: Annotated[str, Option("Find", "A regular expression.")],
+    replacement: Annotated[str, Option("Replace with", "\\1 stands for the first group.")] = "",
+    only: Annotated[Target, Option("Rename")] = "all",
+    literal: Annotated[bool, Option("Plain text, not a regular expression")] = False,
+) -> Report:
+    """Rename every node and value whose name matches, in subgraphs and functions too.
+
+    If two names would become the same, nothing changes.
+    """
+    plan = plan_renaming(edit.model, pattern, replacement, only, literal)
+    if not plan.values and not plan.nodes:
+        raise Error(f"No name is changed by the pattern {quoted(pattern)}.")
+    if plan.faults:
+        reasons = [
+            f"The {kind} {quoted(old)} {fault}." for (kind, old), fault in plan.faults.items()
+        ]
+        raise refusal("Nothing was renamed:", reasons)
+    relabel(edit, plan.values, plan.nodes)
+    counts = (("value", len(plan.values)), ("node", len(plan.nodes)))
+    summary = " and ".join(counted(number, noun) for noun, number in counts if number)
+    return Report(f"Renamed {summary}", [f"{kind} {old} → {new}" for kind, old, new in plan.rows()])
