@@ -134,6 +134,7 @@ def normalization(r: Draw, name: str) -> Any:
     scale, bias = (r.weight([6], dtype) if r.int(0, 3) else None for _ in range(2))
     if name == "batch_norm":
         x = r.tensor([4, 6], dtype, fixed=[1]) if r.int(0, 4) == 0 else x
+        r.renamed = "batch_norm", r.pick("batch_norm", "sync_batch_norm")
         statistics = r.weight([6], dtype), r.weight([6], dtype, 0.5, 2)
         return call(
             name, x, *statistics, scale, bias, r.flag(), 0.9, epsilon, layout, r.flag(), r.flag()
@@ -406,26 +407,24 @@ def detection(r: Draw, name: str) -> Any:
 @case("quantize_linear dequantize_linear")
 def quantization(r: Draw, name: str) -> Any:
     shape, bits = r.ints(r.int(2, 4), 2, 4), r.pick(8, 8, 4, 16)
-    axis, largest = r.int(-1, 1), 2 ** (bits - 1) - 1
-    span = r.weight([shape[axis] if axis >= 0 else 1], "float32", 1, 5)
-    state = paddle.zeros([1])
-    rest = (
-        span,
-        paddle.zeros_like(span),
-        state,
-        state,
-        axis,
-        bits,
-        -largest - 1,
-        largest,
-        r.int(0, 1),
-        True,
-        r.int(0, 5) == 0,
-    )
-    x = r.tensor(shape, fixed=[0, 1])
+    axis, largest, observes = r.int(-1, 1), 2 ** (bits - 1) - 1, r.int(0, 5) == 0
+    spans = r.values([shape[axis] if axis >= 0 else 1], "float32", 1, 5)
+    span, state, values = r.stored(spans), paddle.zeros([1]), r.values(shape, "float32")
+    settings = {"quant_axis": axis, "bit_length": bits, "qmin": -largest - 1, "qmax": largest}
+    settings |= {"round_type": r.int(0, 1), "is_test": True, "only_observer": observes}
+    result, steps = r.feed(values, [0, 1]), list(dict.fromkeys(["quantize_linear", name]))
     if name == "dequantize_linear" and r.flag():
-        return call(
-            name, r.stored(r.values(shape, "int32", -largest, largest).astype("float32")), *rest
-        )[0], x
-    codes = call("quantize_linear", x, *rest)[0]
-    return codes if name == "quantize_linear" else call(name, codes, *rest)[0]
+        values = r.values(shape, "int32", -largest, largest).astype("float32")
+        result, steps = r.stored(values), [name]
+    for step in steps:
+        result = call(step, result, span, paddle.zeros_like(span), state, state, *settings.values())
+        result = result[0]
+    if name == "dequantize_linear":
+        # In a saved program Paddle 3.3.1 runs the quantize kernel for it. Eager mode does not.
+        with paddle.base.dygraph.guard():
+            eager, scale = paddle.to_tensor(values), paddle.to_tensor(spans)
+            flat = [each for pair in settings.items() for each in pair]
+            for step in steps:
+                eager = getattr(paddle._legacy_C_ops, step)(eager, scale, scale * 0, *flat)
+            r.expected = [eager.numpy()]
+    return result

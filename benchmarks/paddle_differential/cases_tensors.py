@@ -14,7 +14,7 @@ def filling(r: Draw, name: str) -> Any:
     x = r.tensor(shape, r.pick(*ANY))
     if name.startswith("empty"):  # the values are not defined
         return paddle.shape(
-            paddle.empty(r.listed(shape), dtype) if name == "empty" else paddle.empty_like(x, dtype)
+            paddle.empty(r.listed(shape), dtype) if name == "empty" else call(name, x, getattr(paddle, dtype), paddle.CPUPlace())
         ), x
     if name == "assign_value":
         return paddle.assign(r.values(shape, dtype)), x
@@ -199,6 +199,7 @@ def subscript(r: Draw, shape: list[int]) -> tuple[Any, ...]:
         items += [None] * (r.int(0, 5) == 0)
         items.append(r.pick(index, slice(None), slice(*ends), slice(*ends, r.pick(2, -1, -2))))
         if r.int(0, 7) == 0:
+            index = size - 1 if index == -1 else index  # beside a step, Paddle finds nothing at -1
             items[-1] = (
                 slice(r.feed(np.int64(index)), None) if r.flag() else r.feed(np.int64(index))
             )

@@ -2,76 +2,65 @@
 
 import argparse
 import sys
-import zlib
+import tempfile
+import zipfile
 from collections import Counter
 from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parents[2]))
 
-from onnxsmith.builder import OpsetTooLow
 from onnxsmith.errors import Error
-from onnxsmith.formats import OpenOptions
 from onnxsmith.formats.paddle.call import CONVERTERS
-from onnxsmith.formats.paddle.importing import import_model
-from onnxsmith.formats.paddle.program import read_program
-from tests.support.paddle import assert_matches_paddle, difference
-
-OPSETS = (11, 12, 13, 15, 17, 18, 19, 21)
+from tests.support.paddle import DRAWN_CASES, assert_matches_in_every_form, operators_in
 
 
-def difference_in_distribution(got: Any, want: Any) -> str | None:
-    if got.shape != want.shape or got.dtype != want.dtype or got.size < 1000:
-        return difference(got, want)
-    points = np.union1d(got, want)
-    first, second = (
-        np.searchsorted(np.sort(each, None), points) / got.size for each in (got, want)
-    )
-    gap = np.abs(first - second).max()
-    return f"the distributions differ by {gap:.2f}" if gap > 0.05 else None
-
-
-def outcome(folder: Path, opset: int | None) -> tuple[str, str]:
+def outcome(case: Path) -> tuple[str, str]:
+    """Only DIFFERENT would go unnoticed by a user."""
     try:
-        model = import_model(folder, OpenOptions(opset)).model
-    except OpsetTooLow as error:
-        return outcome(folder, error.needed)
-    except Error as error:
-        return "refused", str(error)
-    try:
-        compare = difference_in_distribution if (folder / "random").exists() else difference
-        assert_matches_paddle(model, folder, compare)
-    except AssertionError as error:
-        return "DIFFERENT", f"opset {model.opset()}: {error}"
+        with tempfile.TemporaryDirectory() as scratch:
+            assert_matches_in_every_form(case, Path(scratch))
     except Exception as error:
-        return "FAILS", f"opset {model.opset()}: {error}"
+        verdict = {AssertionError: "DIFFERENT", Error: "refused"}
+        found = next((text for kind, text in verdict.items() if isinstance(error, kind)), "FAILS")
+        return found, " ".join([*getattr(error, "__notes__", ()), *str(error).split()])
     return "same", ""
+
+
+def keep(cases: list[Path]) -> None:
+    """Add cases to those that the tests run without Paddle."""
+    with zipfile.ZipFile(DRAWN_CASES, "a", zipfile.ZIP_DEFLATED) as archive:
+        held = set(archive.namelist())
+        for path in (path for case in cases for path in sorted(case.iterdir())):
+            if (name := f"{path.parent.name}/{path.name}") not in held:
+                archive.write(path, name)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("operators", nargs="*")
+    parser.add_argument("names", nargs="*", help="operators, or single cases such as topk-0-7")
+    parser.add_argument("--keep", action="store_true", help="add the named cases to the tests")
     args = parser.parse_args()
+    cases = sorted(path.parent for path in args.folder.glob("*/io.npz"))
+    if args.names:
+        cases = [case for case in cases if {case.name, case.name.split("-")[0]} & set(args.names)]
+    elif args.keep:
+        parser.error("name the cases to keep")
+    if not cases:
+        parser.error(f"{args.folder} holds no such case")
+    if args.keep:
+        keep(cases)
     totals: Counter[str] = Counter()
     covered: set[str] = set()
-    for folder in sorted(path.parent for path in args.folder.glob("*/io.npz")):
-        if args.operators and folder.name.split("-")[0] not in args.operators:
-            continue
-        for opset in (None, OPSETS[zlib.crc32(folder.name.encode()) % len(OPSETS)]):
-            verdict, detail = outcome(folder, opset)
-            if verdict != "same":
-                print(verdict, folder.name, " ".join(detail.split()))
-                break
-        else:
-            covered |= {
-                op.kind.removesuffix("_") for op in read_program(folder / "inference.json").walk()
-            }
+    for case in cases:
+        verdict, detail = outcome(case)
         totals[verdict] += 1
+        if verdict == "same":
+            covered |= operators_in(case)
+        else:
+            print(verdict, case.name, detail, flush=True)
     print(dict(totals))
-    if not args.operators:
+    if not args.names:
         print("In no matching case:", *sorted(CONVERTERS.keys() - covered))
     return int(bool(totals["DIFFERENT"] or totals["FAILS"]))
 

@@ -40,6 +40,7 @@ class Draw:
         self.renamed: tuple[str, str] | None = None  # for a name that only other writers use
         # For an operator that Python cannot build: its stand-in, its name and its attributes.
         self.replaced: tuple[str, str, dict[str, Any]] | None = None
+        self.expected: list[Any] | None = None  # where running the saved file is no truth
         self._unknown_share = self.pick(0, 0.5, 1)
 
     def pick(self, *choices: Any) -> Any:

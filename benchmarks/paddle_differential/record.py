@@ -51,7 +51,7 @@ def record(name: str, seed: list[int], folder: Path) -> None:
             program, feed={k: v.copy() for k, v in feed.items()}, fetch_list=fetches
         )
     arrays: dict[str, Any] = {f"in{at}": array for at, array in enumerate(feed.values())}
-    arrays |= {f"out{at}": np.asarray(array) for at, array in enumerate(results)}
+    arrays |= {f"out{at}": np.asarray(array) for at, array in enumerate(draw.expected or results)}
     if draw.renamed:
         path = folder / "inference.json"
         path.write_text(path.read_text().replace(*(f'"1.{each}"' for each in draw.renamed)))

@@ -1,10 +1,18 @@
 """Paddle cases: a folder with a model, and the outputs that Paddle computed for it."""
 
+import zlib
+
 import numpy as np
 
+from onnxsmith.builder import NEWEST_OPSET, OpsetTooLow
+from onnxsmith.formats import OpenOptions
+from onnxsmith.formats.paddle.importing import OLDEST_OPSET, import_model
+from onnxsmith.formats.paddle.program import read_program
 from tests.support.models import DATA, assert_valid, session
+from tests.support.paddle_writing import with_constant_inputs
 
 CASES = DATA / "paddle"
+DRAWN_CASES = DATA / "paddle-drawn.zip"  # from benchmarks/paddle_differential
 
 
 def difference(got, want, share_of_peak=1e-4):
@@ -59,3 +67,45 @@ def difference_in_any_order(got, want):
         nearest = (np.abs(np.array(unmatched) - row).sum(1).argmin() for row in want)
         got = np.array([unmatched.pop(at) for at in nearest], got.dtype).reshape(want.shape)
     return difference(got, want, share_of_peak=1e-3)
+
+
+def difference_in_distribution(got, want):
+    """For random operators: the Kolmogorov–Smirnov distance of large results."""
+    if got.shape != want.shape or got.dtype != want.dtype or got.size < 1000:
+        return difference(got, want)
+    points = np.union1d(got, want)
+    first, second = (
+        np.searchsorted(np.sort(each, None), points) / got.size for each in (got, want)
+    )
+    gap = np.abs(first - second).max()
+    return f"the distributions differ by {gap:.2f}" if gap > 0.05 else None
+
+
+def imported(case, opset=None):
+    """At this opset, or at the one that the refusal asks for."""
+    try:
+        return import_model(case, OpenOptions(opset)).model
+    except OpsetTooLow as error:
+        return import_model(case, OpenOptions(error.needed)).model
+
+
+def assert_matches_in_every_form(case, scratch):
+    """As it is, at another opset (old ones more often), and with its inputs as constants."""
+    opsets = [*range(OLDEST_OPSET, NEWEST_OPSET + 1), 11, 11, 12, 13]
+    other = opsets[zlib.crc32(case.name.encode()) % len(opsets)]
+    forms = {
+        "at the default opset": (case, None),
+        f"from opset {other}": (case, other),
+        "with constant inputs": (with_constant_inputs(case, scratch), None),
+    }
+    compare = difference_in_distribution if (case / "random").exists() else difference
+    for form, (folder, opset) in forms.items():
+        try:
+            assert_matches_paddle(imported(folder, opset), folder, compare)
+        except Exception as error:
+            error.add_note(f"({form})")
+            raise
+
+
+def operators_in(case):
+    return {op.kind.removesuffix("_") for op in read_program(case / "inference.json").walk()}

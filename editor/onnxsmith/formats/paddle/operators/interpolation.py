@@ -57,17 +57,15 @@ def interpolate(b: Builder, op: Call) -> Value:
         attributes["coordinate_transformation_mode"] = (
             "half_pixel" if middle else "pytorch_half_pixel"
         )
-    planes = b.shape(x, 0, 2)
     # onnxruntime would move a Transpose past the Resize, and then refuse cubic channels-last.
-    shielded = mode == "cubic" and x.made_by("Transpose")
-    if shielded:
-        x = b.reshape(x, 1, -1, b.shape(x, 2))
+    if mode == "cubic" and x.made_by("Transpose"):
+        x = b.op("Gather", x, count_up(b, b.size(x, 0)))
     unused = b.constant([], DType.FLOAT) if b.opset < 13 else None
     if scales is None or corners:
         y = b.op("Resize", x, unused, unused, b.sizes(b.shape(x, 0, 2), sizes), **attributes)
     else:
         y = b.op("Resize", x, unused, b.op("Concat", [1, 1], scales, axis=0), **attributes)
-    return op.own_layout(b.reshape(y, planes, 0, 0) if shielded else y)
+    return op.own_layout(y)
 
 
 def _resize_picks_the_same(x: Value, sizes: Value, scales: Value | None) -> bool:
