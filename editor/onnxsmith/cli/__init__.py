@@ -33,7 +33,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # the reader, such as `head`, has had enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
+    except Exception as error:
+        return _fail(_unexpected(error))
     return status
+
+
+def _unexpected(error: Exception) -> str:
+    from onnxsmith.fault_log import log_fault, summary_of
+
+    log = log_fault(error)
+    return f"A fault in onnxsmith stopped this ({summary_of(error)})." + f" See {log}." * bool(log)
 
 
 def _fail(message: str) -> int:

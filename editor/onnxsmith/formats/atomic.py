@@ -1,8 +1,10 @@
 """Writing a file so that, whenever the process dies, it is the old one or the new one, whole."""
 
+import glob
 import os
 import secrets
 import shutil
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -11,9 +13,19 @@ from typing import BinaryIO
 from onnxsmith.errors import Error, describe_os_error
 from onnxsmith.model.storage import SourceFile
 
+_ABANDONED_AFTER = 3600  # seconds
+
 
 def temporary_name(target: Path) -> Path:
     return target.with_name(f".{target.name[:50]}.{secrets.token_hex(4)}.part")
+
+
+def remove_leftovers(target: Path) -> None:
+    """Remove what a killed save left. Recent files may be those of a save that is under way."""
+    for path in target.parent.glob(f".{glob.escape(target.name[:50])}.{'[0-9a-f]' * 8}.part"):
+        with suppress(OSError):
+            if time.time() - path.stat().st_mtime > _ABANDONED_AFTER:
+                path.unlink()
 
 
 @contextmanager
@@ -28,6 +40,8 @@ def explained(target: Path) -> Iterator[None]:
 def check_target(target: Path) -> None:
     if target.exists() and not target.is_file():
         raise Error(f"Cannot write {target}: it is not a regular file.")
+    if target.is_file() and not target.is_symlink() and not os.access(target, os.W_OK):
+        raise Error(f"Cannot write {target}: the file is read-only.")
     if not target.parent.is_dir():
         raise Error(f"Cannot write {target}: the folder {target.parent} does not exist.")
 

@@ -2,11 +2,12 @@
 
 import codecs
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from onnxsmith.errors import Error
 from onnxsmith.extensions import blaming
+from onnxsmith.formats.disk import Stamps
 from onnxsmith.formats.onnx.text import Form
 from onnxsmith.model import Model
 
@@ -29,6 +30,7 @@ class Opened:
     path: Path  # the file that was read, also when its folder was named
     form: Form | None = None  # None if imported: such a model is never saved onto its source
     notes: tuple[str, ...] = ()
+    stamps: Stamps = field(default_factory=dict)  # of its files, from before they were read
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,14 @@
 """Opens any file or folder that holds a model. A file is recognized by its content."""
 
 import os
+from dataclasses import replace
 from functools import cache
 from importlib import import_module
 from pathlib import Path
 
 from onnxsmith import extensions
 from onnxsmith.errors import Cancelled, Error, NeedsConsent, describe_os_error
+from onnxsmith.formats.disk import take_stamps
 from onnxsmith.formats.importer import (
     Importer,
     Opened,
@@ -25,6 +27,7 @@ from onnxsmith.formats.strangers import describe_stranger
 _IMPORTER_MODULES: tuple[str, ...] = ("onnxsmith.formats.paddle", "onnxsmith.formats.dragon")
 _FOLDER_DEPTH = 3
 _MOST_FILES = 2000
+MOST_TEXT_BYTES = 1 << 30
 
 
 class SeveralModels(Error):
@@ -63,7 +66,9 @@ def open_model(path: Path, options: OpenOptions | None = None) -> Opened:
         if path.is_dir():
             path = _only_model(path)
         try:
-            return _open_file(path, options or OpenOptions())
+            stamps = take_stamps([path])
+            opened = _open_file(path, options or OpenOptions())
+            return replace(opened, stamps={**stamps, **opened.stamps})
         except (Cancelled, NeedsConsent):
             raise
         except Error as error:
@@ -99,9 +104,12 @@ def open_onnx(path: Path, head: bytes, options: OpenOptions) -> Opened | None:
     """None if the file is in none of ONNX's forms."""
     files = ExternalFiles.beside(path, trusted=options.trust_external)
     if form := detect_form(head_text(head)):
-        return Opened(parse_text(text_of(path.read_bytes()), form, files), path, form)
+        if path.stat().st_size > MOST_TEXT_BYTES:
+            raise Error("A model in text may have 1 GB at most. Save it as binary ONNX.")
+        model = parse_text(text_of(path.read_bytes()), form, files)
+        return Opened(model, path, form, stamps=files.stamps)
     try:
-        return Opened(read_binary(path, files), path, Form.BINARY)
+        return Opened(read_binary(path, files), path, Form.BINARY, stamps=files.stamps)
     except NotOnnx:
         return None
 

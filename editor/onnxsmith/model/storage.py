@@ -8,6 +8,7 @@ import threading
 import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, ClassVar
@@ -61,7 +62,7 @@ def same_content(a: Data, b: Data) -> bool:
     return len(a) == len(b) and all(x == y for x, y in zip(blocks(a), blocks(b), strict=True))
 
 
-class _OpenFile:
+class OpenFile:
     """A file that several threads use by offset, closed when nothing refers to it."""
 
     def __init__(self, file: IO[bytes]) -> None:
@@ -95,7 +96,7 @@ class SourceFile:
         self.size = status.st_size
         # The (offset, length) pairs that the model used when it was read.
         self.used: set[tuple[int, int]] = set()
-        self._held: _OpenFile | None = None
+        self._held: OpenFile | None = None
         self._copy: Data | None = None
         with self._alive_lock:
             self._alive.add(self)
@@ -120,7 +121,7 @@ class SourceFile:
     def hold(self) -> None:
         """Keep the file open, so that it can still be read if it is renamed or deleted."""
         if CAN_HOLD_FILES and self._held is None:
-            self._held = _OpenFile(self.path.open("rb"))
+            self._held = OpenFile(self.path.open("rb"))
 
     def detach(self) -> None:
         """Keep the content readable although the file is about to be replaced."""
@@ -160,7 +161,7 @@ class SourceFile:
 class Span(Blob):
     """A stretch of a model's file, of its data file, or of the spool."""
 
-    source: SourceFile | _OpenFile
+    source: SourceFile | OpenFile
     offset: int
     length: int
 
@@ -185,26 +186,36 @@ class Unavailable(Blob):
         raise Error(self.message)
 
 
+def new_spool_file() -> OpenFile:
+    return OpenFile(tempfile.TemporaryFile(prefix="onnxsmith-"))
+
+
+@contextmanager
+def spool_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise Error(
+            f"Cannot keep new weights in the temporary folder {tempfile.gettempdir()}: "
+            f"{describe_os_error(error)}. Free some space, or set TMPDIR to another folder."
+        ) from error
+
+
 class _Spool:
     """Nameless temporary files. Each goes when the last weight in it is forgotten."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._idle: list[weakref.ref[_OpenFile]] = []
+        self._idle: list[weakref.ref[OpenFile]] = []
 
     def write(self, pieces: Iterable[bytes | memoryview]) -> Span:
         with self._lock:
             segment = self._idle.pop()() if self._idle else None
-        try:
-            segment = segment or _OpenFile(tempfile.TemporaryFile(prefix="onnxsmith-"))  # noqa: SIM115
+        with spool_errors():
+            segment = segment or new_spool_file()
             start = segment.size
             for piece in pieces:
                 segment.append(piece)
-        except OSError as error:
-            raise Error(
-                f"Cannot keep new weights in the temporary folder {tempfile.gettempdir()}: "
-                f"{describe_os_error(error)}. Free some space, or set TMPDIR to another folder."
-            ) from error
         span = Span(segment, start, segment.size - start)
         if segment.size < _SEGMENT_SIZE:
             with self._lock:

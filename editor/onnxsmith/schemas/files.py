@@ -1,11 +1,11 @@
 """Schema files on disk, the personal library among them."""
 
-import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
 
 from onnxsmith.errors import Error, describe_os_error
+from onnxsmith.folders import config_folder
 from onnxsmith.formats.atomic import atomic_file
 from onnxsmith.formats.importer import head_text
 from onnxsmith.model import Model
@@ -62,11 +62,7 @@ def _is_yaml(path: Path) -> bool:
 
 
 def library_path() -> Path:
-    if home := os.environ.get("ONNXSMITH_HOME"):
-        return Path(home) / "schemas.json"
-    import platformdirs
-
-    return platformdirs.user_config_path("onnxsmith", appauthor=False) / "schemas.json"
+    return config_folder() / "schemas.json"
 
 
 def read_library() -> list[Schema]:

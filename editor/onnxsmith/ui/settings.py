@@ -1,24 +1,17 @@
 """What the window remembers between runs."""
 
-import os
 from pathlib import Path
 
-from PySide6.QtCore import QSettings, QStandardPaths
+from PySide6.QtCore import QSettings
+
+from onnxsmith.folders import config_folder
 
 SETTINGS_VERSION = 1
 _MOST_RECENT = 12
 
 
-def home() -> Path:
-    """The folder for the user's own files. ONNXSMITH_HOME overrides it."""
-    if override := os.environ.get("ONNXSMITH_HOME"):
-        return Path(override)
-    location = QStandardPaths.StandardLocation.GenericConfigLocation
-    return Path(QStandardPaths.writableLocation(location)) / "onnxsmith"
-
-
 def settings() -> QSettings:
-    stored = QSettings(str(home() / "settings.ini"), QSettings.Format.IniFormat)
+    stored = QSettings(str(config_folder() / "settings.ini"), QSettings.Format.IniFormat)
     if not stored.contains("version"):
         stored.setValue("version", SETTINGS_VERSION)
     return stored

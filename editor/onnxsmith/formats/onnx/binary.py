@@ -2,6 +2,7 @@
 
 import mmap
 import os
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from onnxsmith.formats.onnx.external import ExternalFiles
 from onnxsmith.formats.onnx.messages import BY_TAG
 from onnxsmith.formats.onnx.wire import DELIMITED, Buffer, Malformed, Overrun, scan
 from onnxsmith.model import Model
-from onnxsmith.model.storage import SourceFile
+from onnxsmith.model.storage import OpenFile, SourceFile, new_spool_file, spool_errors
 from onnxsmith.model.text import byte_size
 
 _READ_WHOLE = 1 << 20
@@ -21,6 +22,9 @@ IR_VERSION_KEY = b"\x08"  # how nearly every model starts
 
 class NotOnnx(Error):
     """The bytes are something else."""
+
+    def __init__(self, message: str = "It is not an ONNX model.") -> None:
+        super().__init__(message)
 
 
 def read_binary(path: Path, files: ExternalFiles) -> Model:
@@ -35,7 +39,21 @@ def read_binary(path: Path, files: ExternalFiles) -> Model:
             return parse_binary(mapped, files, source)
 
 
-def parse_binary(buffer: Buffer, files: ExternalFiles, source: SourceFile | None = None) -> Model:
+def parse_spooled(content: Iterable[bytes]) -> Model:
+    """A model whose weights stay in a temporary file, at their offsets in `content`."""
+    with spool_errors():
+        spool = new_spool_file()
+        for piece in content:
+            spool.append(piece)
+    if not spool.size:
+        raise NotOnnx
+    with mmap.mmap(spool.file.fileno(), 0, access=mmap.ACCESS_READ) as mapped:
+        return parse_binary(mapped, ExternalFiles(None), spool)
+
+
+def parse_binary(
+    buffer: Buffer, files: ExternalFiles, source: SourceFile | OpenFile | None = None
+) -> Model:
     _require_model(buffer)
     try:
         model = Decoder(buffer, source, files.resolve).decode(Model)

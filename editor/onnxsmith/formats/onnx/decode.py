@@ -5,7 +5,16 @@ from dataclasses import fields
 from typing import Any, TypeVar
 
 from onnxsmith.errors import Error
-from onnxsmith.formats.onnx.messages import BY_TAG, DATA, MESSAGES, RAW_DATA, TEXT, Field, Scalar
+from onnxsmith.formats.onnx.messages import (
+    BY_TAG,
+    DATA,
+    FLOAT,
+    MESSAGES,
+    RAW_DATA,
+    TEXT,
+    Field,
+    Scalar,
+)
 from onnxsmith.formats.onnx.typed_data import TypedData, is_plain
 from onnxsmith.formats.onnx.wire import (
     DELIMITED,
@@ -19,7 +28,7 @@ from onnxsmith.formats.onnx.wire import (
 )
 from onnxsmith.model import Attribute, Chunked, Entry, Graph, Tensor, Type
 from onnxsmith.model.record import Record, collector_paused
-from onnxsmith.model.storage import Data, SourceFile, Span
+from onnxsmith.model.storage import Data, OpenFile, SourceFile, Span
 from onnxsmith.model.tensor import EXTERNAL
 from onnxsmith.progress import advance
 
@@ -28,6 +37,9 @@ R = TypeVar("R", bound=Record)
 Resolver = Callable[[Tensor], Data]
 
 MAX_DEPTH = 200  # nested messages; protobuf, and so onnx, stops at 100
+MAX_ENTRIES = 2_000_000  # nodes, weights and type records in one graph; likewise in any message
+MAX_NUMBERS = 50_000_000  # in the lists of one attribute; a large tree ensemble has a few million
+MAX_MESSAGES = 20_000_000
 SMALL_DATA = 1024  # up to here a tensor's values are read with the graph
 _WHOLE_LIMIT = 64 << 10  # larger messages keep only an outline of their bytes
 _SHARED = (Attribute, Type, Entry)  # these repeat, and have no identity of their own
@@ -48,14 +60,17 @@ _set = object.__setattr__  # finishes a frozen record before anyone else has see
 
 class Decoder:
     def __init__(
-        self, buffer: Buffer, source: SourceFile | None = None, resolve: Resolver | None = None
+        self,
+        buffer: Buffer,
+        source: SourceFile | OpenFile | None = None,
+        resolve: Resolver | None = None,
     ) -> None:
         self._buffer = buffer
         self._source = source
         self._resolve = resolve
         self._shared: dict[type[Record], dict[bytes, Any]] = {message: {} for message in _SHARED}
         self._apart = 0  # how many tensors so far have their values outside their record's bytes
-        self._graphs = 0
+        self._graphs = self._messages = 0
         self._next_report = _PROGRESS_STEP
 
     def decode(self, message: type[R]) -> R:
@@ -73,6 +88,11 @@ class Decoder:
         if start > self._next_report:
             self._next_report = start + _PROGRESS_STEP
             advance("Reading", start, len(buffer))
+        if end - start > 2 * MAX_ENTRIES:
+            self._check_entries(message, start, end)
+        self._messages += 1
+        if self._messages > MAX_MESSAGES:
+            raise Error(f"It has more than {MAX_MESSAGES:,} nodes, attributes and other records.")
         apart, graphs = self._apart, self._graphs
         record = self._build(message, self._fields(message, start, end, depth))
         if self._apart == apart and end - start <= _WHOLE_LIMIT:
@@ -84,6 +104,21 @@ class Decoder:
             origin = self._outline(record, start, end)
         _set(record, "origin", origin)
         return record
+
+    def _check_entries(self, message: type[Record], start: int, end: int) -> None:
+        """Count before anything is built, so that a small file cannot take all the memory."""
+        by_tag, children, numbers = BY_TAG[message], 0, 0
+        for number, wire_type, _, body, stop in scan(self._buffer, start, end):
+            known = by_tag.get(number << 3 | wire_type)
+            if known is None or not isinstance(known.kind, Scalar):
+                children += 1
+            else:
+                packed = known.kind is not DATA and wire_type != known.wire_type
+                numbers += (stop - body) // (4 if known.kind is FLOAT else 1) if packed else 1
+            if children > MAX_ENTRIES:
+                raise Error(f"One of its graphs or lists has more than {MAX_ENTRIES:,} entries.")
+            if numbers > MAX_NUMBERS:
+                raise Error(f"One of its attributes or lists has more than {MAX_NUMBERS:,} values.")
 
     def _fields(self, message: type[Record], at: int, end: int, depth: int) -> dict[str, Any]:
         """The values by name. This loop runs for every field of the file, so it is spelled out."""

@@ -2,13 +2,17 @@
 
 import os
 import stat
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
 
 from onnxsmith.errors import describe_os_error
 from onnxsmith.model import Tensor
 from onnxsmith.model.record import lookup
-from onnxsmith.model.storage import Data, SourceFile, Span, Unavailable
+from onnxsmith.model.storage import Data, SourceFile, Span, Stamp, Unavailable, stamp_of
+
+# Files that are held open outlive their deletion. A model with one per weight has too many.
+_MOST_HELD = 8
 
 
 def leaves_folder(location: str) -> bool:
@@ -38,6 +42,7 @@ class ExternalFiles:
     folder: Path | None
     linked_folder: Path | None = None  # where the model file really is, if it is a link
     trusted: bool = False  # the user allows places outside these folders
+    stamps: dict[Path, Stamp] = field(default_factory=dict)  # of each file that was looked at
     _sources: dict[str, SourceFile | Unavailable] = field(default_factory=dict)
 
     @staticmethod
@@ -90,6 +95,7 @@ class ExternalFiles:
                     "Copy it there and open the model again.",
                 )
             real, status = _real(path), path.stat()
+            self.stamps[path] = stamp_of(status)
         except (OSError, ValueError) as error:
             reason = describe_os_error(error) if isinstance(error, OSError) else str(error)
             return Unavailable("missing", f"The data file “{location}” cannot be read: {reason}.")
@@ -98,7 +104,11 @@ class ExternalFiles:
             return _outside(location, str(real))
         if not stat.S_ISREG(status.st_mode):
             return Unavailable("invalid", f"The data location “{location}” is not a file.")
-        return SourceFile(real, status)
+        source = SourceFile(real, status)
+        if len(self._sources) < _MOST_HELD:
+            with suppress(OSError):  # reading the weights will give the reason
+                source.hold()
+        return source
 
 
 def _outside(location: str, place: str) -> Unavailable:

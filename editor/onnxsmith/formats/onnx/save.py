@@ -11,6 +11,7 @@ from typing import BinaryIO
 
 from onnxsmith.errors import Error
 from onnxsmith.formats import atomic
+from onnxsmith.formats.disk import Stamps, take_stamps
 from onnxsmith.formats.onnx.data_plan import (
     DataFile,
     Weights,
@@ -29,6 +30,7 @@ from onnxsmith.progress import advance, monitored
 
 # Gives the data locations that the model file at a path refers to.
 LocationReader = Callable[[Path], set[str]]
+_MOST_SWEPT = 8  # each sweep lists the folder, which may hold a file for every weight
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Saved:
     form: Form
     data_files: tuple[Path, ...]
     notes: tuple[str, ...]  # what the user should be told
+    stamps: Stamps
 
 
 def save_onnx(
@@ -92,7 +95,10 @@ class _Save:
                 atomic.release(self.folder / location)
                 (self.folder / location).unlink()
         data_files = tuple(self.folder / location for _, location in places)
-        return Saved(self.path, self.form, data_files, tuple(dict.fromkeys(self.notes)))
+        for target in (self.path, *data_files[:_MOST_SWEPT]):
+            atomic.remove_leftovers(target)
+        notes = tuple(dict.fromkeys(self.notes))
+        return Saved(self.path, self.form, data_files, notes, take_stamps([self.path, *data_files]))
 
     def _plan(self, weights: Weights) -> tuple[list[DataFile], Pieces]:
         files = plan_data_files(self.tensors, weights, f"{self.path.name}.data")

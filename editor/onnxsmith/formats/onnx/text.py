@@ -47,10 +47,13 @@ _MODEL_KEYS = (
 _COMMENTS = re.compile(r"\A(?:\s*#[^\n]*)*\s*")
 _STARTS = (
     (Form.JSON, re.compile(rf'\{{\s*"({_MODEL_KEYS})"', re.IGNORECASE)),
-    (Form.SYNTAX, re.compile(rf"<\s*(#.*\s*)*({_MODEL_KEYS})\s*:|[\w\"][^\s(]*\s*\([^{{]*?=>")),
+    (
+        Form.SYNTAX,
+        re.compile(rf"<\s*+(#.*+\s*+)*+({_MODEL_KEYS})\s*:|[\w\"][^\s(]*+\s*+\([^{{]*?=>"),
+    ),
     (Form.TEXTPROTO, re.compile(rf"({_MODEL_KEYS})\s*[:{{<]")),
 )
-_BRACKETS = re.compile(r'"(?:[^"\\]|\\.)*"|#[^\n]*|([({])|([)}])')
+_BRACKETS = re.compile(r'"(?:[^"\\]++|\\.)*+"?|#[^\n]*|([({])|([)}])')
 # What a text form may drop or add without changing what the model computes.
 _DESCRIPTIVE = {
     "doc_string": "doc strings",
