@@ -14,9 +14,10 @@ from onnxsmith.layout.items import Item
 from onnxsmith.layout.labels import Label, TypeOf, labels_of, stub_text
 from onnxsmith.layout.layered import NOWHERE
 from onnxsmith.layout.layered.sketch import Point, Rect
-from onnxsmith.layout.plan import Plan, grown, shifted
+from onnxsmith.layout.plan import Plan, around, grown, shifted
 from onnxsmith.layout.scene import Scene
 from onnxsmith.layout.sheet import Sheet
+from onnxsmith.progress import checkpoint
 from onnxsmith.ui.canvas import card_art
 from onnxsmith.ui.canvas.camera import Camera
 from onnxsmith.ui.canvas.edge_art import Shape, edge_art
@@ -50,6 +51,14 @@ class Subject:
                 self.labels.clear()
             self.labels[sheet, box] = labels_of(sheet, box, self.type_of, fonts().measure)
         return self.labels[sheet, box]
+
+    def extent(self) -> Rect:
+        """That of the scene, with the labels that stick out of it."""
+        top = self.scene.top
+        boxes = [index for index in range(len(top.boxes)) if index not in top.frames]
+        labels = [label for index in boxes for label in self.labels_of(top, index)]
+        rects = [(x, y - 10, x + width, y + 3) for _, x, y, width, _ in labels]
+        return around([self.scene.bounds, *rects])
 
 
 @dataclass
@@ -100,6 +109,7 @@ class Artist:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         for each in passes:
             for seen in views:
+                checkpoint()
                 painter.setTransform(seen.transform)
                 each(seen)
         painter.restore()

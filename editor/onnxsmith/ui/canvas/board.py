@@ -180,6 +180,12 @@ class Board(QWidget):
         elif rect := self.rect_around(items):
             self.look(framing.revealing(self._camera, rect))
 
+    def bring(self, boxes: Collection[Box]) -> None:
+        """Show where some boxes begin, at a zoom at which they can be read."""
+        self.stage.set_expanded({module for box in boxes for module in ancestors(box)}, True)
+        if rect := self.rect_around(boxes):
+            self.look(framing.beginning(self._camera, rect))
+
     def set_expanded(self, modules: Collection[Module], expanded: bool) -> None:
         """The first of them stays where it is in the view, or comes to its edge."""
         scene = self.scene
@@ -217,7 +223,7 @@ class Board(QWidget):
             if self.scene is None:
                 painter.fillRect(self.rect(), faded(colours.canvas, 0.75))
                 nodes = counted(len(self.document.scope.graph.nodes), "node")
-                self._say(painter, f"Laying out {nodes}…")
+                self._say(painter, f"{self.stage.activity} {nodes}…")
             elif not self.scene.top.boxes:
                 self._say(painter, _EMPTY)
             else:

@@ -29,6 +29,7 @@ from onnxsmith.ui.canvas import editing, keys, selecting, tips
 from onnxsmith.ui.canvas.board import Board
 from onnxsmith.ui.canvas.edge_art import curve
 from onnxsmith.ui.canvas.gestures import DragWire, Gesture, MoveBoxes, Pan, RubberBand
+from onnxsmith.ui.canvas.minimap import Minimap
 from onnxsmith.ui.canvas.port_art import REACH, paint_hint, paint_ports
 from onnxsmith.ui.canvas.style import colours_of, faded
 from onnxsmith.ui.document import Document
@@ -52,6 +53,7 @@ class Canvas(Board):
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setMouseTracking(True)
         self.setAcceptDrops(True)
+        self.minimap = Minimap(self)
         self.current: Box | None = None
         """The box that was last clicked or walked to."""
         self.gesture: Gesture | None = None

@@ -61,6 +61,14 @@ def revealing(camera: Camera, rect: Rect) -> Camera:
     return camera.fitted(rect, zoom)
 
 
+def beginning(camera: Camera, rect: Rect) -> Camera:
+    """All of a rectangle if it can be read so, else its beginning."""
+    if camera.zoom_to_fit(rect) >= _LEGIBLE:
+        return revealing(camera, rect)
+    zoom = camera.zoom if camera.zoom >= _LEGIBLE else 1
+    return replace(camera, zoom=zoom).centred(rect).showing(rect, MARGIN)
+
+
 def head_of(scene: Scene, box: Box) -> Point | None:
     """Where the flow enters a box. That of a frame lies where its collapsed card would."""
     place = scene.locate(box)

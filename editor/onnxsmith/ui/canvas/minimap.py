@@ -29,6 +29,10 @@ class Minimap(QWidget):
         self.hide()
         board.looked.connect(self.follow)
 
+    def set_wanted(self, wanted: bool) -> None:
+        self.wanted = wanted
+        self.follow()
+
     def follow(self) -> None:
         board, scene = self._board, self._board.scene
         roomy = min(board.width(), board.height()) > 1.4 * _SIZE.height()

@@ -5,7 +5,6 @@ from PySide6.QtWidgets import QVBoxLayout, QWidget
 
 from onnxsmith.ui.canvas.breadcrumb import Breadcrumb
 from onnxsmith.ui.canvas.canvas import Canvas
-from onnxsmith.ui.canvas.minimap import Minimap
 from onnxsmith.ui.document import Document
 
 
@@ -16,7 +15,6 @@ class CanvasPage(QWidget):
         super().__init__()
         self.canvas = Canvas(document)
         self.breadcrumb = Breadcrumb(self.canvas.stage)
-        self.minimap = Minimap(self.canvas)
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)
         column.setSpacing(0)

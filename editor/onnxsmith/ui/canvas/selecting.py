@@ -31,6 +31,20 @@ def select_box(canvas: Canvas, box: Box) -> None:
         canvas.setAccessibleDescription(tips.describe(canvas.subject, Hit(box)))
 
 
+def show_box(canvas: Canvas, box: Box) -> None:
+    """Select a box and go to it. It may come from another diagram of the same graph."""
+    select_box(canvas, box)
+    scene = canvas.scene
+    if scene is None:
+        return
+    if scene.locate(box) is None:
+        canvas.current = None
+    if isinstance(box, Item):
+        canvas.reveal_selection()
+    else:
+        canvas.bring([box] if canvas.current else canvas.selected_items())
+
+
 def click(canvas: Canvas, hit: Hit, adding: bool) -> None:
     document = canvas.document
     if hit.on_chevron and isinstance(hit.box, Module):

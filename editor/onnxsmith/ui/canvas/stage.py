@@ -2,9 +2,12 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import TypeVar
 
 from PySide6.QtCore import QObject, Signal
 
+from onnxsmith.errors import Error
 from onnxsmith.layout.diagram import Options
 from onnxsmith.layout.items import Module
 from onnxsmith.layout.layered.sketch import Point
@@ -16,9 +19,12 @@ from onnxsmith.ui.canvas.style import fonts
 from onnxsmith.ui.document import Document
 from onnxsmith.ui.jobs import Job
 
+T = TypeVar("T")
+
 _AT_ONCE = 700
 """So many nodes are laid out on the window's thread; more go to another."""
 _PATIENCE = 0.15
+_LAYING_OUT = "Laying out"
 
 
 @dataclass
@@ -42,6 +48,7 @@ class Stage(QObject):
         self.document = document
         self.scene: Scene | None = None
         """None while another thread is at work on it."""
+        self.activity = _LAYING_OUT
         self.dropped_at: Point | None = None
         """Where the nodes that the next edit adds should go."""
         self._scope_id = document.scope.id
@@ -86,58 +93,74 @@ class Stage(QObject):
         self.show()
 
     def set_expanded(self, modules: Collection[Module], expanded: bool) -> None:
-        scene, visit = self.scene, self.visit
+        scene = self.scene
         modules = [each for each in modules if each.expanded != expanded and each.parent]
         if scene is None or not modules:
             return
         self.changing.emit()
         scene.set_expanded(modules, expanded)
+        if sum(len(module.children) for module in modules) <= _AT_ONCE:
+            self._present(scene)
+            return
 
-        def lay_out() -> Scene:
+        def lay_out() -> None:
             for share in scene.steps():
-                advance("Laying out", share, 1)
-            return scene
+                advance(_LAYING_OUT, share, 1)
 
-        def cancelled() -> None:
-            scene.set_expanded(modules, not expanded)
-            self._produce(lay_out, size)
+        def ended() -> None:
+            self._running.clear()
+            if not scene.is_ready:  # it was cancelled
+                scene.set_expanded(modules, not expanded)
+            self._present(scene)
 
-        size = sum(len(module.children) for module in modules)
-        visit.scene, visit.expansion = None, scene.expansion if size > _AT_ONCE else None
-        self._produce(lay_out, size, cancelled)
+        self._leave_scene(_LAYING_OUT)
+        self._start(_LAYING_OUT, lay_out, lambda _: None, ended)
+
+    def lend(self, label: str, work: Callable[[Scene], object], done: Callable[[], object]) -> None:
+        """Let another thread use the scene. The canvas waits meanwhile."""
+        scene = self.scene
+        if scene is None:
+            raise Error("The graph is still being laid out. Try again when it is drawn.")
+
+        def ended() -> None:
+            self._running.clear()
+            self._present(scene)
+
+        self.changing.emit()
+        self._leave_scene(label)
+        self._start(label, lambda: work(scene), lambda _: done(), ended)
+
+    def _leave_scene(self, label: str) -> None:
+        """If the work on it is abandoned, it cannot be trusted, and a new one is made."""
+        _drop_scene(self.visit)
+        self.scene, self.activity = None, label
+
+    def _start(
+        self,
+        label: str,
+        work: Callable[[], T],
+        done: Callable[[T], object],
+        ended: Callable[[], object],
+        quiet: bool = False,
+    ) -> None:
+        jobs = self.document.jobs
+        job = jobs.start(label, work, done, ended=ended, quiet=quiet, patience=_PATIENCE)
+        if job in jobs.running:
+            self._running.append(job)
+            self.changed.emit()
 
     def show(self) -> None:
         visit, scope, measure = self.visit, self.document.scope, fonts().measure
         _abandon(self._running)
         if visit.scene is not None:
             self._present(visit.scene)
-        else:
-            options, expansion = visit.options, visit.expansion
-            self._produce(
-                lambda: first_scene(scope, options, measure, expansion), len(scope.graph.nodes)
-            )
-
-    def _produce(
-        self, work: Callable[[], Scene], size: int, cancelled: Callable[[], None] | None = None
-    ) -> None:
-        self.scene = None
-        if size <= _AT_ONCE:
-            self._present(work())
             return
-        started: list[Job] = []
-
-        def ended() -> None:
-            self._running.clear()
-            if cancelled and started and started[0].error is not None:
-                cancelled()
-
-        job = self.document.jobs.start(
-            "Laying out", work, self._present, ended=ended, quiet=not cancelled, patience=_PATIENCE
-        )
-        if self.scene is None:
-            started.append(job)
-            self._running.append(job)
-            self.changed.emit()
+        make = partial(first_scene, scope, visit.options, measure, visit.expansion)
+        if len(scope.graph.nodes) <= _AT_ONCE:
+            self._present(make())
+        else:
+            self._leave_scene(_LAYING_OUT)
+            self._start(_LAYING_OUT, make, self._present, self._running.clear, quiet=True)
 
     def _present(self, scene: Scene) -> None:
         visit = self.visit

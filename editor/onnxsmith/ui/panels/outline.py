@@ -1,0 +1,245 @@
+"""The modules and nodes of the graph on the canvas, and the model's functions, as a tree."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+
+from PySide6.QtCore import QRectF, Qt, QTimer
+from PySide6.QtGui import QColor, QFocusEvent, QIcon, QPainter, QPen, QPixmap, QShowEvent
+from PySide6.QtWidgets import QFrame, QHeaderView, QTreeWidget, QTreeWidgetItem
+
+from onnxsmith.layout.diagram import Diagram, Options
+from onnxsmith.layout.digest import totals
+from onnxsmith.layout.families import Family, family_of
+from onnxsmith.layout.items import Box, Item, Module, Role, ancestors
+from onnxsmith.layout.wording import clipped
+from onnxsmith.model import Function
+from onnxsmith.model.text import short_count
+from onnxsmith.ui.canvas import selecting
+from onnxsmith.ui.canvas.canvas import Canvas
+from onnxsmith.ui.canvas.marks import items_at
+from onnxsmith.ui.canvas.style import Colours, colours_of
+from onnxsmith.ui.theme import theme, themes
+from onnxsmith.ui.widgets import tooltip
+from onnxsmith.ui.window import Window
+
+Entry = Box | Function | tuple[Function, ...]
+_FAMILIES = {Role.INPUT: Family.INPUT, Role.OUTPUT: Family.OUTPUT, Role.MISSING: Family.MISSING}
+
+
+@dataclass
+class _Branch:
+    row: QTreeWidgetItem
+    entry: Entry
+    state: object = None
+    """What its row was last written from."""
+    children: list[_Branch] = field(default_factory=list)
+
+
+class OutlinePanel(QTreeWidget):
+    """Rows are made when their parent is opened, and kept through edits."""
+
+    def __init__(self, window: Window) -> None:
+        super().__init__(accessibleName="Outline", headerHidden=True, columnCount=2, indentation=13)
+        self.setUniformRowHeights(True)
+        self.setFrameShape(QFrame.Shape.NoFrame)
+        self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        self.header().setStretchLastSection(False)
+        self.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        self.setColumnWidth(1, self.fontMetrics().horizontalAdvance("999.9 k") + 8)
+        self._window = window
+        self._canvas: Canvas | None = None
+        self._diagram: Diagram | None = None
+        self._root = _Branch(self.invisibleRootItem(), ())
+        self._is_choosing = False
+        self._soon = QTimer(self, singleShot=True)
+        self._soon.timeout.connect(self._refresh)
+        self.itemExpanded.connect(lambda row: self._fill(self._branch_of(row)))
+        self.currentItemChanged.connect(self._choose)
+        self.itemClicked.connect(self._choose)
+        self.itemActivated.connect(self._open)
+        window.current_changed.connect(self._attach)
+        window.selection_changed.connect(self._follow_selection)
+        themes().changed.connect(self._attach)
+        self._attach()
+
+    def _attach(self) -> None:
+        if self._canvas is not None:
+            self._canvas.stage.changed.disconnect(self._soon.start)
+        self._canvas = self._window.page.canvas if self._window.current else None
+        if self._canvas is not None:
+            self._canvas.stage.changed.connect(self._soon.start)
+        self._diagram = None
+        self._empty(self._root)
+        self._refresh()
+
+    def focusInEvent(self, event: QFocusEvent) -> None:
+        """Qt makes the first row current, which is not a choice of the user's."""
+        self._is_choosing = True
+        super().focusInEvent(event)
+        self._is_choosing = False
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._refresh()
+
+    def _refresh(self) -> None:
+        scene = self._canvas.scene if self._canvas else None
+        if scene is None or not self.isVisible():
+            return
+        diagram, old = scene.diagram, self._diagram
+        if not diagram.grouped:
+            # The modules help to find one's way even where the canvas does not draw them.
+            current = old and old.scope.graph is diagram.scope.graph and old.grouped
+            diagram = old if old and current else Diagram(diagram.scope, Options(modules=True))
+        self._diagram, self._root.entry = diagram, diagram.root
+        self._fill(self._root)
+        self._follow_selection()
+
+    def _entries(self, entry: Entry) -> Sequence[Entry]:
+        if not isinstance(entry, Module) or self._diagram is None:
+            return entry if isinstance(entry, tuple) else ()
+        diagram = self._diagram
+        boxes = [c for c in entry.children if isinstance(c, Item) or diagram.summary(c).items]
+        functions = diagram.scope.model.functions if entry.parent is None else ()
+        return [*boxes, functions] if functions else boxes
+
+    def _fill(self, branch: _Branch) -> None:
+        entries = self._entries(branch.entry)
+        keys = [_key(each) for each in entries]
+        old = [_key(child.entry) for child in branch.children]
+        start = _common(old, keys)
+        kept = _common(old[start:][::-1], keys[start:][::-1])
+        was_choosing, self._is_choosing = self._is_choosing, True
+        for index in reversed(range(start, len(old) - kept)):
+            branch.row.takeChild(index)
+        fresh = [_Branch(QTreeWidgetItem(), each) for each in entries[start : len(entries) - kept]]
+        branch.children[start : len(old) - kept] = fresh
+        for child, entry in zip(branch.children, entries, strict=True):
+            child.entry = entry
+            if child.state != (state := _state(entry)):
+                child.state = state
+                self._write(child.row, entry)
+                if child.children:
+                    self._fill(child)
+            elif child.children and isinstance(entry, tuple):
+                self._fill(child)
+        branch.row.insertChildren(start, [each.row for each in fresh])
+        self._is_choosing = was_choosing
+        parts = [each for each in fresh if isinstance(each.entry, Module)]
+        if branch is self._root and not old and len(parts) <= 2:
+            for part in parts:
+                part.row.setExpanded(True)
+
+    def _empty(self, branch: _Branch) -> None:
+        self._is_choosing = True
+        branch.row.takeChildren()
+        branch.children, self._is_choosing = [], False
+
+    def _write(self, row: QTreeWidgetItem, entry: Entry) -> None:
+        count, family = None, None
+        if isinstance(entry, Item):
+            name = tip = entry.name
+            family = _FAMILIES.get(entry.role, Family.VALUE)
+            if node := entry.node:
+                family = family_of(node.op_type, node.domain)
+                name = node.name.rpartition("/")[2]
+                name = name if node.op_type in name else f"{node.op_type}  {name}"
+        elif isinstance(entry, Module):
+            assert self._diagram is not None
+            name, count = entry.name, self._diagram.summary(entry).nodes
+            tip = f"{entry.name}\n{totals(self._diagram, entry)}"
+        elif isinstance(entry, Function):
+            name = f"{entry.name}:{entry.overload}" if entry.overload else entry.name
+            tip, count, family = f"{entry.domain} {name}", len(entry.nodes), Family.CONTROL
+        else:
+            name, tip, count = "Functions", "", len(entry)
+        row.setText(0, clipped(name, 80))
+        row.setToolTip(0, tooltip(tip))
+        if family is None:
+            row.setChildIndicatorPolicy(QTreeWidgetItem.ChildIndicatorPolicy.ShowIndicator)
+        else:
+            row.setIcon(0, _swatch(family, colours_of(theme())))
+        if count is not None:
+            row.setText(1, short_count(count))
+            row.setTextAlignment(1, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+            row.setForeground(1, QColor(theme().muted))
+
+    def _branch_of(self, row: QTreeWidgetItem) -> _Branch:
+        parent = row.parent()
+        above = self._root if parent is None else self._branch_of(parent)
+        return above.children[above.row.indexOfChild(row)]
+
+    def _choose(self, row: QTreeWidgetItem | None) -> None:
+        canvas = self._canvas
+        if row is None or canvas is None or canvas.scene is None or self._is_choosing:
+            return
+        entry, self._is_choosing = self._branch_of(row).entry, True
+        if isinstance(entry, Item | Module):
+            selecting.show_box(canvas, entry)
+        self._is_choosing = False
+
+    def _open(self, row: QTreeWidgetItem) -> None:
+        entry, canvas = self._branch_of(row).entry, self._canvas
+        if canvas is not None and isinstance(entry, Item | Function):
+            inner = entry.id if isinstance(entry, Function) else selecting.graph_in(canvas, entry)
+            if inner is not None:
+                canvas.document.enter(inner)
+
+    def _follow_selection(self) -> None:
+        document, diagram = self._window.current, self._diagram
+        if self._is_choosing or document is None or diagram is None or not self.isVisible():
+            return
+        if self._soon.isActive() or self._canvas is None or self._canvas.scene is None:
+            return
+        selection = document.selection
+        if len(selection.nodes) > 1:
+            return
+        items = items_at(diagram, selection)
+        branch = self._root
+        for box in _path_to(items[0]) if items else ():
+            branch.row.setExpanded(True)
+            branch = next((each for each in branch.children if each.entry is box), branch)
+        self._is_choosing = True
+        if branch is self._root:
+            self.clearSelection()
+        else:
+            self.setCurrentItem(branch.row)
+        self._is_choosing = False
+
+
+def _path_to(item: Item) -> Iterator[Box]:
+    return reversed([item, *ancestors(item)][:-1])
+
+
+def _key(entry: Entry) -> object:
+    if isinstance(entry, Item):
+        return entry.key
+    return entry.name if isinstance(entry, Module) else getattr(entry, "id", None)
+
+
+def _state(entry: Entry) -> object:
+    if isinstance(entry, Item):
+        return (entry.node.name, entry.node.op_type) if entry.node else entry.key
+    if isinstance(entry, Module):
+        return entry, entry.revision
+    return len(entry) if isinstance(entry, tuple) else (entry.key, len(entry.nodes))
+
+
+def _common(a: list[object], b: list[object]) -> int:
+    pairs = enumerate(zip(a, b, strict=False))
+    return next((index for index, (x, y) in pairs if x != y), min(len(a), len(b)))
+
+
+@cache
+def _swatch(family: Family, colours: Colours) -> QIcon:
+    coat, pixmap = colours.coats[family], QPixmap(32, 32)
+    pixmap.fill(Qt.GlobalColor.transparent)
+    with QPainter(pixmap) as painter:
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setPen(QPen(coat.border, 2))
+        painter.setBrush(coat.header)
+        radius = 9 if family in (Family.INPUT, Family.OUTPUT) else 4
+        painter.drawRoundedRect(QRectF(7, 7, 18, 18), radius, radius)
+    return QIcon(pixmap)

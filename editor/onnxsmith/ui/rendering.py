@@ -1,0 +1,64 @@
+"""A picture of a model, with no window."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from PySide6.QtWidgets import QApplication
+
+from onnxsmith.errors import Error
+from onnxsmith.layout.diagram import Diagram, Options
+from onnxsmith.layout.items import Key, Origin
+from onnxsmith.layout.scene import first_scene
+from onnxsmith.model import Model, Scope, Scopes, Type
+from onnxsmith.model.refs import find_node, find_scope
+from onnxsmith.ui.canvas.artist import Subject
+from onnxsmith.ui.canvas.export import export
+from onnxsmith.ui.canvas.marks import Marks
+from onnxsmith.ui.canvas.style import colours_of, fonts
+from onnxsmith.ui.theme import DARK, LIGHT
+
+
+class Request(NamedTuple):
+    """The options of the `render` command."""
+
+    scope: str
+    nodes: Sequence[str]
+    modules: str
+    left_to_right: bool
+    fold_shapes: bool
+    infer_shapes: bool
+    theme: str
+
+
+def render(model: Model, request: Request, path: Path) -> None:
+    if QApplication.instance() is None:
+        QApplication(["onnxsmith"])  # fonts need one; PySide keeps it alive
+    scope, only = _chosen(Scopes(model).main, request)
+    modules = None if request.modules == "auto" else request.modules != "none"
+    options = Options(modules, request.fold_shapes, request.left_to_right, only)
+    scene = first_scene(scope, options, fonts().measure)
+    if request.modules == "expanded" or (request.modules == "none" and scene.diagram.grouped):
+        every = scene.diagram.root.modules()
+        scene.set_expanded([each for each in every if each.origin is not Origin.SHAPES], True)
+    inferred: Mapping[str, Type] = {}
+    if request.infer_shapes:
+        from onnxsmith.analysis.shapes import infer_types
+
+        inferred = infer_types(model).get(scope.id, {})
+    subject = Subject(
+        scene, lambda name: inferred.get(name) or scope.stored_type(name), Marks(scene.diagram)
+    )
+    export(subject, path, colours_of(DARK if request.theme == "dark" else LIGHT))
+
+
+def _chosen(main: Scope, request: Request) -> tuple[Scope, frozenset[Key] | None]:
+    scope = find_scope(main, request.scope)
+    if not request.nodes:
+        return scope, None
+    found = [find_node(scope, ref) for ref in request.nodes]
+    if len({each.id for each, _ in found}) > 1:
+        raise Error("These nodes lie in different graphs. A picture shows one graph.")
+    diagram = Diagram(found[0][0], Options())
+    keys = frozenset(item.key for _, node in found for item in diagram.holders(node.id))
+    return diagram.scope, keys
