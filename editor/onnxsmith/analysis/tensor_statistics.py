@@ -106,7 +106,7 @@ def histogram(tensor: Tensor, known: Statistics, bins: int = 48) -> Histogram:
     if exact:
         width = (high - low) // bins + 1
         bins = int((high - low) // width + 1)
-        edges = [low + index * width for index in range(bins + 1)]
+        edges = [min(low + index * width, high + 1) for index in range(bins + 1)]
     else:
         edges = [low * (1 - index / bins) + high * (index / bins) for index in range(bins + 1)]
     counts = np.zeros(bins, np.int64)

@@ -118,6 +118,12 @@ class Attribute(Record):
             return tuple(map(decode_text, value))
         return decode_text(value) if kind == Kind.STRING else value
 
+    def held_tensors(self) -> list[Tensor]:
+        """Its tensors, with the values and indices of sparse ones."""
+        sparse = filter(None, (self.sparse_tensor, *self.sparse_tensors))
+        parts = [part for each in sparse for part in (each.values, each.indices)]
+        return list(filter(None, (self.t, *self.tensors, *parts)))
+
     def _key(self) -> tuple[object, ...]:
         # Floats compare by their bits: -0.0 is a change, and NaN is not.
         floats = (*self.floats, *(() if self.f is None else (self.f,)))

@@ -23,6 +23,7 @@ from onnxsmith.model.literals import (
     tensor_text,
 )
 from onnxsmith.model.tensor import SparseTensor, Tensor
+from onnxsmith.model.text import counted
 from onnxsmith.model.types import Type
 
 # Whole-number attributes that hold an element type, whichever operator has them.
@@ -35,6 +36,7 @@ _DTYPE_ATTRIBUTES = {
     "stash_type",
     "to",
 }
+_BRIEF_ITEMS, _BRIEF_BYTES = 64, 4000
 KIND_NAMES = {kind: kind.name.lower().replace("_proto", "") for kind in Kind if kind}
 
 
@@ -129,6 +131,28 @@ def attribute_text(attribute: Attribute) -> str:
         return _item_text(value)
     texts = map(_item_text, value)
     return f"[{', '.join(texts)}]" if kind in (Kind.INTS, Kind.FLOATS) else "; ".join(texts)
+
+
+def is_brief(attribute: Attribute) -> bool:
+    """Whether its text can be had at once, and fits a field."""
+    tensors, value = attribute.held_tensors(), attribute.value
+    if any(tensor.is_external or tensor.fault() for tensor in tensors):
+        return False
+    if attribute.kind in ITEM_KINDS and value and len(value) > _BRIEF_ITEMS:
+        return False
+    texts = (attribute.s or b"", *attribute.strings, *(s for t in tensors for s in t.strings[:99]))
+    return sum(t.size for t in tensors) <= _BRIEF_ITEMS and sum(map(len, texts)) <= _BRIEF_BYTES
+
+
+def attribute_summary(attribute: Attribute) -> str:
+    """Its text if that is brief, or else what it holds."""
+    value = attribute.value
+    if is_brief(attribute):
+        return attribute_text(attribute)
+    if isinstance(value, Tensor | SparseTensor):
+        return str(Type.of(value.dtype, value.dims))
+    item = ITEM_KINDS.get(attribute.kind)
+    return counted(len(value or ()), KIND_NAMES[item] if item else "character")
 
 
 def _item_text(value: Any) -> str:

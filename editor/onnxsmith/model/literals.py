@@ -120,6 +120,13 @@ def sizes_text(shape: Sizes | None) -> str:
     return shape_text(f'"{s}"' if isinstance(s, str) and odd.fullmatch(s) else s for s in shape)
 
 
+def type_text(found: Type | None) -> str:
+    """What `parse_type` reads, and "" for no type."""
+    if found is not None and found.tensor:
+        return dtype_name(found.dtype) + sizes_text(found.shape)
+    return "" if found is None or found == Type() else str(found)
+
+
 def parse_type(text: str) -> Type:
     """As `str(Type)` writes it: `float32[N, 3]`, `seq(int64)`, `map(string, float32)`."""
     text = _cleaned(text)

@@ -1,4 +1,4 @@
-"""What a node is: its operator, domain and doc string."""
+"""What a node is: its operator, domain, outputs and doc string."""
 
 import difflib
 from dataclasses import replace
@@ -7,8 +7,11 @@ from typing import Annotated
 from onnxsmith.errors import Error
 from onnxsmith.model import Edit, GraphEdit, Node
 from onnxsmith.model.graph import plain_domain
+from onnxsmith.model.refs import scope_ref
+from onnxsmith.model.text import counted
 from onnxsmith.schemas.catalogue import available_schemas, schema_for
 from onnxsmith.transforms import NodeRef, Option, Report, Role, transform
+from onnxsmith.transforms.editing.naming import rename, require_free
 
 Doc = Annotated[str | None, Option("Doc string", role=Role.TEXT)]
 _STANDARD_DOMAINS = ("", "ai.onnx.ml")
@@ -53,6 +56,41 @@ def set_node(
         report.notes.append(f"{new.op_type} does not take these attributes: {', '.join(stray)}.")
     scope.replace(new)
     return report
+
+
+@transform("Set Node Output")
+def set_node_output(
+    edit: Edit,
+    *,
+    node: NodeRef,
+    name: Annotated[str, Option("Name", "Empty leaves the output out.")],
+    slot: Annotated[
+        int, Option("Output", "Which of the node’s outputs, from 0.", minimum=0, maximum=100_000)
+    ] = 0,
+) -> Report:
+    """Give a node an optional or further output, rename one, or take an unused one away."""
+    scope, found = edit.find_node(node)
+    outputs = [*found.outputs, *[""] * (slot + 1 - len(found.outputs))]
+    old, schema = outputs[slot], schema_for(scope, found)
+    if name == old:
+        return Report(f"{found.label} already has that output")
+    # Of two nodes that make one value, only this one gets the new name: that mends the clash.
+    shared = len(scope.producers(old)) > 1 or outputs.count(old) > 1 or scope.input(old)
+    if old and name and not shared:
+        return rename.function(edit, old=old, new=name, kind="value", scope=scope_ref(scope))
+    if name:
+        if schema is not None and not old and schema.output(slot) is None:
+            raise Error(f"{found.op_type} has only {counted(len(schema.outputs), 'output')}.")
+        require_free(scope, name)
+    elif not shared and scope.is_used(old):
+        raise Error(f"“{old}” is still in use, so {found.label} must go on making it.")
+    outputs[slot] = name
+    while outputs and not outputs[-1]:
+        outputs.pop()
+    scope.replace(replace(found, outputs=tuple(outputs)))
+    if old and not scope.defines(old):
+        scope.forget([old])
+    return Report(f"Gave {found.label} the output {name}" if name else f"Removed the output {old}")
 
 
 def _check_known(scope: GraphEdit, node: Node) -> None:

@@ -9,6 +9,9 @@ from PySide6.QtWidgets import QWidget
 
 from onnxsmith.errors import Error
 from onnxsmith.model import Node, Scope
+from onnxsmith.schemas import standard
+from onnxsmith.schemas.catalogue import schema_for
+from onnxsmith.schemas.schema import Schema
 from onnxsmith.transforms import Transform
 from onnxsmith.ui.document import Document
 from onnxsmith.ui.inspector.description import Act
@@ -21,6 +24,8 @@ class Subject:
     document: Document
     panel: QWidget  # the parent for dialogs
     refuse: Callable[[str, Error], object]  # shows a late refusal in the row with that key
+    announce: Callable[[str], object]
+    ask_for_schemas: Act  # the page is shown again once they have arrived
 
     @property
     def scope(self) -> Scope:
@@ -39,6 +44,22 @@ class Subject:
     def change(self, transform: Transform[P], /, *_: P.args, **arguments: P.kwargs) -> None:
         """Make one undo step now, or raise the reason why not."""
         self.document.attempt(transform, *_, **arguments)
+
+    def change_here(self, transform: Transform[...], /, **arguments: object) -> None:
+        """`change`, for a transform that takes the graph on the canvas as its scope."""
+        scope = self.document.scope_ref()
+        self.document.attempt(transform, **arguments, **({"scope": scope} if scope else {}))
+
+    @property
+    def has_schemas(self) -> bool:
+        return standard.is_loaded()
+
+    def schema(self, node: Node) -> Schema | None:
+        """None for an unknown operator, and for any while the schemas are on their way."""
+        if self.has_schemas or self.scope.model.function_for(node):
+            return schema_for(self.scope, node)
+        self.ask_for_schemas()
+        return None
 
     def to_node(self, scope: Scope, node: Node) -> Act:
         return partial(self.document.reveal, scope.id, [node.id])

@@ -50,9 +50,11 @@ class TensorModel(QAbstractTableModel):
             return tensor.flat(number * _RUN, (number + 1) * _RUN)
 
         self.tensor, self._run = tensor, lru_cache(1024)(run)
-        self._down = tensor.dims[:-1] if len(tensor.dims) > 1 else tensor.dims
-        columns = tensor.dims[-1] if len(tensor.dims) > 1 else 1
-        self.extent = (math.prod(self._down), columns) if tensor.size > 0 else (0, 0)
+        dims = tensor.dims
+        while len(dims) > 2 and dims[-1] == 1:  # a pointwise kernel reads best as a matrix
+            dims = dims[:-1]
+        self.down, columns = (dims[:-1], dims[-1]) if len(dims) > 1 else (dims, 1)
+        self.extent = (math.prod(self.down), columns) if tensor.size > 0 else (0, 0)
 
     def set_tensor(self, tensor: Tensor) -> None:
         """With the same shape as before, the view keeps its place."""
@@ -88,7 +90,7 @@ class TensorModel(QAbstractTableModel):
         return _unravel(self.position(index.row(), index.column()), self.tensor.dims)
 
     def row_title(self, row: int) -> str:
-        return ", ".join(map(str, _unravel(self.origin[0] + row, self._down)))
+        return ", ".join(map(str, _unravel(self.origin[0] + row, self.down)))
 
     def rowCount(self, parent: Index = QModelIndex()) -> int:  # noqa: B008
         return 0 if parent.isValid() else min(self.extent[0] - self.origin[0], PAGE)
@@ -151,14 +153,16 @@ def _unravel(position: int, dims: tuple[int, ...]) -> tuple[int, ...]:
 
 class _CellEditors(QStyledItemDelegate):
     def createEditor(self, parent: QWidget, option: QStyleOptionViewItem, index: Index) -> QWidget:
-        editor = QLineEdit(parent, objectName="cell", accessibleName="Value", acceptDrops=False)
+        editor = QLineEdit(parent, accessibleName="Value", acceptDrops=False)
         editor.setMaxLength(_LONGEST_CELL)
         return editor
 
 
 class TensorTable(QTableView):
     def __init__(self) -> None:
-        super().__init__(accessibleName="Values", wordWrap=False, tabKeyNavigation=False)
+        super().__init__(
+            objectName="values", accessibleName="Values", wordWrap=False, tabKeyNavigation=False
+        )
         self.cells = TensorModel(self)
         self._refusal = ""
         self.setModel(self.cells)
@@ -190,7 +194,7 @@ class TensorTable(QTableView):
         columns.setStretchLastSection(self.cells.extent[1] == 1)
         columns.setVisible(len(tensor.dims) > 1)
         rows.setVisible(bool(tensor.dims))
-        widest = ", ".join(map(str, tensor.dims[:-1] or tensor.dims))
+        widest = ", ".join(map(str, self.cells.down))
         rows.setFixedWidth(min(measure(widest) + 18, 160))
 
     def height_for(self, rows: int) -> int:

@@ -22,6 +22,7 @@ from onnxsmith.ui.jobs import Job, Jobs
 from onnxsmith.ui.widgets import label, restyle
 
 _MEASURED_AT_ONCE = 1 << 16  # elements; more are measured on a thread
+_WIDE_SUMMARY = 280
 _FEW = 8  # values that speak for themselves, without statistics
 _FIGURES = ("Min", "Max", "Mean", "Std", "Zeros", "Not finite")
 _MEASURES: dict[int, str] = {
@@ -58,9 +59,12 @@ def _measure(tensor: Tensor) -> tuple[Statistics, Histogram]:
 
 
 class TensorView(QWidget):
-    """With `rows`, the table is that high at most. Without, it takes the room that there is."""
+    """With `rows`, the table is that high at most. Without, it takes the room that there is.
 
-    def __init__(self, jobs: Jobs, *, rows: int | None = None) -> None:
+    A `wide` one has its figures beside the table instead of above it.
+    """
+
+    def __init__(self, jobs: Jobs, *, rows: int | None = None, wide: bool = False) -> None:
         super().__init__()
         self._jobs, self._rows = jobs, rows
         self._job: Job | None = None
@@ -74,7 +78,7 @@ class TensorView(QWidget):
         self.go_to = QLineEdit(accessibleName="Go to index", acceptDrops=False)
         self._pages = {step: self._page_button(step) for step in (-1, 1)}
         self._summary, self._navigation = QWidget(), QWidget()
-        self._lay_out()
+        self._lay_out(wide)
         self.go_to.returnPressed.connect(self._go)
         self.table.cells.refused.connect(self._complain)
         self.set_tensor(None)
@@ -85,7 +89,7 @@ class TensorView(QWidget):
         button.clicked.connect(lambda: self._turn(step))
         return button
 
-    def _lay_out(self) -> None:
+    def _lay_out(self, wide: bool) -> None:
         grid = QGridLayout(self._summary)
         grid.setVerticalSpacing(2)
         for place, (name, value) in enumerate(self.figures.items()):
@@ -100,14 +104,20 @@ class TensorView(QWidget):
         line.setSpacing(2)
         for widget in (self.go_to, *self._pages.values()):
             line.addWidget(widget)
-        stack = QVBoxLayout(self)
+        stack = QVBoxLayout()
         stack.setSpacing(6)
-        for part in (self._summary, self.remark, self.table, self.problem, self._navigation):
+        outer = (QHBoxLayout if wide else QVBoxLayout)(self)
+        outer.setSpacing(14 if wide else 6)
+        outer.addWidget(self._summary, 0, Qt.AlignmentFlag.AlignTop)
+        outer.addLayout(stack, 1)
+        if wide:
+            self._summary.setFixedWidth(_WIDE_SUMMARY)
+        for part in (self.remark, self.table, self.problem, self._navigation):
             stack.addWidget(part, 1000 * (part is self.table))
         stack.addStretch(1)
         for text in (self.remark, self.problem):
             text.setMinimumWidth(40)
-        for layout in (grid, line, stack):
+        for layout in (grid, line, outer):
             layout.setContentsMargins(0, 0, 0, 0)
 
     def set_tensor(self, values: Tensor | Array | None, set_cell: SetCell | None = None) -> None:

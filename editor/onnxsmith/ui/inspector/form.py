@@ -1,0 +1,337 @@
+"""Shows sections of rows. Widgets are updated in place and used again, never built anew.
+
+That keeps the focus and the scroll position across an edit, and makes a selection cheap.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import islice, pairwise
+
+from PySide6.QtCore import QSize, Qt, Signal
+from PySide6.QtGui import QColor, QKeyEvent, QPainter, QPaintEvent, QResizeEvent
+from PySide6.QtWidgets import QAbstractButton, QHBoxLayout, QSizePolicy, QVBoxLayout, QWidget
+
+from onnxsmith.errors import Error
+from onnxsmith.model.text import shown
+from onnxsmith.ui.icons import icon
+from onnxsmith.ui.inspector import cells
+from onnxsmith.ui.inspector.description import (
+    Act,
+    Caption,
+    Link,
+    Note,
+    Offer,
+    Row,
+    Section,
+    Tool,
+)
+from onnxsmith.ui.inspector.editors import ENTER
+from onnxsmith.ui.theme import theme
+from onnxsmith.ui.widgets import tooltip
+
+MARGIN = 10
+_FIRST_ROWS, _MORE_ROWS = 24, 100
+_SPARE_ROWS = 40  # in each section
+_LABEL_SHARE, _WIDEST_LABEL = 0.3, 170
+_TOP = Qt.AlignmentFlag.AlignTop
+
+
+def _shape(row: Row) -> object:
+    lines = (tuple(cells.kind_of(c, row.key) for c in line) for line in (row.cells, row.below))
+    return row.label is None, *lines
+
+
+class RowView(QWidget):
+    def __init__(self, row: Row, parent: QWidget) -> None:
+        super().__init__(parent)
+        self.key, self.shape = "", _shape(row)
+        self.widgets = [cells.make_widget(cell, self.guard) for cell in (*row.cells, *row.below)]
+        self.label = None if row.label is None else cells.CaptionView()
+        self._problem: cells.NoteView | None = None
+        self.offer: cells.LinkButton | None = None
+        self._column = QVBoxLayout(self)
+        self._column.setContentsMargins(0, 0, 0, 3 if row.below else 0)
+        self._column.setSpacing(1)
+        self._lines = [self._line(self.widgets[: len(row.cells)], self.label)]
+        if row.below:
+            self._lines.append(self._line(self.widgets[len(row.cells) :], None))
+
+    def _line(self, widgets: Sequence[QWidget], label: QWidget | None) -> QHBoxLayout:
+        line = QHBoxLayout()
+        self._column.addLayout(line)
+        texts = [w for w in widgets if isinstance(w, cells.LinkButton | cells.CaptionView)]
+        line.setSpacing(0 if texts else 2)
+        if label is not None:
+            label.setContentsMargins(0, 0, 4, 0)
+            label.setFixedHeight(self.fontMetrics().height() + (2 if texts else 9))
+            line.addWidget(label, 0, _TOP)
+        grows = [w for w in widgets if w not in texts and not isinstance(w, cells.ToolButton)]
+        for widget in widgets:
+            if widget in texts:  # in line with the text of the fields above and below
+                widget.setContentsMargins(7, 0, 0, 0)
+            if isinstance(widget, cells.ToolButton) and not grows:
+                line.addStretch()
+                grows = [widget]
+                line.addWidget(widget)
+            else:
+                line.addWidget(widget, widget in grows)
+        if not grows:
+            line.addStretch()
+        return line
+
+    def present(self, row: Row, fresh: bool) -> None:
+        fresh, self.key = fresh or row.key != self.key, row.key
+        if fresh:
+            self.refuse(None)
+        if self.label is not None:
+            self.label.present(Caption(row.label or "", row.tone or "muted"))
+            self.label.setToolTip(tooltip(row.tip))
+        for widget, cell in zip(self.widgets, (*row.cells, *row.below), strict=True):
+            cells.present(widget, cell, row.label or "", fresh)
+
+    def set_label_width(self, width: int) -> None:
+        if self.label is not None and self.label.maximumWidth() != width:
+            self.label.setFixedWidth(width)
+            for line in self._lines[1:]:
+                line.setContentsMargins(width + 2, 0, 0, 0)
+
+    def guard(self, act: Act) -> bool:
+        self.refuse(None)
+        try:
+            act()
+        except Error as error:
+            self.refuse(error)
+            return False
+        return True
+
+    @property
+    def problem(self) -> str:
+        return self._problem.text() if self._problem else ""
+
+    def refuse(self, error: Error | None) -> None:
+        """Say under the row why its entry was not taken."""
+        if self._problem is None or self.offer is None:
+            if error is None:
+                return
+            self._problem, self.offer = cells.NoteView(), cells.LinkButton(self.guard)
+            self._column.addWidget(self._problem)
+            self._column.addWidget(self.offer)
+            QWidget.setTabOrder(self.widgets[-1], self.offer)
+        offered = isinstance(error, Offer)
+        self._problem.present(Note(str(error or ""), "warning" if offered else "error"))
+        self._problem.setVisible(error is not None)
+        self.widgets[0].setAccessibleDescription(self.problem)
+        if isinstance(error, Offer):
+            self.offer.present(Link(error.title, error.accept))
+        elif self.offer.hasFocus():
+            self.widgets[0].setFocus()
+        self.offer.setVisible(offered)
+
+    def focus_chain(self) -> Iterator[QWidget]:
+        for widget in (*self.widgets, *filter(None, [self.offer])):
+            if widget.focusPolicy() & Qt.FocusPolicy.TabFocus:
+                yield widget
+            elif widget.layout() is not None:
+                inner = widget.findChildren(QWidget)
+                yield from (w for w in inner if w.focusPolicy() & Qt.FocusPolicy.TabFocus)
+
+
+class _Heading(QAbstractButton):
+    def __init__(self) -> None:
+        super().__init__(checkable=True, focusPolicy=Qt.FocusPolicy.TabFocus)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.title, self.count = "", ""
+
+    def sizeHint(self) -> QSize:
+        return QSize(80, max(self.fontMetrics().height() + 8, 24))
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in ENTER:
+            self.click()
+        else:
+            super().keyPressEvent(event)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        painter, colours, font = QPainter(self), theme(), self.font()
+        if self.hasFocus():
+            painter.fillRect(self.rect(), QColor(colours.selected))
+        arrow = icon("down" if self.isChecked() else "right", colours.muted)
+        arrow.paint(painter, -2, (self.height() - 14) // 2, 14, 14)
+        font.setWeight(font.Weight.DemiBold)
+        painter.setFont(font)
+        painter.setPen(QColor(colours.text))
+        area, centred = self.rect().adjusted(16, 0, 0, 0), Qt.AlignmentFlag.AlignVCenter
+        painter.drawText(area, centred, self.title)
+        area.setLeft(area.left() + painter.fontMetrics().horizontalAdvance(self.title) + 7)
+        painter.setFont(self.font())
+        painter.setPen(QColor(colours.muted))
+        painter.drawText(area, centred, self.count)
+
+
+class SectionView(QWidget):
+    stale = Signal()  # it needs its description again
+
+    def __init__(self, section: Section, parent: QWidget) -> None:
+        super().__init__(parent)
+        self.heading = _Heading()
+        self.heading.setChecked(not section.folded)
+        self.heading.toggled.connect(self.stale)
+        self.add = cells.ToolButton(self._unguarded)
+        self.rows: list[RowView] = []
+        self._spare: list[RowView] = []
+        self._limit, self._adding = _FIRST_ROWS, False
+        top = QHBoxLayout()
+        top.addWidget(self.heading, 1)
+        top.addWidget(self.add)
+        self._column = QVBoxLayout(self)
+        self._column.setSpacing(3)
+        self._column.addLayout(top)
+
+    @staticmethod
+    def _unguarded(act: Act) -> bool:
+        act()
+        return True
+
+    def present(self, section: Section, fresh: bool) -> None:
+        if fresh:
+            self._limit, self._adding = _FIRST_ROWS, False
+        self.heading.title = shown(section.title)
+        self.heading.count = "" if section.count is None else f"{section.count:,}"
+        self.heading.setAccessibleName(self.heading.title)
+        self.heading.update()
+        self.add.setVisible(section.add is not None)
+        if section.add is not None:
+            symbol, name = ("close", "Stop adding to") if self._adding else ("add", "Add to")
+            self.add.present(Tool(symbol, f"{name} {section.title}", self._toggle_adding))
+        self._show_rows(self._wanted(section) if self.heading.isChecked() else [], fresh)
+        self._column.setContentsMargins(MARGIN, 3, MARGIN, 8 if self.rows else 2)
+
+    def _wanted(self, section: Section) -> list[Row]:
+        rows = list(islice(section.rows, self._limit + 1))
+        if len(rows) > self._limit:
+            rows[-1] = Row(f"{section.id}:more", None, [Link("Show more", self._show_more)])
+        if self._adding and section.add is not None:
+            draft = replace(section.add, commit=self._closing(section.add.commit))
+            rows.insert(0, Row(f"{section.id}:new", None, [draft]))
+        return rows
+
+    def _closing(self, commit: Callable[..., object]) -> Callable[..., None]:
+        def commit_and_close(*texts: str) -> None:
+            commit(*texts)
+            self._toggle_adding()
+
+        return commit_and_close
+
+    def _toggle_adding(self) -> None:
+        self._adding = not self._adding
+        self.heading.setChecked(True)
+        if not self._adding:
+            self.add.setFocus()
+        self.stale.emit()
+        if self._adding:
+            next(self.rows[0].focus_chain()).setFocus()
+
+    def _show_more(self) -> None:
+        self._limit += _MORE_ROWS
+        self.stale.emit()
+
+    def _show_rows(self, rows: list[Row], fresh: bool) -> None:
+        """A row gets the view that had its key, else a free one with such cells, else a new one."""
+        shapes = [_shape(row) for row in rows]
+        keyed = {(view.key, view.shape): view for view in self.rows}
+        kept = [keyed.pop((row.key, shape), None) for row, shape in zip(rows, shapes, strict=True)]
+        free = [view for view in self.rows if view not in kept] + self._spare
+        views = []
+        for row, shape, own in zip(rows, shapes, kept, strict=True):
+            view = own or next((each for each in free if each.shape == shape), None)
+            if view in free:
+                free.remove(view)
+            views.append(view or RowView(row, self))
+            views[-1].present(row, fresh or own is None)
+        old, self.rows, self._spare = self.rows, views, free[:_SPARE_ROWS]
+        if views != old:
+            _arrange(self._column, old, views, self.heading)
+        for view in free[_SPARE_ROWS:]:
+            view.deleteLater()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() == Qt.Key.Key_Escape and self._adding:
+            self._toggle_adding()
+        else:
+            event.ignore()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        QPainter(self).fillRect(0, 0, self.width(), 1, QColor(theme().border))
+
+
+def _arrange(
+    column: QVBoxLayout, old: Sequence[QWidget], new: Sequence[QWidget], refuge: QWidget
+) -> None:
+    """Put `new` at the end of the column. If the focus is in what leaves, `refuge` gets it."""
+    focused = refuge.window().focusWidget()
+    for widget in old:
+        column.removeWidget(widget)
+        if widget not in new:
+            if focused is not None and widget.isAncestorOf(focused):
+                refuge.setFocus()
+            widget.hide()
+    for widget in new:
+        column.addWidget(widget)
+        widget.show()
+
+
+class Form(QWidget):
+    stale = Signal()
+
+    def __init__(self) -> None:
+        super().__init__(objectName="inspectorForm", focusPolicy=Qt.FocusPolicy.ClickFocus)
+        self.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
+        self.sections: dict[str, SectionView] = {}  # those that are shown, in order
+        self._made: dict[str, SectionView] = {}
+        self._chained: list[QWidget] = []
+        self._column = QVBoxLayout()
+        self._column.setSpacing(0)
+        outer = QVBoxLayout(self)
+        outer.setContentsMargins(0, 0, 0, 0)
+        outer.addLayout(self._column)
+        outer.addStretch(1)
+
+    @property
+    def rows(self) -> list[RowView]:
+        return [row for section in self.sections.values() for row in section.rows]
+
+    def row(self, key: str) -> RowView | None:
+        return next((row for row in self.rows if row.key == key), None)
+
+    def present(self, sections: Sequence[Section], fresh: bool) -> None:
+        """`fresh` says that they describe something else than before."""
+        old, self.sections = self.sections, {}
+        for section in sorted(sections, key=lambda each: each.order):
+            if section.id not in self._made:
+                self._made[section.id] = SectionView(section, self)
+                self._made[section.id].stale.connect(self.stale)
+            view = self.sections[section.id] = self._made[section.id]
+            view.present(section, fresh or section.id not in old)
+        self._fit_labels()
+        if list(old) != list(self.sections):
+            _arrange(self._column, list(old.values()), list(self.sections.values()), self)
+        self._chain_focus()
+
+    def _chain_focus(self) -> None:
+        chain: list[QWidget] = []
+        for section in self.sections.values():
+            chain += [section.heading, section.add]
+            chain += [widget for row in section.rows for widget in row.focus_chain()]
+        if chain != self._chained:
+            self._chained = chain
+            for first, second in pairwise([self, *chain]):
+                QWidget.setTabOrder(first, second)
+
+    def _fit_labels(self) -> None:
+        for row in self.rows:
+            row.set_label_width(min(int(self.width() * _LABEL_SHARE), _WIDEST_LABEL))
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._fit_labels()

@@ -1,0 +1,195 @@
+"""The inspector: follows the document in front, and shows the page for its selection."""
+
+from __future__ import annotations
+
+from collections import deque
+from functools import partial
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QKeyEvent, QShowEvent
+from PySide6.QtWidgets import QFrame, QGridLayout, QScrollArea, QVBoxLayout, QWidget
+
+from onnxsmith.errors import Error
+from onnxsmith.model.text import shown
+from onnxsmith.ui.catalogue import with_schemas
+from onnxsmith.ui.document import Document, Selected
+from onnxsmith.ui.inspector.cells import CaptionView, ToolButton
+from onnxsmith.ui.inspector.description import Act, Caption, Page, Tool
+from onnxsmith.ui.inspector.extensions import extensions
+from onnxsmith.ui.inspector.form import MARGIN, Form
+from onnxsmith.ui.inspector.pages import page_for
+from onnxsmith.ui.inspector.subject import Subject
+
+if TYPE_CHECKING:
+    from onnxsmith.ui.window import Window
+
+Place = tuple[int, Selected]  # a scope, and what is selected in it
+_MOST_VISITS = 50
+
+
+class InspectorPanel(QWidget):
+    def __init__(self, window: Window) -> None:
+        super().__init__(objectName="inspector", accessibleName="Inspector")
+        self.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
+        self._window = window
+        self._document: Document | None = None
+        self._place: Place | None = None
+        self._visits: deque[tuple[Place, int]] = deque(maxlen=_MOST_VISITS)  # with their scrolling
+        self._refreshing = self._stale = self._asked = False
+        self.title, self.subtitle = CaptionView(), CaptionView()
+        self.back, self.whole = ToolButton(self._guard), ToolButton(self._guard)
+        self.scroller = QScrollArea(widgetResizable=True, focusPolicy=Qt.FocusPolicy.NoFocus)
+        self._lay_out()
+        self._renew_form()
+        extensions(window).changed.connect(self.refresh)
+        window.current_changed.connect(self._follow)
+        self._follow(window.current)
+
+    def _lay_out(self) -> None:
+        font = self.title.font()
+        font.setWeight(font.Weight.DemiBold)
+        font.setPointSizeF(font.pointSizeF() * 1.25)
+        self.title.setFont(font)
+        header = QGridLayout()
+        header.setContentsMargins(MARGIN, 8, MARGIN, 8)
+        header.setSpacing(0)
+        header.addWidget(self.title, 0, 0)
+        header.addWidget(self.back, 0, 1)
+        header.addWidget(self.whole, 0, 2)
+        header.addWidget(self.subtitle, 1, 0, 1, 3)
+        self.scroller.setFrameShape(QFrame.Shape.NoFrame)
+        self.scroller.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        column = QVBoxLayout(self)
+        column.setContentsMargins(0, 0, 0, 0)
+        column.setSpacing(0)
+        column.addLayout(header)
+        column.addWidget(self.scroller, 1)
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(230, 100)
+
+    def _follow(self, document: Document | None) -> None:
+        for each, connect in ((self._document, False), (document, True)):
+            if each is not None:
+                for signal, slot in (
+                    (each.changed, self._follow_edit),
+                    (each.selection_changed, self._follow_selection),
+                    (each.types_changed, self.refresh),
+                ):
+                    (signal.connect if connect else signal.disconnect)(slot)
+        self._document, self._place = document, None
+        self._visits.clear()
+        if document is None:  # the rows' callbacks would keep a closed model alive
+            self._renew_form()
+        self.refresh()
+
+    def _renew_form(self) -> None:
+        self.form = Form()
+        self.form.setMinimumWidth(1)  # or its longest line would decide the panel's width
+        self.form.stale.connect(self.refresh)
+        self.scroller.setWidget(self.form)
+
+    def _here(self) -> Place | None:
+        return self._document and (self._document.scope.id, self._document.selection)
+
+    def _follow_edit(self) -> None:
+        """A value that was renamed is still the same subject."""
+        was, now = self._place, self._here()
+        if was and now and was[0] == now[0] and None not in (was[1].value, now[1].value):
+            self._place = now
+        self.refresh()
+
+    def _follow_selection(self) -> None:
+        if self._place != self._here():
+            self.refresh()
+
+    def refresh(self) -> None:
+        self._stale = True
+        if self._refreshing or self._document is None or not self.isVisible():
+            return
+        self._refreshing = True  # a field that loses the focus on the way may commit
+        try:
+            while self._stale:
+                self._stale = False
+                self._show(self._document)
+        finally:
+            self._refreshing = False
+
+    def _show(self, document: Document) -> None:
+        was, self._place = self._place, self._here()
+        fresh, bar = was != self._place, self.scroller.verticalScrollBar()
+        if fresh and was is not None:
+            self._visits.append((was, bar.value()))
+        refuse = partial(self._refuse, self._place)
+        subject = Subject(document, self, refuse, self._announce, self._ask_for_schemas)
+        page = page_for(subject)
+        added = filter(None, (provide(subject) for provide in extensions(self._window).providers))
+        self._show_header(page, document)
+        self.form.present([*page.sections, *added], fresh)
+        if fresh:
+            bar.setValue(0)
+
+    def _show_header(self, page: Page, document: Document) -> None:
+        self.title.present(Caption(page.title, "text"))
+        self.subtitle.present(Caption(page.subtitle))
+        self.back.present(Tool("left", "Back (Alt+Left)", self.go_back, bool(self._visits)))
+        selected = document.selection != Selected()
+        self.whole.present(Tool("info", "Model and graph properties", document.select, selected))
+
+    def _refuse(self, place: Place | None, key: str, error: Error) -> None:
+        row = self.form.row(key) if place == self._place and self.isVisible() else None
+        if row is None:
+            self._window.show_error(error)
+        else:
+            row.refuse(error)
+
+    def _announce(self, text: str) -> None:
+        self._window.statusBar().showMessage(shown(text), 6000)
+
+    def _ask_for_schemas(self) -> None:
+        if not self._asked:
+            self._asked = True
+            with_schemas(self._window.jobs, self.refresh)
+
+    def _guard(self, act: Act) -> bool:
+        act()
+        return True
+
+    def go_back(self) -> None:
+        """To what was inspected before, if it is still there."""
+        document = self._document
+        while document is not None and self._visits:
+            (scope_id, selected), scrolled = self._visits.pop()
+            if scope_id not in document.scopes or (scope_id, selected) == self._place:
+                continue
+            scope = document.scopes[scope_id]
+            if all(map(scope.node, selected.nodes)) and (
+                selected.value is None or any(s.mentions(selected.value) for s in scope.outward())
+            ):
+                earlier = self._visits.copy()
+                document.reveal(scope_id, selected.nodes, selected.value)
+                self._visits = earlier
+                self.refresh()
+                self.form.adjustSize()
+                self.scroller.verticalScrollBar().setValue(scrolled)
+                return
+        self.refresh()
+
+    def focus_first(self) -> None:
+        """Put the keyboard in the first row that takes it."""
+        first = next((each for row in self.form.rows for each in row.focus_chain()), self.form)
+        first.setFocus(Qt.FocusReason.ShortcutFocusReason)
+        self.scroller.ensureWidgetVisible(first)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        if self._stale:
+            self.refresh()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() == Qt.Key.Key_Escape and self._document is not None:
+            self._window.page.setFocus()
+        elif event.key() == Qt.Key.Key_Left and event.modifiers() & Qt.KeyboardModifier.AltModifier:
+            self.go_back()
+        else:
+            event.ignore()
