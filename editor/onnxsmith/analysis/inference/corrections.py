@@ -17,6 +17,7 @@ BROADCASTING = frozenset(
     | {"Equal", "Less", "Greater", "LessOrEqual", "GreaterOrEqual", "And", "Or", "Xor"}
     | {"BitShift", "BitwiseAnd", "BitwiseOr", "BitwiseXor"}
 )
+_ATTENTION_PAST, _ATTENTION_SCORES = 4, 3  # an input and an output
 _CAPPED = re.compile(r"Min\((\d+), (\w+)\)")
 
 
@@ -72,6 +73,35 @@ def sliced_dims(node: Node, inputs: Inputs, found: Dims | None, new: Placeholder
         assumed = isinstance(dims[axis], str) and isinstance(size, int) and size > 1
         result[axis] = new() if assumed else size
     return tuple(result)
+
+
+def misleads_symbolic_engine(node: Node, inputs: Inputs) -> bool:
+    """Whether onnx-shape-inference would answer for another node than this one."""
+    if node.op_type in ("Split", "Squeeze") or node.op_type.startswith("Reduce"):
+        # It takes an input whose values it does not know for one that is left out.
+        return any(fact is not None and fact.numbers is None for fact in inputs[1:2])
+    if node.op_type == "Resize":
+        return node.get("keep_aspect_ratio_policy", "stretch") != "stretch"
+    if node.op_type in ("MaxPool", "AveragePool", "LpPool") and node.get("ceil_mode"):
+        # It keeps a last window that starts beyond the input.
+        kernel = node.get("kernel_shape")
+        ends = node.get("pads", ())[len(kernel) :] or (0,) * len(kernel)
+        steps = zip(kernel, node.get("strides", (1,) * len(kernel)), ends, strict=False)
+        return any(stride + end > size for size, stride, end in steps)
+    return node.op_type == "MelWeightMatrix"
+
+
+def without_guesses(node: Node, inputs: Inputs, outputs: list[Fact], new: Placeholders) -> list[Fact]:
+    """onnx's rule for Attention counts a symbolic size as zero."""
+    if not node.is_op("Attention") or all(fact.static_dims is not None for fact in inputs if fact):
+        return outputs
+    mended = []
+    for index, fact in enumerate(outputs):
+        dims = [new() if dim == 0 else dim for dim in fact.dims or ()]
+        if dims and index == _ATTENTION_SCORES and node.input(_ATTENTION_PAST):
+            dims[-1] = new()
+        mended.append(Fact(fact.dtype, tuple(dims)) if dims else fact)
+    return mended
 
 
 def size_mismatch(node: Node, inputs: Inputs, output: Fact) -> str:

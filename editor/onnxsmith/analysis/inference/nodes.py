@@ -157,11 +157,13 @@ class _Question:
         objection, seconded = "", False
         if is_sound and schema.origin != Origin.RUNTIME and not self.cautious:
             found, objection = onnx_engine.infer(proto, schema, self.version, inputs, self.new)
-            outputs = found or outputs
+            outputs = corrections.without_guesses(node, inputs, found, self.new) or outputs
         broadcasts = node.op_type in corrections.BROADCASTING or node.op_type == "Expand"
         if self.is_standard and is_sound and broadcasts and schema.since_version >= 7:
             dims = corrections.broadcast_dims(node, inputs, self.new, exact=self.exact)
             outputs[0] = Fact(outputs[0].dtype, dims)
+        elif self.is_standard and is_sound and corrections.misleads_symbolic_engine(node, inputs):
+            pass
         elif schema.origin != Origin.REGISTERED and not self._is_settled(outputs):
             from onnxsmith.analysis.inference import symbolic_engine
 

@@ -55,7 +55,8 @@ def infer(
             opset_imports=[onnx.helper.make_opsetid(schema.domain, min(version, 2**31 - 1))],
         )
     except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError) as error:
-        return [], cleaned(error)
+        # Some rules read int32 inputs, which their schemas allow, as int64.
+        return [], "" if "ParseData type mismatch" in cleaned(error) else cleaned(error)
     except (onnx.defs.SchemaError, ValueError, RuntimeError, IndexError, MemoryError):
         return [], ""
     return [
