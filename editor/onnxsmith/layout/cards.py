@@ -28,6 +28,7 @@ _TELLING = frozenset(
     "to transA transB".split()
 )
 """Attributes that say enough about a node to be worth a row."""
+_LAYERS = frozenset({"Conv", "ConvTranspose", "Gather", "Gemm", "GRU", "LSTM", "MatMul"})
 _ROLES = {
     Role.INPUT: (Family.INPUT, ""),
     Role.OUTPUT: (Family.OUTPUT, ""),
@@ -68,6 +69,8 @@ class Card(NamedTuple):
     height: float
     opens: bool = False
     """Whether it is a module, with a chevron before its title."""
+    note: str = ""
+    """After the title: the layer that a weight belongs to."""
 
 
 class Cards:
@@ -82,14 +85,17 @@ class Cards:
         self._alike: dict[object, tuple[Card, Node]] = {}
         """The node is held so that the ids of its attributes stay theirs."""
 
-    def _size(self, title: str, family: Family, rows: tuple[Row, ...], extra: float = 0) -> Card:
+    def _size(
+        self, title: str, family: Family, rows: tuple[Row, ...], extra: float = 0, note: str = ""
+    ) -> Card:
         width = self.measure(title, Face.TITLE) + extra
+        width += ROW_GAP + self.measure(note, Face.ROW) if note else 0
         for row in rows:
             label = self.measure(row.label, Face.ROW) + ROW_GAP if row.label else 0
             width = max(width, label + self.measure(row.text, Face.ROW))
         height = HEADER + (len(rows) * ROW + 2 * ROW_MARGIN if rows else 0)
         width = max(2 * round(width / 2 + PADDING + 0.5), 52)
-        return Card(title, family, rows, width, height, opens=extra == CHEVRON)
+        return Card(title, family, rows, width, height, extra == CHEVRON, note)
 
     def of_item(self, item: Item) -> Card:
         node = item.node
@@ -100,7 +106,8 @@ class Cards:
             return self._of_node(item, node)
         # Most nodes of a large model look like one before them.
         texts = [self._stored_text(stored[name]) if name in stored else "" for name in item.reads]
-        key = node.op_type, *texts, *map(id, node.attributes)
+        note = _layer_name(node) if node.op_type in _LAYERS and any(texts) else ""
+        key = node.op_type, note, *texts, *map(id, node.attributes)
         known = self._alike.get(key)
         if known is None:
             if len(self._alike) > 8192:
@@ -134,7 +141,11 @@ class Cards:
                 Row("function", counted(len(function.nodes), "node") + " ›", None, function.id)
             )
             family = Family.CONTROL
-        return self._sized(_title(node.op_type), family, tuple(rows))
+        weighty = any(
+            isinstance(w := stored.get(name), Tensor) and w.dims[1:] for name in item.reads
+        )
+        note = _layer_name(node) if node.op_type in _LAYERS and weighty else ""
+        return self._sized(_title(node.op_type), family, tuple(rows), 0, note)
 
     def _of_value(self, item: Item) -> Card:
         family, note = _ROLES[item.role]
@@ -174,7 +185,7 @@ class Cards:
         if module.origin is Origin.SHAPES:
             nodes = self._diagram.summary(module).nodes
             return self._sized(f"shape math ({nodes})", Family.SHAPE, (), CHEVRON)
-        rows = [Row(clipped(label, 28), text) for label, text in contents(self._diagram, module)]
+        rows = [Row(clipped(label, 40), text) for label, text in contents(self._diagram, module)]
         rows.append(Row("", totals(self._diagram, module)))
         return self._sized(clipped(module.name, 44), Family.MODULE, tuple(rows), CHEVRON)
 
@@ -185,6 +196,11 @@ _family = lru_cache(maxsize=1024)(family_of)
 @lru_cache(maxsize=1024)
 def _title(op_type: str) -> str:
     return clipped(op_type, 36) or "(no operator)"
+
+
+def _layer_name(node: Node) -> str:
+    """`query` for `/attention/query/MatMul`."""
+    return clipped(node.name.rpartition("/")[0].rpartition("/")[2], 22)
 
 
 def _attribute_rows(node: Node) -> list[Row]:

@@ -6,9 +6,12 @@ from collections import Counter, defaultdict
 from onnxsmith.layout.diagram import Diagram
 from onnxsmith.layout.families import Family, family_of
 from onnxsmith.layout.items import Module, Origin
+from onnxsmith.layout.wording import clipped
 from onnxsmith.model.text import counted, short_count
 
 _MOST_PARTS = 6
+_MOST_DETAILS = 4
+_WORTH_DETAIL = 200
 _NUMBERING = re.compile(r"( \(part \d+\)|[._]\d+)(?=/|$)")
 _TELLING = (Family.LAYER, Family.CONTROL, Family.CUSTOM, Family.NORM, Family.ACTIVATION)
 
@@ -23,16 +26,27 @@ def totals(diagram: Diagram, module: Module) -> str:
 def contents(diagram: Diagram, module: Module) -> list[tuple[str, str]]:
     """Its largest parts with their sizes or, if it has none, its main operators."""
     total = diagram.summary(module).nodes
-    parts = _parts(module)
+    rows = []
+    for kind, parts in _kinds(diagram, module, _MOST_PARTS).items():
+        rows.append(_row(diagram, kind, parts))
+        if len(parts) == 1 and diagram.summary(parts[0]).nodes > max(total / 2, _WORTH_DETAIL):
+            inner = _kinds(diagram, parts[0], _MOST_DETAILS).items()
+            rows += [_row(diagram, *each, indent="     ") for each in inner]
+    return rows or _operators(module, total)
+
+
+def _kinds(diagram: Diagram, module: Module, most: int) -> dict[str, list[Module]]:
+    """Its largest parts, with those together that differ only by a number."""
+    total, parts = diagram.summary(module).nodes, _parts(module)
     # A wrapper around one part says nothing. What is in that part does.
     while len(parts) == 1 and diagram.summary(parts[0]).nodes > 0.8 * total:
         parts = _parts(parts[0])
-    kinds: dict[str, list[int]] = defaultdict(list)
+    kinds: dict[str, list[Module]] = defaultdict(list)
     for part in parts:
-        kinds[_NUMBERING.sub("", part.name)].append(diagram.summary(part).nodes)
-    largest = sorted(kinds, key=lambda kind: -sum(kinds[kind]))[:_MOST_PARTS]
-    rows = [_row(kind, sizes) for kind, sizes in kinds.items() if kind in largest]
-    return rows or _operators(module, total)
+        kinds[_NUMBERING.sub("", part.name)].append(part)
+    sizes = {kind: sum(diagram.summary(each).nodes for each in kinds[kind]) for kind in kinds}
+    largest = sorted(kinds, key=sizes.__getitem__, reverse=True)[:most]
+    return {kind: parts for kind, parts in kinds.items() if kind in largest}
 
 
 def _parts(module: Module) -> list[Module]:
@@ -47,13 +61,9 @@ def _parts(module: Module) -> list[Module]:
     return parts
 
 
-def _row(kind: str, sizes: list[int]) -> tuple[str, str]:
-    if len(sizes) == 1:
-        return kind, counted(sizes[0], "node")
-    alike = len(set(sizes)) == 1
-    return f"{len(sizes):,} × {kind}", f"{sizes[0]:,} each" if alike else counted(
-        sum(sizes), "node"
-    )
+def _row(diagram: Diagram, kind: str, parts: list[Module], indent: str = "") -> tuple[str, str]:
+    name = clipped(kind, 26) if len(parts) == 1 else f"{len(parts):,} × {clipped(kind, 26)}"
+    return indent + name, counted(sum(diagram.summary(each).nodes for each in parts), "node")
 
 
 def _operators(module: Module, total: int) -> list[tuple[str, str]]:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from onnxsmith.layout.cards import Face, Measure
+from onnxsmith.layout.items import Item
 from onnxsmith.layout.layered.sketch import Point
 from onnxsmith.layout.sheet import Net, Sheet
 from onnxsmith.layout.wording import short_name, type_texts
@@ -11,6 +12,8 @@ from onnxsmith.model import Type
 
 TypeOf = Callable[[str], Type | None]
 
+_LONGEST = 26
+"""Only a graph's inputs spell out long names of sizes."""
 _GAP = 5.0
 _DROP = 13.0
 """From the bottom of a box to the baseline of the labels below it."""
@@ -33,6 +36,8 @@ def labels_of(sheet: Sheet, box: int, type_of: TypeOf, measure: Measure) -> list
     """Those of the edges that leave a box."""
     plan = sheet.plan
     starts = sorted(plan.starts.get(box, {}).items(), key=lambda each: each[1])
+    source = sheet.boxes[box]
+    is_input = isinstance(source, Item) and source.node is None
     labels: list[Label] = []
     for number, (net, start) in enumerate(starts):
         values = sheet.nets[net]
@@ -41,6 +46,8 @@ def labels_of(sheet: Sheet, box: int, type_of: TypeOf, measure: Measure) -> list
         else:
             type_ = type_of(values[0])
             texts = type_texts(type_) if type_ else []
+            if not is_input:
+                texts = [text for text in texts if len(text) <= _LONGEST] or texts
         if not texts:
             continue
         if plan.horizontal:

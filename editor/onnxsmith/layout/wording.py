@@ -11,6 +11,7 @@ _MOST_VALUES = 8
 _LONGEST = 26
 _SHORT_DTYPES = {"bfloat": "bf", "float": "f", "uint": "u", "int": "i", "complex": "c"}
 _DTYPE_WORD = re.compile("^(bfloat|float|uint|int|complex)")
+_FILLER = re.compile(r"(?<=[a-z])_(size|length|len)\b")
 _EXTREMES = {2**63 - 1: "max", -(2**63): "min", 1 - 2**63: "-max"}
 
 
@@ -25,15 +26,21 @@ def short_dtype(code: int) -> str:
     return _DTYPE_WORD.sub(lambda match: _SHORT_DTYPES[match[0]], dtype_name(code))
 
 
-def dims_text(dims: Iterable[Size], symbol_length: int = 24) -> str:
-    return "×".join(
-        "?" if size is None else str(size) if isinstance(size, int) else _cut(size, symbol_length)
-        for size in dims
-    )
+def dims_text(dims: Iterable[Size]) -> str:
+    return "×".join("?" if size is None else clipped(str(size)) for size in dims)
 
 
-def _cut(symbol: str, length: int) -> str:
-    return clipped(symbol if len(symbol) <= length + 1 else symbol[:length] + "…")
+def _brief(size: Size) -> Size:
+    """`batch_size` and `sequence_length` read as well as `batch` and `seq`."""
+    if not isinstance(size, str):
+        return size
+    return _FILLER.sub("", size).replace("sequence", "seq").replace(" ", "")
+
+
+def _cut(size: Size, length: int) -> Size:
+    if not isinstance(size, str) or len(size) <= length + 1:
+        return size
+    return None if size.startswith("unk__") else size[:length] + "…"
 
 
 def type_texts(type_: Type) -> list[str]:
@@ -45,8 +52,12 @@ def type_texts(type_: Type) -> list[str]:
         return [dtype] if dtype else []
     if not shape:
         return [f"{dtype} scalar".strip(), dtype]
-    texts = [f"{dtype} {dims_text(shape, length)}".strip() for length in (24, 8, 5, 3, 1)]
-    return list(dict.fromkeys([*texts, dims_text(shape, 1), dtype]))
+    brief = [_brief(size) for size in shape]
+    if len(set(brief)) < len(set(shape)):  # two sizes must not look like one
+        brief = list(shape)
+    forms = [shape, brief, *([_cut(size, length) for size in brief] for length in (12, 5, 3, 1))]
+    texts = [f"{dtype}[{dims_text(form)}]" for form in forms]
+    return list(dict.fromkeys([*texts, texts[-1].removeprefix(dtype), dtype]))
 
 
 def _number(value: object) -> str:
@@ -74,8 +85,11 @@ def tensor_text(tensor: Tensor | SparseTensor) -> str:
         text = _listed(values) if tensor.dims else _number(values[0])
         if len(text) <= _LONGEST:
             return text
-    dtype = "" if tensor.dtype == DType.FLOAT else f" {short_dtype(tensor.dtype)}"
-    return clipped(dims_text(tensor.dims) or "scalar", 32) + dtype
+    dims = clipped(dims_text(tensor.dims), 32)
+    # A lone size would read as a value.
+    if tensor.dtype == DType.FLOAT and len(tensor.dims) > 1:
+        return dims
+    return short_dtype(tensor.dtype) + (f"[{dims}]" if dims else " scalar")
 
 
 def attribute_text(attribute: Attribute) -> str:

@@ -36,7 +36,7 @@ class Spacing(NamedTuple):
     lane: float = 16
     label: float = 5
     """The straight run after a band, before an edge may bend."""
-    bend: float = 37
+    bend: float = 32
     tag_width: float = 104
     tag_height: float = 17
 

@@ -10,7 +10,7 @@ from PySide6.QtGui import QColor, QPainter, QPen, QTransform
 
 from onnxsmith.layout.cards import HEADER, ROW, ROW_MARGIN, Face
 from onnxsmith.layout.families import Family
-from onnxsmith.layout.items import Item
+from onnxsmith.layout.items import Item, Module
 from onnxsmith.layout.labels import Label, TypeOf, labels_of, stub_text
 from onnxsmith.layout.layered import NOWHERE
 from onnxsmith.layout.layered.sketch import Point, Rect
@@ -28,6 +28,8 @@ from onnxsmith.ui.canvas.style import Colours, faded, fonts
 CARDS_FROM = 0.25
 _ROWS_FROM = 0.4
 _LABELS_FROM = 0.55
+NAMES_BELOW = 0.5
+"""Below this zoom the titles of frames cannot be read, and signposts stand in for them."""
 _SMALLEST_FRAME = 9.0
 """In pixels. The inside of a narrower frame is not painted, which bounds the cost of a view."""
 _SMALL_SHEET = 150
@@ -95,7 +97,8 @@ class Artist:
         self.ratio = painter.device().devicePixelRatioF()
         self.base = painter.transform()
 
-    def paint(self) -> None:
+    def paint(self) -> list[tuple[Module, Rect]]:
+        """Returns the frames that are in view, outer ones first."""
         painter = self.painter
         painter.save()
         views = self._look()
@@ -113,6 +116,11 @@ class Artist:
                 painter.setTransform(seen.transform)
                 each(seen)
         painter.restore()
+        return [
+            (seen.sheet.frames[index].module, shifted(seen.sheet.plan.rects[index], *seen.origin))
+            for seen in views
+            for index in seen.frames
+        ]
 
     def _look(self) -> list[_Seen]:
         camera, zoom = self.camera, self.camera.zoom
@@ -157,7 +165,6 @@ class Artist:
                 painter.drawRect(qrect(part))
             else:
                 painter.drawRoundedRect(qrect(part), 9, 9)
-                card_art.paint_frame_title(painter, sheet.cards[index], qrect(rect), colours)
 
     def _lit_links(self, sheet: Sheet) -> set[int]:
         highlight = self.subject.highlight
@@ -244,12 +251,12 @@ class Artist:
                 painter.setTransform(QTransform.fromTranslate(*rects[index][:2]) * seen.transform)
                 card_art.paint_card(painter, sheet.cards[index], self.colours)
             return
-        ratio, rows = self.ratio, self.detail >= _ROWS_FROM
+        ratio = self.ratio
         scale = self.camera.zoom * ratio
         dx, dy = seen.transform.dx() * ratio, seen.transform.dy() * ratio
         painter.resetTransform()
         for index in seen.cards:
-            image = card_art.card_image(sheet.cards[index], self.colours, scale, ratio, rows)
+            image = card_art.card_image(sheet.cards[index], self.colours, scale, ratio)
             x = round(rects[index][0] * scale + dx) - card_art.BLEED
             y = round(rects[index][1] * scale + dy) - card_art.BLEED
             painter.drawImage(QPointF(x / ratio, y / ratio), image)
@@ -257,6 +264,10 @@ class Artist:
     def _texts(self, seen: _Seen) -> None:
         painter, colours, sheet = self.painter, self.colours, seen.sheet
         highlight = self.subject.highlight
+        for index in seen.frames if self.detail >= NAMES_BELOW else ():
+            frame, ground = qrect(sheet.plan.rects[index]), colours.frames[seen.depth % 2]
+            if frame.top() + HEADER > seen.area[1]:
+                card_art.paint_frame_title(painter, sheet.cards[index], frame, colours, ground)
         if highlight.value is not None:
             self._selected_rows(seen, highlight.value)
         if self.detail < _LABELS_FROM:

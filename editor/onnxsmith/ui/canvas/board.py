@@ -17,6 +17,7 @@ from onnxsmith.ui.canvas import framing
 from onnxsmith.ui.canvas.artist import Artist, Subject
 from onnxsmith.ui.canvas.camera import LARGEST_ZOOM, Camera
 from onnxsmith.ui.canvas.marks import Marks, highlight_of, items_at
+from onnxsmith.ui.canvas.signposts import paint_signposts
 from onnxsmith.ui.canvas.stage import Stage, Visit
 from onnxsmith.ui.canvas.style import colours_of, faded
 from onnxsmith.ui.document import Document, Selected
@@ -249,7 +250,8 @@ class Board(QWidget):
         colours = colours_of(theme())
         self._picture.fill(colours.canvas)
         with QPainter(self._picture) as painter:
-            Artist(painter, self.subject, self._camera, colours).paint()
+            frames = Artist(painter, self.subject, self._camera, colours).paint()
+            paint_signposts(painter, frames, self._camera, colours)
 
 
 def _within(at: float, size: float) -> float:

@@ -3,12 +3,12 @@
 from functools import lru_cache
 from math import ceil
 
-from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QImage, QPainter, QPainterPath, QPen
 
 from onnxsmith.layout.cards import CHEVRON, HEADER, PADDING, ROW, ROW_GAP, ROW_MARGIN, Card, Face
 from onnxsmith.layout.families import Family
-from onnxsmith.ui.canvas.style import Colours, fonts
+from onnxsmith.ui.canvas.style import Colours, faded, fonts
 from onnxsmith.ui.document import Badge
 
 RADIUS = 6.0
@@ -25,7 +25,7 @@ def radius_of(card: Card) -> float:
     return HEADER / 2 if card.family in _PILLS else RADIUS
 
 
-def paint_card(painter: QPainter, card: Card, colours: Colours, with_rows: bool = True) -> None:
+def paint_card(painter: QPainter, card: Card, colours: Colours) -> None:
     """With its top left corner at the painter's origin."""
     coat, radius = colours.coats[card.family], radius_of(card)
     whole = QRectF(0.5, 0.5, card.width - 1, card.height - 1)
@@ -48,8 +48,11 @@ def paint_card(painter: QPainter, card: Card, colours: Colours, with_rows: bool 
     painter.setFont(fonts()[Face.TITLE])
     painter.setPen(coat.title)
     painter.drawText(QPointF(left, _TITLE_BASELINE), card.title)
-    if with_rows:
-        _paint_rows(painter, card, colours)
+    painter.setFont(fonts()[Face.ROW])
+    if card.note:
+        left = card.width - PADDING - fonts().measure(card.note, Face.ROW)
+        painter.drawText(QPointF(left, _TITLE_BASELINE), card.note)
+    _paint_rows(painter, card, colours)
 
 
 def _header(width: float) -> QPainterPath:
@@ -61,9 +64,14 @@ def _header(width: float) -> QPainterPath:
 
 
 def _paint_rows(painter: QPainter, card: Card, colours: Colours) -> None:
-    painter.setFont(fonts()[Face.ROW])
     for number, row in enumerate(card.rows):
         y = HEADER + ROW_MARGIN + number * ROW + _ROW_BASELINE
+        if card.opens and number and not row.label:
+            painter.setPen(QPen(colours.border, 1))
+            painter.drawLine(
+                QLineF(1, y - _ROW_BASELINE + 0.5, card.width - 1, y - _ROW_BASELINE + 0.5)
+            )
+            y += 1.5
         # In a module the names of the parts matter most; in a node, the values.
         painter.setPen(colours.text if card.opens else colours.muted)
         painter.drawText(QPointF(PADDING, y), row.label)
@@ -75,7 +83,7 @@ def _paint_rows(painter: QPainter, card: Card, colours: Colours) -> None:
 
 
 @lru_cache(maxsize=600)
-def card_image(card: Card, colours: Colours, scale: float, ratio: float, rows: bool) -> QImage:
+def card_image(card: Card, colours: Colours, scale: float, ratio: float) -> QImage:
     """`scale` is in device pixels. Copying an image is ten times quicker than painting a card."""
     width, height = (ceil(side * scale) + 2 * BLEED for side in (card.width, card.height))
     image = QImage(width, height, QImage.Format.Format_ARGB32_Premultiplied)
@@ -84,7 +92,7 @@ def card_image(card: Card, colours: Colours, scale: float, ratio: float, rows: b
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         painter.translate(BLEED, BLEED)
         painter.scale(scale, scale)
-        paint_card(painter, card, colours, rows)
+        paint_card(painter, card, colours)
     image.setDevicePixelRatio(ratio)
     return image
 
@@ -97,14 +105,24 @@ def paint_chevron(painter: QPainter, corner: QPointF, colour: QColor, is_open: b
     painter.drawPolyline([middle + QPointF(*step) for step in steps])
 
 
-def paint_frame_title(painter: QPainter, card: Card, frame: QRectF, colours: Colours) -> None:
-    paint_chevron(painter, frame.topLeft(), colours.text, is_open=True)
+def paint_frame_title(
+    painter: QPainter, card: Card, frame: QRectF, colours: Colours, ground: QColor
+) -> None:
+    """`ground` is the colour of the frame. It hides the edges that pass behind the text."""
     start = frame.topLeft() + QPointF(PADDING + CHEVRON, _TITLE_BASELINE)
+    end = start.x() + fonts().measure(card.title, Face.TITLE)
+    ground = faded(ground, 0.88)
+    painter.fillRect(
+        QRectF(QPointF(start.x(), start.y() - 12), QPointF(end, start.y() + 3)), ground
+    )
+    paint_chevron(painter, frame.topLeft(), colours.text, is_open=True)
     painter.setFont(fonts()[Face.TITLE])
     painter.drawText(start, card.title)
     totals = card.rows[0].text
-    left = frame.right() - PADDING - fonts().measure(totals, Face.ROW)
-    if left > start.x() + fonts().measure(card.title, Face.TITLE) + 2 * ROW_GAP:
+    width = fonts().measure(totals, Face.ROW)
+    left = frame.right() - PADDING - width
+    if left > end + 2 * ROW_GAP:
+        painter.fillRect(QRectF(left, start.y() - 10, width, 13), ground)
         painter.setFont(fonts()[Face.ROW])
         painter.setPen(colours.muted)
         painter.drawText(QPointF(left, start.y()), totals)

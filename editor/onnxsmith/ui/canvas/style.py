@@ -19,7 +19,6 @@ _STRONG = {
     Family.ACTIVATION: "#c2491f",
     Family.NORM: "#12796b",
     Family.POOL: "#7347b8",
-    Family.DATA: "#8c6212",
     Family.MATH: "#444e5e",
     Family.LOGIC: "#5c701c",
     Family.CONTROL: "#b02f78",
@@ -27,6 +26,7 @@ _STRONG = {
 }
 _PALE = {
     Family.SHAPE: "#7c8798",
+    Family.DATA: "#c98f1a",
     Family.QUANTIZE: "#9a78c9",
     Family.INPUT: "#259a55",
     Family.OUTPUT: "#3679e3",

@@ -9,13 +9,13 @@ from onnxsmith.model import Model, Scope
 from onnxsmith.schemas.catalogue import available_schemas
 from onnxsmith.schemas.schema import Origin, Schema
 from onnxsmith.transforms.editing.adding import add_node
+from onnxsmith.ui.canvas.editing import OPERATOR_MIME
 from onnxsmith.ui.catalogue import with_schemas
 from onnxsmith.ui.document import Document
 from onnxsmith.ui.picker import Picker, SearchList, matching
 from onnxsmith.ui.rows import Row, RowList
 from onnxsmith.ui.window import Window
 
-OPERATOR_MIME = "application/x-onnxsmith-operator"
 _OWN = (Origin.REGISTERED, Origin.FUNCTION)
 
 

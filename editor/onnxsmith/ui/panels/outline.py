@@ -144,7 +144,10 @@ class OutlinePanel(QTreeWidget):
             family = _FAMILIES.get(entry.role, Family.VALUE)
             if node := entry.node:
                 family = family_of(node.op_type, node.domain)
-                name = node.name.rpartition("/")[2]
+                path, _, name = node.name.rpartition("/")
+                layer = path.rpartition("/")[2]
+                if not any(module.name.endswith(layer) for module in ancestors(entry)):
+                    name = f"{layer}/{name}"
                 name = name if node.op_type in name else f"{node.op_type}  {name}"
         elif isinstance(entry, Module):
             assert self._diagram is not None
