@@ -149,7 +149,7 @@ def test_a_large_model_opens_as_one_sample_layer_and_a_stack():
     first, rest = child_modules(scene.diagram.root)
     assert (first.name, first.expanded) == ("layers.0", True)
     assert (rest.name, rest.expanded) == ("layers.1 – layers.399", False)
-    assert scene.cards.of_module(rest).rows[0][:2] == ("399 × layers", "9 each")
+    assert scene.cards.of_module(rest).rows[0][:2] == ("399 × layers", "9 nodes each")
     assert max(len(module.children) for module in scene.diagram.root.modules()) <= 32
 
 

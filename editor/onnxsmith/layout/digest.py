@@ -63,7 +63,9 @@ def _parts(module: Module) -> list[Module]:
 
 def _row(diagram: Diagram, kind: str, parts: list[Module], indent: str = "") -> tuple[str, str]:
     name = clipped(kind, 26) if len(parts) == 1 else f"{len(parts):,} × {clipped(kind, 26)}"
-    return indent + name, counted(sum(diagram.summary(each).nodes for each in parts), "node")
+    sizes = [diagram.summary(each).nodes for each in parts]
+    alike = len(parts) > 1 and len(set(sizes)) == 1
+    return indent + name, f"{sizes[0]:,} nodes each" if alike else counted(sum(sizes), "node")
 
 
 def _operators(module: Module, total: int) -> list[tuple[str, str]]:
