@@ -9,9 +9,7 @@ from onnxsmith.model import Edit
 from onnxsmith.model.text import counted
 from onnxsmith.progress import advance
 from onnxsmith.transforms import Option, Report, find_transform, transform
-from onnxsmith.transforms.recipes.recipe import Instruction, read_recipe
-
-RECIPE_FILES = "Recipes (*.json)"
+from onnxsmith.transforms.recipes.recipe import FILES, Instruction, read_recipe
 
 
 @dataclass
@@ -25,7 +23,7 @@ class Replay(Report):
 def apply(
     edit: Edit,
     *,
-    recipe: Annotated[Path, Option("Recipe", "A file from Export Recipe.", files=RECIPE_FILES)],
+    recipe: Annotated[Path, Option("Recipe", "An exported history.", files=FILES)],
 ) -> Report:
     """Replay the steps of a recipe, as one step.
 

@@ -17,6 +17,7 @@ from onnxsmith.transforms import Step, find_transform
 FORMAT = "onnxsmith-recipe"
 VERSION = 1
 SUFFIX = ".recipe.json"
+FILES = "Recipes (*.json)"
 _MOST_BYTES = 64 << 20
 _FLOAT = "$float"  # JSON has no infinity and no NaN
 _MARK = re.compile(rf'"format"\s*:\s*"{FORMAT}"')

@@ -1,0 +1,91 @@
+"""Rename by Pattern, with what it would do shown as the user types."""
+
+from functools import partial
+
+from PySide6.QtCore import QTimer
+from PySide6.QtGui import QColor
+from PySide6.QtWidgets import QCheckBox, QComboBox, QLineEdit, QTreeWidgetItem, QWidget
+
+from onnxsmith.errors import Error
+from onnxsmith.model.text import counted, shown
+from onnxsmith.transforms import Transform
+from onnxsmith.transforms.tidying.rename_by_pattern import Renaming, plan_renaming
+from onnxsmith.ui.dialogs.transform_dialog import TransformDialog
+from onnxsmith.ui.document import Document
+from onnxsmith.ui.jobs import Job
+from onnxsmith.ui.theme import theme
+from onnxsmith.ui.widgets import dialog_table, label, restyle, tooltip
+
+_MOST_ROWS = 500
+_TYPING_PAUSE = 120  # milliseconds
+
+
+class RenamingDialog(TransformDialog):
+    def __init__(self, parent: QWidget, document: Document, transform: Transform[...]) -> None:
+        super().__init__(parent, document, transform)
+        self.preview = dialog_table("Preview", ["Kind", "Name", "New name"], rows=11)
+        self.preview.setColumnWidth(0, 60)
+        self.preview.setColumnWidth(1, 290)
+        self.preview.setMinimumWidth(660)
+        self.status = label(wrap=True)
+        self.form.addRow(self.preview)
+        self.form.addRow(self.status)
+        self._job: Job | None = None
+        self._pause = QTimer(self, singleShot=True, interval=_TYPING_PAUSE)
+        self._pause.timeout.connect(self._plan)
+        for field in self.fields.values():
+            if isinstance(widget := field.widget, QLineEdit):
+                widget.textChanged.connect(self._changed)
+            elif isinstance(widget, QComboBox):
+                widget.currentIndexChanged.connect(self._changed)
+            elif isinstance(widget, QCheckBox):
+                widget.toggled.connect(self._changed)
+        self.finished.connect(self._stop)
+        self._plan()
+
+    def _changed(self) -> None:
+        self._stop()
+        self.problem.hide()
+        self.apply_button.setEnabled(True)  # Enter need not wait for the preview
+        self._pause.start()
+
+    def _stop(self) -> None:
+        self._pause.stop()
+        if self._job is not None:
+            self._job.abandon()
+
+    def _plan(self) -> None:
+        if not self.fields["pattern"].value():
+            self.preview.clear()
+            self._conclude("Type a pattern to see what it would rename.", "muted")
+            return
+        work = partial(plan_renaming, self.document.model, **self.arguments())
+        self._job = self.document.jobs.start("Preview", work, self._show, self._fail, quiet=True)
+
+    def _fail(self, error: Error) -> None:
+        self.preview.clear()
+        self._conclude(str(error), "error")
+
+    def _show(self, plan: Renaming) -> None:
+        rows = sorted(plan.rows(), key=lambda row: row[:2] not in plan.faults)
+        self.preview.clear()
+        for kind, old, new in rows[:_MOST_ROWS]:
+            fault = plan.faults.get((kind, old))
+            texts = [kind, old, f"{new}  ({fault})" if fault else new]
+            item = QTreeWidgetItem(self.preview, list(map(shown, texts)))
+            for column in (1, 2):
+                item.setToolTip(column, tooltip(texts[column]))
+            if fault:
+                item.setForeground(2, QColor(theme().error))
+        first = f" The first {_MOST_ROWS} are shown." * (len(rows) > _MOST_ROWS)
+        if plan.faults:
+            self._conclude(f"{counted(len(plan.faults), 'name')} would clash or be empty.", "error")
+        elif rows:
+            self._conclude(f"{counted(len(rows), 'name')} will change.{first}", "")
+        else:
+            self._conclude("No name would change.", "muted")
+
+    def _conclude(self, text: str, tone: str) -> None:
+        self.status.setText(shown(text))
+        restyle(self.status, "tone", tone)
+        self.apply_button.setEnabled(not tone)
