@@ -106,5 +106,5 @@ def test_a_bug_in_a_plug_in_is_an_error_that_names_it(monkeypatch):
     def faulty(edit):
         return 1 / 0
 
-    with pytest.raises(onnxsmith.Error, match="“faulty” failed. ZeroDivisionError"):
+    with pytest.raises(onnxsmith.Error, match=r"“faulty” failed\. ZeroDivisionError"):
         faulty(parse("g (float[1] x) => (float[1] y) { y = Abs(x) }"))

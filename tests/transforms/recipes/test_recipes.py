@@ -29,7 +29,7 @@ def recorded(model, *steps):
 
 
 def replays(model, history, folder):
-    """The model after the recipe and after the script, both moved away from where they were made."""
+    """The model after the recipe and after the script, both moved to another folder."""
     (folder / "made").mkdir()
     export_recipe(history, folder / "made" / "r.json")
     export_script(history, folder / "made" / "s.py")
