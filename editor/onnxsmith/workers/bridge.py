@@ -20,18 +20,18 @@ from onnxsmith.workers.reconcile import reconciled
 from onnxsmith.workers.skeleton import SMALL, lightened
 
 
-def run_pass(model: Model, target: str, *arguments: Any, weights: bool = False) -> Model:
+def run_pass(model: Model, target: str, *arguments: Any) -> Model:
     """`target` names a function of a source path, a result path and `arguments`.
 
-    Without `weights`, large tensors are references that the pass may move but cannot read.
+    Large tensors are references that the pass may move but cannot read.
     """
     left_behind: dict[str, Tensor] = {}
 
     def outgoing(tensor: Tensor) -> Tensor:
         if fault := tensor.fault():
             raise Error(fault)
-        if weights or tensor.data is None or len(tensor.data) <= SMALL:
-            return tensor.inlined() if weights else lightened(tensor)
+        if tensor.data is None or len(tensor.data) <= SMALL:
+            return lightened(tensor)
         location = f"#{len(left_behind)}"
         left_behind[location] = tensor
         return replace(tensor, data_location=EXTERNAL, external_data=(Entry("location", location),))

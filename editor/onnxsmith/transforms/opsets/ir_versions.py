@@ -67,3 +67,14 @@ def set_ir_version(edit: Edit, version: int) -> list[str]:
         main.update(inputs=main.graph.inputs.appended(*infos))
         return ["The weights are listed as inputs, as IR 3 demands."] if infos else []
     return []
+
+
+def require_ir_for(edit: Edit, dtype: int) -> list[str]:
+    """Raise the IR version if it is older than the dtype. Returns notes."""
+    needed = _for_dtype(dtype)
+    if needed <= max(edit.model.ir_version, 3):
+        return []
+    return [
+        f"{dtype_name(dtype)} needs IR {needed}, so that was raised.",
+        *set_ir_version(edit, needed),
+    ]

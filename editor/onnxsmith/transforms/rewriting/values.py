@@ -1,10 +1,14 @@
 """Small questions and edits about values, which several transforms need."""
 
 from collections.abc import Iterable
+from typing import Annotated
 
 from onnxsmith.analysis.problems import listed, quoted
 from onnxsmith.errors import Error
 from onnxsmith.model import Edit, GraphEdit, Node, Scope, ValueInfo
+from onnxsmith.transforms import Option, Role
+
+InputName = Annotated[str, Option("Input", "By default the model’s only input.", Role.INPUT)]
 
 
 def bound_names(scope: Scope) -> set[str]:
@@ -34,6 +38,17 @@ def find_input(edit: Edit, name: str) -> ValueInfo:
         start = f"The model has no input {quoted(name)}." if name else "Name an input."
         raise Error(f"{start} It has: {known}.")
     return found
+
+
+def downstream(scope: Scope, names: Iterable[str]) -> set[str]:
+    """These values, and all in this graph that are computed from them."""
+    reached = set(names)
+    pending = list(reached)
+    while pending:
+        made = {name for node in scope.consumers(pending.pop()) for name in node.outputs if name}
+        pending += made - reached
+        reached |= made
+    return reached
 
 
 def find_selection(edit: Edit, refs: Iterable[str]) -> tuple[GraphEdit, list[Node]]:

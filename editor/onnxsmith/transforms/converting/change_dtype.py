@@ -1,0 +1,113 @@
+"""The change-dtype transform."""
+
+from typing import Annotated, Literal
+
+from onnxsmith.analysis.deviation import Tolerance
+from onnxsmith.analysis.problems import listed, quoted
+from onnxsmith.errors import Error
+from onnxsmith.model import Edit, Node, Scope, dtype_name, parse_dtype
+from onnxsmith.model.dtypes import FLOATS, INTEGERS
+from onnxsmith.model.order import sorted_nodes
+from onnxsmith.transforms import Option, Report, Role, transform
+from onnxsmith.transforms.converting.groups import Group
+from onnxsmith.transforms.converting.interface import Prelude, cast_output, tensor_type_of
+from onnxsmith.transforms.converting.outcome import convert
+from onnxsmith.transforms.converting.retyping import Retyping, fits
+from onnxsmith.transforms.opsets.ir_versions import require_ir_for
+from onnxsmith.transforms.rewriting.refusal import refuse_new_errors
+
+_METHODS = (
+    ("cast", "Add a Cast, and leave the rest as it is."),
+    ("carry", "Take the dtype as far through the graph as the operators allow."),
+)
+
+
+@transform(
+    "Change Input or Output Dtype…",
+    menu="Transform/Convert",
+    preserves_outputs=Tolerance(1e-2, 1e-2, 1e-3),
+)
+def change_dtype(
+    edit: Edit,
+    *,
+    value: Annotated[str, Option("Input or output", "Its name.", Role.VALUE)],
+    dtype: Annotated[str, Option("Dtype", "Such as uint8 or float16.", Role.DTYPE)],
+    method: Annotated[Literal["cast", "carry"], Option("Method", choices=_METHODS)] = "cast",
+) -> Report:
+    """Give an input or an output of the model another dtype. It keeps its name."""
+    main, target = edit.main, parse_dtype(dtype)
+    info = main.input(value) or main.output(value)
+    if info is None:
+        names = listed([each.name for each in (*main.graph.inputs, *main.graph.outputs)], 8)
+        raise Error(f"The model has no input or output {quoted(value)}. It has: {names or 'none'}.")
+    source = tensor_type_of(info).dtype
+    if source == target:
+        return Report(f"{value} is already {dtype_name(target)}")
+    report = Report(f"Changed {value} from {dtype_name(source)} to {dtype_name(target)}")
+    if method == "carry":
+        carried = _carry(edit, value, source, target)
+        report.notes, report.kept = [f"{carried.summary}.", *carried.notes], carried.kept
+    else:
+        if main.input(value):
+            prelude = Prelude(edit, value)
+            prelude.then("Cast", to=source)
+            report.created = prelude.finish(prelude.type.with_dtype(target))
+        else:
+            report.created = [cast_output(main, value, source, target).id]
+        refuse_new_errors(edit, f"{quoted(value)} cannot be cast to {dtype_name(target)}:")
+    report.notes += require_ir_for(edit, target)
+    return report
+
+
+def _carry(edit: Edit, name: str, source: int, target: int) -> Report:
+    if not any({source, target} <= family for family in (FLOATS, INTEGERS)):
+        raise Error(
+            f"In {dtype_name(target)}, the nodes would compute something else than in "
+            f"{dtype_name(source)}. Use the method cast."
+        )
+    main, retyping = edit.main, _Carrying(edit, source, target)
+    if (default := main.tensor(name)) and not fits(default, target):
+        raise Error(f"The stored value of {quoted(name)} does not fit {dtype_name(target)}.")
+    retyping.interface = {name}
+    if not main.input(name):
+        retyping.trace_back(name)
+    retyping.plan()
+    if main.input(name):
+        outputs = (info.name for info in main.graph.outputs)
+        retyping.interface |= {each for each in outputs if (main.id, each) in retyping.moved}
+    report = convert(retyping, planned=True)
+    if source in INTEGERS and retyping.plans:
+        report.notes.append(f"Arithmetic now wraps around at the limits of {dtype_name(target)}.")
+    return report
+
+
+class _Carrying(Retyping):
+    """Forward from an input, unless `trace_back` has chosen the nodes."""
+
+    def __init__(self, edit: Edit, source: int, target: int) -> None:
+        super().__init__(edit, source, target)
+        self._chosen: set[tuple[int, Group]] | None = None
+
+    def trace_back(self, output: str) -> None:
+        main, reached = self.edit.main, {output}
+        self._chosen = set()
+        for node in reversed(sorted_nodes(main.graph.nodes)):
+            for group in self.groups(main, node) if reached.intersection(node.outputs) else ():
+                is_reached = any(node.outputs[slot] in reached for slot in group.outputs)
+                if is_reached and self._weights_fit(main, node, group):
+                    self._chosen.add((node.id, group))
+                    reached.update(node.inputs[slot] for slot in group.inputs)
+        self.interface |= {name for name in reached if main.input(name) and not main.tensor(name)}
+
+    def wants(self, scope: Scope, node: Node, group: Group) -> bool:
+        if self._chosen is not None:
+            return (node.id, group) in self._chosen
+        keys = (self.key(scope, node.inputs[slot]) for slot in group.inputs)
+        return not self.moved.isdisjoint(keys) and self._weights_fit(scope, node, group)
+
+    def _weights_fit(self, scope: Scope, node: Node, group: Group) -> bool:
+        tensors = [scope.tensor(node.inputs[slot]) for slot in group.inputs]
+        tensors.append(node.get("value") if node.is_op("ConstantOfShape") else None)
+        return all(fits(tensor, self.target) for tensor in tensors if tensor) or self.keep(
+            scope, node, f"it has a weight that {dtype_name(self.target)} cannot hold"
+        )

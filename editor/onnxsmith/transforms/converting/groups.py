@@ -1,0 +1,63 @@
+"""The slots of a node that must change dtype together, as its schema ties them."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from onnxsmith.model import Node, Scope
+from onnxsmith.schemas.catalogue import schema_for
+from onnxsmith.schemas.type_names import tensor_name
+from onnxsmith.transforms.rewriting.facts import Facts
+
+# The attribute that decides the dtype of a result which no input is tied to.
+DTYPE_ATTRIBUTES = {
+    "Cast": "to",
+    "ConstantOfShape": "value",
+    **dict.fromkeys(("EyeLike", "Bernoulli", "RandomNormal", "RandomUniform"), "dtype"),
+    **dict.fromkeys(("RandomNormalLike", "RandomUniformLike"), "dtype"),
+    **dict.fromkeys(("HannWindow", "HammingWindow", "BlackmanWindow"), "output_datatype"),
+}
+
+
+class Group(NamedTuple):
+    inputs: tuple[int, ...]
+    outputs: tuple[int, ...]
+
+
+def takes_any_dtype(node: Node, slot: int) -> bool:
+    return slot == 0 and node.is_op("Cast", "CastLike", "Shape", "Size")
+
+
+def convertible_groups(
+    scope: Scope, node: Node, facts: Facts, source: int, target: int
+) -> list[Group]:
+    """Those that are of `source` now, and may be of `target`."""
+    is_opaque = any(node.subgraphs()) or node.is_op("Constant", "BitCast")
+    schema = None if is_opaque or scope.model.function_for(node) else schema_for(scope, node)
+    if schema is None:
+        return []
+    members: dict[str, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
+    dtypes: dict[str, set[int]] = defaultdict(set)
+    for side, slot_at in enumerate((schema.input, schema.output)):
+        for index, name in enumerate(node.outputs if side else node.inputs):
+            if not name or (not side and takes_any_dtype(node, index)):
+                continue
+            slot = slot_at(index)
+            allowed = schema.allowed_types(slot) if slot and slot.homogeneous else ()
+            if slot is None or not any(each.startswith("tensor(") for each in allowed):
+                return []  # what a sequence holds is tied to its tensors outside the schema
+            if tensor_name(target) in allowed:
+                members[slot.type][side].append(index)
+                dtypes[slot.type].add(facts.dtype(scope, name))
+    groups = {key: Group(tuple(ins), tuple(outs)) for key, (ins, outs) in members.items()}
+    setter = DTYPE_ATTRIBUTES.get(node.op_type) if node.is_op(node.op_type) else None
+    attribute = node.attribute(setter or "")
+    is_settable = setter is not None and not (attribute and attribute.ref_attr_name)
+    untied = [
+        key for key, group in groups.items() if not group.inputs and dtypes[key] <= {0, source}
+    ]
+    if untied and not is_settable:
+        return []  # such a result may follow an input in a way that the schema does not tell
+    found = [group for key, group in groups.items() if dtypes[key] - {0} == {source}]
+    if untied and attribute is None and node.op_type != "ConstantOfShape":
+        return [Group(sum((g.inputs for g in found), ()), (0,))] if found else []
+    return found

@@ -1,0 +1,64 @@
+"""Putting nodes between a model's inputs or outputs and the rest of it. Their names stay."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from onnxsmith.analysis.problems import quoted
+from onnxsmith.errors import Error
+from onnxsmith.model import Edit, GraphEdit, Node, Type, ValueInfo, dtype_name
+from onnxsmith.transforms.rewriting.batch import Batch
+from onnxsmith.transforms.rewriting.values import find_input
+
+
+class Prelude(Batch):
+    """A chain of nodes that an input passes through before anything else reads it."""
+
+    def __init__(self, edit: Edit, name: str) -> None:
+        super().__init__(edit.main)
+        self.info = find_input(edit, name)
+        self.name = self.last = self.info.name
+        self.nodes: list[Node] = []
+        if self.scope.output(self.name):
+            raise Error(f"Input {quoted(self.name)} is an output too. Remove that output first.")
+        if self.scope.initializer(self.name):
+            raise Error(f"Input {quoted(self.name)} has a stored value. Edit that tensor instead.")
+        self.type = tensor_type_of(self.info)
+
+    def then(self, op_type: str, *operands: str, **attributes: object) -> None:
+        self.nodes.append(self.node(op_type, [self.last, *operands], self.name, **attributes))
+        self.last = self.nodes[-1].outputs[0]
+
+    def finish(self, new_type: Type) -> list[int]:
+        """Returns the ids of the new nodes."""
+        main = self.scope
+        main.redirect({self.name: self.last})
+        main.update(nodes=main.graph.nodes.inserted(0, self.nodes))
+        main.set_type(self.name, new_type)
+        self.commit()
+        return [node.id for node in self.nodes]
+
+
+def tensor_type_of(info: ValueInfo) -> Type:
+    if info.type is None or not info.type.tensor or not info.type.dtype:
+        raise Error(
+            f"{quoted(info.name)} must be a tensor with a dtype, but is {info.type or '?'}."
+        )
+    return info.type
+
+
+def cast_output(main: GraphEdit, name: str, made: int, wanted: int) -> Node:
+    """The value gets another name, and a Cast of it takes its place among the outputs."""
+
+    def typed(infos: Iterable[ValueInfo]) -> list[ValueInfo]:
+        return [
+            replace(info, type=info.type.with_dtype(wanted))
+            if info.name == name and info.type and info.type.dtype != wanted
+            else info
+            for info in infos
+        ]
+
+    outputs, inner = main.graph.outputs, main.edit.unique_name(f"{name}_{dtype_name(made)}")
+    main.rename({name: inner})
+    cast = Batch(main).node("Cast", [inner], name, out=name, to=wanted)
+    main.update(outputs=typed(outputs), nodes=main.graph.nodes.appended(cast))
+    return cast

@@ -1,0 +1,127 @@
+"""Moving an input's channels, and normalizing it, inside the model."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Annotated
+
+import numpy as np
+
+from onnxsmith.analysis.problems import quoted
+from onnxsmith.errors import Error
+from onnxsmith.model import Edit, Type, numpy_dtype
+from onnxsmith.model.dtypes import FLOATS
+from onnxsmith.model.literals import sizes_text
+from onnxsmith.transforms import Option, Report, transform
+from onnxsmith.transforms.converting.interface import Prelude
+from onnxsmith.transforms.rewriting.refusal import refuse_new_errors
+from onnxsmith.transforms.rewriting.values import InputName, bypass
+
+
+@transform("Input to NHWC…", menu="Transform/Inputs")
+def to_nhwc(edit: Edit, *, input: InputName = "") -> Report:
+    """Have an input that takes its channels on axis 1 take them last.
+
+    A Transpose is added, or one that undoes it is removed.
+    """
+    return _move_channels(edit, input, last=True)
+
+
+@transform("Input to NCHW…", menu="Transform/Inputs")
+def to_nchw(edit: Edit, *, input: InputName = "") -> Report:
+    """Have an input that takes its channels last take them on axis 1.
+
+    A Transpose is added, or one that undoes it is removed.
+    """
+    return _move_channels(edit, input, last=False)
+
+
+def _move_channels(edit: Edit, name: str, *, last: bool) -> Report:
+    prelude, main = Prelude(edit, name), edit.main
+    name, tensor = prelude.name, prelude.type.tensor
+    if tensor is None or tensor.shape is None or len(tensor.shape.dims) < 3:
+        raise Error(f"Input {quoted(name)} is {prelude.type}, but a layout needs 3 axes or more.")
+    rank = len(tensor.shape.dims)
+    to_last, to_first = (0, *range(2, rank), 1), (0, rank - 1, *range(1, rank - 1))
+    order, back = (to_last, to_first) if last else (to_first, to_last)
+    shape = replace(tensor.shape, dims=tuple(tensor.shape.dims[axis] for axis in order))
+    new_type = replace(prelude.type, tensor=replace(tensor, shape=shape))
+    readers = list(main.consumers(name))
+    undoing = [
+        node
+        for node in readers
+        if node.is_op("Transpose")
+        and node.get("perm") == order
+        and not main.output(node.outputs[0])
+    ]
+    report = Report(f"{name} now takes {sizes_text(new_type.shape)}")
+    if len(undoing) < len(readers):
+        prelude.then("Transpose", perm=back)
+    report.created = prelude.finish(new_type)
+    bypass(main, [replace(node, inputs=(name,)) for node in undoing])
+    refuse_new_errors(edit, f"The layout of {quoted(name)} cannot be changed:")
+    return report
+
+
+@transform("Normalize Input…", menu="Transform/Inputs")
+def normalize_input(
+    edit: Edit,
+    *,
+    input: InputName = "",
+    mean: Annotated[Sequence[float], Option("Mean", "Subtracted first.")] = (),
+    scale: Annotated[Sequence[float], Option("Scale", "Then it is multiplied by this.")] = (),
+    std: Annotated[Sequence[float], Option("Standard deviation", "And divided by this.")] = (),
+    axis: Annotated[
+        int | None, Option("Channel axis", "By default 1 or the last, whichever fits.")
+    ] = None,
+) -> Report:
+    """Compute (input − mean) × scale ÷ std inside the model.
+
+    Each is one number, or one for each channel.
+    """
+    prelude = Prelude(edit, input)
+    name, dtype = prelude.name, prelude.type.dtype
+    if not (mean or scale or std):
+        raise Error("Give a mean, a scale or a std.")
+    if dtype not in FLOATS:
+        raise Error(
+            f"Input {quoted(name)} is {prelude.type}, not a float. "
+            "Normalize first, then use change-dtype to take integers."
+        )
+    counts = {len(values) for values in (mean, scale, std)} - {0, 1}
+    if len(counts) > 1:
+        raise Error("Mean, scale and std must each have one number, or one for each channel.")
+    shape = _channel_shape(name, prelude.type, counts.pop(), axis) if counts else ()
+    steps = (("Sub", "mean", mean, 0), ("Mul", "scale", scale, 1), ("Div", "std", std, 1))
+    for op_type, what, values, neutral in steps:
+        with np.errstate(over="ignore"):
+            array = np.array(values, numpy_dtype(dtype))
+        if not all(map(math.isfinite, array)) or (op_type == "Div" and not array.all()):
+            raise Error(f"The {what} {list(values)} would make {quoted(name)} infinite or NaN.")
+        if (array != neutral).any():
+            operand = array.reshape(shape if array.size > 1 else ())
+            old_style = {"broadcast": 1} if (edit.model.opset() or 7) < 7 else {}
+            prelude.then(op_type, prelude.constant(operand, f"{name}/{what}"), **old_style)
+    if not prelude.nodes:
+        return Report("These numbers change nothing")
+    created = prelude.finish(prelude.type)
+    refuse_new_errors(edit, f"{quoted(name)} cannot be normalized:")
+    return Report(f"Normalized {name}", created=created)
+
+
+def _channel_shape(name: str, declared: Type, channels: int, axis: int | None) -> tuple[int, ...]:
+    """The shape in which one number for each channel broadcasts."""
+    shape = declared.shape or ()
+    rank = len(shape)
+    tried = [axis] if axis is not None else [1, -1, *([0] if rank == 3 else [])]
+    axes = list(dict.fromkeys(each % rank for each in tried if -rank <= each < rank))
+    fitting = [each for each in axes if shape[each] == channels]
+    if axis is not None and not fitting:
+        fitting = [each for each in axes if not isinstance(shape[each], int)]
+    if len(fitting) != 1:
+        fault = "several axes fit" if fitting else "no axis is known to fit"
+        raise Error(
+            f"Input {quoted(name)} is {declared}, and {fault} {channels} channels. "
+            "Give the channel axis."
+        )
+    return (channels, *(1,) * (rank - 1 - fitting[0]))

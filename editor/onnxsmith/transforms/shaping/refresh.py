@@ -1,0 +1,55 @@
+"""Sets the shapes of inputs, and brings the recorded shapes that follow from them up to date."""
+
+from collections.abc import Callable, Mapping
+
+from onnxsmith.analysis.running.uses import required_inputs
+from onnxsmith.model import Edit, GraphEdit, Model, Scope, Size, Sizes, Type, ValueInfo
+from onnxsmith.transforms.rewriting.facts import Facts
+from onnxsmith.transforms.rewriting.recorded_shapes import (
+    inner_shape,
+    map_recorded,
+    reshaped,
+    without_recorded_shapes,
+)
+
+# Gives a recorded size that inference says nothing about: by scope, value, axis and old size.
+Guess = Callable[[Scope, str, int, Size], Size]
+
+
+def input_shapes(model: Model) -> dict[str, Sizes]:
+    """Of the inputs that must be fed and have a known rank."""
+    shapes = {info.name: inner_shape(info.type) for info in required_inputs(model)}
+    return {name: shape for name, shape in shapes.items() if shape is not None}
+
+
+def set_input_shapes(edit: Edit, shapes: Mapping[str, Sizes | None]) -> None:
+    for name, shape in shapes.items():
+        info = edit.main.input(name)
+        if info and info.type:
+            edit.main.set_type(name, reshaped(info.type, shape))
+
+
+def refresh(edit: Edit, before: Model, guess: Guess) -> None:
+    """A recorded size stays unless the change has an effect on it."""
+    old_facts = Facts(without_recorded_shapes(before))
+    new_facts = Facts(without_recorded_shapes(edit.model))
+
+    def refreshed(scope: GraphEdit, info: ValueInfo) -> Type | None:
+        recorded = inner_shape(info.type)
+        if info.type is None or recorded is None:
+            return info.type
+        old, new = (inner_shape(facts.type(scope, info.name)) for facts in (old_facts, new_facts))
+        if new is not None and len(new) != len(recorded):
+            return info.type if new == old else reshaped(info.type, new)
+        unknown = (None,) * len(recorded)
+        old = old if old is not None and len(old) == len(recorded) else unknown
+        sizes = []
+        for axis, (size, was, now) in enumerate(zip(recorded, old, new or unknown, strict=True)):
+            if now is None:
+                now = None if was is not None and size == was else size
+                sizes.append(guess(scope, info.name, axis, now))
+            else:
+                sizes.append(size if now == was else now)
+        return reshaped(info.type, tuple(sizes))
+
+    map_recorded(edit, refreshed)

@@ -1,0 +1,109 @@
+"""Rewrites the operands that froze the batch. A constant that others read is not touched."""
+
+from dataclasses import replace
+
+from onnxsmith.model import Attribute, DType, Edit, GraphEdit, Node
+from onnxsmith.transforms.rewriting.batch import Batch, stem
+from onnxsmith.transforms.rewriting.refusal import named
+from onnxsmith.transforms.shaping.following import Trail
+from onnxsmith.transforms.shaping.site import Repeat, Scale, Stuck
+
+
+def repair(edit: Edit, trail: Trail, size: int | str) -> tuple[list[str], list[tuple[str, str]]]:
+    """Returns the nodes that were repaired, and those that could not be, with the reason."""
+    repaired, stuck = [], list(trail.stuck.values())
+    measured: dict[int, str] = {}
+    for scope in edit:
+        mender = _Mender(scope, trail, size, measured)
+        for node in scope.graph.nodes:
+            try:
+                if node.id in trail.repairs:
+                    mender.mend(node)
+                    repaired.append(named(scope, node))
+            except Stuck as reason:
+                stuck.append((named(scope, node), str(reason)))
+        mender.commit()
+    return repaired, stuck
+
+
+class _Mender(Batch):
+    def __init__(
+        self, scope: GraphEdit, trail: Trail, size: int | str, measured: dict[int, str]
+    ) -> None:
+        super().__init__(scope)
+        self.trail, self.size = trail, size
+        self.measured = measured  # the value that holds the batch size, by main graph or function
+        self._before: list[Node] = []
+        self._stem = ""
+
+    def mend(self, old: Node) -> None:
+        self._before, self._stem = [], stem(old)
+        node = old
+        for each in self.trail.repairs[old.id]:
+            if isinstance(each, Scale) and not node.input(each.slot):  # a Slice before opset 10
+                ends = list(node.get("ends"))
+                ends[each.index] = each.stand_in
+                node = node.with_attribute(Attribute.of("ends", ends))
+                continue
+            inputs = list(node.inputs)
+            name = inputs[each.slot]
+            is_size = isinstance(each, Scale)
+            inputs[each.slot] = self._scaled(name, each) if is_size else self._repeated(name, each)
+            node = replace(node, inputs=tuple(inputs))
+        self.put(old, *self._before, node)
+
+    def _op(self, op_type: str, *inputs: str, **attributes: object) -> str:
+        self._before.append(self.node(op_type, inputs, self._stem, **attributes))
+        return self._before[-1].outputs[0]
+
+    def _sizes(self, sizes: list[int], dtype: int = DType.INT64) -> str:
+        return self.constant(sizes, f"{self._stem}/sizes", dtype)
+
+    def _scaled(self, name: str, scale: Scale) -> str:
+        stored = self.scope.constant(name)
+        dtype = self.trail.facts.dtype(self.scope, name) or DType.INT64
+        fixed = scale.stand_in
+        if isinstance(self.size, int) and fixed in (None, 0, -1):
+            fixed = scale.factor * self.size
+        if stored is not None:
+            return self._vector(stored.flat().tolist(), scale.index, fixed, scale.factor, dtype)
+        size = self._times_batch(scale.factor) if fixed is None else self._sizes([fixed], dtype)
+        order = [scale.length if index == scale.index else index for index in range(scale.length)]
+        return self._op("Gather", self._op("Concat", name, size, axis=0), self._sizes(order))
+
+    def _vector(
+        self, sizes: list[int], index: int, fixed: int | None, factor: int, dtype: int
+    ) -> str:
+        """`sizes`, with `fixed` or else `factor` × the batch at one index."""
+        head, tail = sizes[:index], sizes[index + 1 :]
+        if fixed is not None:
+            return self._sizes([*head, fixed, *tail], dtype)
+        parts = [head and self._sizes(head), self._times_batch(factor), tail and self._sizes(tail)]
+        return self._op("Concat", *(part for part in parts if isinstance(part, str)), axis=0)
+
+    def _repeated(self, name: str, repeat: Repeat) -> str:
+        if self.trail.old > 1:
+            rows = self._sizes(list(range(repeat.rows)))
+            name = self._op("Gather", name, rows, axis=repeat.axis)
+        if self.size == 1 or (repeat.broadcasts and repeat.rows == 1):
+            return name
+        fixed = self.size if isinstance(self.size, int) else None
+        times = self._vector([1] * repeat.rank, repeat.axis, fixed, 1, DType.INT64)
+        expands = repeat.rows == 1 and (self.scope.opset() or 0) >= 8
+        return self._op("Expand" if expands else "Tile", name, times)
+
+    def _times_batch(self, factor: int) -> str:
+        top = list(self.scope.outward())[-1]
+        if top.id not in self.measured:
+            if top.id not in self.trail.sources:
+                raise Stuck("needs the batch size, which its function is not given")
+            name, axis = self.trail.sources[top.id]
+            batch = Batch(top)
+            shape = batch.node("Shape", [name], "batch")
+            index = batch.constant([axis], "batch/axis", DType.INT64)
+            size = batch.node("Gather", [*shape.outputs, index], "batch")
+            top.update(nodes=top.graph.nodes.inserted(0, [shape, size]))
+            batch.commit()
+            self.measured[top.id] = size.outputs[0]
+        one = self.measured[top.id]
+        return one if factor == 1 else self._op("Mul", one, self._sizes([factor]))
