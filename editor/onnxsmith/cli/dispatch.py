@@ -84,10 +84,13 @@ def _open_window(words: list[str]) -> int:
     parser.add_argument("files", nargs="*", type=Path, metavar="FILE")
     parser.add_argument("--screenshot", type=Path, metavar="OUT.png")
     parser.add_argument("--theme", choices=("system", "light", "dark"), help="for this run only")
+    parser.add_argument("--new-window", action="store_true", help="even if an editor is running")
     arguments = parser.parse_intermixed_args(words)
     from onnxsmith.ui.launch import launch
 
-    return launch(arguments.files, arguments.screenshot, arguments.theme)
+    return launch(
+        arguments.files, arguments.screenshot, arguments.theme, new_window=arguments.new_window
+    )
 
 
 def _help() -> str:

@@ -5,14 +5,16 @@ import sys
 from pathlib import Path
 
 from PySide6.QtCore import QBuffer, QEventLoop, QTimer
+from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication
 
 from onnxsmith.errors import Error
 from onnxsmith.formats import open_model
 from onnxsmith.formats.atomic import atomic_file, check_target
+from onnxsmith.resources import resource
 from onnxsmith.ui.collector import Collector
 from onnxsmith.ui.document import Document
-from onnxsmith.ui.settings import settings
+from onnxsmith.ui.settings import REUSE_WINDOW, settings
 from onnxsmith.ui.theme import set_theme
 from onnxsmith.ui.window import Window
 from onnxsmith.version import __version__
@@ -32,13 +34,27 @@ def start_application(theme: str | None) -> tuple[QApplication, Collector]:
     return app, Collector(app)
 
 
-def run(files: list[Path], theme: str | None) -> int:
+def run(files: list[Path], theme: str | None, *, new_window: bool) -> int:
+    from onnxsmith.ui.desktop.faults import FaultReporter
+    from onnxsmith.ui.desktop.instance import Reception, hand_over
+    from onnxsmith.ui.desktop.layout_memory import remember_layout
+    from onnxsmith.ui.desktop.recovery import Recovery
+
     app, collector = start_application(theme)
+    if files and not new_window and REUSE_WINDOW.get() and hand_over(files):
+        return 0
+    app.setDesktopFileName("onnxsmith")
+    app.setWindowIcon(QIcon(str(resource("desktop", "onnxsmith.svg"))))
     window = Window()
+    FaultReporter(window)
+    Reception(window, app)
+    recovery = Recovery(window)
+    remember_layout(window)
     window.document_closed.connect(lambda: QTimer.singleShot(1000, collector.sweep))
     signal.signal(signal.SIGINT, lambda *_: window.close())
     window.filing.open(*files)
     window.show()
+    recovery.offer()
     return app.exec()
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QShowEvent
+from PySide6.QtGui import QResizeEvent, QShowEvent
 from PySide6.QtWidgets import (
     QDockWidget,
     QMainWindow,
@@ -62,6 +62,7 @@ class Dock(QDockWidget):
         self._window, self._side = window, side
         self.wanted = side != "bottom"  # shown whenever a model is open
         self._allowed = self._sized = False
+        self.extent = _AREAS[side][1]  # its width, or at the bottom its height
         self.holders: dict[str, _Holder] = {}
         self.tabs = QTabWidget(documentMode=True)
         self.tabs.currentChanged.connect(self.toggled)
@@ -98,8 +99,14 @@ class Dock(QDockWidget):
             across = (
                 Qt.Orientation.Vertical if self._side == "bottom" else Qt.Orientation.Horizontal
             )
-            self._window.resizeDocks([self], [_AREAS[self._side][1]], across)
+            bottom = self._side == "bottom"
+            room = self._window.height() // 2 if bottom else self._window.width() * 3 // 10
+            self._window.resizeDocks([self], [min(self.extent, room)], across)
         self.toggled.emit()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        if self._sized and self.isVisible():
+            self.extent = self.height() if self._side == "bottom" else self.width()
 
     def shows(self, panel_id: str) -> bool:
         return self.wanted and self.tabs.currentWidget() is self.holders[panel_id]

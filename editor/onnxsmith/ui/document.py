@@ -11,7 +11,8 @@ from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QColor, QUndoCommand, QUndoStack
 
 from onnxsmith.errors import Error
-from onnxsmith.formats import Form, Weights
+from onnxsmith.formats import Form, OpenOptions, Saved, Weights
+from onnxsmith.formats.disk import Stamps
 from onnxsmith.model import Model, Node, Scope, Scopes, Type, change_between
 from onnxsmith.model.refs import node_ref, scope_ref
 from onnxsmith.model.text import shown
@@ -92,16 +93,20 @@ class Document(QObject):
         form: Form | None = None,
         name: str = "Untitled",
         modified: bool = False,
+        stamps: Stamps | None = None,
     ) -> None:
         super().__init__()
         self.jobs = jobs
         self.scopes = Scopes(model)
         self.original = model  # before the first step
-        self.saved_model = None if modified else model
+        self.saved_model = None if modified else model  # as last read or saved
+        self._file_differs = False
         self.source = path  # where it was read from, in whatever format
         self.path = path if form else None  # where Save writes
         self.form = form
         self.weights = Weights.KEEP
+        self.stamps = stamps or {}  # of its files, when it was last read or saved
+        self.open_options = OpenOptions()  # what the user agreed to, for a reload
         self._name = name
         self.undo_stack = QUndoStack(self)
         self.history: list[HistoryEntry] = []  # those past `undo_stack.index()` are undone
@@ -126,12 +131,25 @@ class Document(QObject):
         return shown(path.name if path else self._name)
 
     @property
-    def modified(self) -> bool:
+    def edited(self) -> bool:
         return self.model is not self.saved_model
 
-    def mark_saved(self, model: Model, path: Path, form: Form) -> None:
-        self.saved_model, self.path, self.form = model, path, form
+    @property
+    def modified(self) -> bool:
+        """Whether closing it would lose something."""
+        return self.edited or self._file_differs
+
+    def mark_saved(self, model: Model, saved: Saved) -> None:
+        self.saved_model, self.path, self.form = model, saved.path, saved.form
+        self.stamps, self._file_differs = saved.stamps, False
         self.undo_stack.setClean()
+        self.state_changed.emit()
+
+    def mark_unsaved(self) -> None:
+        """Its files have changed, so this tab may hold the only copy of the model."""
+        self._file_differs = True
+        self.stamps = dict(self.stamps)  # another object, so that its snapshot is taken again
+        self.undo_stack.resetClean()
         self.state_changed.emit()
 
     def extension(self, factory: Callable[[Document], T]) -> T:

@@ -102,7 +102,7 @@ class Filing(QObject):
         window = self._window
         if options == OpenOptions() and self._show_if_open(opened.path):
             return
-        document = Document(opened.model, window.jobs, path=opened.path, form=opened.form)
+        document = self._document(opened, options)
         window.banner.dismiss()
         window.add_document(document)
         self._remember(opened.path)
@@ -114,6 +114,39 @@ class Filing(QObject):
         if notes:
             level = "error" if self._complaints else "warning" if absent else "info"
             window.say("\n".join(notes), level, buttons)
+
+    def _document(self, opened: Opened, options: OpenOptions) -> Document:
+        document = Document(
+            opened.model,
+            self._window.jobs,
+            path=opened.path,
+            form=opened.form,
+            stamps=opened.stamps,
+        )
+        document.open_options = options
+        return document
+
+    def reload(self, document: Document) -> None:
+        """The tab is replaced only once the file has been read."""
+        path, window = document.path or document.source, self._window
+        if path is None:
+            return
+        answer: str | None = "Replace"
+        if document.edited:
+            question = f"{document.title} has changes that are not saved."
+            detail = "The file can open beside this tab, or replace it and discard them."
+            answer = prompts.ask(window, question, detail, ("Open Beside", "Replace"))
+        options = document.open_options
+
+        def done(opened: Opened) -> None:
+            index = window.documents.index(document)
+            window.add_document(self._document(opened, options))
+            if answer == "Replace":
+                window.remove_document(document)
+                window.tabs.tabBar().moveTab(window.tabs.count() - 1, index)
+
+        if answer is not None:
+            document.occupy(f"Reloading {path.name}", lambda: open_model(path, options), done)
 
     def _reopen(self, document: Document, path: Path, options: OpenOptions) -> None:
         if self.close(document):
@@ -167,7 +200,7 @@ class Filing(QObject):
 
         def done(saved: Saved) -> None:
             document.weights = weights
-            document.mark_saved(model, saved.path, saved.form)
+            document.mark_saved(model, saved)
             self._remember(saved.path)
             self._window.statusBar().showMessage(f"Saved {saved.path}", 5000)
             if saved.notes:

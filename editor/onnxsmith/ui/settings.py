@@ -1,5 +1,6 @@
 """What the window remembers between runs."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 from PySide6.QtCore import QSettings
@@ -15,6 +16,34 @@ def settings() -> QSettings:
     if not stored.contains("version"):
         stored.setValue("version", SETTINGS_VERSION)
     return stored
+
+
+@dataclass(frozen=True)
+class Switch:
+    """A preference that is on until the user turns it off."""
+
+    key: str
+    title: str
+    help: str
+
+    def get(self) -> bool:
+        return str(settings().value(self.key, True)).lower() != "false"
+
+    def set(self, on: bool) -> None:
+        settings().setValue(self.key, on)
+
+
+KEEP_RECOVERY = Switch(
+    "keep_recovery",
+    "Keep recovery copies of unsaved work",
+    "They hold the graph and any new weights until you save or close.",
+)
+REUSE_WINDOW = Switch(
+    "reuse_window",
+    "Open files in the editor that is already running",
+    "Otherwise each double-click on a model starts another window.",
+)
+SWITCHES = (KEEP_RECOVERY, REUSE_WINDOW)
 
 
 def recent_files() -> list[Path]:

@@ -9,6 +9,7 @@ from PySide6.QtGui import QColor, QGuiApplication, QPalette
 from PySide6.QtWidgets import QApplication
 
 from onnxsmith.resources import resource
+from onnxsmith.ui.settings import settings
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ DARK = Theme(
     error_fill="#43262a",
     warning_fill="#3f3420",
 )
-CHOICES = ("system", "light", "dark")
+CHOICES = {"system": "Follow the System", "light": "Light", "dark": "Dark"}
 
 
 class _Themes(QObject):
@@ -109,6 +110,12 @@ def theme() -> Theme:
 def set_theme(choice: str) -> None:
     themes().choice = choice if choice in CHOICES else "system"
     themes().refresh()
+
+
+def choose_theme(choice: str) -> None:
+    """Set it, and keep it for later runs."""
+    set_theme(choice)
+    settings().setValue("theme", choice)
 
 
 def _palette(colours: Theme) -> QPalette:

@@ -1,0 +1,42 @@
+"""The manual, which ships with the program."""
+
+from typing import Any
+
+from PySide6.QtCore import Qt, QUrl
+from PySide6.QtGui import QImage, QTextDocument
+from PySide6.QtWidgets import QDialog, QDialogButtonBox, QTextBrowser, QVBoxLayout, QWidget
+
+from onnxsmith.resources import manual_page
+
+_PICTURE_WIDTH = 780
+
+
+class _Pages(QTextBrowser):
+    def loadResource(self, type: int, name: QUrl | str) -> Any:
+        found = super().loadResource(type, name)
+        if type != QTextDocument.ResourceType.ImageResource.value or not found:
+            return found
+        image, ratio = QImage.fromData(found), self.devicePixelRatioF()
+        width = min(image.width(), round(_PICTURE_WIDTH * ratio))
+        image = image.scaledToWidth(width, Qt.TransformationMode.SmoothTransformation)
+        image.setDevicePixelRatio(ratio)
+        return image
+
+
+class Manual(QDialog):
+    def __init__(self, parent: QWidget) -> None:
+        super().__init__(parent, windowTitle="onnxsmith Manual")
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.pages = _Pages(openExternalLinks=True, accessibleName="Manual")
+        self.pages.document().setDocumentMargin(18)
+        self.pages.setSource(QUrl.fromLocalFile(manual_page("manual.md")))
+        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Close)
+        buttons.rejected.connect(self.reject)
+        back = buttons.addButton("Back", QDialogButtonBox.ButtonRole.ResetRole)
+        back.setEnabled(False)
+        back.clicked.connect(self.pages.backward)
+        self.pages.backwardAvailable.connect(back.setEnabled)
+        column = QVBoxLayout(self)
+        column.addWidget(self.pages)
+        column.addWidget(buttons)
+        self.resize(_PICTURE_WIDTH + 100, min(820, parent.height()))

@@ -1,0 +1,31 @@
+"""Preferences. Each takes effect as it is changed."""
+
+from PySide6.QtWidgets import QCheckBox, QComboBox, QDialog, QDialogButtonBox, QFormLayout
+
+from onnxsmith.ui.settings import SWITCHES
+from onnxsmith.ui.theme import CHOICES, choose_theme, themes
+from onnxsmith.ui.widgets import label
+from onnxsmith.ui.window import Window
+
+
+class Preferences(QDialog):
+    def __init__(self, window: Window) -> None:
+        super().__init__(window, windowTitle="Preferences")
+        form = QFormLayout(self)
+        form.setContentsMargins(18, 16, 18, 14)
+        self.theme = QComboBox(accessibleName="Theme")
+        self.theme.addItems(list(CHOICES.values()))
+        self.theme.setCurrentText(CHOICES[themes().choice])
+        self.theme.currentIndexChanged.connect(lambda index: choose_theme(list(CHOICES)[index]))
+        form.addRow("Theme", self.theme)
+        for switch in SWITCHES:
+            box = QCheckBox(switch.title)
+            box.setChecked(switch.get())
+            box.toggled.connect(switch.set)
+            form.addRow("", box)
+            form.addRow("", label(switch.help, "muted", wrap=True))
+        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Close)
+        buttons.rejected.connect(self.reject)
+        form.addRow(buttons)
+        self.finished.connect(self.deleteLater)
+        self.setMinimumWidth(480)

@@ -1,0 +1,49 @@
+"""Preferences and the Help menu."""
+
+from PySide6.QtGui import QKeySequence
+
+from onnxsmith.ui.actions import Action, always
+from onnxsmith.ui.window import Window
+
+
+def install(window: Window) -> None:
+    preferences = ("Ctrl+,", QKeySequence.StandardKey.Preferences)
+    window.commands.add(
+        Action("edit.preferences", "Preferences…", _preferences, "Edit", 900, preferences, always),
+        Action("help.manual", "Manual", _manual, "Help", 0, ("F1",), always),
+        Action("help.shortcuts", "Keyboard Shortcuts", _shortcuts, "Help", 10, ("Ctrl+/",), always),
+        Action("help.about", "About onnxsmith", _about, "Help", 900, (), always),
+        Action("view.next_area", "Focus the Next Area", _next_area, "View", 10, ("F6",)),
+    )
+
+
+def _preferences(window: Window) -> None:
+    from onnxsmith.ui.dialogs.preferences import Preferences
+
+    Preferences(window).open()
+
+
+def _manual(window: Window) -> None:
+    from onnxsmith.ui.dialogs.manual import Manual
+
+    Manual(window).show()
+
+
+def _shortcuts(window: Window) -> None:
+    from onnxsmith.ui.dialogs.shortcuts import Shortcuts
+
+    Shortcuts(window).show()
+
+
+def _about(window: Window) -> None:
+    from onnxsmith.ui.dialogs.about import show_about
+
+    show_about(window)
+
+
+def _next_area(window: Window) -> None:
+    """The canvas, then each open panel."""
+    focus = window.focusWidget()
+    docks = [dock for dock in window.docks.values() if dock.isVisible()]
+    inside = next((n for n, dock in enumerate(docks) if focus and dock.isAncestorOf(focus)), -1)
+    (docks[inside + 1].tabs.tabBar() if inside + 1 < len(docks) else window.page).setFocus()
