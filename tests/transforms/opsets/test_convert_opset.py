@@ -69,7 +69,7 @@ def test_the_ir_version_rises_only_as_far_as_the_opset_needs_and_says_so():
 def test_the_ir_version_can_be_lowered_unless_something_needs_it():
     model = build("g (float[2] x) => (float[2] y) { y = Add (x, $w[2]) }", opset=8)
     assert_same_outputs(model, onnxsmith.convert_opset(model, ir_version=3))
-    with pytest.raises(onnxsmith.Error, match="function .* needs IR 10"):
+    with pytest.raises(onnxsmith.Error, match=r"function .* needs IR 10"):
         onnxsmith.convert_opset(corpus("function_overloads"), ir_version=9)
 
 

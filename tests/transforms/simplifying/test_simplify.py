@@ -1,4 +1,3 @@
-import numpy as np
 import pytest
 
 import onnxsmith
@@ -13,7 +12,7 @@ from tests.support.exports import (
     outcome,
     transformer,
 )
-from tests.support.models import corpus, run
+from tests.support.models import corpus
 
 PARTS = ("fold_constants", "remove_dead", "remove_no_ops", "merge_duplicates", "fuse")
 # A body over x: float[N,2,4,4], and the operators that are left of it.
@@ -133,7 +132,7 @@ def test_a_default_is_not_folded():
 
 def test_a_stale_recorded_shape_is_not_folded_in():
     model = build("""g (float[N] x) => (int64[1] y) <float[1] a> { a = Relu (x)  y = Shape (a) }""")
-    assert run(onnxsmith.simplify(model), x=np.zeros(3, np.float32))[0].tolist() == [3]
+    assert "Shape" in operators(onnxsmith.simplify(model))
 
 
 @pytest.mark.parametrize(

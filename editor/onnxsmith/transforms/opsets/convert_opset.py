@@ -14,7 +14,8 @@ from onnxsmith.progress import advance
 from onnxsmith.transforms import Option, Report, transform
 from onnxsmith.transforms.opsets.ir_versions import ir_needs, set_ir_version
 from onnxsmith.transforms.opsets.nodes import converted
-from onnxsmith.transforms.opsets.site import Blocked, Site
+from onnxsmith.transforms.opsets.site import Blocked, Site, reading
+from onnxsmith.transforms.rewriting.batch import stem
 from onnxsmith.transforms.rewriting.facts import Facts
 from onnxsmith.transforms.rewriting.refusal import named, refusal, refuse_new_errors
 from onnxsmith.workers.bridge import run_pass
@@ -140,7 +141,29 @@ def _constants_to_initializers(site: Site) -> None:
     site.commit()
 
 
+def _align_broadcasts(edit: Edit) -> None:
+    """Before opset 7 an attribute said where an operand lines up. onnx's converter misreads it."""
+    facts = Facts(edit.model)
+    for scope in edit:
+        site = Site(scope, facts, OLDEST_OPSET)
+        for node in scope.graph.nodes:
+            if not (node.get("broadcast") and node.attribute("axis")):
+                continue
+            try:
+                rank, own = site.rank(node.input(0)), site.rank(node.input(1))
+            except Blocked as blocked:
+                raise Error(f"{named(scope, node)} {blocked}.") from None
+            aligned = node.without_attribute("axis")
+            if axes := list(range(own, rank - node.get("axis") % max(rank, 1))):
+                wider = site.node("Unsqueeze", node.inputs[1:], stem(node), axes=axes)
+                site.put(node, wider, reading(aligned, node.input(0), *wider.outputs))
+            else:
+                site.put(node, aligned)
+        site.commit()
+
+
 def _leave_oldest_opsets(edit: Edit) -> None:
+    _align_broadcasts(edit)
     try:
         edit.set_model(
             run_pass(edit.model, "onnxsmith.workers.passes:convert_version", OLDEST_OPSET)
