@@ -232,7 +232,7 @@ def test_the_page_works_before_the_schemas_arrive(window, document, monkeypatch)
     monkeypatch.setattr(standard, "is_loaded", lambda: False)
     waiting = []
     monkeypatch.setattr(
-        "onnxsmith.ui.inspector.panel.with_schemas", lambda jobs, then: waiting.append(then)
+        "onnxsmith.ui.catalogue.with_schemas", lambda jobs, then: waiting.append(then)
     )
     ui.select_node(window, "leaky")
     assert "input:0" in ui.keys(window) and "attribute:alpha" not in ui.keys(window)

@@ -1,6 +1,5 @@
 """Setting and removing a node's attributes."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Annotated, Any
 
@@ -16,13 +15,11 @@ from onnxsmith.model.attribute_text import (
 from onnxsmith.model.dtypes import ALL_DTYPES
 from onnxsmith.model.literals import parse_tensor
 from onnxsmith.model.scope import constant_tensor
-from onnxsmith.model.text import counted
 from onnxsmith.schemas.attribute_choices import attribute_choices
 from onnxsmith.schemas.catalogue import schema_for
 from onnxsmith.transforms import NodeRef, Option, Report, transform
 
 AttributeName = Annotated[str, Option("Attribute", "The attribute’s name.")]
-OtherNodes = Annotated[Sequence[str], Option("Also", "More nodes to change in the same way.")]
 
 
 def typed_attribute(scope: Scope, node: Node, name: str, given: Any, kind: str = "") -> Attribute:
@@ -124,32 +121,19 @@ def set_attribute(
     kind: Annotated[
         str, Option("Kind", f"By default the schema’s. One of: {', '.join(KIND_NAMES.values())}.")
     ] = "",
-    also: OtherNodes = (),
 ) -> Report:
     """Set one attribute of a node. A value that the attribute cannot hold is refused."""
-    found = [edit.find_node(ref) for ref in dict.fromkeys((node, *also))]
-    changed = [each for scope, each in found if _set(scope, each, name, value, kind)]
-    if not changed:
-        return Report(f"{name} of {_who([each for _, each in found])} already has that value")
-    return Report(f"Set {name} of {_who(changed)}")
-
-
-def _who(nodes: Sequence[Node]) -> str:
-    return nodes[0].label if len(nodes) == 1 else counted(len(nodes), "node")
-
-
-def _set(scope: GraphEdit, node: Node, name: str, value: Any, kind: str) -> bool:
-    node = scope.node(node.id) or node  # it changes with any node in its subgraphs
-    new, old = typed_attribute(scope, node, name, value, kind), node.attribute(name)
+    scope, found = edit.find_node(node)
+    new, old = typed_attribute(scope, found, name, value, kind), found.attribute(name)
     if old is not None and _same(old, new):
-        return False
+        return Report(f"{name} of {found.label} already has that value")
     if old is not None:
         new = replace(new, doc_string=old.doc_string, origin=old.origin)
-    if node.is_op("Constant") and (name.startswith("value") or name == "sparse_value"):
-        _set_constant(scope, node, new)
+    if found.is_op("Constant") and (name.startswith("value") or name == "sparse_value"):
+        _set_constant(scope, found, new)
     else:
-        scope.replace(node.with_attribute(new))
-    return True
+        scope.replace(found.with_attribute(new))
+    return Report(f"Set {name} of {found.label}")
 
 
 def _set_constant(scope: GraphEdit, node: Node, attribute: Attribute) -> None:
@@ -162,14 +146,10 @@ def _set_constant(scope: GraphEdit, node: Node, attribute: Attribute) -> None:
 
 
 @transform("Remove Attribute", quick=True)
-def remove_attribute(
-    edit: Edit, *, node: NodeRef, name: AttributeName, also: OtherNodes = ()
-) -> Report:
+def remove_attribute(edit: Edit, *, node: NodeRef, name: AttributeName) -> Report:
     """Remove an attribute from a node, so that its default applies."""
-    found = [edit.find_node(ref) for ref in dict.fromkeys((node, *also))]
-    holding = [(scope, each) for scope, each in found if each.attribute(name)]
-    if not holding:
-        raise Error(f"{found[0][1].label} has no attribute “{name}”.")
-    for scope, each in holding:
-        scope.replace((scope.node(each.id) or each).without_attribute(name))
-    return Report(f"Removed {name} from {_who([each for _, each in holding])}")
+    scope, found = edit.find_node(node)
+    if found.attribute(name) is None:
+        raise Error(f"{found.label} has no attribute “{name}”.")
+    scope.replace(found.without_attribute(name))
+    return Report(f"Removed {name} from {found.label}")

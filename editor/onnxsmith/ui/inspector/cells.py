@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from PySide6.QtCore import QEvent, QSize, Qt
+from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QColor, QKeyEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import (
     QAbstractButton,
@@ -11,7 +11,6 @@ from PySide6.QtWidgets import (
     QPushButton,
     QSizePolicy,
     QToolButton,
-    QToolTip,
     QVBoxLayout,
     QWidget,
 )
@@ -44,11 +43,13 @@ def _one_line(text: str) -> str:
     return shown(text).replace("\n", " ")
 
 
-def _write(widget: QWidget, painter: QPainter, text: str, colour: str) -> None:
+def _write(widget: QWidget, painter: QPainter, text: str, colour: str) -> bool:
+    """Returns whether all of it fitted."""
     area = widget.contentsRect()
     fitted = widget.fontMetrics().elidedText(text, Qt.TextElideMode.ElideMiddle, area.width())
     painter.setPen(QColor(colour))
     painter.drawText(area, Qt.AlignmentFlag.AlignVCenter, fitted)
+    return fitted == text
 
 
 def _line_size(widget: QWidget, text: str) -> QSize:
@@ -62,12 +63,14 @@ class CaptionView(QLabel):
 
     def __init__(self, guard: Guard | None = None) -> None:
         super().__init__(textFormat=Qt.TextFormat.PlainText)
-        self._tone = "text"
+        self._shown, self._tone = ("", "", ""), "text"
 
     def present(self, cell: Caption, fresh: bool = True) -> None:
-        self._tone = cell.tone or "text"
-        self.setText(_one_line(cell.text))
-        self.update()
+        if (cell.text, cell.tone, cell.tip) != self._shown:
+            self._shown, self._tone = (cell.text, cell.tone, cell.tip), cell.tone or "text"
+            self.setText(_one_line(cell.text))
+            self.setToolTip(tooltip(cell.tip))
+            self.update()
 
     def sizeHint(self) -> QSize:
         return _line_size(self, self.text())
@@ -75,15 +78,10 @@ class CaptionView(QLabel):
     def minimumSizeHint(self) -> QSize:
         return _line_size(self, self.text()[:_NEVER_CUT])
 
-    def event(self, event: Any) -> bool:
-        cut = event.type() == QEvent.Type.ToolTip and self.sizeHint().width() > self.width()
-        if cut and not self.toolTip():
-            QToolTip.showText(event.globalPos(), tooltip(self.text()), self)
-            return True
-        return super().event(event)
-
     def paintEvent(self, event: QPaintEvent) -> None:
-        _write(self, QPainter(self), self.text(), getattr(theme(), self._tone))
+        whole = _write(self, QPainter(self), self.text(), getattr(theme(), self._tone))
+        if not whole and not self.toolTip():
+            self.setToolTip(tooltip(self.text()))
 
 
 class NoteView(QLabel):
@@ -108,7 +106,10 @@ class LinkButton(QAbstractButton):
         self.clicked.connect(lambda: guard(self._cell.act))
 
     def present(self, cell: Link, fresh: bool = True) -> None:
-        self._cell, self.caption = cell, _one_line(cell.text)
+        old, self._cell = self._cell, cell
+        if (old.text, old.tip, old.name) == (cell.text, cell.tip, cell.name):
+            return
+        self.caption = _one_line(cell.text)
         self.setAccessibleName(f"{cell.name} {self.caption}".strip())
         self.setToolTip(tooltip(cell.tip or self.caption))
         self.updateGeometry()
@@ -148,12 +149,14 @@ class ToolButton(QToolButton):
             self._cell.act()
 
     def present(self, cell: Tool, fresh: bool = True) -> None:
-        self._cell = cell
-        self.setAccessibleName(_one_line(cell.name))
-        self.setToolTip(tooltip(_one_line(cell.name)))
+        old, self._cell = self._cell, cell
+        if cell.name != old.name:
+            self.setAccessibleName(_one_line(cell.name))
+            self.setToolTip(tooltip(_one_line(cell.name)))
+        if cell.icon != old.icon:
+            self._paint_icon()
         # Disabling would throw the focus out, as when an input has been moved to the top.
         self.setEnabled(cell.enabled or self.hasFocus())
-        self._paint_icon()
 
     def _paint_icon(self) -> None:
         if self._cell.icon:

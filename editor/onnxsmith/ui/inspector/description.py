@@ -23,7 +23,7 @@ class Offer(Error):
         self.title, self.accept = title, accept
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Field:
     """Text that is committed by Enter or by leaving it, and only if it was changed."""
 
@@ -35,7 +35,7 @@ class Field:
     tone: str = ""
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Paragraph:
     """Several lines. Without `commit`, they are only to be read."""
 
@@ -46,7 +46,7 @@ class Paragraph:
     markdown: bool = False  # never for a model's own text
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Choice:
     """One of a list. While `text` is empty, the placeholder shows."""
 
@@ -57,7 +57,7 @@ class Choice:
     name: str = ""
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Link:
     text: str
     act: Act
@@ -65,7 +65,7 @@ class Link:
     name: str = ""
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Tool:
     """A button with an icon."""
 
@@ -75,15 +75,16 @@ class Tool:
     enabled: bool = True
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Caption:
     """One line, shortened to fit."""
 
     text: str
     tone: str = "muted"
+    tip: str = ""
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Note:
     """Text that wraps."""
 
@@ -91,7 +92,7 @@ class Note:
     tone: str = "muted"
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Draft:
     """The parts of something new, which `commit` gets in order."""
 
@@ -99,7 +100,7 @@ class Draft:
     commit: Callable[..., object]
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Custom:
     """Any widget. It is made once and used again, so `update` sets all that it shows."""
 
@@ -110,7 +111,7 @@ class Custom:
 Cell = Field | Paragraph | Choice | Link | Tool | Caption | Note | Draft | Custom
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Row:
     """A row keeps its widgets, and so the focus, for as long as its key stays."""
 
@@ -122,7 +123,7 @@ class Row:
     tone: str = ""  # of the label
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Section:
     """`rows` may be a generator: only those that are shown are asked for."""
 
@@ -135,7 +136,7 @@ class Section:
     add: Draft | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Page:
     title: str
     subtitle: str

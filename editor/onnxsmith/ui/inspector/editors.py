@@ -4,9 +4,11 @@ Each commits only what the user changed, and keeps a half-typed entry while the 
 """
 
 from collections.abc import Callable
+from functools import cache
 from itertools import islice
+from typing import Any
 
-from PySide6.QtCore import QEvent, QSize, QStringListModel, Qt
+from PySide6.QtCore import QEvent, QObject, QSize, QStringListModel, Qt
 from PySide6.QtGui import (
     QColor,
     QFocusEvent,
@@ -39,18 +41,28 @@ Guard = Callable[[Act], bool]  # runs an action, shows its refusal, and says whe
 
 ENTER = (Qt.Key.Key_Return, Qt.Key.Key_Enter)
 _STILL_EDITING = (Qt.FocusReason.PopupFocusReason, Qt.FocusReason.ActiveWindowFocusReason)
+_Keys = QKeySequence.StandardKey
 _MOST_SUGGESTIONS = 20_000
 _MOST_LINES = 10
 _TEXT_INSET = 7
 
 
-def _is_undo(event: QEvent) -> bool:
-    """With nothing typed, these keys belong to the model's history and not to the field's."""
-    return (
-        isinstance(event, QKeyEvent)
-        and event.type() == QEvent.Type.ShortcutOverride
-        and any(map(event.matches, (QKeySequence.StandardKey.Undo, QKeySequence.StandardKey.Redo)))
-    )
+class _UndoKeys(QObject):
+    """With nothing typed, Undo and Redo belong to the model's history and not to the field's.
+
+    An editor gets it with the focus, so that the others' events stay out of Python.
+    """
+
+    def eventFilter(self, editor: Any, event: QEvent) -> bool:
+        return (
+            event.type() == QEvent.Type.ShortcutOverride
+            and isinstance(event, QKeyEvent)
+            and any(map(event.matches, (_Keys.Undo, _Keys.Redo)))
+            and not editor.is_changed()
+        )
+
+
+_undo_keys = cache(_UndoKeys)
 
 
 class LineEditor(QLineEdit):
@@ -100,8 +112,12 @@ class LineEditor(QLineEdit):
     def _drop_suggestions(self) -> None:
         self.setCompleter(None)  # type: ignore[arg-type]
 
-    def event(self, event: QEvent) -> bool:
-        return False if _is_undo(event) and self.text() == self._stored else super().event(event)
+    def is_changed(self) -> bool:
+        return self.text() != self._stored
+
+    def focusInEvent(self, event: QFocusEvent) -> None:
+        super().focusInEvent(event)
+        self.installEventFilter(_undo_keys())
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if not self._commits:
@@ -110,7 +126,7 @@ class LineEditor(QLineEdit):
             super().keyPressEvent(event)  # which leaves the key to a list of suggestions
             if not self._picking():
                 self._commit()
-        elif event.key() == Qt.Key.Key_Escape and self.text() != self._stored:
+        elif event.key() == Qt.Key.Key_Escape and self.is_changed():
             self._guard(self._revert)
         else:
             super().keyPressEvent(event)
@@ -121,7 +137,7 @@ class LineEditor(QLineEdit):
 
     def focusOutEvent(self, event: QFocusEvent) -> None:
         super().focusOutEvent(event)
-        if self._commits and event.reason() not in _STILL_EDITING and self.text() != self._stored:
+        if self._commits and event.reason() not in _STILL_EDITING and self.is_changed():
             self._commit()
 
     def paintEvent(self, event: QPaintEvent) -> None:
@@ -145,7 +161,6 @@ class TextEditor(QTextEdit):
 
     def __init__(self, guard: Guard) -> None:
         super().__init__(acceptRichText=False, tabChangesFocus=True, acceptDrops=False)
-        self.viewport().setAcceptDrops(False)
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
@@ -157,7 +172,7 @@ class TextEditor(QTextEdit):
 
     def present(self, cell: Paragraph, fresh: bool) -> None:
         old, self._cell = self._cell, cell
-        if (cell.text, cell.markdown) != (old.text, old.markdown) or (fresh and self._changed()):
+        if (cell.text, cell.markdown) != (old.text, old.markdown) or (fresh and self.is_changed()):
             self._revert()
         self.setReadOnly(cell.commit is None)
         self.setPlaceholderText(cell.placeholder)
@@ -167,7 +182,7 @@ class TextEditor(QTextEdit):
     def text(self) -> str:
         return exact_text(self.document())
 
-    def _changed(self) -> bool:
+    def is_changed(self) -> bool:
         return self.text() != self._stored
 
     def _revert(self) -> None:
@@ -180,11 +195,11 @@ class TextEditor(QTextEdit):
 
     def _commit(self) -> None:
         typed, commit = self.text(), self._cell.commit
-        if commit is None or not self._changed():
+        if commit is None or not self.is_changed():
             return
         if not self._guard(lambda: commit(typed)):
             restyle(self, "invalid", True)
-        elif self._changed():
+        elif self.is_changed():
             self._revert()
 
     def _fit(self) -> None:
@@ -198,13 +213,14 @@ class TextEditor(QTextEdit):
         super().resizeEvent(event)
         self._fit()
 
-    def event(self, event: QEvent) -> bool:
-        return False if _is_undo(event) and not self._changed() else super().event(event)
+    def focusInEvent(self, event: QFocusEvent) -> None:
+        super().focusInEvent(event)
+        self.installEventFilter(_undo_keys())
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() in ENTER and event.modifiers() & Qt.KeyboardModifier.ControlModifier:
             self._commit()
-        elif event.key() == Qt.Key.Key_Escape and self._changed():
+        elif event.key() == Qt.Key.Key_Escape and self.is_changed():
             self._guard(self._revert)
         else:
             super().keyPressEvent(event)

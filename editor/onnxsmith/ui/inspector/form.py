@@ -11,7 +11,14 @@ from itertools import islice, pairwise
 
 from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import QColor, QKeyEvent, QPainter, QPaintEvent, QResizeEvent
-from PySide6.QtWidgets import QAbstractButton, QHBoxLayout, QSizePolicy, QVBoxLayout, QWidget
+from PySide6.QtWidgets import (
+    QAbstractButton,
+    QApplication,
+    QHBoxLayout,
+    QSizePolicy,
+    QVBoxLayout,
+    QWidget,
+)
 
 from onnxsmith.errors import Error
 from onnxsmith.model.text import shown
@@ -29,7 +36,6 @@ from onnxsmith.ui.inspector.description import (
 )
 from onnxsmith.ui.inspector.editors import ENTER
 from onnxsmith.ui.theme import theme
-from onnxsmith.ui.widgets import tooltip
 
 MARGIN = 10
 _FIRST_ROWS, _MORE_ROWS = 24, 100
@@ -86,8 +92,7 @@ class RowView(QWidget):
         if fresh:
             self.refuse(None)
         if self.label is not None:
-            self.label.present(Caption(row.label or "", row.tone or "muted"))
-            self.label.setToolTip(tooltip(row.tip))
+            self.label.present(Caption(row.label or "", row.tone or "muted", row.tip))
         for widget, cell in zip(self.widgets, (*row.cells, *row.below), strict=True):
             cells.present(widget, cell, row.label or "", fresh)
 
@@ -144,6 +149,13 @@ class _Heading(QAbstractButton):
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.title, self.count = "", ""
 
+    def present(self, section: Section) -> None:
+        texts = shown(section.title), "" if section.count is None else f"{section.count:,}"
+        if texts != (self.title, self.count):
+            self.title, self.count = texts
+            self.setAccessibleName(self.title)
+            self.update()
+
     def sizeHint(self) -> QSize:
         return QSize(80, max(self.fontMetrics().height() + 8, 24))
 
@@ -197,10 +209,7 @@ class SectionView(QWidget):
     def present(self, section: Section, fresh: bool) -> None:
         if fresh:
             self._limit, self._adding = _FIRST_ROWS, False
-        self.heading.title = shown(section.title)
-        self.heading.count = "" if section.count is None else f"{section.count:,}"
-        self.heading.setAccessibleName(self.heading.title)
-        self.heading.update()
+        self.heading.present(section)
         self.add.setVisible(section.add is not None)
         if section.add is not None:
             symbol, name = ("close", "Stop adding to") if self._adding else ("add", "Add to")
@@ -270,7 +279,7 @@ def _arrange(
     column: QVBoxLayout, old: Sequence[QWidget], new: Sequence[QWidget], refuge: QWidget
 ) -> None:
     """Put `new` at the end of the column. If the focus is in what leaves, `refuge` gets it."""
-    focused = refuge.window().focusWidget()
+    focused = QApplication.focusWidget() if old else None
     for widget in old:
         column.removeWidget(widget)
         if widget not in new:

@@ -12,7 +12,6 @@ from PySide6.QtWidgets import QFrame, QGridLayout, QScrollArea, QVBoxLayout, QWi
 
 from onnxsmith.errors import Error
 from onnxsmith.model.text import shown
-from onnxsmith.ui.catalogue import with_schemas
 from onnxsmith.ui.document import Document, Selected
 from onnxsmith.ui.inspector.cells import CaptionView, ToolButton
 from onnxsmith.ui.inspector.description import Act, Caption, Page, Tool
@@ -148,6 +147,8 @@ class InspectorPanel(QWidget):
         self._window.statusBar().showMessage(shown(text), 6000)
 
     def _ask_for_schemas(self) -> None:
+        from onnxsmith.ui.catalogue import with_schemas
+
         if not self._asked:
             self._asked = True
             with_schemas(self._window.jobs, self.refresh)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Any
 
 from onnxsmith.errors import Error
 from onnxsmith.model import Attribute, Kind, Node, dtype_name
@@ -17,6 +16,7 @@ from onnxsmith.model.text import counted
 from onnxsmith.schemas.attribute_choices import attribute_choices
 from onnxsmith.schemas.schema import AttributeSpec, Schema
 from onnxsmith.transforms.properties.attributes import remove_attribute, set_attribute
+from onnxsmith.transforms.tidying.many_nodes import set_attributes
 from onnxsmith.ui.inspector.description import (
     Cell,
     Choice,
@@ -58,19 +58,20 @@ def attributes_section(subject: Subject, nodes: Sequence[Node], schema: Schema |
     def add(name: str, kind: str, value: str) -> None:
         if name.strip() in present:
             raise Error(f"“{name.strip()}” is already set.")
-        subject.change(
-            set_attribute, **_targets(subject), name=name.strip(), value=value, kind=kind
-        )
+        _set(subject, name.strip(), value, kind)
 
     kind = Choice("", tuple(KIND_NAMES.values()), str, "Kind: automatic", "Kind")
     name = text_part("Name", suggestions=[each for each in specs if each not in present])
     draft = Draft([name, kind, text_part("Value")], add)
-    return Section("attributes", "Attributes", rows(), 20, add=draft)
+    return Section("attributes", "Attributes", rows(), 20, add=draft if len(nodes) == 1 else None)
 
 
-def _targets(subject: Subject) -> dict[str, Any]:
-    first, *others = subject.document.selected_refs()
-    return {"node": first, "also": others} if others else {"node": first}
+def _set(subject: Subject, name: str, value: str, kind: str = "") -> None:
+    first, *others = refs = subject.document.selected_refs()
+    if others:
+        subject.change(set_attributes, nodes=refs, name=name, value=value)
+    else:
+        subject.change(set_attribute, node=first, name=name, value=value, kind=kind)
 
 
 class _Editor:
@@ -86,7 +87,7 @@ class _Editor:
         held = [node.attribute(name) for node in nodes]
         self.mixed = any(each != held[0] for each in held[1:])
         self.attribute = None if self.mixed else held[0]
-        self.is_set = any(held)
+        self.is_set, self.alone = any(held), len(nodes) == 1
         self.required = spec is not None and spec.required
         self.stray = schema is not None and spec is None
         sample = next(filter(None, held), None)
@@ -101,7 +102,7 @@ class _Editor:
         yield Row(
             f"attribute:{self.name}",
             self.name + " (?)" * self.stray,
-            [*self._cells(), reset],
+            [*self._cells(), reset] if self.alone else self._cells(),
             tip=self._tip(),
             tone="error" if wrong else "text" if self.is_set else "",
         )
@@ -179,14 +180,18 @@ class _Editor:
             self._change(text)
         elif self.required:
             raise Error(f"{self.node.op_type} needs “{self.name}”.")
+        elif not self.alone:
+            raise Error("Enter a value. To remove an attribute, select one node.")
         elif self.is_set:
             self.remove()
 
     def _change(self, text: str) -> None:
-        self.subject.change(set_attribute, **_targets(self.subject), name=self.name, value=text)
+        _set(self.subject, self.name, text)
 
     def remove(self) -> None:
-        self.subject.change(remove_attribute, **_targets(self.subject), name=self.name)
+        self.subject.change(
+            remove_attribute, node=self.subject.document.ref(self.node), name=self.name
+        )
 
 
 def _long_text(attribute: Attribute) -> str:

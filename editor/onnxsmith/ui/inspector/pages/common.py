@@ -1,4 +1,4 @@
-"""Rows and sections that several pages have."""
+"""Rows and sections that several pages have. Transforms load on first use, to spare the start."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
@@ -8,8 +8,6 @@ from onnxsmith.model import Entry, Node, Scope, dtype_name
 from onnxsmith.model.dtypes import ALL_DTYPES
 from onnxsmith.model.record import lookup
 from onnxsmith.model.text import counted
-from onnxsmith.transforms.editing.naming import rename
-from onnxsmith.transforms.properties.headers import set_metadata
 from onnxsmith.ui.inspector.description import (
     Caption,
     Cell,
@@ -56,6 +54,8 @@ def doc_row(subject: Subject, key: str, text: str, commit: Commit) -> Row:
 
 
 def rename_value(subject: Subject, old: str, new: str) -> None:
+    from onnxsmith.transforms.editing.naming import rename
+
     subject.change(rename, old=old, new=new, kind="value", scope=subject.document.scope_ref())
 
 
@@ -84,6 +84,8 @@ def metadata_section(
     """`owner` gives the arguments that tell set-metadata whose entries these are."""
 
     def change(new: Mapping[str, str], *remove: str) -> None:
+        from onnxsmith.transforms.properties.headers import set_metadata
+
         subject.document.attempt(set_metadata, entries=new, remove=remove, **owner())
 
     def add(key: str, value: str, *remove: str) -> None:

@@ -2,16 +2,11 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import TYPE_CHECKING
 
-from onnxsmith.errors import Error
-from onnxsmith.model import DType, Function, Opset, Type, ValueInfo
-from onnxsmith.model.attribute_text import attribute_summary
-from onnxsmith.model.literals import parse_element, type_text
+from onnxsmith.model import Function, Opset, Type, ValueInfo
+from onnxsmith.model.literals import type_text
 from onnxsmith.model.text import counted
-from onnxsmith.transforms.editing import interface
-from onnxsmith.transforms.editing.wiring import require_readable
-from onnxsmith.transforms.properties.headers import set_graph, set_model, set_opset
-from onnxsmith.transforms.properties.values import set_value
 from onnxsmith.ui.inspector.description import (
     Caption,
     Draft,
@@ -30,6 +25,9 @@ from onnxsmith.ui.inspector.pages.common import (
     visible_values,
 )
 from onnxsmith.ui.inspector.subject import Subject
+
+if TYPE_CHECKING:
+    from onnxsmith.ui.inspector.pages.graph_edits import GraphEdits
 
 _OPSET_TIP = "Only the number changes here. Transform > Convert Opset rewrites the nodes too."
 _MODEL_FIELDS = {
@@ -65,109 +63,96 @@ def graph_page(subject: Subject) -> Page:
     return Page(title, f"{scope.place.title} · {counted(len(graph.nodes), 'node')}", sections)
 
 
+def _edit(subject: Subject) -> "GraphEdits":
+    from onnxsmith.ui.inspector.pages.graph_edits import GraphEdits
+
+    return GraphEdits(subject)
+
+
 def _model(subject: Subject) -> Section:
     model = subject.scope.model
 
-    def row(field: str, label: str) -> Row:
-        value = getattr(model, field)
+    def commit(field: str, text: str) -> None:
+        _edit(subject).model_field(field, text)
 
-        def commit(text: str) -> None:
-            given = parse_element(text, DType.INT64) if isinstance(value, int) else text
-            subject.document.attempt(set_model, **{field: given})
-
-        return Row(field, label, [Field(str(value), commit, name=field.replace("_", " "))])
-
-    rows = [row(field, label) for field, label in _MODEL_FIELDS.items()]
-    doc = doc_row(subject, "doc", model.doc_string, lambda new: subject.change(set_model, doc=new))
-    return Section("model", "Model", [*rows, doc], 40)
+    rows = [
+        Row(field, label, [Field(str(getattr(model, field)), partial(commit, field))])
+        for field, label in _MODEL_FIELDS.items()
+    ]
+    rows.append(doc_row(subject, "doc", model.doc_string, partial(commit, "doc")))
+    return Section("model", "Model", rows, 40)
 
 
 def _graph(subject: Subject) -> Section:
-    scope, change = subject.scope, partial(subject.change_here, set_graph)
-    rows = [Row("graph_name", "Name", [Field(scope.graph.name, lambda new: change(name=new))])]
+    scope = subject.scope
+
+    def commit(field: str, text: str) -> None:
+        _edit(subject).graph_field(field, text)
+
+    rows = [Row("graph_name", "Name", [Field(scope.graph.name, partial(commit, "name"))])]
     if scope.is_function and scope.function:
         rows.append(Row("graph_domain", "Domain", [Caption(scope.function.domain, "text")]))
     if (owner := scope.place.owner) and (parent := scope.parent):
         rows.append(Row("owner", "Part of", [Link(owner.label, subject.to_node(parent, owner))]))
-    rows.append(doc_row(subject, "graph_doc", scope.graph.doc_string, lambda new: change(doc=new)))
+    rows.append(doc_row(subject, "graph_doc", scope.graph.doc_string, partial(commit, "doc")))
     title = "Function" if scope.is_function else "Graph"
     return Section("graph", title, rows, 55 if scope.is_main else 10)
 
 
 def _opsets(subject: Subject) -> Section:
-    scope = subject.scope
-
-    def change(domain: str, version: int) -> None:
-        subject.change_here(set_opset, domain=domain, version=version)
-
-    def commit(domain: str, text: str) -> None:
-        version = parse_element(text, DType.INT32)
-        if version < 1:
-            raise Error("Versions start at 1.")
-        change(domain, version)
-
-    def add(domain: str, text: str) -> None:
-        if scope.opset(domain.strip()) is not None:
-            raise Error(f"{domain.strip() or 'ai.onnx'} is already imported.")
-        commit(domain, text)
-
     def row(opset: Opset) -> Row:
-        title = opset.domain or "ai.onnx"
-        version = Field(str(opset.version), partial(commit, opset.domain), name=f"{title} version")
-        remove = Tool("close", f"Remove {title}", partial(change, opset.domain, 0))
-        return Row(f"opset:{title}", title, [version, remove], tip=f"{title}\n{_OPSET_TIP}")
+        domain, title = opset.domain, opset.domain or "ai.onnx"
+        cells = (
+            Field(str(opset.version), lambda text: _edit(subject).opset(domain, text)),
+            Tool("close", f"Remove {title}", lambda: _edit(subject).remove_opset(domain)),
+        )
+        return Row(f"opset:{title}", title, cells, tip=f"{title}\n{_OPSET_TIP}")
 
     domains = ("ai.onnx", "ai.onnx.ml", "com.microsoft")
-    draft = Draft([text_part("Domain", "com.microsoft", domains), text_part("Version")], add)
-    return Section("opsets", "Opsets", map(row, scope.opsets), 45, add=draft)
+    parts = text_part("Domain", "com.microsoft", domains), text_part("Version")
+    draft = Draft(parts, lambda *texts: _edit(subject).add_opset(*texts))
+    return Section("opsets", "Opsets", map(row, subject.scope.opsets), 45, add=draft)
 
 
 def _inputs(subject: Subject) -> Section:
-    def add(name: str, text: str) -> None:
-        subject.change_here(interface.add_input, name=name, type=text)
-
-    draft = Draft([text_part("Name"), text_part("Type", "float32[N, 3]")], add)
+    parts = text_part("Name"), text_part("Type", "float32[N, 3]")
+    draft = Draft(parts, lambda *texts: _edit(subject).add_input(*texts))
     count = len(subject.scope.graph.inputs)
     return Section("graph_inputs", "Inputs", _ports(subject, "input"), 20, count, add=draft)
 
 
 def _outputs(subject: Subject) -> Section:
-    scope = subject.scope
-
-    def add(value: str) -> None:
-        require_readable(subject.scope, value)
-        arguments = {"value": value, "scope": subject.document.scope_ref()}
-        subject.document.run(interface.add_output, arguments)  # it infers the type, on a thread
-
-    part = Field("", str, "The value to expose", "Value", partial(visible_values, scope))
-    rows, count = _ports(subject, "output"), len(scope.graph.outputs)
-    return Section("graph_outputs", "Outputs", rows, 25, count, add=Draft([part], add))
+    part = Field("", str, "The value to expose", "Value", lambda: visible_values(subject.scope))
+    draft = Draft([part], lambda value: _edit(subject).add_output(value))
+    count = len(subject.scope.graph.outputs)
+    return Section("graph_outputs", "Outputs", _ports(subject, "output"), 25, count, add=draft)
 
 
 def _ports(subject: Subject, side: str) -> Iterator[Row]:
-    scope, change = subject.scope, subject.change_here
+    scope = subject.scope
     listed = scope.graph.inputs if side == "input" else scope.graph.outputs
-    move, remove = (getattr(interface, f"{verb}_{side}") for verb in ("move", "remove"))
 
     def row(place: int, info: ValueInfo) -> Row:
         name = info.name
-        declared = info.type or scope.stored_type(name)
 
         def retype(text: str) -> None:
-            change(set_value, value=name, type=text)
+            _edit(subject).retype(name, text)
 
-        def mover(symbol: str, to: int) -> Tool:
-            act = partial(change, move, name=name, position=to)
-            return Tool(symbol, f"Move {name} {symbol}", act, 0 <= to < len(listed))
+        def mover(way: str, to: int) -> Tool:
+            possible = 0 <= to < len(listed)
+            return Tool(
+                way, f"Move {name} {way}", lambda: _edit(subject).move(side, name, to), possible
+            )
 
         cells = (
             Field(name, partial(rename_value, subject, name), name=f"Name of {side} {place}"),
             mover("up", place - 1),
             mover("down", place + 1),
-            Tool("close", f"Remove {name}", partial(change, remove, name=name)),
+            Tool("close", f"Remove {name}", lambda: _edit(subject).remove(side, name)),
             Tool("right", f"Inspect {name}", subject.to_value(name)),
         )
-        kind = Field(type_text(declared), retype, "no type", f"Type of {name}", tone="muted")
+        declared = type_text(info.type or scope.stored_type(name))
+        kind = Field(declared, retype, "no type", f"Type of {name}", tone="muted")
         return Row(f"{side}:{name}", None, cells, [kind])
 
     return (row(place, info) for place, info in enumerate(listed))
@@ -205,6 +190,8 @@ def _lists(subject: Subject) -> Iterator[Section]:
 
 
 def _function_attributes(function: Function) -> Section:
+    from onnxsmith.model.attribute_text import attribute_summary
+
     listed = [(name, "no default") for name in function.attribute_names]
     listed += [(each.name, attribute_summary(each)) for each in function.attribute_defaults]
     rows = (Row(f"parameter:{name}", name, [Caption(text, "text")]) for name, text in listed)
