@@ -11,6 +11,7 @@ from onnxsmith.errors import Error
 from onnxsmith.model import Array, DType, dtype_name, dtype_of
 from onnxsmith.model.dtypes import FLOATS
 from onnxsmith.model.tensor import BLOCK_ELEMENTS
+from onnxsmith.model.text import counted
 from onnxsmith.model.types import shape_text
 
 _COMPLEX = (DType.COMPLEX64, DType.COMPLEX128)
@@ -53,6 +54,13 @@ class Deviation:
     size: int = 0
     not_finite: int = 0  # elements that are NaN or infinite on both sides
     mismatch: str = ""  # why the elements could not be compared at all
+
+    @property
+    def verdict(self) -> str:
+        if self.agrees:
+            return "within tolerance" if self.absolute else "identical"
+        count = f"{self.outside:,} of {counted(self.size, 'element')}"
+        return f"differs: {self.mismatch or count}"
 
     @staticmethod
     def unlike(mismatch: str) -> "Deviation":

@@ -8,7 +8,7 @@ from typing import Any
 from onnxsmith.analysis.deviation import Tolerance
 from onnxsmith.analysis.running import Run, Settings, run_model
 from onnxsmith.analysis.running.files import read_inputs
-from onnxsmith.analysis.running.images import COLOURS, LAYOUTS, Picture
+from onnxsmith.analysis.running.images import COLOURS, LAYOUTS, Picture, parse_numbers
 from onnxsmith.cli.terminal import warn
 from onnxsmith.model import Model
 
@@ -25,13 +25,6 @@ def _size(text: str) -> tuple[int, int]:
     if len(parts) > 2 or not all(part.isdecimal() for part in parts):
         raise argparse.ArgumentTypeError(f"“{text}” is not WIDTHxHEIGHT, such as 640x480")
     return int(parts[0]), int(parts[-1])
-
-
-def _numbers(text: str) -> tuple[float, ...]:
-    try:
-        return tuple(map(float, text.split(",")))
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"“{text}” is not numbers with commas between") from None
 
 
 def add_running_arguments(parser: argparse.ArgumentParser) -> None:
@@ -55,8 +48,8 @@ def add_running_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--image-size", type=_size, metavar="WxH")
     group.add_argument("--image-layout", choices=LAYOUTS)
     group.add_argument("--image-colours", choices=list(COLOURS))
-    group.add_argument("--image-mean", type=_numbers, metavar="N[,N,N]")
-    group.add_argument("--image-std", type=_numbers, metavar="N[,N,N]")
+    group.add_argument("--image-mean", type=parse_numbers, metavar="N[,N,N]")
+    group.add_argument("--image-std", type=parse_numbers, metavar="N[,N,N]")
     group = parser.add_argument_group("onnxruntime")
     group.add_argument("--provider", default="CPU", metavar="NAME", help="(default: CPU)")
     group.add_argument("--library", type=Path, metavar="FILE", help="a library of custom operators")

@@ -76,8 +76,10 @@ class _Search:
             name: Parting(scope_b, matching.b.producers[name], name, found)
             for name, found in self._measure(twins)
         }
-        for each in sorted(measured.values(), key=lambda each: each.deviation.overall):
-            self.found.by_node[each.node.id] = each
+        for each in measured.values():
+            worst = self.found.by_node.get(each.node.id)
+            if worst is None or each.deviation.overall > worst.deviation.overall:
+                self.found.by_node[each.node.id] = each
         outside = self._first_outside(scope_b, measured)
         if outside is None:
             return

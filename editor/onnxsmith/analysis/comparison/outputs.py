@@ -14,7 +14,6 @@ from onnxsmith.analysis.running.inputs import describe
 from onnxsmith.analysis.running.program import program_for
 from onnxsmith.analysis.running.randomness import random_values
 from onnxsmith.model import Model
-from onnxsmith.model.text import counted
 
 Names = tuple[str, str]  # what messages call the two models
 
@@ -33,11 +32,9 @@ class OutputPair:
 
     @property
     def verdict(self) -> str:
-        found = self.deviation
-        if found.agrees:
-            return "within tolerance" if found.absolute else "identical"
-        reason = found.mismatch or f"{found.outside:,} of {counted(found.size, 'element')}"
-        return f"{'random' if self.random else 'differs'}: {reason}"
+        return self.deviation.verdict + ", perhaps by chance" * (
+            self.random and not self.deviation.agrees
+        )
 
 
 class Comparison:

@@ -15,7 +15,7 @@ from onnxsmith.model import Node, Scope, Scopes
 from onnxsmith.model.refs import scope_ref
 from onnxsmith.model.text import byte_size, counted, short_count, shown
 
-_MOST_RUNS = 11
+_MOST_RUNS = 10
 TITLES = {
     "seconds": "Time",
     "multiply_adds": "Multiply-adds",
@@ -45,7 +45,7 @@ class Cost:
 @dataclass(frozen=True)
 class Profile:
     nodes: list[Cost]
-    runs: int  # how many the times are the median of
+    runs: int  # how many the times are the best of
 
     @property
     def operators(self) -> list[Cost]:

@@ -59,16 +59,22 @@ class Dimensions:
                 raise Error(f"The model’s inputs have no dimension “{name}”. {known}")
             if size < 0:
                 raise Error(f"Dimension “{name}” cannot be negative: {size}.")
-        for name, value in (given or {}).items():
-            shape, actual = self.shapes.get(name, ()), getattr(value, "shape", ())
-            for symbol, size in zip(shape, actual, strict=False):
-                if isinstance(symbol, str) and len(shape) == len(actual):
-                    sizes.setdefault(symbol, size)
+        sizes = self.implied(given or {}) | sizes
         for symbol in self.names:
             if symbol not in sizes:
                 sizes[symbol] = self._default(symbol)
         for symbol, formula in self._formulas.items():
             sizes.setdefault(symbol, max(_evaluate(formula, sizes), 0))
+        return sizes
+
+    def implied(self, given: Mapping[str, Any]) -> dict[str, int]:
+        """The sizes that follow from these inputs."""
+        sizes: dict[str, int] = {}
+        for name, value in given.items():
+            shape, actual = self.shapes.get(name, ()), getattr(value, "shape", ())
+            for symbol, size in zip(shape, actual, strict=False):
+                if isinstance(symbol, str) and len(shape) == len(actual):
+                    sizes.setdefault(symbol, size)
         return sizes
 
     def shape(self, name: str, sizes: Mapping[str, int]) -> tuple[int, ...]:

@@ -9,8 +9,9 @@ import numpy as np
 from onnxsmith.analysis.running.dimensions import Dimensions, OpenShape
 from onnxsmith.analysis.running.uses import tensor_type
 from onnxsmith.errors import Error, describe_os_error
-from onnxsmith.model import Array, ValueInfo, numpy_dtype
+from onnxsmith.model import Array, DType, ValueInfo, numpy_dtype
 from onnxsmith.model.dtypes import INTEGERS
+from onnxsmith.model.literals import number_items, parse_element
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -45,10 +46,21 @@ class Picture:
     batch: int = 1  # copies
 
     def __str__(self) -> str:
-        named = (name for name, pair in NORMALISATIONS.items() if pair == (self.mean, self.std))
-        scaling = next(named, f"mean {numbers_text(self.mean)}, std {numbers_text(self.std)}")
+        scaling = (
+            self.normalisation or f"mean {numbers_text(self.mean)}, std {numbers_text(self.std)}"
+        )
         size = f"{self.width}×{self.height}"
         return f"{self.path.name} as {size} {self.colours}, {self.layout}, {scaling}"
+
+    @property
+    def normalisation(self) -> str | None:
+        named = (name for name, pair in NORMALISATIONS.items() if pair == (self.mean, self.std))
+        return next(named, None)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        sizes = {"N": self.batch, "C": COLOURS[self.colours], "H": self.height, "W": self.width}
+        return tuple(sizes[axis] for axis in self.layout)
 
     def array(self) -> Array:
         from PIL.Image import Resampling
@@ -76,6 +88,10 @@ class Picture:
                 raise Error(f"The {name} is one number, or one for each channel of {self.colours}.")
         if not all(self.std):
             raise Error("The std cannot be 0.")
+
+
+def parse_numbers(text: str) -> Numbers:
+    return tuple(float(parse_element(item, DType.DOUBLE)) for item in number_items(text) or [""])
 
 
 def numbers_text(numbers: Numbers) -> str:

@@ -1,9 +1,11 @@
 """A value in a few words."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from onnxsmith.analysis.running.inputs import describe
 from onnxsmith.analysis.running.not_finite import odd_kinds
 from onnxsmith.analysis.tensor_statistics import widened
 from onnxsmith.model import DType, dtype_of
@@ -11,9 +13,20 @@ from onnxsmith.model import DType, dtype_of
 _SPELLED_OUT = 6  # elements
 
 
-def preview(value: Any) -> str:
-    """A few elements themselves, and the range of more."""
-    odd = " and ".join(odd_kinds(value))
+@dataclass(frozen=True)
+class Preview:
+    name: str
+    type: str
+    text: str  # a few elements themselves, and the range of more
+    finite: bool
+
+    @staticmethod
+    def of(name: str, value: Any) -> "Preview":
+        odd = " and ".join(odd_kinds(value))
+        return Preview(name, describe(value), _text(value, odd), not odd)
+
+
+def _text(value: Any, odd: str) -> str:
     warning = f"holds {odd}" if odd else ""
     if not isinstance(value, np.ndarray) or not value.size:
         return warning

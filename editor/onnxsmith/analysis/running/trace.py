@@ -4,7 +4,6 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
-from statistics import median
 from typing import Any
 
 import numpy as np
@@ -28,8 +27,7 @@ class Trace:
     # By node id: how often it ran with which input and output shapes, in one run.
     calls: dict[int, Counter[tuple[Shapes, Shapes]]]
     seconds: dict[int, float]  # per run; that of an If, Loop or Scan includes its subgraphs
-    other_seconds: float  # of nodes that onnxruntime added
-    runs: int  # how many the times are the median of
+    runs: int  # how many the times are the best of
 
 
 def read_trace(model: Model, inputs: Mapping[str, Any], kernel_calls: list[KernelCall]) -> Trace:
@@ -59,10 +57,10 @@ def read_trace(model: Model, inputs: Mapping[str, Any], kernel_calls: list[Kerne
                 types[graph_id][name] = _merged(types[graph_id].get(name), dtype, shape)
                 nbytes[graph_id, name] += math.prod(shape) * max(bit_width(dtype), 8) // 8
     _type_calls(scopes, types, nbytes)
-    # The first run pays for allocations, so it counts only if it is the only one.
-    seconds = {node_id: median(each[1:] or each) for node_id, each in times.items()}
-    other = seconds.pop(0, 0.0)
-    return Trace(types, dict(nbytes), dict(calls), seconds, other, max(runs - 1, 1))
+    # Allocations and other programs only ever add time.
+    seconds = {node_id: min(each) for node_id, each in times.items()}
+    seconds.pop(0, None)  # nodes that onnxruntime added
+    return Trace(types, dict(nbytes), dict(calls), seconds, runs)
 
 
 def _dtype(spelling: str) -> int:

@@ -7,9 +7,8 @@ from typing import Any
 
 from onnxsmith.analysis.profiling.costs import duration
 from onnxsmith.analysis.running.files import write_values
-from onnxsmith.analysis.running.inputs import describe
 from onnxsmith.analysis.running.not_finite import find_not_finite, odd_kinds
-from onnxsmith.analysis.running.previews import preview
+from onnxsmith.analysis.running.previews import Preview
 from onnxsmith.cli import files, running
 from onnxsmith.cli.terminal import say, table
 from onnxsmith.errors import Error
@@ -62,6 +61,5 @@ def _lines(sections: Mapping[str, Mapping[str, Any]]) -> Iterator[str]:
     for title, values in sections.items():
         if values:
             yield title
-            yield from table(
-                ("", n, describe(value), preview(value)) for n, value in values.items()
-            )
+            previews = (Preview.of(name, value) for name, value in values.items())
+            yield from table(("", each.name, each.type, each.text) for each in previews)

@@ -4,7 +4,15 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QDialog, QDialogButtonBox, QFormLayout, QLayout, QVBoxLayout, QWidget
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QDialog,
+    QDialogButtonBox,
+    QFormLayout,
+    QLayout,
+    QVBoxLayout,
+    QWidget,
+)
 
 from onnxsmith.errors import Error
 from onnxsmith.model.text import shown
@@ -12,6 +20,7 @@ from onnxsmith.transforms import Outcome, Transform
 from onnxsmith.ui.dialogs.fields import Field, make_field
 from onnxsmith.ui.document import Document
 from onnxsmith.ui.widgets import label
+from onnxsmith.ui.window import Window
 
 _WIDTH = 520
 
@@ -43,6 +52,8 @@ class TransformDialog(QDialog):
                 if given and parameter.name in given:
                     field.set_value(given[parameter.name])
                 field.add_to(self.form)
+        self.verify = QCheckBox("&Verify outputs", self, visible=transform.preserves_outputs)
+        self.verify.setToolTip("Run the model before and after, on the inputs of the Run panel")
         self.problem = label(tone="error", wrap=True, selectable=True)
         self.problem.hide()
         self.buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
@@ -68,6 +79,7 @@ class TransformDialog(QDialog):
             column.addWidget(made)
         column.addSpacing(2)
         column.addLayout(self.form)
+        column.addWidget(self.verify)
         column.addWidget(self.problem)
         column.addWidget(self.buttons, 0, Qt.AlignmentFlag.AlignBottom)
 
@@ -101,9 +113,19 @@ class TransformDialog(QDialog):
         self.accept()
         for act in self.after:
             act(outcome)
+        if self.verify.isChecked() and isinstance(window := self.parent(), Window):
+            verify_outputs(window, self.document, self.transform, outcome)
 
     def _refused(self, error: Error) -> None:
         self._working = False
         self.problem.setText(shown(str(error)[:2000]))
         self.problem.show()
         self.open()
+
+
+def verify_outputs(
+    window: Window, document: Document, transform: Transform[...], outcome: Outcome
+) -> None:
+    from onnxsmith.ui.proof.comparing import verify_step
+
+    verify_step(window, document, transform, outcome)

@@ -1,5 +1,6 @@
 """A menu item for each registered transform, and its report once it has run."""
 
+from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtGui import QAction
@@ -7,6 +8,7 @@ from PySide6.QtGui import QAction
 from onnxsmith.model.text import shown
 from onnxsmith.transforms import Outcome, Role, Transform, all_transforms
 from onnxsmith.ui.actions import Action, Condition, has_document, has_nodes, has_one_node
+from onnxsmith.ui.document import Document
 from onnxsmith.ui.window import Window
 
 _NEEDS = {Role.NODE: has_one_node, Role.SELECTION: has_nodes}
@@ -18,7 +20,7 @@ def install(window: Window) -> None:
         menu = window.commands.submenu("Transform")
         menu.addAction(QAction("…", menu))  # or the system would hide the still empty menu
     window.document_opened.connect(
-        lambda document: document.applied.connect(partial(_show_report, window))
+        lambda document: document.applied.connect(partial(_show_report, window, document))
     )
 
 
@@ -63,8 +65,11 @@ def start_transform(window: Window, transform: Transform[...]) -> None:
         dialog.apply()
 
 
-def _show_report(window: Window, transform: Transform[...], outcome: Outcome) -> None:
+def _show_report(
+    window: Window, document: Document, transform: Transform[...], outcome: Outcome
+) -> None:
     from onnxsmith.ui.dialogs.report_dialog import ReportDialog
+    from onnxsmith.ui.dialogs.transform_dialog import verify_outputs
 
     report = outcome.report
     if transform.menu is None and not report.notes:
@@ -72,6 +77,10 @@ def _show_report(window: Window, transform: Transform[...], outcome: Outcome) ->
         if window.banner.level == "error":
             window.banner.dismiss()
         return
-    details = {"Details": lambda: ReportDialog(window, report).show()}
+    buttons: dict[str, Callable[[], object]] = {}
+    if report.changed or report.kept:
+        buttons["Details"] = lambda: ReportDialog(window, report).show()
+    if transform.preserves_outputs and document.history and document.history[-1].report is report:
+        buttons["Verify Outputs"] = partial(verify_outputs, window, document, transform, outcome)
     text = "\n".join([report.summary, *report.notes])
-    window.say(text, "info", details if report.changed or report.kept else None)
+    window.say(text, "info", buttons)

@@ -1,0 +1,1 @@
+"""Runs, comparisons, diffs and profiles in the window."""

@@ -1,0 +1,100 @@
+"""The Diff panel: what this model has, lacks and has otherwise than another."""
+
+from PySide6.QtGui import QColor
+from PySide6.QtWidgets import QLineEdit
+
+from onnxsmith.analysis.diff import Difference, diff_models, summary_of
+from onnxsmith.ui.document import Badge, Overlay
+from onnxsmith.ui.proof.pair_panel import PairPanel
+from onnxsmith.ui.proof.panel import holders, tint
+from onnxsmith.ui.proof.references import Reference
+from onnxsmith.ui.proof.state import Task
+from onnxsmith.ui.proof.table import Column, Table
+from onnxsmith.ui.window import Window
+
+_TONES = {"added": "success", "changed": "warning", "removed": "error"}
+_SIGNS = {"added": "+", "changed": "Δ", "removed": "−"}
+_MOST_IN_TIP = 6
+_COLUMNS = (
+    Column("Change", lambda d: f"{_SIGNS[d.kind]} {d.kind}", 13, tone=lambda d: _TONES[d.kind]),
+    Column("What", lambda d: d.section, 11, tone=lambda _: "muted"),
+    Column("Name", lambda d: f"{d.subject} in {d.scope}" if d.scope else d.subject, 42),
+    Column("Details", lambda d: "; ".join(d.details)),
+)
+
+
+class DiffPanel(PairPanel):
+    def __init__(self, window: Window) -> None:
+        super().__init__(window, "Diff")
+        self.filter = QLineEdit(placeholderText="Filter", clearButtonEnabled=True)
+        self.filter.setAccessibleName("Filter the differences")
+        self.filter.setMaximumWidth(220)
+        self.filter.textChanged.connect(self.refresh)
+        self.bar.addStretch(1)
+        self.bar.addWidget(self.filter)
+        self.table = Table("Differences", _COLUMNS)
+        self.table.visited.connect(self._visit)
+        self.column.addWidget(self.table, 1)
+        self.follow()
+
+    def task(self) -> Task[list[Difference]]:
+        return self.proof.diffing
+
+    def start_against(self, reference: Reference) -> None:
+        model = self.main.document.model
+        self.task().reference = reference
+        self.task().start("Finding the differences", lambda: diff_models(reference.load(), model))
+
+    def present(self) -> None:
+        super().present()
+        found, wanted = self.task().result or [], self.filter.text().strip().casefold()
+        self.table.placeholder = "No difference matches the filter." if found else ""
+        self.table.set_rows(
+            [d for d in found if wanted in f"{d.kind} {d}".casefold()] if wanted else found
+        )
+        if not self.say_state("Lists what differs in the nodes, weights, interface and metadata."):
+            self.say(summary_of(found), "" if found else "success")
+
+    def overlay(self) -> Overlay:
+        scopes = self.main.document.scopes
+        at_nodes: dict[int, list[Difference]] = {}
+        at_values: dict[tuple[int, str], list[Difference]] = {}
+        tints: dict[int, QColor] = {}
+        outer = holders(scopes)
+        for each in self.task().result or ():
+            if (site := each.site) is None:
+                continue
+            if site.node is not None:
+                at_nodes.setdefault(site.node, []).append(each)
+                if each.kind != "removed":
+                    tints[site.node] = tint(_TONES[each.kind], 0.6)
+            elif site.value is not None and each.section != "type":
+                at_values.setdefault((site.graph, site.value), []).append(each)
+                if each.section == "weight":
+                    for reader in scopes[site.graph].consumers(site.value):
+                        tints.setdefault(reader.id, tint("warning", 0.6))
+            for scope in scopes[site.graph].outward():
+                for node in outer.get(scope.id, ()):
+                    tints.setdefault(node, tint("warning", 0.2))
+        return Overlay(
+            tints,
+            {node: _badge(listed) for node, listed in at_nodes.items()},
+            {value: _badge(listed) for value, listed in at_values.items()},
+        )
+
+    def follow_selection(self) -> None:
+        if self.main.current is not None and (nodes := self.main.current.selection.nodes):
+            self.table.follow(lambda each: each.site is not None and each.site.node == nodes[0])
+
+    def _visit(self, difference: Difference) -> None:
+        if site := difference.site:
+            self.main.document.reveal(site.graph, [site.node] if site.node else [], site.value)
+
+
+def _badge(differences: list[Difference]) -> Badge:
+    """A removed node is marked on the one next to its gap."""
+    lines = [str(each) for each in differences[:_MOST_IN_TIP]]
+    if more := len(differences) - len(lines):
+        lines.append(f"… and {more:,} more")
+    signs = "".join(dict.fromkeys(_SIGNS[each.kind] for each in differences))
+    return Badge("info", "\n".join(lines), signs)

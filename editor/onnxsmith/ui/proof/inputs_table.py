@@ -1,0 +1,95 @@
+"""The model's inputs and where their values come from: a seed, the keyboard or a file."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QDragEnterEvent, QDragMoveEvent, QDropEvent, QKeyEvent
+
+from onnxsmith.analysis.running.dimensions import Dimensions
+from onnxsmith.analysis.running.images import Picture
+from onnxsmith.analysis.running.inputs import describe
+from onnxsmith.analysis.running.seeding import Seeder
+from onnxsmith.analysis.running.setup import Setup
+from onnxsmith.model import Model, Scopes
+from onnxsmith.ui.proof.loading import is_input_file
+from onnxsmith.ui.proof.table import Column, Table
+from onnxsmith.ui.window import dropped_paths
+
+VALUES = 2  # the column
+
+
+@dataclass(frozen=True)
+class InputRow:
+    name: str
+    type: str
+    source: str
+    typed: str = ""
+    given: bool = False
+
+
+def input_rows(
+    model: Model, setup: Setup, dimensions: Dimensions, sizes: Mapping[str, int]
+) -> Iterator[InputRow]:
+    seeder, main = Seeder(model, dimensions, sizes), Scopes(model).main
+    for info in model.graph.inputs:
+        name, wanted, value = info.name, str(info.type or "?"), setup.given.get(info.name)
+        if isinstance(value, str | Picture):
+            yield InputRow(name, wanted, str(value), value if isinstance(value, str) else "", True)
+        elif value is not None:
+            yield InputRow(name, wanted, f"{setup.origins[name]}, {describe(value)}", given=True)
+        elif name in dimensions.shapes:
+            yield InputRow(name, wanted, f"seeded: {seeder.filling(info).description}")
+        elif model.ir_version >= 4 and main.initializer(name):  # before, it could not be overridden
+            yield InputRow(name, wanted, "the stored default")
+
+
+_COLUMNS = (
+    Column("Input", lambda row: row.name, 17),
+    Column("Type", lambda row: row.type, tone=lambda _: "muted"),
+    Column(
+        "Values (type, or drop a file)",
+        lambda row: row.source,
+        tone=lambda row: "" if row.given else "muted",
+        tip="Type one number to fill the input, or a list such as [[1, 2], [3, 4]]. Or drop a "
+        ".npy, .npz, .pb or image file. Delete goes back to seeded values.",
+        typed=lambda row: row.typed,
+    ),
+)
+
+
+class InputsTable(Table):
+    dropped = Signal(object, object)  # the paths, and the name of the input under them or None
+    reset_asked = Signal(str)
+
+    def __init__(self) -> None:
+        super().__init__("Inputs", _COLUMNS, sortable=False)
+        self.placeholder = "The model takes no inputs."
+        self.setAcceptDrops(True)
+        self.setEditTriggers(Table.EditTrigger.NoEditTriggers)
+        self.clicked.connect(lambda index: index.column() == VALUES and self.edit(index))
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        key, row = event.key(), self.currentIndex().row()
+        if row < 0 or self.state() == Table.State.EditingState:
+            super().keyPressEvent(event)
+        elif key in (Qt.Key.Key_Delete, Qt.Key.Key_Backspace):
+            self.reset_asked.emit(self.current.name)
+        elif key in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            self.edit(self.cells.index(row, VALUES))
+        else:
+            super().keyPressEvent(event)
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        self.dragMoveEvent(event)
+
+    def dragMoveEvent(self, event: QDragMoveEvent) -> None:
+        paths = dropped_paths(event.mimeData())
+        event.setAccepted(bool(paths) and all(map(is_input_file, paths)))
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        event.setDropAction(Qt.DropAction.CopyAction)
+        event.accept()
+        paths, row = dropped_paths(event.mimeData()), self.indexAt(event.position().toPoint()).row()
+        aimed = row >= 0 and len(paths) == 1 and paths[0].suffix.lower() != ".npz"
+        self.dropped.emit(paths, self.rows[row].name if aimed else None)

@@ -1,0 +1,174 @@
+"""The table that the four panels share. Cells are worked out only as they come into view."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from PySide6.QtCore import QAbstractTableModel, QModelIndex, Qt, Signal
+from PySide6.QtGui import QColor, QKeyEvent, QKeySequence, QPainter, QPaintEvent
+from PySide6.QtWidgets import QApplication, QFrame, QHeaderView, QTableView
+
+from onnxsmith.model.text import shown
+from onnxsmith.ui.rows import Index
+from onnxsmith.ui.theme import theme
+from onnxsmith.ui.widgets import tooltip
+
+Role = Qt.ItemDataRole
+Align = Qt.AlignmentFlag
+
+
+@dataclass(frozen=True)
+class Column:
+    """Each function takes a row."""
+
+    title: str
+    text: Callable[[Any], str]
+    width: int = 0  # in characters; 0 takes a share of what is left
+    number: Callable[[Any], float] | None = None  # what to sort by, if not the text
+    tone: Callable[[Any], str] | None = None  # the name of a colour of the theme
+    tip: str = ""
+    typed: Callable[[Any], str] | None = None  # the text to edit, if it can be edited
+
+
+class _Rows(QAbstractTableModel):
+    edited = Signal(object, str)
+
+    def __init__(self, view: QTableView, columns: Sequence[Column]) -> None:
+        super().__init__(view)
+        self.columns = columns
+        self.listed: Sequence[Any] = ()
+        self.rows: Sequence[Any] = ()  # sorted
+        self.order = -1, Qt.SortOrder.AscendingOrder
+
+    def rowCount(self, parent: Index = QModelIndex()) -> int:  # noqa: B008
+        return 0 if parent.isValid() else len(self.rows)
+
+    def columnCount(self, parent: Index = QModelIndex()) -> int:  # noqa: B008
+        return len(self.columns)
+
+    def headerData(self, section: int, orientation: Qt.Orientation, role: int = 0) -> Any:
+        if orientation != Qt.Orientation.Horizontal:
+            return None
+        column = self.columns[section]
+        if role == Role.TextAlignmentRole:
+            return _alignment(column)
+        if role == Role.ToolTipRole:
+            return tooltip(column.tip)
+        room = "    " * bool(column.number)  # for the arrow of the sorted column
+        return column.title + room if role == Role.DisplayRole else None
+
+    def flags(self, index: Index) -> Qt.ItemFlag:
+        flags = super().flags(index)
+        editable = index.isValid() and self.columns[index.column()].typed
+        return flags | Qt.ItemFlag.ItemIsEditable if editable else flags
+
+    def data(self, index: Index, role: int = Role.DisplayRole) -> Any:
+        row, column = self.rows[index.row()], self.columns[index.column()]
+        if role == Role.DisplayRole:
+            return shown(column.text(row)[:500]).replace("\n", " ")
+        if role == Role.ToolTipRole:
+            return tooltip(column.text(row)[:2000])
+        if role == Role.EditRole and column.typed:
+            return column.typed(row)
+        if role == Role.ForegroundRole and column.tone and (tone := column.tone(row)):
+            return QColor(getattr(theme(), tone))
+        return _alignment(column) if role == Role.TextAlignmentRole else None
+
+    def setData(self, index: Index, value: Any, role: int = Role.EditRole) -> bool:
+        if value != self.data(index, Role.EditRole):
+            self.edited.emit(self.rows[index.row()], value)
+        return True
+
+    def sort(self, column: int, order: Qt.SortOrder = Qt.SortOrder.AscendingOrder) -> None:
+        self.beginResetModel()
+        self.order, self.rows = (column, order), self.listed
+        if column >= 0:
+            key: Any = self.columns[column].number or self.columns[column].text
+            self.rows = sorted(self.listed, key=key, reverse=order == Qt.SortOrder.DescendingOrder)
+        self.endResetModel()
+
+
+def _alignment(column: Column) -> Qt.AlignmentFlag:
+    return (Align.AlignRight if column.number else Align.AlignLeft) | Align.AlignVCenter
+
+
+class Table(QTableView):
+    visited = Signal(object)  # the row that was clicked, or reached by keyboard
+
+    def __init__(self, name: str, columns: Sequence[Column], *, sortable: bool = True) -> None:
+        super().__init__(accessibleName=name, showGrid=False, wordWrap=False)
+        self.placeholder = ""
+        self.cells = _Rows(self, columns)
+        self.setModel(self.cells)
+        self.setFrameShape(QFrame.Shape.NoFrame)
+        self.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
+        self.setSelectionMode(QTableView.SelectionMode.SingleSelection)
+        self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        self.setTabKeyNavigation(False)
+        self.setMinimumSize(120, 50)
+        self.verticalHeader().hide()
+        self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 7)
+        header = self.horizontalHeader()
+        header.setHighlightSections(False)
+        header.setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
+        header.setSortIndicatorClearable(True)
+        self.setSortingEnabled(sortable)
+        for index, column in enumerate(columns):
+            if column.width:
+                header.resizeSection(
+                    index, column.width * self.fontMetrics().horizontalAdvance("0")
+                )
+            else:
+                header.setSectionResizeMode(index, QHeaderView.ResizeMode.Stretch)
+        self.clicked.connect(self._visit)
+
+    @property
+    def rows(self) -> Sequence[Any]:
+        return self.cells.rows
+
+    @property
+    def current(self) -> Any:
+        index = self.currentIndex()
+        return self.rows[index.row()] if index.isValid() else None
+
+    def set_rows(self, rows: Sequence[Any]) -> None:
+        """Equal rows leave the selection, the scroll position and an open editor as they are."""
+        if rows is not self.cells.listed and list(rows) != list(self.cells.listed):
+            same_places = len(rows) == len(self.rows) and self.cells.order[0] < 0
+            self.cells.listed = rows
+            if same_places:
+                self.cells.rows = rows
+            else:
+                self.cells.sort(*self.cells.order)
+        self.viewport().update()
+
+    def follow(self, wanted: Callable[[Any], bool]) -> None:
+        """Select the first such row, unless the selected one is such."""
+        if self.current is None or not wanted(self.current):
+            row = next((n for n, each in enumerate(self.rows) if wanted(each)), -1)
+            self.setCurrentIndex(self.cells.index(row, 0))
+
+    def texts(self, row: Any) -> list[str]:
+        return [column.text(row) for column in self.cells.columns]
+
+    def _visit(self) -> None:
+        if self.current is not None:
+            self.visited.emit(self.current)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        before = self.currentIndex().row()
+        if event.matches(QKeySequence.StandardKey.Copy) and before >= 0:
+            QApplication.clipboard().setText(shown("\t".join(self.texts(self.current))))
+            return
+        super().keyPressEvent(event)
+        entered = event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter)
+        if entered or self.currentIndex().row() != before:
+            self._visit()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        if not self.rows:
+            painter = QPainter(self.viewport())
+            painter.setPen(QColor(theme().muted))
+            area = self.viewport().rect().adjusted(16, 4, -16, -4)
+            painter.drawText(area, Align.AlignCenter | Qt.TextFlag.TextWordWrap, self.placeholder)
