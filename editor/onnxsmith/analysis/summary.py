@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from math import prod
 
 from onnxsmith.model import Model, Scopes, ValueInfo, dtype_name
 from onnxsmith.model.graph import plain_domain
@@ -47,7 +48,21 @@ def _port(info: ValueInfo) -> Port:
 
 
 def count_parameters(model: Model) -> int:
-    return sum(max(tensor.size, 0) for tensor in all_tensors(model))
+    """The elements of `all_tensors`. The window asks after each edit, so it is spelled out."""
+    graphs = [scope.graph for scope in Scopes(model)]
+    attributes = [each for graph in graphs for node in graph.nodes for each in node.attributes]
+    attributes += [each for function in model.functions for each in function.attribute_defaults]
+    tensors = [each for graph in graphs for each in graph.initializers]
+    sparse = [each for graph in graphs for each in graph.sparse_initializers]
+    for attribute in attributes:
+        if attribute.t is not None:
+            tensors.append(attribute.t)
+        if attribute.sparse_tensor is not None:
+            sparse.append(attribute.sparse_tensor)
+        tensors += attribute.tensors
+        sparse += attribute.sparse_tensors
+    tensors += [part for each in sparse for part in (each.values, each.indices) if part]
+    return sum(max(prod(tensor.dims), 0) for tensor in tensors)
 
 
 def summarize(model: Model) -> Summary:

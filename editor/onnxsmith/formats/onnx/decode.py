@@ -1,6 +1,6 @@
 """Binary ONNX to records. Weights are skipped, and each record keeps the bytes it came from."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import fields
 from typing import Any, TypeVar
 
@@ -15,6 +15,7 @@ from onnxsmith.formats.onnx.messages import (
     Field,
     Scalar,
 )
+from onnxsmith.formats.onnx.plain_nodes import NODE_OUTLINE, leading_nodes, plain_node
 from onnxsmith.formats.onnx.typed_data import TypedData, is_plain
 from onnxsmith.formats.onnx.wire import (
     DELIMITED,
@@ -26,7 +27,7 @@ from onnxsmith.formats.onnx.wire import (
     value_bounds,
     with_length,
 )
-from onnxsmith.model import Attribute, Chunked, Entry, Graph, Tensor, Type
+from onnxsmith.model import Attribute, Chunked, Entry, Graph, Node, Tensor, Type
 from onnxsmith.model.record import Record, collector_paused
 from onnxsmith.model.storage import Data, OpenFile, SourceFile, Span
 from onnxsmith.model.tensor import EXTERNAL
@@ -44,6 +45,7 @@ SMALL_DATA = 1024  # up to here a tensor's values are read with the graph
 _WHOLE_LIMIT = 64 << 10  # larger messages keep only an outline of their bytes
 _SHARED = (Attribute, Type, Entry)  # these repeat, and have no identity of their own
 _SHARED_LIMIT = 256
+_PLAIN_LIMIT = 1024
 _PROGRESS_STEP = 1 << 19
 _MOST_PARTS = 16
 
@@ -88,26 +90,38 @@ class Decoder:
         if start > self._next_report:
             self._next_report = start + _PROGRESS_STEP
             advance("Reading", start, len(buffer))
+        leading = leading_nodes(buffer, start, end, MAX_ENTRIES) if message is Graph else ()
+        rest, count = leading[-1] if leading else start, len(leading) // 2
         if end - start > 2 * MAX_ENTRIES:
-            self._check_entries(message, start, end)
-        self._messages += 1
+            self._check_entries(message, rest, end, count)
+        self._messages += 1 + count
         if self._messages > MAX_MESSAGES:
             raise Error(f"It has more than {MAX_MESSAGES:,} nodes, attributes and other records.")
         apart, graphs = self._apart, self._graphs
-        record = self._build(message, self._fields(message, start, end, depth))
+        values = {"nodes": self._nodes(leading, depth + 1)} if leading else {}
+        record = self._build(message, self._fields(message, rest, end, depth, values))
         if self._apart == apart and end - start <= _WHOLE_LIMIT:
             origin = buffer[start:end]
             _set(record, "pristine", True)
             if shared is not None and self._graphs == graphs:
                 shared[origin] = record
         else:
-            origin = self._outline(record, start, end)
+            origin = NODE_OUTLINE * count + self._outline(record, rest, end)
         _set(record, "origin", origin)
         return record
 
-    def _check_entries(self, message: type[Record], start: int, end: int) -> None:
+    def _nodes(self, bounds: Sequence[int], depth: int) -> list[Node]:
+        buffer, known = self._buffer, self._shared[Attribute].get
+        nodes = []
+        for start, end in zip(bounds[::2], bounds[1::2], strict=True):
+            quick = end - start <= _PLAIN_LIMIT and start <= self._next_report and depth < MAX_DEPTH
+            node = plain_node(buffer[start:end], known) if quick else None
+            nodes.append(node or self._message(Node, start, end, depth))
+        return nodes
+
+    def _check_entries(self, message: type[Record], start: int, end: int, children: int) -> None:
         """Count before anything is built, so that a small file cannot take all the memory."""
-        by_tag, children, numbers = BY_TAG[message], 0, 0
+        by_tag, numbers = BY_TAG[message], 0
         for number, wire_type, _, body, stop in scan(self._buffer, start, end):
             known = by_tag.get(number << 3 | wire_type)
             if known is None or not isinstance(known.kind, Scalar):
@@ -120,10 +134,11 @@ class Decoder:
             if numbers > MAX_NUMBERS:
                 raise Error(f"One of its attributes or lists has more than {MAX_NUMBERS:,} values.")
 
-    def _fields(self, message: type[Record], at: int, end: int, depth: int) -> dict[str, Any]:
-        """The values by name. This loop runs for every field of the file, so it is spelled out."""
+    def _fields(
+        self, message: type[Record], at: int, end: int, depth: int, values: dict[str, Any]
+    ) -> dict[str, Any]:
+        """Adds to `values`, by name. This loop runs for every field of the file, so it is spelled out."""
         buffer, by_tag = self._buffer, _PLANS[message]
-        values: dict[str, Any] = {}
         first = at
         while at < end:
             start = at
