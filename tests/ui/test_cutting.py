@@ -92,6 +92,12 @@ def test_cut_paste_and_duplicate(window):
     assert document.undo_stack.count() == 3
 
 
+def test_a_call_is_inlined_from_its_context_menu(window):
+    document = show(window, onnxsmith.make_function(parse(MODEL), nodes=["act"], name="F"))
+    from_context_menu(window, "F", "Inline This Call")
+    assert names(document.selected_nodes()) == ["F/act"]
+
+
 def test_the_merge_dialog_judges_each_joint(window):
     show(
         window,
@@ -130,7 +136,7 @@ def test_the_renaming_preview_follows_the_typing(window):
     type_into(dialog.fields["pattern"].widget, "^a$")
     type_into(dialog.fields["replacement"].widget, "b")
     wait_until(lambda: dialog.preview.topLevelItemCount())
-    assert dialog.preview.topLevelItem(0).text(2) == "b  (would clash with “b”)"
+    assert dialog.preview.topLevelItem(0).text(3) == "would clash with “b”"
     assert not dialog.apply_button.isEnabled()
     type_into(dialog.fields["replacement"].widget, "<b>")
     wait_until(lambda: dialog.status.text() == "1 name will change.")

@@ -38,17 +38,26 @@ def _fixed(size: Size) -> bool:
 
 def border_types(scope: Scope, names: Iterable[str]) -> dict[str, Type | None]:
     """From the model's own inputs and outputs, else by inference. A failure leaves gaps."""
+    types = {name: scope.stored_type(name) for name in names}
+    inner = [n for n in types if not (scope.is_main and (scope.input(n) or scope.output(n)))]
     facts = Facts(scope.model)
-    types = {}
-    for name in names:
-        declared = (scope.input(name) or scope.output(name)) if scope.is_main else None
-        try:
-            types[name] = (declared and declared.type) or facts.type(scope, name)
-        except Cancelled:
-            raise
-        except Error:
-            types[name] = scope.stored_type(name)
+    try:
+        for name in (*inner, *(name for name, stored in types.items() if stored is None)):
+            types[name] = _with_stored_symbols(facts.type(scope, name), scope.stored_type(name))
+    except Cancelled:
+        raise
+    except Error:
+        pass  # the caller reports which values stay without a type
     return types
+
+
+def _with_stored_symbols(inferred: Type | None, stored: Type | None) -> Type | None:
+    """The records that stay in the model speak of these sizes by the names in the file."""
+    if not (inferred and stored and inferred.shape and stored.shape) or misfit(inferred, stored):
+        return inferred
+    pairs = zip(inferred.shape, stored.shape, strict=True)
+    sizes = (old if isinstance(old, str) and not _fixed(new) else new for new, old in pairs)
+    return stored.with_dtype(inferred.dtype).with_shape(sizes)
 
 
 def types_from_run(scope: Scope, names: Iterable[str]) -> dict[str, Type]:

@@ -34,13 +34,9 @@ def merge(
     *,
     other: OtherModel,
     connect: Annotated[Mapping[str, str] | None, Option("Connect", _CONNECT)] = None,
-    before: Annotated[
-        bool, Option("The other model comes first", "The other model feeds this one.")
-    ] = False,
-    keep_outputs: Annotated[
-        bool, Option("Keep joined outputs", "Outputs that feed the second model stay outputs.")
-    ] = False,
-    cast: Annotated[bool, Option("Cast", "Add a Cast where joined dtypes differ.")] = False,
+    before: Annotated[bool, Option("The other model comes first, and feeds this one")] = False,
+    keep_outputs: Annotated[bool, Option("Outputs that are joined stay outputs too")] = False,
+    cast: Annotated[bool, Option("Cast where dtypes differ")] = False,
 ) -> Report:
     """Join this model’s outputs to the inputs of another.
 

@@ -3,6 +3,7 @@
 from onnxsmith.analysis.problems import quoted
 from onnxsmith.model import Edit, Graph, GraphEdit, Model, Node, Scope, Tensor, ValueInfo
 from onnxsmith.model.storage import same_content
+from onnxsmith.schemas.schema import is_standard
 from onnxsmith.transforms import Report
 from onnxsmith.transforms.cutting.joints import Joint
 from onnxsmith.transforms.rewriting.batch import add_constants
@@ -51,13 +52,20 @@ def _close_ends(
     if not keep_outputs:
         graph = first.graph
         joined = {info.name: info for info in graph.outputs if info.name in sources}
-        records = [
-            i for n, i in joined.items() if i.type and first.producer(n) and not first.value_info(n)
-        ]
+        records = [info for info in joined.values() if _is_worth_recording(first, info)]
         first.update(
             outputs=[info for info in graph.outputs if info.name not in joined],
             value_info=graph.value_info.appended(*records),
         )
+
+
+def _is_worth_recording(scope: Scope, info: ValueInfo) -> bool:
+    """A graph without type records gets none that inference would find by itself."""
+    producer = scope.producer(info.name)
+    if producer is None or scope.value_info(info.name):
+        return False
+    described = info.doc_string or info.metadata
+    return bool(scope.graph.value_info or described or not is_standard(producer.domain))
 
 
 def _share_equal_weights(host: GraphEdit, guest: GraphEdit) -> set[str]:

@@ -23,10 +23,11 @@ _TYPING_PAUSE = 120  # milliseconds
 class RenamingDialog(TransformDialog):
     def __init__(self, parent: QWidget, document: Document, transform: Transform[...]) -> None:
         super().__init__(parent, document, transform)
-        self.preview = dialog_table("Preview", ["Kind", "Name", "New name"], rows=11)
+        self.preview = dialog_table("Preview", ["Kind", "Name", "New name", "Problem"], rows=11)
         self.preview.setColumnWidth(0, 60)
         self.preview.setColumnWidth(1, 290)
-        self.preview.setMinimumWidth(660)
+        self.preview.setColumnWidth(2, 290)
+        self.preview.setMinimumWidth(840)
         self.status = label(wrap=True)
         self.form.addRow(self.preview)
         self.form.addRow(self.status)
@@ -69,14 +70,15 @@ class RenamingDialog(TransformDialog):
     def _show(self, plan: Renaming) -> None:
         rows = sorted(plan.rows(), key=lambda row: row[:2] not in plan.faults)
         self.preview.clear()
+        self.preview.setColumnHidden(3, not plan.faults)
         for kind, old, new in rows[:_MOST_ROWS]:
             fault = plan.faults.get((kind, old))
-            texts = [kind, old, f"{new}  ({fault})" if fault else new]
+            texts = [kind, old, new, fault or ""]
             item = QTreeWidgetItem(self.preview, list(map(shown, texts)))
-            for column in (1, 2):
+            for column in (1, 2, 3):
                 item.setToolTip(column, tooltip(texts[column]))
             if fault:
-                item.setForeground(2, QColor(theme().error))
+                item.setForeground(3, QColor(theme().error))
         first = f" The first {_MOST_ROWS} are shown." * (len(rows) > _MOST_ROWS)
         if plan.faults:
             self._conclude(f"{counted(len(plan.faults), 'name')} would clash or be empty.", "error")

@@ -1,4 +1,4 @@
-"""Cutting a model on the canvas, and the dialogs for merging and for renaming by pattern."""
+"""Cutting and inlining on the canvas, and the dialogs for merging and renaming by pattern."""
 
 from functools import partial
 
@@ -51,6 +51,15 @@ def install(window: Window) -> None:
             enabled=has_nodes,
             context=always,
         ),
+        Action(
+            "tidy.inline_calls",
+            "Inline This Call",
+            _inline_calls,
+            "Transform/Tidy",
+            200,
+            enabled=when(_has_calls),
+            context=always,
+        ),
     )
     window.transform_dialogs["merge"] = _ask_merge
     window.transform_dialogs["rename-by-pattern"] = _ask_renaming
@@ -85,6 +94,17 @@ def _open_selection(window: Window) -> None:
 
     work = partial(extract.run, source.model, {"nodes": source.selected_refs()})
     window.jobs.start("Extracting the selection", work, show)
+
+
+def _has_calls(document: Document) -> bool:
+    model = document.model
+    return bool(model.functions) and any(map(model.function_for, document.selected_nodes()))
+
+
+def _inline_calls(window: Window) -> None:
+    from onnxsmith.transforms.tidying.functions import inline_function
+
+    window.document.apply(inline_function, nodes=window.document.selected_refs())
 
 
 def _ask_merge(window: Window, transform: Transform[...]) -> None:
