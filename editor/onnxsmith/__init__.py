@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from onnxsmith.transforms.fixes.types import infer_shapes
     from onnxsmith.transforms.import_dragon import import_dragon
     from onnxsmith.transforms.import_paddle import import_paddle
+    from onnxsmith.transforms.random_ops.lower_random import lower_random
     from onnxsmith.transforms.recipes.apply import apply
     from onnxsmith.transforms.schemas.registering import deregister_schemas, register_schemas
     from onnxsmith.transforms.tidying.functions import inline_function, make_function
@@ -52,6 +53,7 @@ __all__ = [
     "infer_shapes",
     "inline_function",
     "load",
+    "lower_random",
     "make_function",
     "merge",
     "paste",

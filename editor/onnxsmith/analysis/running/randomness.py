@@ -14,7 +14,7 @@ _DRAWS = (
 )
 
 
-def _is_random(scope: Scope, node: Node) -> bool:
+def is_random(scope: Scope, node: Node) -> bool:
     if not node.is_op("Dropout") or not node.input(2):
         return node.is_op(*_DRAWS)
     training = scope.constant(node.input(2))
@@ -22,9 +22,7 @@ def _is_random(scope: Scope, node: Node) -> bool:
 
 
 def random_nodes(model: Model) -> list[Node]:
-    return [
-        node for scope in Scopes(model) for node in scope.graph.nodes if _is_random(scope, node)
-    ]
+    return [node for scope in Scopes(model) for node in scope.graph.nodes if is_random(scope, node)]
 
 
 def random_values(model: Model) -> set[str]:

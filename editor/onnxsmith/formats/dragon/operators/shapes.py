@@ -45,11 +45,9 @@ def slice_(b: Builder, op: Call) -> Value:
     axes = [at for at, size in enumerate(sizes) if size >= 0 or not starts.ints or starts.ints[at]]
     if not axes:
         return x
-    ends = (
-        select(b, np.less(sizes, 0), b.constant(_TO_THE_END), starts + b.op("Max", wanted, 1))
-        if min(sizes) <= 0
-        else starts + wanted
-    )
+    ends = starts + (wanted if min(sizes) > 0 else b.op("Max", wanted, 1))
+    if min(sizes) < 0:
+        ends = select(b, b.constant(np.less(sizes, 0)), b.constant(_TO_THE_END), ends)
     if len(axes) < count:
         starts, ends = (b.op("Gather", each, axes) for each in (starts, ends))
     y = b.op("Slice", x, starts, ends, axes)

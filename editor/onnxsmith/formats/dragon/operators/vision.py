@@ -187,7 +187,7 @@ def _rows_that_round_differently(old: list[int] | None, new: list[int] | None) -
     if not 0 < min(new) <= max(new) <= _LONGEST_AXIS:
         raise Error(f"It cannot resize to {new}.")
     rows, agree = [], True
-    for before, after in zip(np.float32(old), np.float32(new), strict=True):
+    for before, after in np.array([old, new], np.float32).T:
         places = np.arange(after, dtype=np.float32)
         rows.append(np.minimum(places * (before / after), before - 1).astype(np.int64))
         agree &= np.array_equal(rows[-1], (places / (after / before)).astype(np.int64))
@@ -210,7 +210,7 @@ def move_blocks(b: Builder, op: Call) -> Value:
     shape = b.sizes(depth, cells * block) if to_space else b.sizes(depth * block**count, cells)
     if count == 2 and x.dtype in FLOATS and (to_space or not mode):
         y = b.op(op.type, x, blocksize=block, mode=mode)
-        return op.own_layout(y.refine([x.dims[0], *(shape.ints or [None] * 3)]))
+        return op.own_layout(y.refine(shape.ints and [x.dims[0], *shape.ints]))
     # The axes of the spatial form, taken apart: batch, channels, then a cell and a block for each.
     sizes = [
         0,

@@ -1,0 +1,247 @@
+"""The lower-random transform."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Annotated, Literal
+
+from onnxsmith.builder import Builder, OpsetTooLow, Value, build_nodes
+from onnxsmith.errors import Cancelled, Error
+from onnxsmith.formats.onnx.wire import signed
+from onnxsmith.model import Edit, GraphEdit, Model, Node, Opset, Type
+from onnxsmith.model.dtypes import FLOATS
+from onnxsmith.model.rewrite import each
+from onnxsmith.model.text import counted
+from onnxsmith.progress import advance
+from onnxsmith.transforms import Option, Report, Role, transform
+from onnxsmith.transforms.opsets.convert_opset import OLDEST_OPSET, convert_opset
+from onnxsmith.transforms.random_ops import function as backing
+from onnxsmith.transforms.random_ops import philox, sources
+from onnxsmith.transforms.random_ops.draws import Reader, describe, own_seeds
+from onnxsmith.transforms.random_ops.noise import Seeds
+from onnxsmith.transforms.random_ops.sites import Sites, is_backed, is_lowerable
+from onnxsmith.transforms.rewriting.batch import stem
+from onnxsmith.transforms.rewriting.calls import remove_uncalled
+from onnxsmith.transforms.rewriting.facts import Facts
+from onnxsmith.transforms.rewriting.refusal import named, refusal
+
+# A prime, so that the rows of a tensor do not line up with the pool and repeat each other.
+POOL_SIZE = 65_537
+_MODES = (
+    (
+        "inputs",
+        "for editing, under onnxruntime. The shape and bounds become inputs of a node that "
+        "can draw integers too. OpenVINO does not load it.",
+    ),
+    (
+        "philox",
+        "for onnxruntime, to get the same results in every run. Not for OpenVINO or any target "
+        "without true 64-bit integers, which computes it wrongly.",
+    ),
+    (
+        "noise-input",
+        "for converters and accelerators without random operators, such as TensorRT, Core ML or "
+        "ncnn. The caller supplies the noise.",
+    ),
+    (
+        "freeze",
+        "for the same targets, if the model’s inputs must stay as they are. The noise is stored in "
+        "the model.",
+    ),
+)
+
+
+@transform("Lower Random Ops…", menu="Transform")
+def lower_random(
+    edit: Edit,
+    *,
+    mode: Annotated[
+        Literal["inputs", "philox", "noise-input", "freeze"], Option("Mode", choices=_MODES)
+    ] = "philox",
+    seed: Annotated[
+        int,
+        Option(
+            "Seed",
+            "For the nodes that have none of their own.",
+            minimum=-(2**63),
+            maximum=2**64 - 1,
+        ),
+    ] = 0,
+    seed_input: Annotated[
+        bool, Option("Seed as an input", "For philox: add the int64 graph input “seed”.")
+    ] = False,
+    mean: Annotated[
+        bool, Option("Use the mean", "For freeze: put the mean in the place of the noise.")
+    ] = False,
+    pool_size: Annotated[
+        int,
+        Option(
+            "Pool size",
+            "For freeze: how many values to store where a shape is dynamic.",
+            minimum=1,
+            maximum=1 << 28,
+        ),
+    ] = POOL_SIZE,
+    nodes: Annotated[
+        Sequence[str],
+        Option("Nodes", "Only these, and what is inside them. By default all.", Role.SELECTION),
+    ] = (),
+) -> Report:
+    """Replace random operators by a form that repeats, or that a converter accepts.
+
+    It handles RandomUniform, RandomNormal, their Like forms, Bernoulli, Multinomial, Dropout in
+    training mode and AttributedRandomUniform, in subgraphs and functions too.
+    """
+    for option, is_set, home in (("seed_input", seed_input, "philox"), ("mean", mean, "freeze")):
+        if is_set and mode != home:
+            raise Error(f"The option “{option}” belongs to the mode {home}, not to {mode}.")
+    seed = signed(seed % 2**64)
+    selected = {edit.find_node(ref)[1].id for ref in nodes} or None
+    make_source: Callable[[Sites], sources.Source] = {
+        "inputs": lambda sites: sources.Inputs(sites, seed),
+        "philox": lambda sites: sources.Philox(sites, seed, seed_input),
+        "noise-input": lambda sites: sources.NoiseInput(sites, seed),
+        "freeze": lambda sites: sources.Frozen(sites, seed, mean, pool_size),
+    }[mode]
+    conversion: list[str] = []
+    start = edit.model
+    while True:
+        attempt = Edit(start)
+        done = [node for _, node in attempt.walk() if mode == "inputs" and is_backed(node)]
+        try:
+            report = _Lowering(make_source(Sites(attempt, selected, done))).run()
+            break
+        except OpsetTooLow as error:
+            start, conversion = _converted(edit.model, error.needed, mode)
+    if report.changed:
+        edit.set_model(attempt.finish())
+        report.summary = f"Lowered {counted(len(report.changed), 'random operator')} ({mode})"
+        report.notes[:0] = conversion
+    elif done:
+        report.summary = "The random operators have their inputs already"
+    elif selected:
+        report.summary = "The selection has no random operators"
+    return report
+
+
+def _converted(model: Model, opset: int, mode: str) -> tuple[Model, list[str]]:
+    edit = Edit(model)
+    try:
+        report = convert_opset.function(edit, target=opset)
+    except Cancelled:
+        raise
+    except Error as error:
+        raise Error(f"The mode {mode} needs opset {opset} here. {error}") from error
+    return edit.finish(), [f"{report.summary}, as the mode {mode} needs.", *report.notes]
+
+
+class _Lowering:
+    def __init__(self, source: sources.Source) -> None:
+        self.source, self.sites, self.edit = source, source.sites, source.sites.edit
+        self.facts = Facts(self.edit.model)
+        self.report = Report("The model has no random operators")
+        self.replaced: list[tuple[GraphEdit, Node]] = []
+        self.seeds: Counter[Seeds | None] = Counter()
+
+    def run(self) -> Report:
+        self._list_unreached()
+        faults = []
+        for at, site in enumerate(self.sites.found):
+            advance("Lowering random operators", at, len(self.sites.found))
+            scope, node = self.sites[site]
+            try:
+                self._lower(scope, node)
+            except (Cancelled, OpsetTooLow):
+                raise
+            except Error as error:
+                faults.append(f"{named(scope, node)}: {error}")
+        if faults:
+            raise refusal("The random operators cannot be lowered, so nothing was changed:", faults)
+        self._clear_up()
+        notes = self.source.notes
+        if self.sites.copied:
+            notes.append(
+                "Each call of a function needs its own noise, so these copies were made: "
+                f"{', '.join(self.sites.copied)}."
+            )
+        if any(seeds and n > 1 for seeds, n in self.seeds.items()):
+            notes.append("Some nodes have equal seeds of their own, and so draw from one stream.")
+        self.report.notes = list(dict.fromkeys(notes))
+        return self.report
+
+    def _list_unreached(self) -> None:
+        found = {site.node_id for site in self.sites.found}
+        for scope, node in self.edit.walk():
+            is_ours = scope.function is not None and scope.function.domain == backing.DOMAIN
+            if (
+                node.id not in found
+                and is_lowerable(scope, node)
+                and not (is_ours or is_backed(node))
+            ):
+                reason = (
+                    "not selected" if self.sites.has_selection else "the main graph never runs it"
+                )
+                self.report.kept.append((named(scope, node), reason))
+        if self.report.kept:
+            self.report.summary = "The model runs no random operators"
+
+    def _type_of(self, scope: GraphEdit, name: str) -> Type | None:
+        found = self.facts.type(scope, name)
+        if not (found and found.dtype) and any(node.domain for _, node in self.replaced):
+            self.facts = Facts(self.edit.model)  # it may come from a custom node that is gone now
+            return self.facts.type(scope, name)
+        return found
+
+    def _lower(self, scope: GraphEdit, node: Node) -> None:
+        scope.import_opset("", philox.OPSET)
+        b = Builder(scope.opset() or philox.OPSET)
+        b.label = stem(node)
+        read = Reader(
+            b, scope, node, lambda name: self._type_of(scope, name), self.source.fixes_shapes
+        )
+        seeds = own_seeds(read)
+        results = self.source.results(sources.Spot(b, scope, node, seeds), describe(read))
+        if any(node.outputs[len(results) :]):
+            raise Error(f"It lists {len(node.outputs)} outputs, but has {len(results)}.")
+        if any(owner.is_op("SequenceMap") for owner in self.sites.owners(scope)):
+            self.source.notes.append("In a SequenceMap, fixed noise is the same for each element.")
+        self.report.changed.append(named(scope, node))
+        _replace(b, scope, node, results)
+        self.replaced.append((scope, node))
+        self.seeds[seeds] += not isinstance(self.source, sources.NoiseInput)
+
+    def _clear_up(self) -> None:
+        """What only the old nodes needed goes with them: inputs, functions and domains."""
+        edit, before = self.edit, self.edit.model
+        for scope, node in self.replaced:
+            if scope.id in edit:
+                scope.remove_orphans(node.inputs)
+        custom = [node for _, node in self.replaced if not node.is_op(node.op_type)]
+        remove_uncalled(edit, {f.id for node in custom if (f := before.function_for(node))})
+        used = {node.domain for _, node in edit.walk()} | {f.domain for f in edit.model.functions}
+        if gone := {node.domain for node in custom} - used:
+
+            def kept(opsets: tuple[Opset, ...]) -> tuple[Opset, ...]:
+                return tuple(opset for opset in opsets if opset.domain not in gone)
+
+            functions = each(edit.model.functions, lambda f: replace(f, opsets=kept(f.opsets)))
+            edit.update(opsets=kept(edit.model.opsets), functions=functions)
+
+
+def _replace(b: Builder, scope: GraphEdit, old: Node, results: list[Value]) -> None:
+    """The node that makes the first result takes over the old one's name and notes."""
+    named_results = {name: value for name, value in zip(old.outputs, results, strict=False) if name}
+    nodes, tensors = build_nodes(b, scope.edit, named_results)
+    if any(not node.is_op("Identity", "Constant") for node in nodes):
+        b.require(OLDEST_OPSET, "Broadcasting")
+    if scope.model.ir_version < 4 and any(tensor.dtype not in FLOATS for tensor in tensors):
+        b.require(9, "An integer Constant")
+    first = next(iter(named_results), None)
+    for at, node in enumerate(nodes):
+        if first in node.outputs:
+            nodes[at] = replace(
+                node, name=old.name, doc_string=old.doc_string, metadata=old.metadata, id=old.id
+            )
+    scope.splice({old.id: nodes})
+    for tensor in tensors:
+        scope.add_constant(tensor)
