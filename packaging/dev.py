@@ -64,6 +64,8 @@ def install(extra=""):
     pip = (PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check")
     if call(*pip, "-c", PINS, "-e", f".[{extra}]" if extra else ".", cwd=ROOT):
         sys.exit("The installation failed; pip's reason is above.")
+    # As pip does for an ordinary install. Where Python may not cache, each start would compile.
+    call(PYTHON, "-m", "compileall", "-q", ROOT / "editor")
     for each in (stamp, VENV / "installed-run"):
         each.write_text(digest)
 

@@ -1,0 +1,131 @@
+"""Whatever stops a save, the old model or the new one is on disk, whole."""
+
+import errno
+import os
+import shutil
+import stat
+import subprocess
+import sys
+import time
+from itertools import count
+
+import pytest
+
+import onnxsmith
+from onnxsmith import Error
+from onnxsmith.formats import atomic
+from tests.support.files import copy_of, files_in, weights_of
+from tests.support.processes import python_environment
+
+LAYOUTS = ["mlp", "external_one_file", "external_many_files", "external_subfolder"]
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions or fork")
+
+# A child for each call that changes the disk, which dies just before it, with no clean-up.
+KILLER = """
+import os, shutil, signal, sys, onnxsmith
+from itertools import count
+source, root = sys.argv[1:]
+onnxsmith.randomize, onnxsmith.rename, onnxsmith.save
+for last in count():
+    folder = shutil.copytree(os.path.dirname(source), f"{root}/{last}")
+    path = os.path.join(folder, os.path.basename(source))
+    if not os.fork():
+        model = onnxsmith.randomize(onnxsmith.load(path), seed=1)
+        model = onnxsmith.rename(model, old="#0", new="edited", kind="node")
+        calls = count()
+        def audit(event, arguments):
+            writes = event == "open" and "x" in str(arguments[1])
+            if writes or event in ("os.rename", "os.remove", "os.link", "os.chmod"):
+                if next(calls) == last:
+                    os.kill(os.getpid(), signal.SIGKILL)
+        sys.addaudithook(audit)
+        onnxsmith.save(model, path)
+        os._exit(0)
+    if not os.WIFSIGNALED(os.wait()[1]):
+        break
+"""
+
+
+def state(model):
+    return model.graph.nodes[0].name, weights_of(model)
+
+
+def edited(model):
+    return onnxsmith.rename(onnxsmith.randomize(model, seed=1), old="#0", new="edited", kind="node")
+
+
+@posix_only
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_a_kill_at_any_moment(name, tmp_path):
+    path = copy_of(name, tmp_path / "source")
+    old = onnxsmith.load(path)
+    command = [sys.executable, "-c", KILLER, path, tmp_path / "runs"]
+    subprocess.run(command, env=python_environment(), check=True)
+    found = [state(onnxsmith.load(run / path.name)) for run in (tmp_path / "runs").iterdir()]
+    assert all(each in (state(old), state(edited(old))) for each in found)
+    assert state(old) in found and state(edited(old)) in found
+
+
+@pytest.mark.parametrize("name", LAYOUTS)
+@pytest.mark.parametrize("failing", ["fsync", "replace"])
+def test_a_full_disk_at_any_moment(name, failing, tmp_path, monkeypatch):
+    real, failures = getattr(os, failing), 0
+    for last in count():
+        path = copy_of(name, tmp_path / str(last))
+        old, before, calls = onnxsmith.load(path), files_in(path.parent), count()
+        new = edited(old)
+
+        def full(*arguments, calls=calls, last=last):
+            if next(calls) >= last:
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+            return real(*arguments)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(os, failing, full)
+            try:
+                onnxsmith.save(new, path)
+                break
+            except Error as error:
+                failures += 1
+                assert os.strerror(errno.ENOSPC) in str(error)
+        assert files_in(path.parent) == before or state(onnxsmith.load(path)) == state(new)
+        onnxsmith.save(new, tmp_path / "elsewhere.onnx")
+        assert state(onnxsmith.load(tmp_path / "elsewhere.onnx")) == state(new)
+    assert failures
+
+
+@posix_only
+@pytest.mark.parametrize("locked", ["folder", "file"])
+def test_what_is_read_only_is_left_alone(locked, tmp_path):
+    path = copy_of("external_one_file", tmp_path)
+    before = files_in(tmp_path)
+    (tmp_path if locked == "folder" else path).chmod(0o555)
+    # Root ignores permissions until it gives up the capability to.
+    prefix = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
+    if prefix and (not shutil.which("setpriv") or subprocess.call([*prefix, "true"])):
+        pytest.skip("root cannot be made to heed permissions here")
+    command = [*prefix, sys.executable, "-m", "onnxsmith", "randomize", path, "-o", path]
+    done = subprocess.run(command, env=python_environment(), capture_output=True, text=True)
+    tmp_path.chmod(0o755)
+    assert done.returncode == 2
+    assert "Cannot write" in done.stderr
+    assert files_in(tmp_path) == before
+
+
+@posix_only
+def test_permissions_are_kept(tmp_path):
+    path = copy_of("external_one_file", tmp_path)
+    for each in tmp_path.iterdir():
+        each.chmod(0o640)
+    onnxsmith.save(edited(onnxsmith.load(path)), path)
+    assert {stat.S_IMODE(each.stat().st_mode) for each in tmp_path.iterdir()} == {0o640}
+
+
+def test_a_later_save_clears_what_a_killed_one_left(tmp_path):
+    path = copy_of("mlp", tmp_path)
+    old, recent = atomic.temporary_name(path), atomic.temporary_name(path)
+    old.touch()
+    recent.touch()
+    os.utime(old, (time.time() - 86_400,) * 2)
+    onnxsmith.save(onnxsmith.load(path), path)
+    assert set(tmp_path.iterdir()) == {path, recent}
