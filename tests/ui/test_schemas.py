@@ -8,6 +8,8 @@ from onnxsmith.schemas.stored import registered_schemas
 from onnxsmith.ui.schemas.browser import OperatorBrowser
 from onnxsmith.ui.schemas.form import SchemaForm
 from onnxsmith.ui.schemas.manager import SchemaManager
+from tests.support.canvas import click_node
+from tests.support.inspector import edit_attribute, load_schemas
 from tests.support.models import corpus, corpus_path, floats, run
 from tests.support.problems import FULL, SCALE, scale_with, scaling_model
 from tests.support.window import (
@@ -33,6 +35,36 @@ def manager(window):
 
 def names(document):
     return [schema.name for schema in registered_schemas(document.model)]
+
+
+def test_registering_from_the_menu_reaches_one_tab_only(window):
+    load_schemas()
+    model = scaling_model()
+    other, document = show(window, model), show(window, model)
+    assert [problem.kind for problem in checked(window).problems] == ["no-schema"]
+    assert document.type_of(document.scope, "s") is None
+    dialog = manager(window)
+    with answering(SCALE):
+        click_button(dialog, "Register File…")
+    click_button(dialog, "Close")
+    assert not checked(window).problems and "problems" not in document.overlays
+    assert str(document.type_of(document.scope, "r")) == "float32[batch, 3]"
+
+    click_node(window, "scale")
+    assert edit_attribute(window, "factor", "much")
+    assert not edit_attribute(window, "factor", "0.5")
+    assert document.scope.nodes_named("scale")[0].get("factor") == 0.5
+
+    window.show_document(other)
+    assert [problem.kind for problem in checked(window).problems] == ["no-schema"]
+    assert other.model is model and other.type_of(other.scope, "s") is None
+
+    window.show_document(document)
+    press(window, "Ctrl+Z")
+    assert document.scope.nodes_named("scale")[0].get("factor") == 2.0
+    press(window, "Ctrl+Z")
+    assert [problem.kind for problem in checked(window).problems] == ["no-schema"]
+    assert document.model is model and document.type_of(document.scope, "s") is None
 
 
 def test_a_schema_file_can_be_dropped_alone_or_with_its_model(window, tmp_path):

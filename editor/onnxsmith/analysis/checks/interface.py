@@ -18,6 +18,10 @@ def lacks_rank(found: Type | None) -> bool:
     return found is not None and bool(found.tensor or found.sparse_tensor) and found.shape is None
 
 
+def _has_negative_size(found: Type | None) -> bool:
+    return any(isinstance(size, int) and size < 0 for size in (found and found.shape) or ())
+
+
 def check_interface(scopes: Scopes, types: Types) -> Iterator[Problem]:
     main = scopes.main
     for what, infos in (("input", main.graph.inputs), ("output", main.graph.outputs)):
@@ -39,6 +43,11 @@ def check_interface(scopes: Scopes, types: Types) -> Iterator[Problem]:
                 info.name,
                 main.id,
             )
+    interface = (*main.graph.inputs, *main.graph.outputs)
+    if names := [info.name for info in interface if _has_negative_size(info.type)]:
+        text = f"A negative size is declared for {listed(names)}, which onnx takes literally."
+        remedy = "Give a dimension that may vary a name, such as batch."
+        yield Problem("warning", "negative-size", text, remedy, value=names[0], scope=main.id)
     for scope in scopes if 0 < scopes.model.ir_version < 4 else ():
         names = [t.name for t in scope.graph.initializers if t.name and not scope.input(t.name)]
         if names:

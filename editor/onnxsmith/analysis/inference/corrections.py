@@ -91,7 +91,9 @@ def misleads_symbolic_engine(node: Node, inputs: Inputs) -> bool:
     return node.op_type == "MelWeightMatrix"
 
 
-def without_guesses(node: Node, inputs: Inputs, outputs: list[Fact], new: Placeholders) -> list[Fact]:
+def without_guesses(
+    node: Node, inputs: Inputs, outputs: list[Fact], new: Placeholders
+) -> list[Fact]:
     """onnx's rule for Attention counts a symbolic size as zero."""
     if not node.is_op("Attention") or all(fact.static_dims is not None for fact in inputs if fact):
         return outputs
@@ -102,6 +104,16 @@ def without_guesses(node: Node, inputs: Inputs, outputs: list[Fact], new: Placeh
             dims[-1] = new()
         mended.append(Fact(fact.dtype, tuple(dims)) if dims else fact)
     return mended
+
+
+def ml_dims(node: Node, first: Dims, output: int, new: Placeholders) -> Dims | None:
+    """For the classical models of ai.onnx.ml, of which onnx often gives only the dtype."""
+    if node.op_type in ("Binarizer", "Imputer", "Normalizer", "Scaler"):
+        return first
+    if len(first) != 2 or not node.op_type.endswith(("Classifier", "Regressor")):
+        return None
+    is_label = node.op_type.endswith("Classifier") and output == 0
+    return first[:1] if is_label else (first[0], new())
 
 
 def size_mismatch(node: Node, inputs: Inputs, output: Fact) -> str:

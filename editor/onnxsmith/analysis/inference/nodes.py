@@ -9,10 +9,11 @@ from onnxsmith.analysis.conformance import form_complaints, type_complaints
 from onnxsmith.analysis.inference import corrections, onnx_engine, symbols
 from onnxsmith.analysis.inference.facts import UNKNOWN, Fact, Placeholders, tensor_fact
 from onnxsmith.analysis.inference.folding import folded
+from onnxsmith.analysis.inference.twins import TWIN_OPSET, twin_of
 from onnxsmith.analysis.operators import Operators
 from onnxsmith.analysis.problems import Complaint
 from onnxsmith.errors import Error
-from onnxsmith.model import Attribute, Node
+from onnxsmith.model import Attribute, DType, Node
 from onnxsmith.model.scope import constant_tensor
 from onnxsmith.model.text import shown
 from onnxsmith.model.types import shape_text
@@ -102,7 +103,7 @@ class _Question:
         version: int,
         inputs: list[Fact | None],
     ) -> None:
-        self.exact, self.cautious = inference.exact, inference.cautious
+        self.inference, self.exact, self.cautious = inference, inference.exact, inference.cautious
         self.node, self.schema, self.version, self.inputs = node, schema, version, inputs
         self.is_standard = schema.origin == Origin.ONNX and not schema.domain
         self.new = Placeholders()
@@ -162,9 +163,10 @@ class _Question:
         if self.is_standard and is_sound and broadcasts and schema.since_version >= 7:
             dims = corrections.broadcast_dims(node, inputs, self.new, exact=self.exact)
             outputs[0] = Fact(outputs[0].dtype, dims)
-        elif self.is_standard and is_sound and corrections.misleads_symbolic_engine(node, inputs):
-            pass
-        elif schema.origin != Origin.REGISTERED and not self._is_settled(outputs):
+        elif schema.origin == Origin.RUNTIME and is_sound and (twin := twin_of(node)):
+            floats = [fact and Fact(DType.FLOAT, fact.dims) for fact in inputs[: len(twin.inputs)]]
+            outputs[0] = Fact(dims=self.inference.answer(twin, TWIN_OPSET, floats).outputs[0].dims)
+        elif self._needs_second_opinion(outputs, is_sound):
             from onnxsmith.analysis.inference import symbolic_engine
 
             second, seconded = symbolic_engine.infer(proto, self.version, inputs)
@@ -178,8 +180,16 @@ class _Question:
             self._object(objection, seconded)
         return outputs
 
-    def _is_settled(self, outputs: list[Fact]) -> bool:
-        return all(
+    def _needs_second_opinion(self, outputs: list[Fact], is_sound: bool) -> bool:
+        if self.schema.origin == Origin.REGISTERED:
+            return False
+        if (
+            self.is_standard
+            and is_sound
+            and corrections.misleads_symbolic_engine(self.node, self.inputs)
+        ):
+            return False
+        return not all(
             not name
             or fact.other is not None
             or (fact.dims is not None and not any(map(symbols.has_placeholder, fact.dims)))
@@ -199,7 +209,10 @@ class _Question:
     def _completed(self, index: int, fact: Fact) -> Fact:
         if fact.other is not None:
             return fact
-        dims = fact.dims and tuple([dim if _is_usable(dim) else self.new() for dim in fact.dims])
+        dims, first = fact.dims, self.inputs[0] if self.inputs else None
+        if dims is None and self.schema.domain == "ai.onnx.ml" and first and first.dims:
+            dims = corrections.ml_dims(self.node, first.dims, index, self.new)
+        dims = dims and tuple([dim if _is_usable(dim) else self.new() for dim in dims])
         return Fact(fact.dtype or self._dtype(self.schema.output(index)), dims)
 
     def _object(self, objection: str, seconded: bool) -> None:

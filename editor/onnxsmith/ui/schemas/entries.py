@@ -124,19 +124,19 @@ _DOC = Column("doc", "Description", 3)
 _SLOT = (
     _NAME,
     Column("type", "Type", 2, "T or int64"),
-    Column("count", "Count", 2, choices=tuple(_COUNTS)),
+    Column("count", "Count", 3, choices=tuple(_COUNTS)),
 )
 LISTINGS = {
     "inputs": Listing(
-        "input", (*_SLOT, Column("doc", "Description", 10)), _input_texts, _input_data
+        "input", (*_SLOT, Column("doc", "Description", 11)), _input_texts, _input_data
     ),
     "outputs": Listing(
         "output",
         (
             *_SLOT,
-            Column("rule", "Shape", 2, choices=tuple(_RULES)),
+            Column("rule", "Shape", 3, choices=tuple(_RULES)),
             Column("operands", "Given by", 3, "X[:-1], units * 2"),
-            Column("dtype_from", "Dtype attribute"),
+            Column("dtype_from", "Dtype from", 2, "attribute"),
             _DOC,
         ),
         _output_texts,
@@ -147,16 +147,16 @@ LISTINGS = {
         (
             _NAME,
             Column("type", "Type", choices=tuple(KINDS)),
-            Column("need", "Use", choices=("optional", "required")),
+            Column("need", "Use", 3, choices=("optional", "required")),
             Column("default", "Default"),
-            Column("doc", "Description", 8),
+            Column("doc", "Description", 9),
         ),
         _attribute_texts,
         _attribute_data,
     ),
     "type_constraints": Listing(
         "type variable",
-        (_NAME, Column("types", "Stands for", 14, "float32, float16, seq(tensor(int64))")),
+        (_NAME, Column("types", "Stands for", 16, "float32, float16, seq(tensor(int64))")),
         lambda data: {"name": data.get("name", ""), "types": ", ".join(data.get("types", ()))},
         lambda texts, _: {"name": texts["name"], "types": _split(texts["types"])},
     ),

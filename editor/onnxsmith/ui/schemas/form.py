@@ -36,7 +36,7 @@ _NEW: Data = {
     "outputs": [{"name": "Y", "type": "T", "shape_like": "X"}],
     "type_constraints": {"T": ["tensor(float)"]},
 }
-_SIZE = QSize(980, 680)
+_SIZE = QSize(980, 720)
 _BODY_HINT = "Optional. Nodes in ONNX text syntax, which make the operator run: Y = Relu(X)"
 
 

@@ -109,6 +109,7 @@ class SchemaManager(QDialog):
         self, *entries: tuple[str, Callable[[], object], Callable[[], object] | None]
     ) -> QVBoxLayout:
         column = QVBoxLayout()
+        column.setSpacing(5)
         for title, act, needs in entries:
             button = QPushButton(title, autoDefault=False)
             button.clicked.connect(lambda _=False, act=act: self._attempt(act))
