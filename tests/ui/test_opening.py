@@ -1,7 +1,12 @@
 import shutil
 
-from tests.support.models import corpus_names, corpus_path
-from tests.support.window import answering, choose, drop, press, settle
+import pytest
+from PySide6.QtTest import QTest
+
+import onnxsmith
+from tests.support.files import copy_of, files_in
+from tests.support.models import UNOPENABLE, as_bytes, corpus_names, corpus_path
+from tests.support.window import LEFT, answering, choose, drop, press, settle
 
 
 def titles(window):
@@ -34,3 +39,88 @@ def test_open_from_the_menu_and_from_recent_files(window, tmp_path):
     choose(window, "File", "Open Recent", str(path).replace("&", "&&"))
     settle(window)
     assert window.document.path == path
+
+
+def test_every_corpus_file_opens_and_draws(window):
+    for name in corpus_names("valid") + corpus_names("broken"):
+        document = drop(window, corpus_path(name))
+        assert document.source == corpus_path(name)
+        for scope in document.scopes:
+            document.enter(scope.id)
+            settle(window)
+            diagram = window.page.canvas.scene.diagram
+            assert all(diagram.holders(node.id) for node in scope.graph.nodes), name
+            window.grab()
+        press(window, "Ctrl+W")
+
+
+@pytest.mark.parametrize("name", sorted(UNOPENABLE))
+def test_a_file_that_cannot_open_gets_a_message(window, name):
+    assert drop(window, corpus_path(name)) is None
+    assert window.banner.level == "error"
+    assert corpus_path(name).name in window.banner.text
+
+
+def test_a_folder_may_be_dropped_anywhere(window, tmp_path):
+    drop(window, corpus_path("mlp"))
+    targets = (window.page.canvas, window.show_panel("operators").field, window.statusBar())
+    for number, widget in enumerate((*targets, window.show_panel("inspector"))):
+        path = copy_of("external_subfolder", tmp_path / str(number))
+        assert drop(window, path.parent, on=widget).path == path
+
+
+def test_an_example_opens_from_the_welcome_page_and_has_no_file(window):
+    examples = window.welcome.examples
+    at = examples.visualRect(examples.model().index(0, 0)).center()
+    QTest.mouseClick(examples.viewport(), LEFT, pos=at)
+    settle(window)
+    assert window.document.model.graph.nodes
+    assert window.document.path is None
+
+
+def edited_copy(window, folder):
+    path = copy_of("external_one_file", folder)
+    document = drop(window, path)
+    document.attempt(onnxsmith.randomize, seed=1)
+    return path, document
+
+
+def test_closing_unsaved_work_asks(window, tmp_path):
+    path, document = edited_copy(window, tmp_path)
+    before = files_in(tmp_path)
+    assert titles(window) == ["model.onnx •"]
+    with answering("Cancel"):
+        assert not window.close()
+    with answering("Don’t Save"):
+        press(window, "Ctrl+W")
+    assert window.current is None and files_in(tmp_path) == before
+    path, document = edited_copy(window, tmp_path)
+    expected = document.model.to_proto()
+    with answering("Save"):
+        press(window, "Ctrl+W")
+    settle(window)
+    assert window.current is None
+    assert onnxsmith.load(path).to_proto() == expected
+
+
+def test_undo_reaches_back_past_a_save_onto_the_file(window, tmp_path):
+    _, document = edited_copy(window, tmp_path)
+    before = files_in(tmp_path)
+    press(window, "Ctrl+S")
+    assert not document.modified and files_in(tmp_path) != before
+    press(window, "Ctrl+Z")
+    assert document.modified
+    press(window, "Ctrl+S")
+    assert files_in(tmp_path) == before
+
+
+def test_after_a_failed_save_the_model_can_go_elsewhere(window, tmp_path):
+    path, document = edited_copy(window, tmp_path / "gone")
+    document.path = tmp_path / "absent" / path.name
+    press(window, "Ctrl+S")
+    assert "not saved" in window.banner.text and document.modified
+    with answering(tmp_path / "other.onnx"):
+        QTest.mouseClick(window.banner.buttons["Save As…"], LEFT)
+    settle(window)
+    assert not document.modified
+    assert as_bytes(onnxsmith.load(tmp_path / "other.onnx")) == as_bytes(document.model)
