@@ -1,0 +1,103 @@
+"""Every registered transform, with seeded arguments, on every valid model of the corpus.
+
+Set ONNXSMITH_SEEDS to try more draws than one.
+"""
+
+import os
+from functools import cache
+
+import pytest
+
+import onnxsmith
+from onnxsmith.analysis.deviation import Tolerance, deviation
+from onnxsmith.analysis.running import complete_inputs
+from onnxsmith.transforms import all_transforms
+from onnxsmith.ui.document import Document
+from onnxsmith.ui.jobs import Jobs
+from tests.support.arguments import drawn_arguments
+from tests.support.models import UNRUNNABLE, as_bytes, corpus, corpus_names, run
+
+SEEDS = range(int(os.environ.get("ONNXSMITH_SEEDS", "1")))
+BUILT_IN = [t for t in all_transforms() if t.function.__module__.startswith("onnxsmith.")]
+# Single edits that do as they are told, so that a graph can be rewired one step at a time.
+MAY_BREAK = {
+    *("connect", "connect-output", "disconnect", "delete-nodes", "delete-value"),
+    *("remove-input", "remove-output", "remove-attribute", "set-attribute", "set-node-output"),
+    *("set-opset", "convert-tensor", "replace-tensor"),
+}
+# A valid model gives these nothing to do.
+IDLE = {
+    *("add-missing-imports", "make-names-unique", "sort-nodes", "type-outputs", "locate-data"),
+    *("deregister-schemas", "lower-random", "to-float32"),
+}
+
+
+def errors(model):
+    return [each for each in onnxsmith.check(model) if each.severity == "error"]
+
+
+@cache
+def case(name):
+    model = corpus(name)
+    return model, as_bytes(model), {each.kind for each in errors(model)}
+
+
+@cache
+def truth(name):
+    model = case(name)[0]
+    feeds = complete_inputs(model)
+    return feeds, run(model, feeds)
+
+
+def apply_and_undo(transform, name, arguments, jobs):
+    """Returns whether the model changed."""
+    model, data, known = case(name)
+    document = Document(model, jobs)
+    try:
+        document.attempt(transform, **arguments)
+    except onnxsmith.Error as refusal:
+        assert len(str(refusal).split()) > 3
+        assert "Error" not in str(refusal)
+        assert document.model is model
+    result = document.model
+    assert document.undo_stack.count() == (result is not model)
+    document.undo_stack.undo()
+    assert as_bytes(document.model) == data
+    if result is model:
+        return False
+    assert as_bytes(result) != data
+    if transform.name not in MAY_BREAK:
+        assert [each.message for each in errors(result) if each.kind not in known] == []
+    if transform.preserves_outputs and name not in UNRUNNABLE:
+        assert_preserved(transform, name, result)
+    return True
+
+
+def assert_preserved(transform, name, result):
+    feeds, outputs = truth(name)
+    if [(i.name, i.type) for i in result.graph.inputs if i.name in feeds] != [
+        (i.name, i.type) for i in case(name)[0].graph.inputs if i.name in feeds
+    ] or any(
+        a.type.dtype != b.type.dtype
+        for a, b in zip(result.graph.outputs, case(name)[0].graph.outputs, strict=True)
+    ):
+        return  # it was asked to change what the model takes or gives
+    declared = transform.preserves_outputs
+    tolerance = declared if isinstance(declared, Tolerance) else Tolerance()
+    for wanted, found in zip(outputs, run(result, feeds), strict=True):
+        assert deviation(wanted, found, tolerance).agrees
+
+
+@pytest.mark.parametrize("transform", BUILT_IN, ids=lambda each: each.name)
+def test_it_adds_no_error_and_undoes_or_else_refuses(transform, qapp, tmp_path):
+    jobs, changes, failures = Jobs(), 0, []
+    for name in corpus_names("valid"):
+        for seed in SEEDS:
+            key = f"{transform.name} {name} {seed}"
+            arguments = drawn_arguments(transform, case(name)[0], key, tmp_path)
+            try:
+                changes += apply_and_undo(transform, name, arguments, jobs)
+            except Exception as failure:
+                failures.append(f"{name} with {arguments}: {failure!r:.400}")
+    assert not failures, "\n".join(failures)
+    assert changes or transform.name in IDLE
