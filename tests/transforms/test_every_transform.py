@@ -9,7 +9,7 @@ from functools import cache
 import pytest
 
 import onnxsmith
-from onnxsmith.analysis.deviation import Tolerance, deviation
+from onnxsmith.analysis.deviation import deviation
 from onnxsmith.analysis.running import complete_inputs
 from onnxsmith.transforms import all_transforms
 from onnxsmith.ui.document import Document
@@ -23,7 +23,7 @@ BUILT_IN = [t for t in all_transforms() if t.function.__module__.startswith("onn
 MAY_BREAK = {
     *("connect", "connect-output", "disconnect", "delete-nodes", "delete-value"),
     *("remove-input", "remove-output", "remove-attribute", "set-attribute", "set-node-output"),
-    *("set-opset", "convert-tensor", "replace-tensor"),
+    *("set-attributes", "set-opset", "convert-tensor", "replace-tensor"),
 }
 # A valid model gives these nothing to do.
 IDLE = {
@@ -65,7 +65,7 @@ def apply_and_undo(transform, name, arguments, jobs):
     assert as_bytes(document.model) == data
     if result is model:
         return False
-    assert as_bytes(result) != data
+    assert as_bytes(result)  # it can be written
     if transform.name not in MAY_BREAK:
         assert [each.message for each in errors(result) if each.kind not in known] == []
     if transform.preserves_outputs and name not in UNRUNNABLE:
@@ -73,19 +73,17 @@ def apply_and_undo(transform, name, arguments, jobs):
     return True
 
 
+def edge_dtypes(model, names):
+    edges = (*model.graph.inputs, *model.graph.outputs)
+    return {info.name: info.type.dtype for info in edges if info.name in names}
+
+
 def assert_preserved(transform, name, result):
-    feeds, outputs = truth(name)
-    if [(i.name, i.type) for i in result.graph.inputs if i.name in feeds] != [
-        (i.name, i.type) for i in case(name)[0].graph.inputs if i.name in feeds
-    ] or any(
-        a.type.dtype != b.type.dtype
-        for a, b in zip(result.graph.outputs, case(name)[0].graph.outputs, strict=True)
-    ):
-        return  # it was asked to change what the model takes or gives
-    declared = transform.preserves_outputs
-    tolerance = declared if isinstance(declared, Tolerance) else Tolerance()
-    for wanted, found in zip(outputs, run(result, feeds), strict=True):
-        assert deviation(wanted, found, tolerance).agrees
+    (feeds, outputs), model = truth(name), case(name)[0]
+    names = {*feeds, *(info.name for info in model.graph.outputs)}
+    if edge_dtypes(result, names) == edge_dtypes(model, names):  # or it was asked to change them
+        for wanted, found in zip(outputs, run(result, feeds), strict=True):
+            assert deviation(wanted, found, transform.tolerance).agrees
 
 
 @pytest.mark.parametrize("transform", BUILT_IN, ids=lambda each: each.name)

@@ -20,7 +20,7 @@ from tests.support.models import corpus, run
 @pytest.mark.parametrize(("make", "integer_op"), [(cnn, "ConvInteger"), (transformer, "Gather")])
 def test_weights_become_bytes_and_outputs_stay_close(make, integer_op, per_channel):
     model = make()
-    new = onnxsmith.quantize_dynamic(model, per_channel=per_channel, reduce_range=True)
+    new = onnxsmith.quantize_dynamic(model, per_channel=per_channel)
     assert_same_outputs(model, new, 0.03)
     assert interface(new) == interface(model)
     assert not operators(new).keys() & {"Conv", "Gemm"}
@@ -37,7 +37,8 @@ def test_it_computes_what_the_quantizer_of_onnxruntime_gives(tmp_path, per_chann
     source, theirs = tmp_path / "source.onnx", tmp_path / "theirs.onnx"
     onnxsmith.save(model, source)
     quantization.quantize_dynamic(source, theirs, per_channel=per_channel)
-    ours, feeds = onnxsmith.quantize_dynamic(model, per_channel=per_channel), feeds_for(model)
+    ours = onnxsmith.quantize_dynamic(model, per_channel=per_channel, reduce_range=False)
+    feeds = feeds_for(model)
     np.testing.assert_allclose(run(ours, feeds), run(theirs, feeds), atol=1e-6)
 
 
@@ -46,7 +47,7 @@ def test_a_weight_that_two_branches_share_is_stored_once():
         y = If (c) <then_branch = a () => (float[2,4] p) { p = MatMul (x, $w[4,4]) },
                     else_branch = b () => (float[2,4] q) { n = Neg (x)  q = MatMul (n, w) }>
     }""")
-    new = onnxsmith.quantize_dynamic(model, reduce_range=True)
+    new = onnxsmith.quantize_dynamic(model)
     assert_same_outputs(model, new, 0.03)
     assert [t.name for t in new.graph.initializers if len(t.dims) == 2] == ["w_quantized"]
 
@@ -58,14 +59,14 @@ def test_a_weight_in_a_function_is_quantized_there():
         f (p) => (q) { w = Constant <value = float[2,2] {1, 0, 0.5, 0}> ()  q = MatMul (p, w) }""",
         imports=', "local" : 1',
     )
-    new = onnxsmith.quantize_dynamic(model, reduce_range=True)
+    new = onnxsmith.quantize_dynamic(model)
     assert_same_outputs(model, new, 0.03)
     assert operators(new)["MatMulInteger"] == 1
 
 
 def test_an_old_opset_is_raised_and_the_report_says_so():
     model = corpus("opset7_conv_bn")
-    new, report = outcome("quantize-dynamic", model, reduce_range=True)
+    new, report = outcome("quantize-dynamic", model)
     assert_same_outputs(model, new, 0.5)
     assert new.opset() == 11
     assert "needs opset 11" in report

@@ -17,6 +17,7 @@ from onnxsmith.transforms.converting.retyping import Key, Retyping, extremes
 
 _NEED_PRECISION = (
     *("Range", "CumSum", "DFT", "STFT", "NonMaxSuppression", "RoiAlign"),
+    *("EyeLike", "HannWindow", "HammingWindow", "BlackmanWindow"),  # runtimes lack float16 forms
     *("QuantizeLinear", "DequantizeLinear", "Bernoulli", "Multinomial"),
     *("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"),
 )

@@ -38,8 +38,8 @@ def quantize_dynamic(
         bool, Option("A scale per channel", "More exact than one scale for each weight.")
     ] = True,
     reduce_range: Annotated[
-        bool, Option("Use 7 bits", "For x86 processors without VNNI, on which 8 can saturate.")
-    ] = False,
+        bool, Option("7 bits in products", "With 8, sums saturate on x86 processors without VNNI.")
+    ] = True,
     keep_nodes: Annotated[
         Sequence[str], Option("Nodes to keep", "These stay in float32, by name or by an output.")
     ] = (),
@@ -57,7 +57,7 @@ def quantize_dynamic(
         report.notes += [f"Quantization needs opset {_FIRST_OPSET}, so that was raised.", *notes]
     weights: dict[object, _Weight] = {}
     for scope in edit:
-        quantizer = _Quantizer(scope, weights, per_channel, 63 if reduce_range else 127)
+        quantizer = _Quantizer(scope, weights, per_channel, reduce_range)
         bound = {name for each in scope.outward() for name in bound_names(each)}
         for node in scope.graph.nodes:
             tensor = _weight(scope, node) if node.is_op(*ops) else None
@@ -101,10 +101,15 @@ def _weight(scope: GraphEdit, node: Node) -> Tensor | None:
 
 class _Quantizer(Batch):
     def __init__(
-        self, scope: GraphEdit, weights: dict[object, _Weight], per_channel: bool, top: int
+        self,
+        scope: GraphEdit,
+        weights: dict[object, _Weight],
+        per_channel: bool,
+        reduce_range: bool,
     ) -> None:
         super().__init__(scope)
-        self.weights, self.per_channel, self.top = weights, per_channel, top
+        self.weights, self.per_channel = weights, per_channel
+        self.product_top = 63 if reduce_range else 127
         self.saved = 0
         self._activations: dict[str, tuple[str, ...]] = {}
         self._nodes: list[Node] = []
@@ -147,7 +152,9 @@ class _Quantizer(Batch):
         if node.get("transA") or node.get("alpha", 1) != 1 or node.get("beta", 1) != 1:
             raise _Kept("it has transA, alpha or beta")
         axis = 1 if self.per_channel else None
-        weight = self._stored(node.input(1), tensor, axis, transposed=bool(node.get("transB")))
+        weight = self._stored(
+            node.input(1), tensor, axis, top=self.product_top, transposed=bool(node.get("transB"))
+        )
         result = self._integer_form(node, "MatMulInteger", weight)
         if node.input(2):
             self._op("Add", result, node.input(2))
@@ -181,26 +188,25 @@ class _Quantizer(Batch):
         tensor: Tensor,
         axis: int | None,
         *,
+        top: int = 127,
         transposed: bool = False,
         unsigned: bool = False,
     ) -> _Weight:
         """Each weight is quantized once, and stored in the graph that holds the original."""
         home = self.scope.definer(name) or self.scope
-        key = (home.id, name, axis, transposed, unsigned)
+        key = (home.id, name, axis, top, transposed, unsigned)
         if key in self.weights:
             return self.weights[key]
         if transposed:
             tensor = tensor.with_array(tensor.array().T)
-        scale = _largest(tensor, axis) / np.float32(self.top)
+        scale = _largest(tensor, axis) / np.float32(top)
         scale[scale == 0] = 1
         zero = np.array(128 if unsigned else 0, np.uint8 if unsigned else np.int8)
 
         def pieces() -> Iterator[Array]:
             for start, rows in _rows(tensor):
                 step = scale[start : start + len(rows)] if axis == 0 else scale
-                yield (np.rint(rows / step).clip(-self.top, self.top) + int(zero)).astype(
-                    zero.dtype
-                )
+                yield (np.rint(rows / step).clip(-top, top) + int(zero)).astype(zero.dtype)
 
         values = tensor.with_blocks(pieces(), DType.UINT8 if unsigned else DType.INT8)
         shape = () if axis is None else (-1,) if axis else (-1,) + (1,) * (len(tensor.dims) - 2)

@@ -12,7 +12,7 @@ from onnxsmith.model.text import counted
 from onnxsmith.transforms import Report, ScopeRef, Selection, transform
 from onnxsmith.transforms.cutting.border_types import border_types, misfit
 from onnxsmith.transforms.cutting.guest import OtherModel, admit, convert, guest_from, opened
-from onnxsmith.transforms.cutting.region import downstream, region_of
+from onnxsmith.transforms.cutting.region import region_of
 from onnxsmith.transforms.cutting.standalone import keep_only
 from onnxsmith.transforms.rewriting.batch import add_constants
 from onnxsmith.transforms.rewriting.relabelling import (
@@ -22,7 +22,7 @@ from onnxsmith.transforms.rewriting.relabelling import (
     relabelled,
     value_names,
 )
-from onnxsmith.transforms.rewriting.values import find_selection
+from onnxsmith.transforms.rewriting.values import downstream, find_selection
 
 
 def copy_of(scope: Scope, nodes: Sequence[Node]) -> Model:
@@ -108,6 +108,9 @@ def _insert(scope: GraphEdit, graph: Graph, wired: set[str]) -> Graph:
     gaps = {*scope.graph.captures, *(info.name for info in scope.graph.value_info)} & made
     gaps -= {name for inner in nested_graphs(top) for name in inner.defined_names()}
     taken = (set(value_names(top)) - gaps) | wired
+    for info in () if scope.function else scope.model.training_info:  # these see the main graph
+        for training in filter(None, (info.initialization, info.algorithm)):
+            taken |= training.defined_names()
     values = free_names((name for name in value_names(graph) if name not in wired), taken)
     graph = relabelled(graph, values, free_names(node_names(graph), set(node_names(top))))
     scope.add(*graph.nodes)

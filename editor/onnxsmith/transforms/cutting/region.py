@@ -1,11 +1,12 @@
 """Which nodes a part of a graph holds, and which values cross its border."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from onnxsmith.analysis.problems import listed
 from onnxsmith.errors import Error
 from onnxsmith.model import Node, Scope
+from onnxsmith.transforms.rewriting.values import downstream
 
 
 @dataclass(frozen=True)
@@ -15,20 +16,6 @@ class Region:
     inputs: list[str]
     outputs: list[str]
     weights: list[str]  # the initializers that it reads, its own graph's or an outer one's
-
-
-def downstream(scope: Scope, names: Iterable[str]) -> set[str]:
-    """These values, and all that are computed from them."""
-    reached = set(names)
-    pending, visited = list(reached), set()
-    while pending:
-        for node in scope.consumers(pending.pop()):
-            if node.id not in visited:
-                visited.add(node.id)
-                made = [name for name in node.outputs if name and name not in reached]
-                reached.update(made)
-                pending += made
-    return reached
 
 
 def outputs_after(scope: Scope, inputs: Sequence[str]) -> list[str]:

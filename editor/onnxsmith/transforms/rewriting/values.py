@@ -41,13 +41,16 @@ def find_input(edit: Edit, name: str) -> ValueInfo:
 
 
 def downstream(scope: Scope, names: Iterable[str]) -> set[str]:
-    """These values, and all in this graph that are computed from them."""
+    """These values, and all that are computed from them."""
     reached = set(names)
-    pending = list(reached)
+    pending, visited = list(reached), set()
     while pending:
-        made = {name for node in scope.consumers(pending.pop()) for name in node.outputs if name}
-        pending += made - reached
-        reached |= made
+        for node in scope.consumers(pending.pop()):
+            if node.id not in visited:
+                visited.add(node.id)
+                made = [name for name in node.outputs if name and name not in reached]
+                reached.update(made)
+                pending += made
     return reached
 
 

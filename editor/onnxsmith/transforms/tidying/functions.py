@@ -13,7 +13,7 @@ from onnxsmith.progress import checkpoint
 from onnxsmith.schemas.catalogue import versions_of
 from onnxsmith.schemas.schema import is_standard
 from onnxsmith.transforms import Option, Report, Role, Selection, transform
-from onnxsmith.transforms.cutting.region import downstream, is_needed_outside, results_of
+from onnxsmith.transforms.cutting.region import is_needed_outside, results_of
 from onnxsmith.transforms.opsets.ir_versions import set_ir_version
 from onnxsmith.transforms.rewriting.calls import (
     called_functions,
@@ -23,7 +23,7 @@ from onnxsmith.transforms.rewriting.calls import (
 )
 from onnxsmith.transforms.rewriting.refusal import named
 from onnxsmith.transforms.rewriting.relabelling import nested_graphs
-from onnxsmith.transforms.rewriting.values import bound_names, find_selection
+from onnxsmith.transforms.rewriting.values import bound_names, downstream, find_selection
 
 _IR_WITH_FUNCTIONS = 8
 _IR_WITH_FUNCTION_TYPES = 10
