@@ -13,7 +13,7 @@ from benchmarks.real_models import SOURCES, TITLES, real_model
 from onnxsmith.analysis.comparison import compare_models
 from onnxsmith.analysis.running.randomness import random_nodes
 from onnxsmith.model import Scopes
-from onnxsmith.transforms.cutting.region import downstream
+from onnxsmith.transforms.rewriting.values import downstream
 
 
 def middle_cut(model):
@@ -29,7 +29,7 @@ def middle_cut(model):
 def measure(name, folder):
     model = onnxsmith.load(real_model(name))
     if random_nodes(model):
-        model = onnxsmith.lower_random(model)
+        model = onnxsmith.lower_random(model, mode="freeze")
     model = onnxsmith.extract(model, outputs=[info.name for info in model.graph.outputs])
     cut, started = middle_cut(model), time.perf_counter()
     halves = onnxsmith.extract(model, outputs=cut), onnxsmith.extract(model, inputs=cut)

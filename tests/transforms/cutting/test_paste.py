@@ -39,6 +39,12 @@ def test_what_finds_no_fitting_value_becomes_a_typed_input():
     assert run(result, x=np.array([1, 1]), x_1=floats(1, 2))[1].tolist() == [2, 6]
 
 
+def test_a_new_input_does_not_share_a_dimension_by_its_name_alone():
+    source = parse("g (float[N] p) => (float[N] q) { q = Abs(p) }")
+    result = paste(parse(SOURCE.replace("float[2] x", "float[N] x")), other=source)
+    assert [info.type.shape for info in result.graph.inputs] == [("N",), ("N_1",)]
+
+
 @pytest.mark.parametrize("seed", range(8))
 def test_a_paste_mends_the_cut_that_it_came_from(seed):
     model = random_graph(seed)
@@ -63,6 +69,11 @@ def test_a_duplicate_computes_what_its_original_does(seed):
     np.testing.assert_allclose(
         run(result, v0=values["v0"], v1=values["v1"])[1], values["v13"], atol=1e-6
     )
+
+
+def test_a_duplicate_in_a_training_graph_gets_free_names():
+    result = duplicate(corpus("training_info"), nodes=["b1_new"])
+    assert [p.message for p in onnxsmith.check(result) if p.severity == "error"] == []
 
 
 def test_the_copy_takes_the_opset_of_its_new_model():

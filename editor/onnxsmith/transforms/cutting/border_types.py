@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 
+from onnxsmith.analysis.shapes import infer_types
 from onnxsmith.errors import Cancelled, Error
 from onnxsmith.model import Scope, Size, Type, dtype_of
 from onnxsmith.transforms.rewriting.facts import Facts
@@ -48,6 +49,17 @@ def border_types(scope: Scope, names: Iterable[str]) -> dict[str, Type | None]:
         raise
     except Error:
         pass  # the caller reports which values stay without a type
+    return types
+
+
+def shown_types(scope: Scope, names: Iterable[str]) -> dict[str, Type | None]:
+    """As the canvas shows them, which costs nothing for a model that is open in the window."""
+    types = {name: scope.stored_type(name) for name in names}
+    if unknown := [name for name, stored in types.items() if not is_complete(stored)]:
+        inferred = infer_types(scope.model)
+        for name in unknown:
+            found = (inferred.get(each.id, {}).get(name) for each in scope.outward())
+            types[name] = next(filter(None, found), types[name])
     return types
 
 

@@ -88,7 +88,7 @@ def admit(scope: GraphEdit, guest: Model) -> tuple[Graph, list[str]]:
         notes += set_ir_version(edit, needed)
     guest = _with_free_function_names(guest, edit.model, notes)
     tops = [guest.graph, *(function.body for function in guest.functions)]
-    nodes = [node for top in tops for graph in nested_graphs(top) for node in graph.nodes]
+    nodes = [node for graph in nested_graphs(*tops) for node in graph.nodes]
     for domain in dict.fromkeys(plain_domain(node.domain) for node in nodes):
         if (version := guest.opset(domain)) is not None:
             scope.import_opset(domain, version)

@@ -10,16 +10,20 @@ from onnxsmith.model.order import depends_on
 from onnxsmith.model.rewrite import fresh_graph
 from onnxsmith.model.text import counted
 from onnxsmith.transforms import Report, ScopeRef, Selection, transform
-from onnxsmith.transforms.cutting.border_types import border_types, misfit
+from onnxsmith.transforms.cutting.border_types import misfit, shown_types
 from onnxsmith.transforms.cutting.guest import OtherModel, admit, convert, guest_from, opened
 from onnxsmith.transforms.cutting.region import region_of
 from onnxsmith.transforms.cutting.standalone import keep_only
 from onnxsmith.transforms.rewriting.batch import add_constants
 from onnxsmith.transforms.rewriting.relabelling import (
+    family_of,
     free_names,
     nested_graphs,
     node_names,
     relabelled,
+    rename_symbols,
+    symbols_in,
+    type_records,
     value_names,
 )
 from onnxsmith.transforms.rewriting.values import downstream, find_selection
@@ -28,7 +32,7 @@ from onnxsmith.transforms.rewriting.values import downstream, find_selection
 def copy_of(scope: Scope, nodes: Sequence[Node]) -> Model:
     """The nodes and their weights as a model, which `paste` takes."""
     edit, region = Edit(scope.model), region_of(scope, nodes)
-    keep_only(edit, region, border_types(scope, [*region.inputs, *region.outputs]))
+    keep_only(edit, region, shown_types(scope, [*region.inputs, *region.outputs]))
     return edit.finish()
 
 
@@ -44,8 +48,10 @@ def paste(edit: Edit, *, other: OtherModel, scope: ScopeRef = "") -> Report:
         raise Error("The other model has no nodes to paste.")
     advice = "\nConvert this model to that opset first."
     notes = convert(guest, target.opset(), "What was copied", advice)
+    taken = set(symbols_in(type_records(edit.model.graph)))
+    rename_symbols(guest, free_names(symbols_in(guest.model.graph.inputs), taken))
     reads = [i for i in guest.model.graph.inputs if not guest.main.initializer(i.name)]
-    wired = _wired(Scopes(edit.model)[target.id], reads, guest.model.graph)
+    wired = _wired(Scopes(edit.original)[target.id], reads, guest.model.graph)
     graph, admitted = admit(target, guest.model)
     unwired = [info for info in reads if info.name not in wired]
     graph = _insert(target, replace(graph, inputs=Chunked(unwired)), wired)
@@ -76,7 +82,7 @@ def _wired(scope: Scope, reads: list[ValueInfo], copied: Graph) -> set[str]:
     wanted = {info.name: info.type for info in reads if scope.definer(info.name)}
     if not scope.is_main:  # reading what comes after the node that holds this graph is a cycle
         wanted = {name: found for name, found in wanted.items() if _is_in_sight(scope, name)}
-    present = border_types(scope, wanted)
+    present = shown_types(scope, wanted)
     made = [name for node in copied.nodes for name in node.outputs if name]
     mended = [name for name in made if scope.consumers(name) and not scope.definer(name)]
     later = downstream(scope, mended)
@@ -103,16 +109,13 @@ def _insert(scope: GraphEdit, graph: Graph, wired: set[str]) -> Graph:
     A value that is read here but made nowhere keeps its name, so that a paste mends a cut.
     Recorded shapes stay behind: they need not hold for what the copies are wired to.
     """
-    top = list(scope.outward())[-1].graph
+    family = family_of(scope.model, scope.function)
     made = {name for node in graph.nodes for name in node.outputs}
     gaps = {*scope.graph.captures, *(info.name for info in scope.graph.value_info)} & made
-    gaps -= {name for inner in nested_graphs(top) for name in inner.defined_names()}
-    taken = (set(value_names(top)) - gaps) | wired
-    for info in () if scope.function else scope.model.training_info:  # these see the main graph
-        for training in filter(None, (info.initialization, info.algorithm)):
-            taken |= training.defined_names()
+    gaps -= {name for inner in nested_graphs(*family) for name in inner.defined_names()}
+    taken = (set(value_names(*family)) - gaps) | wired
     values = free_names((name for name in value_names(graph) if name not in wired), taken)
-    graph = relabelled(graph, values, free_names(node_names(graph), set(node_names(top))))
+    graph = relabelled(graph, values, free_names(node_names(graph), set(node_names(*family))))
     scope.add(*graph.nodes)
     add_constants(scope, list(graph.initializers))
     if scope.is_function:

@@ -8,6 +8,7 @@ from onnxsmith.transforms import Report
 from onnxsmith.transforms.cutting.joints import Joint
 from onnxsmith.transforms.rewriting.batch import add_constants
 from onnxsmith.transforms.rewriting.relabelling import (
+    family_of,
     free_names,
     node_names,
     relabelled,
@@ -98,13 +99,13 @@ def _part_names(
     names, interface = value_names(guest.graph), _interface(guest.graph)
     fixed = common | set(_interface(host.graph))
     yielding = [name for name in interface if name not in fixed and host.mentions(name)]
-    ours = free_names(yielding, {*value_names(host.graph), *names})
+    ours = free_names(yielding, {*value_names(*family_of(host.model)), *names})
     if ours:
         host.rename(ours)
     theirs = free_names(
-        (n for n in names if n not in common), set(value_names(host.graph)) | common
+        (n for n in names if n not in common), set(value_names(*family_of(host.model))) | common
     )
-    nodes = free_names(node_names(guest.graph), set(node_names(host.graph)))
+    nodes = free_names(node_names(guest.graph), set(node_names(*family_of(host.model))))
     guest.set_graph(relabelled(guest.graph, theirs, nodes))
     report.changed += [f"this model’s {old} is now {new}" for old, new in ours.items()]
     report.changed += [f"the other’s {old} is now {new}" for old, new in theirs.items()]

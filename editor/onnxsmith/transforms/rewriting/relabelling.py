@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
-from onnxsmith.model import Chunked, Edit, Entry, Graph, Node, Type, ValueInfo
+from onnxsmith.model import Chunked, Edit, Entry, Function, Graph, Model, Node, Type, ValueInfo
 from onnxsmith.model.graph import TrainingInfo
 from onnxsmith.model.rewrite import (
     changed,
@@ -13,22 +13,29 @@ from onnxsmith.model.rewrite import (
     renamed_graph,
     renamed_node,
 )
+from onnxsmith.progress import checkpoint
 
 Names = Mapping[str, str]
 
 
-def nested_graphs(graph: Graph) -> Iterator[Graph]:
-    """This graph and all those inside it."""
-    pending = [graph]
+def family_of(model: Model, function: Function | None = None) -> list[Graph]:
+    """The outermost graphs that share their names: a function, or the main and training graphs."""
+    training = (g for info in model.training_info for g in (info.initialization, info.algorithm))
+    return [function.body] if function else [model.graph, *filter(None, training)]
+
+
+def nested_graphs(*graphs: Graph) -> Iterator[Graph]:
+    """These graphs and all those inside them."""
+    pending = list(reversed(graphs))
     while pending:
         yield (graph := pending.pop())
         pending += [g for node in graph.nodes if node.attributes for _, g in node.subgraphs()][::-1]
 
 
-def value_names(graph: Graph) -> list[str]:
-    """Every name that the graph or an inner one mentions, in order of appearance."""
+def value_names(*graphs: Graph) -> list[str]:
+    """Every name that these graphs or inner ones mention, in order of appearance."""
     names: list[str] = []
-    for inner in nested_graphs(graph):
+    for inner in nested_graphs(*graphs):
         names += (info.name for info in inner.inputs)
         names += (name for node in inner.nodes for name in (*node.inputs, *node.outputs))
         for items in (inner.initializers, inner.sparse_initializers, inner.outputs):
@@ -39,8 +46,8 @@ def value_names(graph: Graph) -> list[str]:
     return list(filter(None, dict.fromkeys(names)))
 
 
-def node_names(graph: Graph) -> list[str]:
-    names = (node.name for inner in nested_graphs(graph) for node in inner.nodes)
+def node_names(*graphs: Graph) -> list[str]:
+    names = (node.name for inner in nested_graphs(*graphs) for node in inner.nodes)
     return list(filter(None, dict.fromkeys(names)))
 
 
@@ -63,6 +70,7 @@ def relabelled(graph: Graph, values: Names, nodes: Names) -> Graph:
     """Unlike `renamed_graph`, this also renames the values that inner graphs define."""
 
     def visit(node: Node) -> Node:
+        checkpoint()
         if node.attributes:
             # A node is renamed without its attributes, or what they capture would be renamed twice.
             attributes = map_subgraphs(node, lambda g: relabelled(g, values, nodes)).attributes

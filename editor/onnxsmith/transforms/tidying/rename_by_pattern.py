@@ -6,12 +6,12 @@ from typing import Annotated, Literal
 
 from onnxsmith.analysis.problems import quoted
 from onnxsmith.errors import Error
-from onnxsmith.model import Edit, Graph, Model, Scopes
+from onnxsmith.model import Edit, Model, Scopes
 from onnxsmith.model.text import counted
 from onnxsmith.progress import checkpoint
 from onnxsmith.transforms import Option, Report, transform
 from onnxsmith.transforms.rewriting.refusal import refusal
-from onnxsmith.transforms.rewriting.relabelling import node_names, relabel, value_names
+from onnxsmith.transforms.rewriting.relabelling import family_of, node_names, relabel, value_names
 
 Target = Literal["all", "nodes", "values", "weights", "inputs", "outputs"]
 _SECONDS_PER_NAME = 2.0  # a careless pattern can take years on one name
@@ -33,9 +33,9 @@ def plan_renaming(
     model: Model, pattern: str, replacement: str = "", only: Target = "all", literal: bool = False
 ) -> Renaming:
     substitute = _substitution(pattern, replacement, literal)
-    families = _families(model)
-    values = [dict.fromkeys(n for g in family for n in value_names(g)) for family in families]
-    nodes = [dict.fromkeys(n for g in family for n in node_names(g)) for family in families]
+    families = [family_of(model), *([function.body] for function in model.functions)]
+    values = [value_names(*family) for family in families]
+    nodes = [node_names(*family) for family in families]
 
     def table(names: Iterable[str]) -> dict[str, str]:
         return {old: new for old in dict.fromkeys(names) if (new := substitute(old)) != old}
@@ -63,12 +63,6 @@ def plan_renaming(
         for names in groups if renamed else ():
             plan.faults.update(((kind, old), fault) for old, fault in _clashes(names, renamed))
     return plan
-
-
-def _families(model: Model) -> list[list[Graph]]:
-    """Graphs that share their names: the main one with those for training, and each function."""
-    training = (g for info in model.training_info for g in (info.initialization, info.algorithm))
-    return [[model.graph, *filter(None, training)], *([f.body] for f in model.functions)]
 
 
 def _clashes(names: Iterable[str], renamed: dict[str, str]) -> Iterable[tuple[str, str]]:

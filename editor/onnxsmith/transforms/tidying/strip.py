@@ -226,6 +226,7 @@ def _saved_fields(kind: type[Record]) -> list[str]:
 def _everywhere(value: Any, steps: list[Callable[[Record], Record]]) -> Any:
     """Pass every record through the steps, inner ones first."""
     if isinstance(value, Record):
+        checkpoint()
         parts = {
             name: _everywhere(part, steps)
             for name in _saved_fields(type(value))
@@ -235,7 +236,6 @@ def _everywhere(value: Any, steps: list[Callable[[Record], Record]]) -> Any:
         for step in steps:
             value = step(value)
     elif isinstance(value, Chunked):
-        checkpoint()
         value = value.mapped(lambda item: _everywhere(item, steps))
     elif isinstance(value[0], Record):
         value = each(value, lambda item: _everywhere(item, steps))
