@@ -18,8 +18,8 @@ C = TypeVar("C", bound=Converter)
 
 CONVERTERS: dict[str, Converter] = {}
 _REQUIRED: Any = object()
-_DTYPES = {dtype_name(code): code for code in range(DType.FLOAT, DType.UINT64 + 1)}
-del _DTYPES["string"]
+DTYPES = {dtype_name(code): code for code in range(DType.FLOAT, DType.UINT64 + 1)}
+del DTYPES["string"]
 
 
 def converts(*types: str) -> Callable[[C], C]:
@@ -133,7 +133,7 @@ class Call:
 
     @property
     def dtype(self) -> int:
-        return self.choice("dtype", _DTYPES, "float32")
+        return self.choice("dtype", DTYPES, "float32")
 
     @property
     def channels_last(self) -> bool:

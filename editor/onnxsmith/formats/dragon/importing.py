@@ -7,13 +7,13 @@ from onnxsmith.builder import NEWEST_OPSET, build_model
 from onnxsmith.builder.opsets import at_sufficient_opset
 from onnxsmith.errors import Error, describe_os_error
 from onnxsmith.formats.dragon import operators  # noqa: F401 (registers the converters)
-from onnxsmith.formats.dragon.call import CONVERTERS
+from onnxsmith.formats.dragon.call import CONVERTERS, DTYPES
 from onnxsmith.formats.dragon.files import HOW_TO_SAVE, locate
 from onnxsmith.formats.dragon.graph import Graph, read_graph
 from onnxsmith.formats.dragon.translation import translate
 from onnxsmith.formats.dragon.workspace import read_workspace
 from onnxsmith.formats.importer import Opened, OpenOptions
-from onnxsmith.model import Tensor
+from onnxsmith.model import Tensor, dtype_name
 
 OLDEST_OPSET = 13
 DEFAULT_OPSET = 17
@@ -29,7 +29,7 @@ def import_model(path: Path, options: OpenOptions) -> Opened:
     try:
         graph_path, workspace = locate(path.absolute())
         graph = read_graph(graph_path)
-        tensors = read_workspace(workspace, graph.stored_tensors()) if workspace.exists() else {}
+        tensors = read_workspace(workspace)
     except OSError as error:
         raise Error(f"Cannot read {error.filename or path}: {describe_os_error(error)}.") from error
     _refuse_gaps(graph, tensors, workspace)
@@ -58,5 +58,8 @@ def _refuse_gaps(graph: Graph, tensors: dict[str, Tensor], workspace: Path) -> N
         listed = ", ".join(f"“{name}”" for name in missing)
         fault = "lacks" if workspace.exists() else "is not beside the graph. It must hold"
         gaps.append(f"{workspace.name} {fault} these tensors: {listed}. {HOW_TO_SAVE}")
+    stored = (tensors[name] for name in graph.stored_tensors() if name in tensors)
+    for tensor in (each for each in stored if each.dtype not in DTYPES.values()):
+        gaps.append(f"“{tensor.name}” holds {dtype_name(tensor.dtype)}, and must hold numbers.")
     if gaps:
         raise Error(" ".join(gaps))

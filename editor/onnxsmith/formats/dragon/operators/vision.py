@@ -119,7 +119,9 @@ def conv_transpose(b: Builder, op: Call) -> Value:
 def pool(b: Builder, op: Call) -> Value:
     x, is_max = op.channels_first(op[0]), op.choice("mode", {"MAX": True, "AVG": False}, "MAX")
     if op.get("global_pool", 0):
-        op.ignore("kernel_shape", "strides", "pads", "padding", "ceil_mode")
+        op.ignore("kernel_shape", "strides", "pads", "ceil_mode")
+        if op.choice("padding", _PADDINGS, "VALID"):
+            raise op.refusal("padding", "with it, Dragon’s global pool is not global")
         return op.own_layout(b.op("GlobalMaxPool" if is_max else "GlobalAveragePool", x))
     kernel, strides = _kernel(op), _per_axis(op, "strides", 1)
     pads, same = _pads(b, op, x, kernel, strides), op.choice("padding", _PADDINGS, "VALID")
@@ -198,6 +200,7 @@ def _rows_that_round_differently(old: list[int] | None, new: list[int] | None) -
 def move_blocks(b: Builder, op: Call) -> Value:
     x, block = op.channels_first(op[0]), op.get("block_size", 2)
     mode, count = op.choice("mode", {"DCR": None, "CRD": "CRD"}, "DCR"), x.rank - 2
+    mode = None if op.channels_last else mode  # Dragon ignores it then
     to_space = op.type == "DepthToSpace"
     channels, plane = b.size(x, 1), b.shape(x, 2)
     if any(
