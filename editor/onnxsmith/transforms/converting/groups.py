@@ -31,6 +31,8 @@ def convertible_groups(
     scope: Scope, node: Node, facts: Facts, source: int, target: int
 ) -> list[Group]:
     """Those that are of `source` now, and may be of `target`."""
+    if all(facts.dtype(scope, name) != source for name in (*node.outputs, *node.inputs)):
+        return []
     is_opaque = any(node.subgraphs()) or node.is_op("Constant", "BitCast")
     schema = None if is_opaque or scope.model.function_for(node) else schema_for(scope, node)
     if schema is None:

@@ -17,7 +17,8 @@ from onnxsmith.transforms.converting.retyping import Key, Retyping, extremes
 
 _NEED_PRECISION = (
     *("Range", "CumSum", "DFT", "STFT", "NonMaxSuppression", "RoiAlign"),
-    *("EyeLike", "HannWindow", "HammingWindow", "BlackmanWindow"),  # runtimes lack float16 forms
+    # Runtimes lack the float16 forms of these, as they do of a Scatter with a reduction.
+    *("EyeLike", "HannWindow", "HammingWindow", "BlackmanWindow", "MeanVarianceNormalization"),
     *("QuantizeLinear", "DequantizeLinear", "Bernoulli", "Multinomial"),
     *("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"),
 )
@@ -118,7 +119,10 @@ class _Halving(_Everywhere):
     def wants(self, scope: Scope, node: Node, group: Group) -> bool:
         if self._is_asked_to_stay(scope, node):
             return self.keep(scope, node, "as asked")
-        if node.is_op(*_NEED_PRECISION):
+        reduces = (
+            node.is_op("ScatterElements", "ScatterND") and node.get("reduction", "none") != "none"
+        )
+        if reduces or node.is_op(*_NEED_PRECISION):
             return self.keep(scope, node, "its operator needs float32")
         if node.id in self._counting:
             return self.keep(scope, node, "it computes with sizes, which float16 would round")

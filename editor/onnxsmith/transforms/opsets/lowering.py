@@ -102,7 +102,9 @@ def _top_k(site: Site, node: Node) -> list[Node]:
 
 @adapts(DOWN, 11, "Clip")
 def _clip(site: Site, node: Node) -> list[Node]:
-    return [_as_attributes(site, node, "min", "max", scalars=True)]
+    node = _as_attributes(site, node, "min", "max", scalars=True)
+    is_inverted = node.get("min", -np.inf) > node.get("max", np.inf)  # then all becomes the max
+    return [having(node, min=node.get("max")) if is_inverted else node]
 
 
 @adapts(DOWN, 19, "Pad")
@@ -133,6 +135,8 @@ def _pad(site: Site, node: Node) -> list[Node]:
 def _dropout(site: Site, node: Node) -> list[Node]:
     if node.input(2) and site.array(node.input(2), "training_mode").any():
         raise Blocked("is in training mode, which came in opset 12")
+    if any(site.scope.is_used(name) for name in node.outputs[1:] if name):
+        raise Blocked("has a mask in use, which runtimes fill in only from opset 12 on")
     return [having(_as_attributes(site, node, "ratio", scalars=True), seed=None)]
 
 
