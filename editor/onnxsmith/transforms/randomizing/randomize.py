@@ -54,6 +54,9 @@ def randomize(
         Sequence[str],
         Option("Nodes", "Only the weights of these nodes. By default all.", Role.SELECTION),
     ] = (),
+    trial: Annotated[
+        bool, Option("Try the result", "Run it and the original, and report on their outputs.")
+    ] = False,
 ) -> Report:
     """Replace trained weights by random values.
 
@@ -101,6 +104,10 @@ def randomize(
         report.notes.append(f"{_REVEALS[distribution]}; the fixed distribution does not.")
     if kept_values:
         report.notes.append(f"Left as they were: {counted(kept_values, 'floating-point value')}.")
+    if trial:
+        from onnxsmith.transforms.randomizing.trial import trial_notes
+
+        report.notes += trial_notes(scopes.model, edit.model)
     return report
 
 
