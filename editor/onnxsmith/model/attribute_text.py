@@ -108,7 +108,7 @@ def _sparse(given: Any) -> SparseTensor:
         parts = json.loads(given) if isinstance(given, str) else given
         values, indices = parse_tensor(parts["values"]), parse_tensor(parts["indices"], DType.INT64)
         dims = tuple(parse_element(size, DType.INT64) for size in parts["dims"])
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError, RecursionError):
         raise Error(
             'Write a sparse tensor as {"dims": [4], "indices": [0, 2], "values": [0.5, 1.5]}.'
         ) from None

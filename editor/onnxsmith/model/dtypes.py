@@ -97,7 +97,7 @@ def dtype_name(code: int) -> str:
 def parse_dtype(text: str | int) -> DType:
     """Accepts our names, ONNX's, NumPy's, `tensor(float)` and the numeric code."""
     name = str(text).strip().lower().removeprefix("tensor(").removesuffix(")")
-    if name.isdecimal() and int(name) in _NAMES:
+    if name.isdecimal() and len(name) < 10 and int(name) in _NAMES:
         return DType(int(name))
     if name in _BY_NAME:
         return _BY_NAME[name]

@@ -37,8 +37,10 @@ from onnxsmith.model.types import (
 _BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
 _BRACKETS = {"[": "]", "(": ")", "{": "}"}
 _DEEPEST_TYPE = 32
+_MOST_AXES = 32
 _MOST_FILLED = 1 << 24
 _TYPED_TENSOR = re.compile(r"(\w+)\s*(\[[^\]]*\])?\s*\{(.*)\}", re.DOTALL)
+_QUOTED = r'"(?:[^"\\]|\\.)*"'
 _STRING_ITEM = re.compile(r"""\s*(?:("(?:[^"\\]|\\.)*")|'([^']*)'|([^,"']+?))\s*(?:,|\Z)""")
 
 
@@ -86,14 +88,15 @@ def parse_shape(text: str) -> Sizes | None:
     if re.fullmatch(r"\d+((\s*x\s*|\s+)\d+)+", inner):
         inner = ",".join(re.findall(r"\d+", inner))
     items, depth = [""], 0
-    for character in inner:  # a symbol may be an expression, such as max(a, b)
-        depth += (character in _BRACKETS) - (character in _BRACKETS.values())
+    # A symbol may be quoted, or be an expression such as max(a, b).
+    for piece in re.findall(f"{_QUOTED}|.", inner, re.DOTALL):
+        depth += (piece in _BRACKETS) - (piece in _BRACKETS.values())
         if depth < 0:
             break
-        if character in ",×" and not depth:
+        if piece in (",", "×") and not depth:
             items.append("")
         else:
-            items[-1] += character
+            items[-1] += piece
     if depth:
         raise Error(f"The brackets in “{text}” do not match.")
     return tuple(_size(item.strip()) for item in items) if inner.strip() else ()
@@ -102,7 +105,9 @@ def parse_shape(text: str) -> Sizes | None:
 def _size(text: str) -> Size:
     if text in ("?", "None"):
         return None
-    if len(text) > 2 and text[0] == text[-1] and text[0] in "\"'":
+    if len(text) > 2 and re.fullmatch(_QUOTED, text):
+        return string_items(text)[0]
+    if len(text) > 2 and text[0] == text[-1] == "'":
         return text[1:-1]
     if re.fullmatch(r"[-+.\d\s]*(e[-+]?\d+)?", text) and not text.startswith("e"):
         if not text.isdecimal() or len(text) > 18:
@@ -116,8 +121,15 @@ def sizes_text(shape: Sizes | None) -> str:
     """What `parse_shape` reads. A symbol that would read as something else is quoted."""
     if shape is None:
         return ""
-    odd = re.compile(r"[-+.\d\s]+|\?|None")
-    return shape_text(f'"{s}"' if isinstance(s, str) and odd.fullmatch(s) else s for s in shape)
+    return shape_text(_symbol_text(size) if isinstance(size, str) else size for size in shape)
+
+
+def _symbol_text(symbol: str) -> str:
+    try:
+        plain = '"' not in symbol and parse_shape(f"[{symbol}]") == (symbol,)
+    except Error:
+        plain = False
+    return symbol if plain else json.dumps(symbol, ensure_ascii=_cleaned(symbol) != symbol)
 
 
 def type_text(found: Type | None) -> str:
@@ -241,8 +253,10 @@ def parse_tensor(given: object, dtype: int | None = None) -> Tensor:
     else:
         items, dims = _nested_items(given)
         dtype = dtype or _natural_dtype(items)
+    if len(dims) > _MOST_AXES or math.prod(filter(None, dims)) > _MOST_FILLED:
+        raise Error(f"A tensor in text has at most {_MOST_AXES} axes and {_MOST_FILLED:,} values.")
     size = math.prod(dims)
-    if len(items) != size and (len(items) != 1 or size > _MOST_FILLED):
+    if len(items) not in (size, 1):
         raise Error(f"The shape {shape_text(dims)} needs {size:,} values, not {len(items):,}.")
     values = np.array([parse_element(item, dtype) for item in items], numpy_dtype(dtype))
     return Tensor().with_blocks([np.broadcast_to(values, (size,))], dtype, dims)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -102,6 +102,15 @@ class Tensor(Record):
         first = start - start % 4  # four elements of any width fill whole bytes
         codes = unpack_bits(read_range(data, first * bits // 8, -(-stop * bits // 8)), bits)
         return codes[start - first : stop - first].view(dtype)
+
+    def position(self, index: Sequence[int]) -> int:
+        """An element's place in row-major order. A negative number counts from its axis's end."""
+        position, axes = 0, list(zip(index, self.dims, strict=False))
+        if len(index) != len(self.dims) or not all(-size <= at < size for at, size in axes):
+            raise Error(f"The shape {list(self.dims)} has no element {list(index)}.")
+        for place, size in axes:
+            position = position * size + place % size
+        return position
 
     def array(self) -> Array:
         """All the values, read-only. For a tensor that may be huge, use `blocks`."""

@@ -2,6 +2,8 @@
 
 import re
 
+from onnxsmith.errors import Error
+
 _HIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\ud800-\udfff]")
 _ESCAPED_BYTES = range(0xDC80, 0xDD00)
 
@@ -11,7 +13,12 @@ def decode_text(data: bytes) -> str:
 
 
 def encode_text(text: str) -> bytes:
-    return text.encode("utf-8", "surrogateescape")
+    try:
+        return text.encode("utf-8", "surrogateescape")
+    except UnicodeEncodeError as error:
+        raise Error(
+            f"{shown(text[error.start])} is half of a character, which no file can hold."
+        ) from None
 
 
 def _spell(match: re.Match[str]) -> str:

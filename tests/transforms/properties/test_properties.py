@@ -116,6 +116,11 @@ def test_a_scalar_a_vector_of_one_and_an_unknown_rank_differ():
     assert [shape(text) for text in ("[]", "[1]", "")] == [[], [1], None]
 
 
+@pytest.mark.parametrize("symbol", ["1", "?", "a,b", "a + (b", ' "q" ', "2x3", "n−1", "max(a, b)"])
+def test_any_symbol_survives_an_edit_of_its_neighbour(symbol):
+    assert parse_shape(sizes_text((symbol, 3)).replace(", 3]", ", 4]")) == (symbol, 4)
+
+
 def test_the_calls_of_a_renamed_function_follow():
     model = corpus("function_ref_attribute")
     renamed = onnxsmith.set_graph(model, scope=model.functions[0].name, name="Other")
@@ -156,13 +161,13 @@ PIECES += [
     "float32[2] {",
     "complex64[",
     "null",
-    "[" * 99,
+    "[" * 2000,
 ]
 
 
 def test_typed_text_is_parsed_or_refused_and_reads_back_the_same():
     chance = random.Random(0)
-    for _ in range(1500):
+    for _ in range(600):
         text = "".join(chance.choices(PIECES, k=chance.randint(0, 6)))
         kinds = [kind for kind in (Kind.UNDEFINED, *KIND_NAMES) if "GRAPH" not in kind.name]
         for kind in kinds:

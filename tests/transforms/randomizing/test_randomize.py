@@ -9,6 +9,7 @@ import pytest
 from onnx import helper, numpy_helper
 
 import onnxsmith
+from onnxsmith.cli import main
 from onnxsmith.errors import Cancelled
 from onnxsmith.progress import Monitor, monitored
 from onnxsmith.transforms.randomizing.randomize import randomize
@@ -275,8 +276,6 @@ def test_a_trial_reports_how_the_result_ran():
 
 
 def test_the_subcommand(tmp_path, capsys):
-    from onnxsmith.cli.dispatch import main
-
     target = tmp_path / "out.onnx"
     assert main(["randomize", str(corpus_path("mlp")), "-o", str(target), "--seed", "5"]) == 0
     assert target.read_bytes() == as_bytes(onnxsmith.randomize(corpus("mlp"), seed=5))

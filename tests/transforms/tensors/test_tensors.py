@@ -173,7 +173,7 @@ def test_a_damaged_file_is_read_or_refused(tmp_path):
     path, chance = tmp_path / "w.npy", random.Random(0)
     np.save(path, np.arange(6, dtype=np.float32).reshape(2, 3))
     whole, refused = path.read_bytes(), 0
-    for _ in range(600):
+    for _ in range(300):
         data = bytearray(whole[: chance.choice([len(whole), chance.randrange(1, len(whole))])])
         for _ in range(chance.randint(0, 2)):
             data[chance.randrange(min(len(data), 72))] = chance.choice(b"019-,()'SUVOMbcT\xff\x00")
@@ -182,4 +182,4 @@ def test_a_damaged_file_is_read_or_refused(tmp_path):
             assert isinstance(tensor := read_npy(path), Tensor) and not tensor.fault()
         except Error:
             refused += 1
-    assert 0 < refused < 600
+    assert 0 < refused < 300

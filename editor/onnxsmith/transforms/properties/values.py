@@ -124,5 +124,8 @@ def describe(scope: GraphEdit, name: str, change: Callable[[Any], Any]) -> None:
         ("value_info", scope.value_info(name)),
     ):
         if record is old:
-            scope.update(**{field: getattr(graph, field).spliced([(old, [change(old)])])})
+            new = change(old)
+            emptied = field == "value_info" and old != new == ValueInfo(name)
+            kept = [] if emptied else [new]
+            scope.update(**{field: getattr(graph, field).spliced([(old, kept)])})
             return

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
-import numpy as np
-
 from onnxsmith.errors import Error
 from onnxsmith.model import DType, Edit, Tensor
 from onnxsmith.model.dtypes import bit_width
@@ -83,10 +81,7 @@ def set_element(
     dims = slot.tensor.dims
     if fault := slot.tensor.fault():
         raise Error(fault)
-    if len(index) != len(dims) or not all(-n <= i < n for i, n in zip(index, dims, strict=True)):
-        raise Error(f"“{slot.label}” has the shape {list(dims)}, and no element {list(index)}.")
-    position = int(np.ravel_multi_index(tuple(index), dims, mode="wrap")) if dims else 0
-    new = with_element(slot.tensor, position, value)
+    new = with_element(slot.tensor, slot.tensor.position(index), value)
     if new is not slot.tensor:
         slot.put(new)
     return Report(f"Set {slot.label}{list(index) if dims else ''} to {value}")

@@ -205,16 +205,14 @@ class TensorView(QWidget):
 
     def _go(self) -> None:
         """Axes that are left out at the end count as 0, and negative numbers from the end."""
-        dims, position = self.table.cells.tensor.dims, 0
+        tensor = self.table.cells.tensor
         try:
             index = [parse_element(item, DType.INT64) for item in number_items(self.go_to.text())]
-            if len(index) > len(dims) or any(not -n <= i < n for i, n in zip(index, dims)):  # noqa: B905
-                raise Error(f"The shape {list(dims)} has no element {index}.")
+            index += [0] * (len(tensor.dims) - len(index))
+            position = tensor.position(index)
         except Error as error:
             self._complain(str(error))
             return
-        for axis, size in enumerate(dims):
-            position = position * size + (index[axis] % size if axis < len(index) else 0)
         self._complain("")
         self.table.go_to(position)
         self.table.setFocus(Qt.FocusReason.OtherFocusReason)
