@@ -1,10 +1,11 @@
 """How far shapes are inferred, and how long the window stalls meanwhile.
 
-    python benchmarks/live_analysis.py [minilm | kokoro | piper | MODEL ...]
+    python benchmarks/live_analysis.py [--cpu] [minilm | kokoro | piper | MODEL ...]
 
 A 2 ms timer runs in the window while the model is inferred and checked, first after opening and
 then after an edit. Its longest gap is the stall. For comparison, onnx's own inference and checker
 then run on a thread of the same window. Exits with 1 on a stall over 100 ms.
+On a busy machine, --cpu counts only the time that the window's process ran.
 """
 
 import os
@@ -29,15 +30,16 @@ from onnxsmith.ui.problems.live import Live
 from onnxsmith.ui.window import Window
 
 LIMIT = 0.1
+CLOCK = time.process_time if "--cpu" in sys.argv else time.perf_counter
 
 
 def watch(is_done):
     """The seconds until it is done and painted, and the longest gap between two ticks."""
     loop, timer = QEventLoop(), QTimer(interval=2, timerType=Qt.TimerType.PreciseTimer)
-    ticks, ends = [time.perf_counter()], []
+    ticks, ends = [CLOCK()], []
 
     def tick():
-        ticks.append(time.perf_counter())
+        ticks.append(CLOCK())
         if ends or is_done():
             ends.append(ticks[-1])
         if len(ends) > 20:
@@ -105,7 +107,8 @@ def main():
         window = Window()
         window.resize(1600, 1000)
         window.show()
-        stalls = [measure(window, name) for name in sys.argv[1:] or ("kokoro", "minilm", "piper")]
+        names = [name for name in sys.argv[1:] if name != "--cpu"]
+        stalls = [measure(window, name) for name in names or ("kokoro", "minilm", "piper")]
         window.close()
     return int(max(stalls) > LIMIT)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import lru_cache
 from itertools import count
 from typing import NamedTuple
 
@@ -92,10 +93,18 @@ def matters(tensor: Tensor) -> bool:
 
 
 def tensor_fact(tensor: Tensor) -> Fact:
+    data = tensor.data
+    return _stored_fact(tensor.dtype, tensor.dims, data if isinstance(data, bytes) else None)
+
+
+@lru_cache(4096)
+def _stored_fact(dtype: int, dims: tuple[int, ...], data: bytes | None) -> Fact:
+    """Large models repeat a few constants thousands of times."""
+    tensor = Tensor("", dtype, dims, data)
     if any(dim < 0 for dim in tensor.dims):
         return Fact(tensor.dtype)
     elements = None
-    if matters(tensor) and isinstance(tensor.data, bytes | None) and not tensor.fault():
+    if matters(tensor) and not tensor.fault():
         flat = tensor.flat()
         elements = tuple((flat.astype(int) if tensor.dtype == DType.BOOL else flat).tolist())
     return Fact(tensor.dtype, tensor.dims, elements)

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from onnxsmith.analysis.problems import Problem
     from onnxsmith.ui.problems.badges import Marks
 
+_MANY_NODES = 10_000
 _POLL_MS = 30
 _MOST_POLLS = 1000  # a graph that cannot be drawn is checked all the same
 # Cancelling ends the worker, and with it the copy that makes the next analysis quick. So one that
@@ -132,10 +133,13 @@ class Live(QObject):
     def _analyse(self, model: Model) -> Result:
         from onnxsmith.analysis.findings import Analyser
         from onnxsmith.analysis.problems import tally
+        from onnxsmith.ui.catalogue import load_schemas
         from onnxsmith.ui.problems.badges import marks_of
 
         self._analyser = self._analyser or Analyser()
         try:
+            if len(model.graph.nodes) > _MANY_NODES:  # or the inspector would wait behind this
+                load_schemas()
             findings = self._analyser.analyse(model)
         except Error as error:
             return Result(model, failure=str(error))
