@@ -1,7 +1,12 @@
-"""Graphs without names or repeats that are hard on a layout: very wide, very deep, and tangled."""
+"""Graphs without names or repeats that are hard on a layout: very wide, very deep, and tangled.
+
+python benchmarks/awkward_graphs.py KIND NODES OUT.onnx
+"""
 
 import random
+import sys
 
+import onnxsmith
 from onnxsmith.model import Chunked, DType, Graph, Model, Node, Opset, Type, ValueInfo
 
 KINDS = ("wide", "deep", "tangled")
@@ -21,3 +26,7 @@ def awkward_graph(kind, count):
     nodes.append(Node.of("Sum", [f"v{n}" for n in last], ["y"]))
     ends = [Chunked([ValueInfo(name, Type.of(DType.FLOAT, (1, 8)))]) for name in ("v0", "y")]
     return Model(Graph(kind, Chunked(nodes), *ends), (Opset("", 18),), 9)
+
+
+if __name__ == "__main__":
+    onnxsmith.save(awkward_graph(sys.argv[1], int(sys.argv[2])), sys.argv[3])

@@ -1,0 +1,45 @@
+"""What the benchmarks of large models share: making one, and running and judging a process."""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+HERE = Path(__file__).parent
+LARGE, TENTH = 2128, 213  # layers, for 100,018 and 10,013 nodes
+
+
+class Cost(NamedTuple):
+    seconds: float
+    cpu: float
+    megabytes: float
+
+
+def decoder(folder, layers, *options):
+    path = Path(folder, f"decoder-{layers}.onnx")
+    command = [sys.executable, HERE / "make_decoder.py", path, "--layers", str(layers), *options]
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    return path
+
+
+def cost_of(*words, repeats=1):
+    """The least of some runs of Python with these arguments, as a whole process. POSIX only."""
+    costs = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        process = subprocess.Popen([sys.executable, *words])
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+        if process.returncode:
+            raise SystemExit(f"{words} ended with status {process.returncode}")
+        peak = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
+        costs.append(Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, peak))
+    return Cost(*map(min, zip(*costs, strict=True)))
+
+
+def verdict(what, figure, limit, unit=""):
+    holds = figure <= limit
+    print(f"{'ok  ' if holds else 'MISS'} {what}: {figure:.2f}{unit} (at most {limit:g}{unit})")
+    return holds
