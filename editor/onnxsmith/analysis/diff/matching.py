@@ -6,6 +6,7 @@ the graphs are matched names first and structure first, and the matching that ke
 
 from collections import Counter, deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from difflib import SequenceMatcher
 from functools import cached_property
 
 from onnxsmith.analysis.diff.fingerprints import Fingerprints, operator_of
@@ -13,6 +14,7 @@ from onnxsmith.model import Graph, Node
 from onnxsmith.progress import checkpoint
 
 Key = Callable[[Fingerprints, Node], Hashable]  # None matches nothing
+_LONGEST_GAP = 100  # nodes
 
 
 def paired_names(a: Sequence[str], b: Sequence[str]) -> dict[str, str]:
@@ -119,6 +121,7 @@ class Matching:
         for key in (_STRUCTURE[0], Fingerprints.surroundings):
             self._by_key(key, self.a.nodes, self.b.nodes, in_order=True)
             self._spread()
+        self._across_gaps()
         # What is left has another operator, or is new.
         for key in (_name, _outputs):
             self._by_key(key, self.a.nodes, self.b.nodes)
@@ -165,6 +168,21 @@ class Matching:
         if self._fresh:
             self._spread()
 
+    def _across_gaps(self) -> None:
+        """Line up the unmatched nodes that lead to a matched one, to see past the new ones."""
+        for old, new in list(self.pairs()):
+            for name_a, name_b in zip(old.inputs, new.inputs, strict=False):
+                left = _free_chain(self.a, name_a, self.to_b)
+                right = _free_chain(self.b, name_b, self.to_a) if left else []
+                if right:
+                    aligner = SequenceMatcher(
+                        None, *(list(map(operator_of, c)) for c in (left, right))
+                    )
+                    for i, j, size in aligner.get_matching_blocks():
+                        for x, y in zip(left[i : i + size], right[j : j + size], strict=True):
+                            self._pair(x, y)
+        self._spread()
+
     def _among_readers(self, name_a: str, name_b: str) -> None:
         left = [node for _, node in self.a.readers.get(name_a, ()) if node.id not in self.to_b]
         right = [node for _, node in self.b.readers.get(name_b, ()) if node.id not in self.to_a]
@@ -188,6 +206,16 @@ class Matching:
         before = known(source) if source else self.inputs.get(node.input(0), node.input(0))
         after = {known(n) for name in node.outputs for _, n in side.readers.get(name, ())}
         return None if not before or None in after else (before, frozenset(after))
+
+
+def _free_chain(side: Fingerprints, name: str, matched: Mapping[int, Node]) -> list[Node]:
+    """The producer of a value, that of its first input and so on, up to a matched node."""
+    chain: dict[int, Node] = {}
+    while len(chain) < _LONGEST_GAP and (node := side.producers.get(name)):
+        if node.id in matched or node.id in chain:
+            break
+        chain[node.id], name = node, node.input(0)
+    return list(chain.values())
 
 
 def match_graphs(a: Graph, b: Graph, outer: Mapping[str, str] | None = None) -> Matching:

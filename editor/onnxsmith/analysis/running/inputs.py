@@ -85,7 +85,12 @@ def conformed(info: ValueInfo, value: Any, wanted: Type | None = None) -> Any:
             return conformed(info, value, wanted.element)
         items = value if isinstance(value, list) else [value]
         return [conformed(info, item, wanted.element) for item in items]
-    array = np.asarray(value)
+    try:
+        array = np.asarray(value)
+    except ValueError:
+        raise Error(
+            f"Input “{info.name}” wants {info.type} but got rows of unequal length."
+        ) from None
     shape = wanted.shape
     if shape is not None and (
         len(shape) != array.ndim

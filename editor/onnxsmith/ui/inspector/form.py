@@ -139,7 +139,7 @@ class RowView(QWidget):
             if widget.focusPolicy() & Qt.FocusPolicy.TabFocus:
                 yield widget
             elif widget.layout() is not None:
-                inner = widget.findChildren(QWidget)
+                inner = [w for w in widget.findChildren(QWidget) if w.window() is widget.window()]
                 yield from (w for w in inner if w.focusPolicy() & Qt.FocusPolicy.TabFocus)
 
 

@@ -161,8 +161,8 @@ class MapView(QWidget):
         self._array, self.grid.maps = np.zeros((1, 1, 1)), []
         if array is not None and drawable:
             self._array = np.squeeze(array)
-            *_, first, _, last = (1, 1, *self._array.shape)
-            self.channels_last.setChecked(array.ndim == 4 and last <= 4 < first)
+            *_, height, width, last = (1, 1, *self._array.shape)
+            self.channels_last.setChecked(array.ndim == 4 and last <= 4 < min(height, width))
             self.channels_last.setVisible(self._array.ndim > 2)
             self._controls.setVisible(self._array.ndim > 2)
             self._show(0)

@@ -54,6 +54,8 @@ class _Rows(QAbstractTableModel):
             return _alignment(column)
         if role == Role.ToolTipRole:
             return tooltip(column.tip)
+        if role == Role.InitialSortOrderRole and column.number:
+            return Qt.SortOrder.DescendingOrder.value
         room = "    " * bool(column.number)  # for the arrow of the sorted column
         return column.title + room if role == Role.DisplayRole else None
 

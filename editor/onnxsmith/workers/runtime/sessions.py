@@ -43,7 +43,7 @@ def run(request: Request) -> tuple[dict[str, Any], float]:
             session = _open(request)
         if request.keep_session:
             _sessions[key] = session
-        advance("Running")
+        advance("Computing")
         started = time.perf_counter()
         outputs = _execute(session, request)
         return outputs, time.perf_counter() - started

@@ -1,0 +1,137 @@
+import random
+from dataclasses import replace
+
+import numpy as np
+import onnx
+import pytest
+from onnx import helper, numpy_helper
+
+import onnxsmith
+from onnxsmith.model import Entry
+from tests.support import models
+from tests.support.models import corpus, parse
+from tests.support.proof import CHAIN
+
+UNREADABLE = {"external_missing", "external_truncated"}
+CASES = sorted({*models.corpus_names("valid"), *models.corpus_names("broken")} - UNREADABLE)
+
+
+def diff(text, old, new):
+    assert old in text
+    return [str(each) for each in onnxsmith.diff(parse(text), parse(text.replace(old, new)))]
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_model_does_not_differ_from_itself_but_does_from_another(name):
+    assert onnxsmith.diff(corpus(name), corpus(name)) == []
+    assert onnxsmith.diff(corpus(name), parse(CHAIN)) and onnxsmith.diff(parse(CHAIN), corpus(name))
+
+
+def test_weights_that_cannot_be_read_are_not_called_equal():
+    with pytest.raises(onnxsmith.Error, match="cannot be compared"):
+        onnxsmith.diff(corpus("external_missing"), corpus("external_missing"))
+
+
+def test_where_the_weights_are_stored_is_no_difference(tmp_path):
+    model = corpus("external_one_file")
+    onnxsmith.save(model, tmp_path / "inline.onnx", weights="inline")
+    assert onnxsmith.diff(model, onnxsmith.load(tmp_path / "inline.onnx")) == []
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ("alpha = 0.0", "alpha = 0.5", ["~ node clip: alpha: 0.0 → 0.5"]),
+        ("<alpha = 0.0>", "", ["~ node clip: alpha removed: 0.0"]),
+        ("Neg", "Abs", ["~ node flip: operator Neg → Abs"]),
+        ("[clip]", "[rectify]", ["~ node rectify: name clip → rectify"]),
+        ("positive", "p", ["~ node clip: output 0: positive → p"]),
+        ("Mul(x, w)", "Mul(w, x)", ["~ node scale: input 0: x → w; input 1: w → x"]),
+        ("[N, 3] x", "[1, 3] x", ["~ input x: float32[N, 3] → float32[1, 3]"]),
+        (" w", " k", ["~ weight k: renamed from w"]),
+        ("3, 4}", "3, 5}", ["~ weight w: float32[3] {2.0, 3.0, 4.0} → float32[3] {2.0, 3.0, 5.0}"]),
+        ("3] y)", "3] y, float scaled)", ["+ output scaled: float32[]"]),
+        (
+            "[flip] y = Neg(positive)",
+            "[more] m = Abs(positive) [flip] y = Neg(m)",
+            ["+ node more: Abs", "~ node flip: input 0: positive → m"],
+        ),
+    ],
+)
+def test_each_kind_of_change(old, new, expected):
+    assert diff(CHAIN, old, new) == expected
+
+
+def test_a_removed_node_is_placed_beside_its_gap():
+    before = parse(CHAIN)
+    after = onnxsmith.delete_nodes(before, nodes=["clip"], reconnect=True)
+    removed, rewired = onnxsmith.diff(before, after)
+    assert (removed.kind, removed.subject, rewired.subject) == ("removed", "clip", "flip")
+    assert removed.site == rewired.site
+
+
+def test_opsets_metadata_and_versions():
+    before = replace(parse(CHAIN), metadata=(Entry("a", "1"), Entry("long", "x" * 500 + "old")))
+    after = replace(parse(CHAIN, 19), ir_version=9, metadata=(Entry("long", "x" * 500 + "new"),))
+    assert [str(each) for each in onnxsmith.diff(before, after)] == [
+        "~ model IR version: 10 → 9",
+        "~ opset ai.onnx: 18 → 19",
+        "- metadata a: 1",
+        "~ metadata long: …xxxxxxxxxxold → …xxxxxxxxxxnew",
+    ]
+
+
+def test_the_size_of_a_weights_change():
+    def model(weight):
+        proto = parse("g (float[100] x) => (float[100] y) { y = Add(x, w) }").to_proto()
+        proto.graph.initializer.append(numpy_helper.from_array(weight.astype("f"), "w"))
+        return onnxsmith.load(proto)
+
+    changed = np.ones(100)
+    changed[[40, 99]] += 0.3, 0.4
+    (found,) = onnxsmith.diff(model(np.ones(100)), model(changed))
+    assert found.details == ("2 of 100 values differ, by at most 0.4 (relative norm 0.05)",)
+
+
+def test_changes_inside_subgraphs_and_functions():
+    text = """
+    <ir_version: 10, opset_import: ["" : 18, "local" : 1]>
+    g (float[2] x, bool flag) => (float[2] y) {
+      outer = local.Step(x)
+      [pick] y = If(flag) <
+        then_branch = yes () => (float[2] a) { [deep] a = Abs(outer) },
+        else_branch = no () => (float[2] b) { b = Identity(outer) }>
+    }
+    <domain: "local", opset_import: ["" : 18]>
+    Step (a) => (b) { [inner] b = Neg(a) }"""
+    assert diff(text, "Abs", "Exp") == ["~ node deep in pick > then_branch: operator Abs → Exp"]
+    assert diff(text, "Neg", "Exp") == ["~ node inner in function:local:Step: operator Neg → Exp"]
+    assert diff(text, "outer", "o") == ["~ node Step → o: output 0: outer → o"]
+
+
+def numbered(steps, named):
+    """As an exporter writes it: every name is a position, so a new node shifts those after it."""
+    values = {"x": "x"} | {key: str(n) for n, (key, _, _) in enumerate(steps)}
+    values[steps[-1][0]] = "y"
+    nodes = [
+        helper.make_node(op, [values[x] for x in reads], [values[key]], f"{op}_{n}" * named)
+        for n, (key, op, reads) in enumerate(steps)
+    ]
+    x, y = (helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [1]) for name in "xy")
+    return onnxsmith.load(helper.make_model(helper.make_graph(nodes, "g", [x], [y])))
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_insertions_are_found_among_shifted_or_missing_names(seed):
+    chance, steps, keys = random.Random(seed), [], ["x"]
+    for key in range(40):
+        op = chance.choice(["Relu", "Neg", "Add", "Mul"])
+        steps.append((key, op, [keys[-1], chance.choice(keys[-4:])][: 1 + (op in ("Add", "Mul"))]))
+        keys.append(key)
+    grown = list(steps)
+    for at in sorted(chance.sample(range(1, 40), 3), reverse=True):
+        key, op, reads = grown[at]
+        grown[at : at + 1] = [(f"new{at}", "Tanh", reads[:1]), (key, op, [f"new{at}", *reads[1:]])]
+    found = onnxsmith.diff(numbered(steps, seed % 2), numbered(grown, seed % 2))
+    assert [str(each).count("Tanh") > 0 for each in found if each.kind != "changed"] == [True] * 3
+    assert sum(detail.startswith("input") for each in found for detail in each.details) == 3
