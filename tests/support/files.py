@@ -23,4 +23,4 @@ def files_in(folder):
 
 
 def weights_of(model):
-    return [tensor.flat().tobytes() for tensor in all_tensors(model)]
+    return [tensor.strings or tensor.flat().tobytes() for tensor in all_tensors(model)]

@@ -28,7 +28,7 @@ def make_window(qtbot):
 def activate(window):
     """Shortcuts reach only the active window, and no window manager returns the focus here."""
     window.activateWindow()
-    assert QTest.qWaitForWindowActive(window)
+    wait_until(lambda: QApplication.activeWindow() is window)
 
 
 def dispose(window):

@@ -104,12 +104,12 @@ def test_editing_works_inside_a_branch(window, document):
     typed(window, "Ctrl+F", "inner_neg")
     press(window, "Return")
     assert document.scope.place.title == "then_branch"
-    press(window, "Shift+Del")
+    press(window, "Ctrl+Del")
     assert result(document, c=True) == [0, 6]
 
 
 def test_a_refused_name_comes_back_in_its_dialog(window, document):
-    click_edge(window, "m")
+    click_edge(window, "r")
     QTest.keyClick(window.page.canvas, Qt.Key.Key_F2)
     dialog = fill(window, new="n")
     assert "already a value" in dialog.problem.text()

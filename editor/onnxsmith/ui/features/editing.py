@@ -58,7 +58,7 @@ def install(window: Window) -> None:
             _bypass,
             "Edit",
             220,
-            ("Shift+Del", "Shift+Backspace"),
+            ("Ctrl+Del", "Ctrl+Backspace"),
             has_nodes,
             help="Give the readers of each node what the node itself read.",
             context=always,
