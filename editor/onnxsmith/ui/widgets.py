@@ -42,7 +42,10 @@ def restyle(widget: QWidget, name: str, value: object) -> None:
 
 def dialog_table(name: str, headers: list[str], *, rows: int) -> QTreeWidget:
     """A flat list with columns, about `rows` lines high."""
-    table = QTreeWidget(accessibleName=name, rootIsDecorated=False, uniformRowHeights=True)
+    table = QTreeWidget()
+    table.setAccessibleName(name)
+    table.setRootIsDecorated(False)
+    table.setUniformRowHeights(True)
     table.setHeaderLabels(headers)
     table.setSelectionMode(QTreeWidget.SelectionMode.NoSelection)
     table.setTextElideMode(Qt.TextElideMode.ElideMiddle)

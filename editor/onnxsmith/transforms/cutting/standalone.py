@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 from onnxsmith.analysis.problems import listed, quoted
-from onnxsmith.model import Attribute, Edit, Function, Node, Scope, Scopes, Type, ValueInfo
-from onnxsmith.model.graph import opset_version
+from onnxsmith.model import Attribute, Chunked, Edit, Function, Node, Scope, Scopes, Type, ValueInfo
+from onnxsmith.model.graph import Annotation, opset_version
 from onnxsmith.model.record import new_id
 from onnxsmith.model.rewrite import changed, each
 from onnxsmith.transforms.cutting.region import Region
@@ -21,71 +22,76 @@ def keep_only(edit: Edit, region: Region, types: Types) -> list[str]:
     The region is one of `edit.original`. `types` are those of its inputs and outputs.
     """
     scope, model = region.scope, edit.model
-    graph, notes = scope.graph, []
+    notes: list[str] = []
     nodes = _without_cut_outputs(edit, region)
     if scope.function is not None:
         nodes = _outside_function(edit, scope.function, nodes, notes)
     present = {*region.inputs, *region.weights, *(name for node in nodes for name in node.outputs)}
-    annotations = tuple(
+    annotations = _annotations(scope, present)
+    weights = {*region.weights, *(e.value for each in annotations for e in each.parameters)}
+    if scope.is_main and _training_survives(scope, present):
+        weights |= _trained_names(scope)
+    elif model.training_info:
+        notes.append("The training information refers to what was cut away, so it went too.")
+        edit.update(training_info=())
+    weights -= set(region.inputs)
+    if not scope.is_main:
+        name = scope.graph.name or "graph"
+        edit.update(graph=replace(scope.graph, id=new_id(), name=name, nodes=Chunked()))
+    # A value that joins the inputs or outputs takes its record there.
+    moved = {name for name in region.inputs if not scope.input(name)}
+    moved |= {name for name in region.outputs if not scope.output(name)}
+    recorded = (present | weights) - moved
+    edit.main.update(
+        nodes=nodes,
+        inputs=_inputs(region, weights, types),
+        outputs=[_described(scope, name, scope.output(name), types) for name in region.outputs],
+        initializers=_stored(scope, "initializers", weights),
+        sparse_initializers=_stored(scope, "sparse_initializers", weights),
+        value_info=[info for info in scope.graph.value_info if info.name in recorded],
+        annotations=annotations,
+    )
+    once_called = {function.id for function in called_functions(model, model.graph.nodes)}
+    if gone := remove_uncalled(edit, once_called):
+        notes.append(f"Nothing calls {listed(gone)} now, so that went too.")
+    return notes
+
+
+def _annotations(scope: Scope, present: set[str]) -> tuple[Annotation, ...]:
+    return tuple(
         annotation
-        for annotation in graph.annotations
+        for annotation in scope.graph.annotations
         if annotation.tensor_name in present
         and all(e.value in present or scope.initializer(e.value) for e in annotation.parameters)
     )
-    trains = scope.is_main and _training_survives(scope, present)
-    if model.training_info and not trains:
-        notes.append("The training information refers to what was cut away, so it went too.")
-    weights = {*region.weights, *(e.value for each in annotations for e in each.parameters)}
-    weights |= _trained_names(scope) if trains else set()
-    weights -= set(region.inputs)
-    outward = list(scope.outward())
 
-    def stays(home: Scope, name: str) -> bool:
-        return (
-            name in weights
-            and (definer := scope.definer(name)) is not None
-            and definer.id == home.id
-        )
 
-    def described(name: str, declared: ValueInfo | None) -> ValueInfo:
-        if declared and declared.type and scope.is_main:
-            return declared
-        info = declared or scope.value_info(name) or scope.output(name) or ValueInfo(name)
-        return replace(info, type=types.get(name) or info.type)
+def _stored(scope: Scope, field: str, names: set[str]) -> list[Any]:
+    """The items of one list that have these names, each from the graph that defines its name."""
+    return [
+        item
+        for home in scope.outward()
+        for item in getattr(home.graph, field)
+        if item.name in names and (scope.definer(item.name) or scope).id == home.id
+    ]
 
-    main = outward[-1]
-    defaults = [info for info in main.graph.inputs if main.is_main and stays(main, info.name)]
-    inputs = [described(name, scope.input(name)) for name in region.inputs] + defaults
-    if scope.is_main and all(scope.input(name) for name in region.inputs):
-        order = {info.name: place for place, info in enumerate(graph.inputs)}
-        inputs.sort(key=lambda info: order[info.name])
-    inner = (present | weights) - {*region.inputs, *region.outputs}
-    inner |= {name for name in region.inputs if scope.input(name)}
-    inner |= {name for name in region.outputs if scope.output(name)}
-    if not scope.is_main:
-        edit.update(
-            graph=replace(
-                graph, id=new_id(), name=graph.name or "graph", nodes=graph.nodes.updated([])
-            )
-        )
-    edit.update(training_info=model.training_info if trains else ())
-    doomed = {function.id for function in called_functions(model, model.graph.nodes)}
-    if scope.function is not None:
-        edit.update(functions=tuple(f for f in model.functions if f is not scope.function))
-    edit.main.update(
-        nodes=nodes,
-        inputs=inputs,
-        outputs=[described(name, scope.output(name)) for name in region.outputs],
-        initializers=[t for s in outward for t in s.graph.initializers if stays(s, t.name)],
-        sparse_initializers=[
-            t for s in outward for t in s.graph.sparse_initializers if stays(s, t.name)
-        ],
-        value_info=[info for info in graph.value_info if info.name in inner],
-        annotations=annotations,
-    )
-    if gone := remove_uncalled(edit, doomed):
-        notes.append(f"Nothing calls {listed(gone)} now, so that went too.")
-    return notes
+
+def _inputs(region: Region, weights: set[str], types: Types) -> list[ValueInfo]:
+    """A weight that was listed as an input still is. If no input is new, their order stays."""
+    scope = region.scope
+    inputs = [_described(scope, name, scope.input(name), types) for name in region.inputs]
+    inputs += _stored(scope, "inputs", weights)
+    places = {info.name: place for place, info in enumerate(scope.graph.inputs)}
+    if all(info.name in places for info in inputs):
+        inputs.sort(key=lambda info: places[info.name])
+    return inputs
+
+
+def _described(scope: Scope, name: str, declared: ValueInfo | None, types: Types) -> ValueInfo:
+    if declared and declared.type and scope.is_main:
+        return declared
+    info = declared or scope.value_info(name) or scope.output(name) or ValueInfo(name)
+    return replace(info, type=types.get(name) or info.type)
 
 
 def _without_cut_outputs(edit: Edit, region: Region) -> list[Node]:
@@ -104,7 +110,8 @@ def _outside_function(
     """The nodes need the function's opsets, and values for the attributes that they refer to."""
     model = edit.model
     others = [o for o in model.opsets if opset_version(function.opsets, o.domain) is None]
-    edit.update(opsets=(*function.opsets, *others))
+    functions = tuple(other for other in model.functions if other is not function)
+    edit.update(opsets=(*function.opsets, *others), functions=functions)
     calls = (
         n for scope in Scopes(model) for n in scope.graph.nodes if model.function_for(n) is function
     )

@@ -48,7 +48,8 @@ def plan_renaming(
         "weights": (
             tensor.name
             for scope in Scopes(model)
-            for tensor in (*scope.graph.initializers, *scope.graph.sparse_initializers)
+            for tensors in (scope.graph.initializers, scope.graph.sparse_initializers)
+            for tensor in tensors
         ),
     }.get(only, (name for names in values for name in names))
     plan = Renaming(

@@ -1,6 +1,6 @@
 """The strip transform."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import fields, replace
 from functools import cache
 from itertools import count
@@ -134,7 +134,7 @@ def _number_functions(edit: Edit, report: Report) -> None:
         if not is_standard(domain)
     ]
     private = [function.domain for function in own if function.domain not in fixed_domains]
-    imported = {o.domain for each in (model, *model.functions) for o in each.opsets}
+    imported = {opset.domain for scope in edit for opset in scope.opsets}
     domains = _numbered("local", private, (imported | fixed_domains) - set(private))
     numbers = _numbered("Function", map(repr, (f.key for f in own)), (key[1] for key in staying))
     renamed = {f.key: (domains.get(f.domain, f.domain), numbers[repr(f.key)], "") for f in own}
@@ -219,17 +219,18 @@ def _no_metadata(record: Any) -> Record:
 
 
 @cache
-def _saved_fields(kind: type[Record]) -> list[str]:
+def _saved_fields(kind: type) -> list[str]:
     return [field.name for field in fields(kind) if field.compare]
 
 
-def _everywhere(value: Any, steps: list[Callable[[Record], Record]]) -> Any:
+def _everywhere(value: Any, steps: Sequence[Callable[[Record], Record]]) -> Any:
     """Pass every record through the steps, inner ones first."""
     if isinstance(value, Record):
         checkpoint()
+        kind: type = type(value)
         parts = {
             name: _everywhere(part, steps)
-            for name in _saved_fields(type(value))
+            for name in _saved_fields(kind)
             if (part := getattr(value, name)) and isinstance(part, Record | Chunked | tuple)
         }
         value = changed(value, **parts)

@@ -140,6 +140,7 @@ def _described(info: ValueInfo) -> str:
 
 
 def _choice_box(name: str) -> QComboBox:
-    box = QComboBox(accessibleName=name)
+    box = QComboBox()
+    box.setAccessibleName(name)
     box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
     return box
