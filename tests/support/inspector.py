@@ -53,7 +53,7 @@ def write(editor, entry):
     QTest.keyClick(editor, Qt.Key.Key_Backspace)
     for character in entry:
         if character == "\n":
-            QTest.keyClick(editor, Qt.Key.Key_Return)
+            QTest.keyClick(editor, Qt.Key.Key_Return, Qt.KeyboardModifier.ShiftModifier)
         elif character.isascii():
             QTest.keyClicks(editor, character)
         else:
@@ -86,9 +86,7 @@ def enter(window, key, entry, cell=0):
         pick(editor, entry)
     else:
         write(editor, entry)
-        modifiers = Qt.KeyboardModifier
-        held = modifiers.ControlModifier if isinstance(editor, QTextEdit) else modifiers.NoModifier
-        QTest.keyClick(QApplication.activePopupWidget() or editor, Qt.Key.Key_Return, held)
+        QTest.keyClick(QApplication.activePopupWidget() or editor, Qt.Key.Key_Return)
     settle(window)
     return found.problem
 

@@ -173,7 +173,7 @@ def value_range(dtype: int) -> tuple[float, float]:
     else:
         import ml_dtypes
 
-        facts = ml_dtypes.finfo(numpy_dtype(dtype))
+        facts = ml_dtypes.finfo(numpy_dtype(dtype))  # type: ignore[no-untyped-call]
     return float(facts.min), float(facts.max)
 
 

@@ -50,7 +50,7 @@ def find_sites(scopes: Scopes, tracer: Tracer) -> Iterator[Site]:
         for part, tensors in ((_DENSE, graph.initializers), (_SPARSE, sparse)):
             for index, tensor in enumerate(tensors):
                 if tensor is not None:
-                    starts = (Trace(scope.id, tensor.name),)
+                    starts: tuple[Trace, ...] = (Trace(scope.id, tensor.name),)
                     yield Site((scope.id, part, index), scope, prefix + tensor.name, tensor, starts)
         for node in graph.nodes:
             for position, attribute in enumerate(node.attributes):

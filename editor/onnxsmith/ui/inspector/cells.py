@@ -18,6 +18,7 @@ from PySide6.QtWidgets import (
 from onnxsmith.model.text import shown
 from onnxsmith.ui.icons import icon
 from onnxsmith.ui.inspector.description import (
+    Act,
     Caption,
     Cell,
     Choice,
@@ -35,6 +36,12 @@ from onnxsmith.ui.widgets import restyle, tooltip
 
 _LONGEST_LINE = 300
 _NEVER_CUT = 22  # characters; where a line is short of room, its long parts give way
+
+
+def unguarded(act: Act) -> bool:
+    """The guard of a button that cannot be refused."""
+    act()
+    return True
 
 
 def _one_line(text: str) -> str:
@@ -86,7 +93,8 @@ class CaptionView(QLabel):
 
 class NoteView(QLabel):
     def __init__(self, guard: Guard | None = None) -> None:
-        super().__init__(textFormat=Qt.TextFormat.PlainText, wordWrap=True, minimumWidth=40)
+        super().__init__(textFormat=Qt.TextFormat.PlainText, wordWrap=True)
+        self.setMinimumWidth(40)
         self.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
 
@@ -97,7 +105,8 @@ class NoteView(QLabel):
 
 class LinkButton(QAbstractButton):
     def __init__(self, guard: Guard) -> None:
-        super().__init__(focusPolicy=Qt.FocusPolicy.TabFocus)
+        super().__init__()
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setCursor(Qt.CursorShape.PointingHandCursor)
         self.setAttribute(Qt.WidgetAttribute.WA_Hover)
         self.setSizePolicy(QSizePolicy.Policy.Maximum, QSizePolicy.Policy.Fixed)
@@ -138,7 +147,9 @@ class LinkButton(QAbstractButton):
 
 class ToolButton(QToolButton):
     def __init__(self, guard: Guard) -> None:
-        super().__init__(iconSize=QSize(14, 14), focusPolicy=Qt.FocusPolicy.TabFocus)
+        super().__init__()
+        self.setIconSize(QSize(14, 14))
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setFixedSize(22, 22)
         self._cell = Tool("", "", str)
         self.clicked.connect(lambda: guard(self._press))

@@ -67,7 +67,8 @@ _undo_keys = cache(_UndoKeys)
 
 class LineEditor(QLineEdit):
     def __init__(self, guard: Guard, *, commits: bool = True) -> None:
-        super().__init__(acceptDrops=False, maxLength=2**30)  # a dropped model opens instead
+        super().__init__(maxLength=2**30)
+        self.setAcceptDrops(False)  # a dropped model opens instead
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self._guard, self._commits = guard, commits
         self._cell = Field("", str)
@@ -157,10 +158,11 @@ class LineEditor(QLineEdit):
 
 
 class TextEditor(QTextEdit):
-    """As high as its text. Ctrl+Enter commits, and so does leaving it."""
+    """As high as its text. Shift+Enter starts a new line."""
 
     def __init__(self, guard: Guard) -> None:
-        super().__init__(acceptRichText=False, tabChangesFocus=True, acceptDrops=False)
+        super().__init__(acceptRichText=False, tabChangesFocus=True)
+        self.setAcceptDrops(False)
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
@@ -218,7 +220,7 @@ class TextEditor(QTextEdit):
         self.installEventFilter(_undo_keys())
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() in ENTER and event.modifiers() & Qt.KeyboardModifier.ControlModifier:
+        if event.key() in ENTER and not event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
             self._commit()
         elif event.key() == Qt.Key.Key_Escape and self.is_changed():
             self._guard(self._revert)
@@ -253,7 +255,8 @@ class ChoiceEditor(QComboBox):
     """Only a choice from the open list commits, never the wheel or a passing arrow key."""
 
     def __init__(self, guard: Guard, *, commits: bool = True) -> None:
-        super().__init__(maxVisibleItems=16, focusPolicy=Qt.FocusPolicy.StrongFocus)
+        super().__init__(maxVisibleItems=16)
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self._guard = guard
         self._cell = Choice("", (), str)

@@ -145,7 +145,8 @@ class RowView(QWidget):
 
 class _Heading(QAbstractButton):
     def __init__(self) -> None:
-        super().__init__(checkable=True, focusPolicy=Qt.FocusPolicy.TabFocus)
+        super().__init__(checkable=True)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.title, self.count = "", ""
 
@@ -185,12 +186,14 @@ class _Heading(QAbstractButton):
 class SectionView(QWidget):
     stale = Signal()  # it needs its description again
 
-    def __init__(self, section: Section, parent: QWidget) -> None:
+    def __init__(self, section: Section, folded: dict[str, bool], parent: QWidget) -> None:
         super().__init__(parent)
         self.heading = _Heading()
-        self.heading.setChecked(not section.folded)
+        self.heading.setChecked(not folded.get(section.id, section.folded))
+        name = section.id
+        self.heading.toggled.connect(lambda unfolded: folded.update({name: not unfolded}))
         self.heading.toggled.connect(self.stale)
-        self.add = cells.ToolButton(self._unguarded)
+        self.add = cells.ToolButton(cells.unguarded)
         self.rows: list[RowView] = []
         self._spare: list[RowView] = []
         self._limit, self._adding = _FIRST_ROWS, False
@@ -200,11 +203,6 @@ class SectionView(QWidget):
         self._column = QVBoxLayout(self)
         self._column.setSpacing(3)
         self._column.addLayout(top)
-
-    @staticmethod
-    def _unguarded(act: Act) -> bool:
-        act()
-        return True
 
     def present(self, section: Section, fresh: bool) -> None:
         if fresh:
@@ -294,8 +292,11 @@ def _arrange(
 class Form(QWidget):
     stale = Signal()
 
-    def __init__(self) -> None:
-        super().__init__(objectName="inspectorForm", focusPolicy=Qt.FocusPolicy.ClickFocus)
+    def __init__(self, folded: dict[str, bool]) -> None:
+        """`folded` keeps the user's choices by section id, and may outlive the form."""
+        super().__init__(focusPolicy=Qt.FocusPolicy.ClickFocus)
+        self.setObjectName("inspectorForm")
+        self._folded = folded
         self.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
         self.sections: dict[str, SectionView] = {}  # those that are shown, in order
         self._made: dict[str, SectionView] = {}
@@ -319,7 +320,7 @@ class Form(QWidget):
         old, self.sections = self.sections, {}
         for section in sorted(sections, key=lambda each: each.order):
             if section.id not in self._made:
-                self._made[section.id] = SectionView(section, self)
+                self._made[section.id] = SectionView(section, self._folded, self)
                 self._made[section.id].stale.connect(self.stale)
             view = self.sections[section.id] = self._made[section.id]
             view.present(section, fresh or section.id not in old)

@@ -13,8 +13,8 @@ from PySide6.QtWidgets import QFrame, QGridLayout, QScrollArea, QVBoxLayout, QWi
 from onnxsmith.errors import Error
 from onnxsmith.model.text import shown
 from onnxsmith.ui.document import Document, Selected
-from onnxsmith.ui.inspector.cells import CaptionView, ToolButton
-from onnxsmith.ui.inspector.description import Act, Caption, Page, Tool
+from onnxsmith.ui.inspector.cells import CaptionView, ToolButton, unguarded
+from onnxsmith.ui.inspector.description import Caption, Page, Tool
 from onnxsmith.ui.inspector.extensions import extensions
 from onnxsmith.ui.inspector.form import MARGIN, Form
 from onnxsmith.ui.inspector.pages import page_for
@@ -29,7 +29,8 @@ _MOST_VISITS = 50
 
 class InspectorPanel(QWidget):
     def __init__(self, window: Window) -> None:
-        super().__init__(objectName="inspector", accessibleName="Inspector")
+        super().__init__(accessibleName="Inspector")
+        self.setObjectName("inspector")
         self.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
         self._window = window
         self._document: Document | None = None
@@ -37,12 +38,15 @@ class InspectorPanel(QWidget):
         self._visits: deque[tuple[Place, int]] = deque(maxlen=_MOST_VISITS)  # with their scrolling
         self._refreshing = self._stale = self._asked = False
         self.title, self.subtitle = CaptionView(), CaptionView()
-        self.back, self.whole = ToolButton(self._guard), ToolButton(self._guard)
-        self.scroller = QScrollArea(widgetResizable=True, focusPolicy=Qt.FocusPolicy.NoFocus)
+        self.back, self.whole = ToolButton(unguarded), ToolButton(unguarded)
+        self.scroller = QScrollArea(widgetResizable=True)
+        self.scroller.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self._folded: dict[str, bool] = {}
         self._lay_out()
         self._renew_form()
         extensions(window).changed.connect(self.refresh)
         window.current_changed.connect(self._follow)
+        window.document_closed.connect(self._renew_form)
         self._follow(window.current)
 
     def _lay_out(self) -> None:
@@ -79,18 +83,19 @@ class InspectorPanel(QWidget):
                     (signal.connect if connect else signal.disconnect)(slot)
         self._document, self._place = document, None
         self._visits.clear()
-        if document is None:  # the rows' callbacks would keep a closed model alive
-            self._renew_form()
         self.refresh()
 
     def _renew_form(self) -> None:
-        self.form = Form()
+        """Also when a tab closes, since the spare rows' callbacks would keep its model alive."""
+        self.form = Form(self._folded)
         self.form.setMinimumWidth(1)  # or its longest line would decide the panel's width
         self.form.stale.connect(self.refresh)
         self.scroller.setWidget(self.form)
+        self.refresh()
 
     def _here(self) -> Place | None:
-        return self._document and (self._document.scope.id, self._document.selection)
+        document = self._document
+        return None if document is None else (document.scope.id, document.selection)
 
     def _follow_edit(self) -> None:
         """A value that was renamed is still the same subject."""
@@ -120,6 +125,8 @@ class InspectorPanel(QWidget):
         fresh, bar = was != self._place, self.scroller.verticalScrollBar()
         if fresh and was is not None:
             self._visits.append((was, bar.value()))
+            if problem := next((row.problem for row in self.form.rows if row.problem), ""):
+                self._announce(f"Not applied: {problem}")  # its row is about to go
         refuse = partial(self._refuse, self._place)
         subject = Subject(document, self, refuse, self._announce, self._ask_for_schemas)
         page = page_for(subject)
@@ -134,7 +141,10 @@ class InspectorPanel(QWidget):
         self.subtitle.present(Caption(page.subtitle))
         self.back.present(Tool("left", "Back (Alt+Left)", self.go_back, bool(self._visits)))
         selected = document.selection != Selected()
-        self.whole.present(Tool("info", "Model and graph properties", document.select, selected))
+        self.whole.present(Tool("info", "Model and graph properties", self._deselect, selected))
+
+    def _deselect(self) -> None:
+        self._window.document.select()
 
     def _refuse(self, place: Place | None, key: str, error: Error) -> None:
         row = self.form.row(key) if place == self._place and self.isVisible() else None
@@ -152,10 +162,6 @@ class InspectorPanel(QWidget):
         if not self._asked:
             self._asked = True
             with_schemas(self._window.jobs, self.refresh)
-
-    def _guard(self, act: Act) -> bool:
-        act()
-        return True
 
     def go_back(self) -> None:
         """To what was inspected before, if it is still there."""

@@ -153,16 +153,18 @@ def _unravel(position: int, dims: tuple[int, ...]) -> tuple[int, ...]:
 
 class _CellEditors(QStyledItemDelegate):
     def createEditor(self, parent: QWidget, option: QStyleOptionViewItem, index: Index) -> QWidget:
-        editor = QLineEdit(parent, accessibleName="Value", acceptDrops=False)
-        editor.setMaxLength(_LONGEST_CELL)
+        editor = QLineEdit(parent, maxLength=_LONGEST_CELL)
+        editor.setAccessibleName("Value")
+        editor.setAcceptDrops(False)
         return editor
 
 
 class TensorTable(QTableView):
     def __init__(self) -> None:
-        super().__init__(
-            objectName="values", accessibleName="Values", wordWrap=False, tabKeyNavigation=False
-        )
+        super().__init__(wordWrap=False)
+        self.setObjectName("values")
+        self.setAccessibleName("Values")
+        self.setTabKeyNavigation(False)
         self.cells = TensorModel(self)
         self._refusal = ""
         self.setModel(self.cells)

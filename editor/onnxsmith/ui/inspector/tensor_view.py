@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QGridLayout, QHBoxLayout, QLineEdit, QToolButton, QVBoxLayout, QWidget
 from shiboken6 import isValid
 
@@ -68,6 +70,7 @@ class TensorView(QWidget):
         super().__init__()
         self._jobs, self._rows = jobs, rows
         self._job: Job | None = None
+        self._interrupted = False
         self._shown: Tensor | Array | None = None
         self.statistics: Statistics | None = None  # None until they are known
         self.figures = {name: label(selectable=True) for name in _FIGURES}
@@ -75,7 +78,9 @@ class TensorView(QWidget):
         self.table = TensorTable()
         self.remark = label(tone="muted", wrap=True)
         self.problem = label(tone="error", wrap=True, selectable=True)
-        self.go_to = QLineEdit(accessibleName="Go to index", acceptDrops=False)
+        self.go_to = QLineEdit()
+        self.go_to.setAccessibleName("Go to index")
+        self.go_to.setAcceptDrops(False)
         self._pages = {step: self._page_button(step) for step in (-1, 1)}
         self._summary, self._navigation = QWidget(), QWidget()
         self._lay_out(wide)
@@ -85,7 +90,11 @@ class TensorView(QWidget):
 
     def _page_button(self, step: int) -> QToolButton:
         name = "Next page" if step > 0 else "Previous page"
-        button = QToolButton(text="›" if step > 0 else "\u2039", accessibleName=name, toolTip=name)
+        button = QToolButton(
+            arrowType=Qt.ArrowType.RightArrow if step > 0 else Qt.ArrowType.LeftArrow
+        )
+        button.setAccessibleName(name)
+        button.setToolTip(name)
         button.clicked.connect(lambda: self._turn(step))
         return button
 
@@ -126,8 +135,8 @@ class TensorView(QWidget):
         if values is self._shown and values is not None:
             return
         self._shown, self.statistics = values, None
-        if self._job is not None:
-            self._job.abandon()
+        self._stop_measuring()
+        self._interrupted = False
         nothing = Tensor(dtype=DType.FLOAT, dims=(0,))
         try:
             given = nothing if values is None else values
@@ -169,13 +178,29 @@ class TensorView(QWidget):
 
         self._blank("…")
         if tensor.size > _MEASURED_AT_ONCE:
-            work = lambda: _measure(tensor)  # noqa: E731
+            work = partial(_measure, tensor)
             self._job = self._jobs.start("Measuring", work, done, failed, ended=ended)
             return
         try:
             done(_measure(tensor))
         except Error as error:
             failed(error)
+
+    def _stop_measuring(self) -> bool:
+        job, self._job = self._job, None
+        if job is None or job not in self._jobs.running:
+            return False
+        job.abandon()
+        return True
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        """Gigabytes are not read on for figures that nobody sees."""
+        self._interrupted |= self._stop_measuring()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        if self._interrupted:
+            self._interrupted = False
+            self._start_measuring(self.table.cells.tensor)
 
     def _blank(self, text: str) -> None:
         self.histogram.set_histogram(Histogram((), ()))

@@ -11,9 +11,11 @@ from onnxsmith.ui.widgets import label
 
 class TextDialog(QDialog):
     def __init__(self, parent: QWidget, title: str, text: str, commit: Commit) -> None:
-        super().__init__(parent, windowTitle=shown(title))
+        super().__init__(parent)
+        self.setWindowTitle(shown(title))
         self._commit = commit
-        self.editor = QPlainTextEdit(shown(text), accessibleName=shown(title), tabChangesFocus=True)
+        self.editor = QPlainTextEdit(shown(text), tabChangesFocus=True)
+        self.editor.setAccessibleName(shown(title))
         self._stored = exact_text(self.editor.document())
         self.problem = label(tone="error", wrap=True, selectable=True)
         self.problem.hide()

@@ -128,8 +128,8 @@ class _Editor:
         if self.kind in (Kind.GRAPH, Kind.GRAPHS) and not referring:
             return [self._graph_link()]
         if attribute is not None and not is_brief(attribute):
-            summary, text = attribute_summary(attribute), partial(_long_text, attribute)
-            return in_a_dialog(self.subject, name, summary, text, self.set)
+            summary, whole = attribute_summary(attribute), partial(_long_text, attribute)
+            return in_a_dialog(self.subject, name, summary, whole, self.set)
         text = self._text(attribute) if attribute else ""
         if choices := self._choices():
             return [Choice(text, choices, self.set, self._placeholder(), name)]
@@ -138,7 +138,8 @@ class _Editor:
         return [Field(text, self.set, self._placeholder(), name)]
 
     def _graph_link(self) -> Link:
-        held = self.attribute and (self.attribute.g or next(iter(self.attribute.graphs), None))
+        attribute = self.attribute or Attribute()
+        held = attribute.g or next(iter(attribute.graphs), None)
         if held is None:
             return Link("Create an empty graph", lambda: self._change(""), name=self.name)
         title = f"{held.name or 'graph'} · {counted(len(held.nodes), 'node')}"

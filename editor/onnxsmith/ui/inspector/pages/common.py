@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
+from typing import Any
 
 from onnxsmith.errors import Error
 from onnxsmith.model import Entry, Node, Scope, dtype_name
@@ -71,13 +72,14 @@ def visible_values(scope: Scope) -> Iterator[str]:
         graph = outer.graph
         yield from (info.name for info in graph.inputs if not outer.initializer(info.name))
         yield from (name for node in graph.nodes for name in node.outputs if name)
-        yield from (tensor.name for tensor in (*graph.initializers, *graph.sparse_initializers))
+        yield from (tensor.name for tensor in graph.initializers)
+        yield from (tensor.name for tensor in graph.sparse_initializers)
 
 
 def metadata_section(
     subject: Subject,
     entries: Sequence[Entry],
-    owner: Callable[[], Mapping[str, str]],
+    owner: Callable[[], Mapping[str, Any]],
     section: str = "metadata",
     title: str = "Metadata",
 ) -> Section:

@@ -177,16 +177,13 @@ def _lists(subject: Subject) -> Iterator[Section]:
         rows = (value_row(f"capture:{name}", name, known(name)) for name in graph.captures)
         yield Section("captures", "Read from outside", rows, 30, len(graph.captures))
     if scope.is_main and (functions := scope.model.functions):
-        title = lambda function: scope.scopes[function.id].place.title  # noqa: E731
-        rows = (
-            Row(
-                f"function:{f.id}",
-                None,
-                [Link(title(f), subject.to_scope(f.id)), Caption(f.domain)],
-            )
-            for f in functions
-        )
+        rows = (_function_row(subject, function) for function in functions)
         yield Section("functions", "Functions", rows, 65, len(functions))
+
+
+def _function_row(subject: Subject, function: Function) -> Row:
+    link = Link(subject.document.scopes[function.id].place.title, subject.to_scope(function.id))
+    return Row(f"function:{function.id}", None, [link, Caption(function.domain)])
 
 
 def _function_attributes(function: Function) -> Section:

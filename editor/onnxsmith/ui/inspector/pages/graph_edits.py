@@ -3,6 +3,8 @@
 That page is shown at the start, so this module, and the transforms with it, loads on first use.
 """
 
+from typing import Any
+
 from onnxsmith.errors import Error
 from onnxsmith.model import DType
 from onnxsmith.model.literals import parse_element
@@ -19,7 +21,7 @@ class GraphEdits:
 
     def model_field(self, field: str, text: str) -> None:
         numeric = field in ("ir_version", "model_version")
-        given = parse_element(text, DType.INT64) if numeric else text
+        given: Any = parse_element(text, DType.INT64) if numeric else text
         self._subject.document.attempt(set_model, **{field: given})
 
     def graph_field(self, field: str, text: str) -> None:

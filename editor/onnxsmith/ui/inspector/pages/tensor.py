@@ -99,8 +99,8 @@ class TensorRows:
         name = re.sub(r"[^\w.-]+", "_", self._slot.label).strip("_.")[-80:] or "tensor"
         if path := ask_save_path(subject.panel, "Export Tensor", f"{name}.npy", _FILES):
             failed = partial(subject.refuse, self._prefix + "files")
-            done = lambda _: subject.announce(f"Exported {path.name}")  # noqa: E731
-            subject.document.jobs.start("Exporting", partial(write_npy, tensor, path), done, failed)
+            work, said = partial(write_npy, tensor, path), f"Exported {path.name}"
+            subject.document.jobs.start("Exporting", work, lambda _: subject.announce(said), failed)
 
     def _replace(self) -> None:
         if path := ask_open_path(self._subject.panel, "Replace Tensor", _FILES):

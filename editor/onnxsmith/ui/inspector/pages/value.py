@@ -46,8 +46,10 @@ def value_page(subject: Subject, name: str) -> Page:
         sections.append(Section("producer", "Producer", _producers(subject, home, name), 30))
     count = len(home.consumers(name)) + bool(home.output(name))
     sections.append(Section("consumers", "Consumers", _consumers(subject, home, name), 35, count))
-    owner = lambda: {"value": name, "scope": subject.document.scope_ref()}  # noqa: E731
-    sections.append(metadata_section(subject, record.metadata if record else (), owner))
+    entries, scope_ref = record.metadata if record else (), subject.document.scope_ref
+    sections.append(
+        metadata_section(subject, entries, lambda: {"value": name, "scope": scope_ref()})
+    )
     known = subject.document.type_of(scope, name)
     return Page(name, f"{_role(home, name, slot)} · {known or 'no type'}", sections)
 
