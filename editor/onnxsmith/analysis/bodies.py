@@ -111,7 +111,7 @@ def printed(function: bytes) -> str:
 def standard_body(domain: str, name: str, version: int) -> str:
     import onnx
 
-    schema = onnx.defs.get_schema(name, version, domain)
+    schema: Any = onnx.defs.get_schema(name, version, domain)
     if schema.has_function:
         return printed(schema.get_function_with_opset_version(schema.function_opset_versions[0]))
     return _typical_body(schema) if schema.has_context_dependent_function else ""
@@ -124,9 +124,8 @@ def _typical_body(schema: Any) -> str:
     def needed(slots: Any) -> list[Any]:
         return [slot for slot in slots if slot.option != slot.option.Optional]
 
-    node = onnx.helper.make_node(
-        schema.name, *([slot.name for slot in needed(s)] for s in (schema.inputs, schema.outputs))
-    )
+    inputs, outputs = ([slot.name for slot in needed(s)] for s in (schema.inputs, schema.outputs))
+    node = onnx.helper.make_node(schema.name, inputs, outputs)
     for attribute in schema.attributes.values():
         if attribute.required and attribute.type == attribute.type.INT:
             node.attribute.append(onnx.helper.make_attribute(attribute.name, 1))

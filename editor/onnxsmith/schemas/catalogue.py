@@ -99,8 +99,9 @@ def _function_schema(function: Function) -> Schema:
 
 @cache
 def _stored_input_names() -> dict[str, dict[str, dict[str, list[str]]]]:
-    names: dict[str, dict[str, dict[str, list[str]]]]
-    names = json.loads(resource("input-names.json").read_bytes())
+    names: dict[str, dict[str, dict[str, list[str]]]] = json.loads(
+        resource("input-names.json").read_bytes()
+    )
     return names
 
 

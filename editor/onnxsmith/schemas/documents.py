@@ -32,11 +32,12 @@ def read_text(path: Path) -> str:
     return text_of(data)
 
 
-def parse_document(text: str, *, as_yaml: bool = False) -> object:
-    """Text that starts like JSON is JSON, unless it is known to be YAML."""
+def parse_document(text: str, suffix: str = "") -> object:
+    """Unless a file's suffix tells, text that starts like JSON is JSON."""
     if len(text) > MOST_BYTES:
         raise Error(_TOO_LARGE)
-    if as_yaml or not text.lstrip().startswith(("{", "[")):
+    is_json = suffix == ".json" or text.lstrip().startswith(("{", "["))
+    if suffix in YAML_SUFFIXES or not is_json:
         return _parse_yaml(text)
     try:
         document = json.loads(text, object_pairs_hook=_without_repeats)

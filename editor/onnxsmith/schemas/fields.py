@@ -65,9 +65,8 @@ class _Fields:
     def error(self, key: str, text: str) -> Error:
         field = ".".join(filter(None, (self.path, key)))
         place = ", ".join(filter(None, (self.owner, field and f"field “{field}”"))) or "the file"
-        return Error(
-            shown(f"{place[0].upper()}{place[1:]}: {text}{'' if text[-1] == '?' else '.'}")
-        )
+        message = f"{place[0].upper()}{place[1:]}: {text}{'' if text[-1] == '?' else '.'}"
+        return Error(shown(message).replace("\n", "\\n"))
 
     def get(self, key: str, kind: type[T], default: T | None = None) -> T:
         """Without a default, the field is required."""

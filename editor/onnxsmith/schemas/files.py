@@ -23,7 +23,7 @@ _LISTS_SCHEMAS = re.compile(r"""(?:^|[{,])\s*["']?schemas["']?\s*:""", re.MULTIL
 
 def read_schemas(path: Path) -> list[Schema]:
     try:
-        return schemas_from(parse_document(read_text(path), as_yaml=_is_yaml(path)))
+        return schemas_from(parse_document(read_text(path), path.suffix.lower()))
     except Error as error:
         raise Error(f"Cannot read the schemas in {path}. {error}") from error
 

@@ -1,11 +1,14 @@
 """Small helpers that keep a model's text from being taken for markup."""
 
 import html
+from typing import TypeVar
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLabel, QTreeWidget, QWidget
 
 from onnxsmith.model.text import shown
+
+W = TypeVar("W", bound=QWidget)
 
 
 def label(
@@ -20,6 +23,12 @@ def label(
     if selectable:
         made.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
     return made
+
+
+def named(widget: W, name: str) -> W:
+    """Give it the name that a screen reader says."""
+    widget.setAccessibleName(name)
+    return widget
 
 
 def tooltip(text: str) -> str:

@@ -81,7 +81,7 @@ def misleads_symbolic_engine(node: Node, inputs: Inputs) -> bool:
         # It takes an input whose values it does not know for one that is left out.
         return any(fact is not None and fact.numbers is None for fact in inputs[1:2])
     if node.op_type == "Resize":
-        return node.get("keep_aspect_ratio_policy", "stretch") != "stretch"
+        return node.get("keep_aspect_ratio_policy") in ("not_larger", "not_smaller")
     if node.op_type in ("MaxPool", "AveragePool", "LpPool") and node.get("ceil_mode"):
         # It keeps a last window that starts beyond the input.
         kernel = node.get("kernel_shape")

@@ -79,7 +79,7 @@ def _places(lost: list[str], file: Path, location: str) -> dict[str, Path]:
     if location and location not in lost:
         raise Error(f"{quoted(location)} is not missing. The model lacks {listed(lost)}.")
     folder = file if file.is_dir() else file.parent
-    places = {}
+    places: dict[str, Path] = {}
     for name in lost:
         base = PureWindowsPath(name).name
         for candidate in [base] if leaves_folder(name) else [name, base]:

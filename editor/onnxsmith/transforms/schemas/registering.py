@@ -129,9 +129,9 @@ def _store(edit: Edit, before: list[Schema], after: list[Schema], report: Report
     """A function has no versions, so it holds the body of the version that the model imports."""
     edit.update(metadata=metadata_with(edit.model, after))
     old, new = _in_force(edit.model, before), _in_force(edit.model, after)
-    for schema in after:
-        if schema.body and schema not in before and new.get(schema.key[:2]) is not schema:
-            bodies.function_of(schema, edit.model)  # so that a syntax error is told now
+    for idle in after:
+        if idle.body and idle not in before and new.get(idle.key[:2]) is not idle:
+            bodies.function_of(idle, edit.model)  # so that a syntax error is told now
     made: dict[int, Schema] = {}
     for key in sorted(old.keys() | new.keys()):
         was, schema = old.get(key), new.get(key)

@@ -82,6 +82,7 @@ def install(window: Window) -> None:
     )
     window.add_panel(Panel("problems", "Problems", "bottom", make_panel, 10, "Ctrl+Shift+M"))
     window.statusBar().addPermanentWidget(count)
+    count.hide()
     add_section(window, section)
     window.document_opened.connect(follow)
     window.current_changed.connect(watch)
@@ -92,7 +93,8 @@ def install(window: Window) -> None:
 
 class ProblemCount(QPushButton):
     def __init__(self, window: Window) -> None:
-        super().__init__(flat=True, objectName="problemCount", visible=False)
+        super().__init__(flat=True)
+        self.setObjectName("problemCount")
         self._window = window
         self._patience = QTimer(self, singleShot=True, interval=_QUIET_MS)
         self._patience.timeout.connect(self.refresh)

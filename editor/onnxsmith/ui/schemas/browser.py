@@ -25,7 +25,7 @@ from onnxsmith.progress import monitored
 from onnxsmith.schemas.catalogue import all_schemas
 from onnxsmith.schemas.schema import Origin, Schema
 from onnxsmith.ui.schemas.reference import write_page
-from onnxsmith.ui.widgets import label
+from onnxsmith.ui.widgets import label, named
 from onnxsmith.ui.window import Window
 
 Key = tuple[str, str]  # domain and name
@@ -42,7 +42,8 @@ class OperatorBrowser(QDialog):
     """The built-in schemas must be loaded."""
 
     def __init__(self, window: Window) -> None:
-        super().__init__(window, windowTitle="Operators")
+        super().__init__(window)
+        self.setWindowTitle("Operators")
         self._jobs = window.jobs
         self._model = window.current.model if window.current else None
         self._versions: dict[Key, list[Schema]] = {}
@@ -51,15 +52,15 @@ class OperatorBrowser(QDialog):
         self.schema: Schema | None = None
         self.filter = QLineEdit(placeholderText="Find an operator", clearButtonEnabled=True)
         self.filter.setAccessibleName("Find an operator")
-        self.tree = QTreeWidget(accessibleName="Operators by domain")
+        self.tree = named(QTreeWidget(), "Operators by domain")
         self.tree.setHeaderHidden(True)
         self.tree.setUniformRowHeights(True)
         self.title, self.origin = label(tone="heading", selectable=True), label(tone="muted")
-        self.version = QComboBox(accessibleName="Version")
+        self.version = named(QComboBox(), "Version")
         self.version.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
-        self.page = QTextBrowser(accessibleName="Reference", openLinks=False)
+        self.page = named(QTextBrowser(openLinks=False), "Reference")
         self.page.document().setDocumentMargin(12)
-        self.body = QPlainTextEdit(readOnly=True, accessibleName="Function body")
+        self.body = named(QPlainTextEdit(readOnly=True), "Function body")
         self.body.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
         self.tabs = QTabWidget(documentMode=True)
         self._lay_out()

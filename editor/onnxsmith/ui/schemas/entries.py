@@ -13,7 +13,7 @@ from onnxsmith.schemas.fields import KINDS
 Data = dict[str, Any]
 Texts = Mapping[str, str]
 
-_COUNTS = {
+_COUNTS: dict[str, Data] = {
     "one": {},
     "optional": {"optional": True},
     "one or more": {"variadic": True},

@@ -29,7 +29,7 @@ from onnxsmith.transforms.schemas.registering import register_schemas
 from onnxsmith.ui.document import Document
 from onnxsmith.ui.schemas.entries import LISTINGS, Data
 from onnxsmith.ui.schemas.row_editor import RowEditor
-from onnxsmith.ui.widgets import label
+from onnxsmith.ui.widgets import label, named
 
 _NEW: Data = {
     "inputs": [{"name": "X", "type": "T"}],
@@ -42,13 +42,14 @@ _BODY_HINT = "Optional. Nodes in ONNX text syntax, which make the operator run: 
 
 class SchemaForm(QDialog):
     def __init__(self, parent: QWidget, document: Document, schema: Schema | None = None) -> None:
-        super().__init__(parent, windowTitle="Schema")
+        super().__init__(parent)
+        self.setWindowTitle("Schema")
         self._document = document
         data = schema_data(schema) if schema else _NEW
-        self.name = QLineEdit(data.get("name", ""), accessibleName="Operator name")
-        self.domain = QLineEdit(data.get("domain", ""), accessibleName="Domain")
+        self.name = named(QLineEdit(data.get("name", "")), "Operator name")
+        self.domain = named(QLineEdit(data.get("domain", "")), "Domain")
         self.domain.setPlaceholderText("com.example")
-        self.version = QSpinBox(minimum=1, maximum=NEWEST_OPSET, accessibleName="Since version")
+        self.version = named(QSpinBox(minimum=1, maximum=NEWEST_OPSET), "Since version")
         self.version.setValue(data.get("since_version", 1))
         self.doc = _paragraph(data.get("doc", ""), "Description", "What the operator does", 2)
         variables = [{"name": n, "types": t} for n, t in data.get("type_constraints", {}).items()]
@@ -82,7 +83,8 @@ class SchemaForm(QDialog):
         for widget in (self.doc, *self.lists.values(), label("Body", "heading")):
             parts.addWidget(widget)
         parts.addWidget(self.body, 1)
-        scroller = QScrollArea(widgetResizable=True, frameShape=QFrame.Shape.NoFrame)
+        scroller = QScrollArea(widgetResizable=True)
+        scroller.setFrameShape(QFrame.Shape.NoFrame)
         scroller.setWidget(page)
         bottom = QHBoxLayout()
         bottom.addWidget(self.problem, 1)
@@ -132,7 +134,7 @@ class SchemaForm(QDialog):
 
 
 def _paragraph(text: str, name: str, hint: str, lines: int) -> QPlainTextEdit:
-    editor = QPlainTextEdit(text, accessibleName=name, placeholderText=hint, tabChangesFocus=True)
+    editor = named(QPlainTextEdit(text, placeholderText=hint, tabChangesFocus=True), name)
     editor.setMinimumHeight(editor.fontMetrics().lineSpacing() * lines + 14)
     return editor
 

@@ -40,7 +40,8 @@ _EXPORT_FILTERS = "JSON (*.json);;YAML (*.yaml *.yml)"
 
 class SchemaManager(QDialog):
     def __init__(self, window: Window) -> None:
-        super().__init__(window, windowTitle="Register Schemas")
+        super().__init__(window)
+        self.setWindowTitle("Register Schemas")
         self._window, self._document = window, window.document
         self.registered = _schema_list("Schemas in this model", "None yet.")
         self.library = _schema_list(
@@ -125,10 +126,11 @@ class SchemaManager(QDialog):
             self._refused(error)
 
     def _refresh(self) -> None:
-        for listing, read in (
-            (self.registered, lambda: registered_schemas(self._document.model)),
-            (self.library, files.read_library),
-        ):
+        readers: dict[RowList, Callable[[], list[Schema]]] = {
+            self.registered: lambda: registered_schemas(self._document.model),
+            self.library: files.read_library,
+        }
+        for listing, read in readers.items():
             try:
                 _fill(listing, read())
             except Error as error:

@@ -17,7 +17,7 @@ from PySide6.QtWidgets import (
 
 from onnxsmith.ui.icons import icon
 from onnxsmith.ui.schemas.entries import Column, Data, Listing
-from onnxsmith.ui.widgets import label
+from onnxsmith.ui.widgets import label, named
 
 _BUTTON_WIDTH = 26
 
@@ -79,7 +79,8 @@ class RowEditor(QWidget):
     def _add(self, item: Data) -> Line:
         noun, texts = self._listing.noun, self._listing.to_texts(item)
         fields = {c.key: _field(c, texts.get(c.key, ""), noun) for c in self._listing.columns}
-        remove = QToolButton(accessibleName=f"Remove this {noun}", toolTip="Remove")
+        remove = named(QToolButton(), f"Remove this {noun}")
+        remove.setToolTip("Remove")
         remove.setIcon(icon("close"))
         line = Line(self._line(list(fields.values()), remove), fields, item)
         remove.clicked.connect(lambda: self._remove(line))
