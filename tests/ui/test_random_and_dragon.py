@@ -69,7 +69,7 @@ def test_no_random_operators_no_undo_step(window):
     choose(window, "Transform", "Lower Random Ops…")
     apply(window, shown_dialog(window))
     assert document.model is model
-    assert document.history.count() == 0
+    assert document.undo_stack.count() == 0
 
 
 def test_importing_from_the_menu_is_one_step_that_undoes(window):

@@ -207,6 +207,11 @@ def test_the_selection(selected, fixed):
     assert {why for _, why in report_of(parse(CALLS), nodes=[selected]).kept} == {"not selected"}
 
 
+def test_a_function_at_an_older_opset_never_lowers_the_model():
+    model = parse(CALLS.replace('"" : 18,', '"" : 20,').replace('"" : 18]', '"" : 16]'))
+    assert lowered(model, "philox").opset() == 20
+
+
 def test_the_seed_input_reaches_into_functions():
     model = lowered(parse(CALLS), "philox", seed_input=True)
     one, two = (np.array(run(model, x=floats(0, 0, 0), seed=np.array(seed))) for seed in (1, 2))

@@ -120,6 +120,12 @@ def test_the_same_in_every_run_and_process(tmp_path):
     assert results == {printed.decode().strip()}
 
 
+def test_the_generator_survives_a_conversion_to_float16():
+    model, x = lowered(parse(NORMAL), "philox"), np.zeros(50_000, np.float32)
+    [y] = run(onnxsmith.to_float16(model), x=x)
+    np.testing.assert_allclose(y, run(model, x=x)[0], atol=0.05)
+
+
 def test_the_seed_as_an_input():
     model, x = lowered(parse(NORMAL), "philox", seed_input=True), np.zeros(9, np.float32)
     one, two = (run(model, x=x, seed=np.array(seed))[0] for seed in (1, -2))

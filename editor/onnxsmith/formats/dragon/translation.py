@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from onnxsmith.builder import Builder, OpsetTooLow, Value
+from onnxsmith.builder import Builder, OpsetTooLow, Step, Value
 from onnxsmith.builder.portable import PortableBuilder
 from onnxsmith.errors import Cancelled, Error
 from onnxsmith.formats.dragon.call import CONVERTERS, Call
@@ -54,7 +54,6 @@ def _walk(
 def _convert(b: Builder, call: Call) -> None:
     operator, first_step = call.operator, len(b.main.steps)
     who = f"The {operator.type} {operator.label}"
-    b.label = operator.name
     try:
         returned = CONVERTERS[operator.type](b, call)
         call.results = [returned] if isinstance(returned, Value) else returned
@@ -72,14 +71,16 @@ def _convert(b: Builder, call: Call) -> None:
         raise Error(
             f"{who} cannot be imported: its inputs and arguments do not fit together ({error})."
         ) from error
-    new_steps = b.main.steps[first_step:]
-    for slot, (name, value) in enumerate(zip(operator.outputs, call.results, strict=False)):
-        if call.rehearsed:
-            value.refine(
-                size if isinstance(size, int) else None
-                for size in call.rehearsed.results[slot].dims
-            )
-        if value.step and value.step in new_steps:
+    if call.rehearsed:
+        for value, twin in zip(call.results, call.rehearsed.results, strict=True):
+            value.refine(twin.shape and [n if isinstance(n, int) else None for n in twin.shape])
+    _hand_on_names(call, b.main.steps[first_step:])
+
+
+def _hand_on_names(call: Call, new_steps: list[Step]) -> None:
+    operator = call.operator
+    for step in new_steps if operator.name else ():
+        step.name = operator.name if len(new_steps) == 1 else f"{operator.name}_{step.op_type}"
+    for name, value in zip(operator.outputs, call.results, strict=False):
+        if value.step in new_steps:
             value.name = name
-            if len(new_steps) == 1:
-                value.step.name = operator.name

@@ -195,7 +195,9 @@ def _multinomial(b: Builder, read: Reader) -> Draw:
     if logits.shape is not None and logits.rank != 2:
         raise Error(f"Its input has rank {logits.rank}, and must be [batch, classes].")
     logits.refine([None, None])
-    shape = b.sizes(b.shape(logits, 0, 1), read.whole("sample_size", 1))
+    if (samples := read.whole("sample_size", 1)) < 1:
+        raise Error(f"Its sample_size is {samples}, and must be at least 1.")
+    shape = b.sizes(b.shape(logits, 0, 1), samples)
 
     def results(unit: Value) -> list[Value]:
         """The class is the number of running totals that a draw has reached."""

@@ -20,7 +20,7 @@ from onnxsmith.transforms.random_ops import philox, sources
 from onnxsmith.transforms.random_ops.draws import Reader, describe, own_seeds
 from onnxsmith.transforms.random_ops.noise import Seeds
 from onnxsmith.transforms.random_ops.sites import Sites, is_backed, is_lowerable
-from onnxsmith.transforms.rewriting.batch import stem
+from onnxsmith.transforms.rewriting.batch import add_constants, stem
 from onnxsmith.transforms.rewriting.calls import remove_uncalled
 from onnxsmith.transforms.rewriting.facts import Facts
 from onnxsmith.transforms.rewriting.refusal import named, refusal
@@ -125,14 +125,16 @@ def lower_random(
 
 
 def _converted(model: Model, opset: int, mode: str) -> tuple[Model, list[str]]:
-    edit = Edit(model)
+    edit, old = Edit(model), model.opset() or 0
     try:
-        report = convert_opset.function(edit, target=opset)
+        # It may be only a function that lags behind.
+        report = convert_opset.function(edit, target=max(opset, old))
     except Cancelled:
         raise
     except Error as error:
         raise Error(f"The mode {mode} needs opset {opset} here. {error}") from error
-    return edit.finish(), [f"{report.summary}, as the mode {mode} needs.", *report.notes]
+    done = report.summary if old < opset else f"Converted the functions to opset {old}"
+    return edit.finish(), [f"{done}, as the mode {mode} needs.", *report.notes]
 
 
 class _Lowering:
@@ -243,5 +245,8 @@ def _replace(b: Builder, scope: GraphEdit, old: Node, results: list[Value]) -> N
                 node, name=old.name, doc_string=old.doc_string, metadata=old.metadata, id=old.id
             )
     scope.splice({old.id: nodes})
-    for tensor in tensors:
-        scope.add_constant(tensor)
+    if scope.model.ir_version >= 4:
+        add_constants(scope, tensors)
+    else:  # as nodes, since an initializer would have to be a graph input too
+        for tensor in tensors:
+            scope.add_constant(tensor)

@@ -29,13 +29,18 @@ def unit_noise(b: Builder, shape: Value, like: int = DType.FLOAT) -> Noise:
     return Noise(dtype, shape, (b.constant(0, dtype), b.constant(1, dtype)))
 
 
+def half_step(like: int) -> float:
+    """Added to unit noise, it keeps it off 0, even in a model that is converted to float16."""
+    return 2.0**-53 if like == DType.DOUBLE else 2.0**-24
+
+
 def from_uniform(b: Builder, noise: Noise, uniform: Callable[[Noise], Value]) -> Value:
     """Any noise, given a source of uniform noise. A normal value takes two numbers (Box–Muller)."""
     if not noise.is_normal:
         return uniform(noise)
     pairs = uniform(unit_noise(b, b.sizes(noise.shape, 2), noise.dtype))
     first, second = (b.op("Gather", pairs, at, axis=-1) for at in (0, 1))
-    radius = b.op("Sqrt", b.op("Log", 1 - first) * -2)
+    radius = b.op("Sqrt", b.op("Log", first + half_step(noise.dtype)) * -2)
     mean, deviation = noise.parameters
     return b.cast(radius * b.op("Cos", second * math.tau) * deviation + mean, noise.dtype)
 

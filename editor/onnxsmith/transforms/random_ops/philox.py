@@ -65,7 +65,9 @@ def scaled(b: Builder, stream: Value, dtype: int, low: Value, high: Value) -> Va
         low, high = (b.cast(bound, DType.UINT64) for bound in (low, high))
         return b.cast(b.op("Mod", stream, high - low) + low, DType.INT64)
     bits, work = FRACTION_BITS[dtype], DType.DOUBLE if dtype == DType.DOUBLE else DType.FLOAT
-    unit = b.cast(b.op("BitwiseAnd", stream, (1 << bits) - 1), work) * 2.0**-bits
+    # By way of float64, so that nothing overflows if the model is later converted to float16.
+    fraction = b.cast(b.op("BitwiseAnd", stream, (1 << bits) - 1), DType.DOUBLE)
+    unit = b.cast(fraction * 2.0**-bits, work)
     low, high = b.cast(low, work), b.cast(high, work)
     if dtype == work:
         return unit * (high - low) + low

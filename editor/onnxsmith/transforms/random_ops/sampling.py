@@ -8,7 +8,7 @@ import numpy as np
 from onnxsmith.model import Array, DType, Tensor, numpy_dtype
 from onnxsmith.progress import advance
 from onnxsmith.transforms.random_ops import philox
-from onnxsmith.transforms.random_ops.noise import Noise, Seeds, working_dtype
+from onnxsmith.transforms.random_ops.noise import Noise, Seeds, half_step, working_dtype
 
 _PIECE = 1 << 16  # elements at a time; whole blocks of four words
 
@@ -58,5 +58,7 @@ def _uniform(dtype: int, low: Any, high: Any, seeds: Seeds, start: int, count: i
 
 def _normal(dtype: int, mean: Any, deviation: Any, seeds: Seeds, start: int, count: int) -> Array:
     pairs = _uniform(working_dtype(dtype), 0, 1, seeds, 2 * start, 2 * count).reshape(-1, 2)
-    values = np.sqrt(np.log(1 - pairs[:, 0]) * -2) * np.cos(pairs[:, 1] * (2 * np.pi))
+    values = np.sqrt(np.log(pairs[:, 0] + half_step(dtype)) * -2) * np.cos(
+        pairs[:, 1] * (2 * np.pi)
+    )
     return np.asarray(values * deviation + mean).astype(numpy_dtype(dtype))

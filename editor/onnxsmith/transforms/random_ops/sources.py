@@ -4,6 +4,7 @@ import hashlib
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
+from itertools import count
 
 from onnxsmith.builder import Builder, Value
 from onnxsmith.errors import Error
@@ -91,10 +92,10 @@ class Source(ABC):
     def from_pool(self, spot: Spot, noise: Noise, pool: Value) -> Value:
         """Read the pool from its start, round and round. Each trip of a loop reads on."""
         b = spot.b
-        count, length = element_count(b, noise.shape), b.size(pool, 0)
-        places = counted_at_run_time(b, count)
+        size, length = element_count(b, noise.shape), b.size(pool, 0)
+        places = counted_at_run_time(b, size)
         if trip := self.sites.trip(b, spot.scope):
-            places = places + b.op("Mod", trip, length) * count
+            places = places + b.op("Mod", trip, length) * size
         return shaped(b, b.op("Gather", pool, b.op("Mod", places, length)), noise.shape)
 
 
@@ -191,10 +192,15 @@ class NoiseInput(Source):
         if plain is not None:
             name = self.new_input(name, Type.of(noise.dtype, plain), f"{law}.")
             return self.seen_from(spot, name, noise.dtype, plain)
-        length = self.sites.edit.unique_name(f"{name}_length")
+        length = self._new_symbol()
         meaning = f"a pool of {law}. It may have any length, and repeats if it is too short."
         name = self.new_input(name, Type.of(noise.dtype, [length]), meaning)
         return self.from_pool(spot, noise, self.seen_from(spot, name, noise.dtype, (None,)))
+
+    def _new_symbol(self) -> str:
+        inputs = self.sites.edit.model.graph.inputs
+        taken = {size for info in inputs if info.type for size in info.type.shape or ()}
+        return next(name for n in count(1) if (name := f"pool_length_{n}") not in taken)
 
 
 @dataclass

@@ -194,6 +194,7 @@ def _from_canvas(parameter: Parameter, document: Document) -> Field | None:
     selected = (f"The selection ({counted(len(nodes), 'node')})", document.selected_refs())
     field = _Choice(parameter, [("The whole model", None), selected])
     field.title = "Apply to"
+    field.widget.setAccessibleName(field.title)
     field.hint.clear()
     if len(nodes) > 1:
         field.set_value(selected[1])

@@ -128,9 +128,11 @@ def pool(b: Builder, op: Call) -> Value:
     placed = windows.place_windows(b, x, kernel, strides, pads, op.get("ceil_mode", 0) and not same)
     if placed.attributes and "auto_pad" in placed.attributes:
         placed.attributes["auto_pad"] = same
-    if is_max:
-        return op.own_layout(windows.max_pool(b, x, placed))
-    return op.own_layout(windows.average_pool(b, x, placed, exclusive=False))
+    y = windows.max_pool(b, x, placed) if is_max else windows.average_pool(b, x, placed, False)
+    counts = (b.shape(x, 2) + placed.before + placed.after - kernel) / strides + 1
+    if counts.ints and min(counts.ints) < 1:
+        raise op.refusal("kernel_shape", "it is larger than the padded tensor")
+    return op.own_layout(y.refine(counts.ints and [None, None, *counts.ints]))
 
 
 def _spatial(b: Builder, op: Call, name: str, dtype: int) -> Value | None:
