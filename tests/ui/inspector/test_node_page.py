@@ -46,10 +46,10 @@ def test_an_unset_attribute_shows_its_default_and_can_be_set_and_reset(window, d
     assert document.undo_stack.count() == 2
 
 
-@pytest.mark.parametrize("entry", ["[-1]", "-1", " [ -1, ] "])
-def test_confirming_an_unchanged_list_makes_no_step(window, document, entry):
+def test_confirming_an_unchanged_list_makes_no_step(window, document):
     ui.select_node(window, "mean")
-    assert not ui.edit_attribute(window, "axes", entry)
+    for entry in ("[-1]", "-1", " [ -1, ] "):
+        assert not ui.edit_attribute(window, "axes", entry)
     assert document.model is document.original and not document.undo_stack.count()
     assert ui.text(window, "attribute:axes") == "[-1]"
 

@@ -3,10 +3,13 @@
 import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication, QWidget
+from PySide6.QtWidgets import QApplication, QLineEdit, QTextEdit, QWidget
 
+from onnxsmith.ui.document import Document
 from onnxsmith.ui.inspector import add_section, refresh_sections
 from onnxsmith.ui.inspector.description import Note, Row, Section
+from onnxsmith.ui.inspector.pages import page_for
+from onnxsmith.ui.inspector.subject import Subject
 from tests.support import inspector as ui
 from tests.support.models import corpus, corpus_names, corpus_path, floats, parse, run
 from tests.support.window import drop, press, show
@@ -98,6 +101,14 @@ def test_long_lists_come_a_part_at_a_time(window):
     assert "input:x30" in ui.keys(window) and "input:x299" not in ui.keys(window)
 
 
+def test_an_added_input_is_shown_although_the_list_is_cut_short(window):
+    names = ", ".join(f"float[1] x{n}" for n in range(5))
+    show(window, parse(f"g ({names}) => (float[1] y) {{ y = Relu(x0) }}"))
+    ui.click(window, "Move x3 down")
+    assert not ui.add(window, "graph_inputs", "last", "bool")
+    assert "input:last" in ui.keys(window)
+
+
 def test_a_section_folds(window, document):
     heading = ui.inspector(window).form.sections["model"].heading
     QTest.keyClick(heading, Qt.Key.Key_Space)
@@ -151,24 +162,32 @@ def test_a_models_text_stays_text(window):
     assert any("&lt;i&gt;" in tip for tip in tips) and not any("<i>" in tip for tip in tips)
 
 
-@pytest.mark.parametrize("kind", ["valid", "broken"])
-def test_everything_in_the_corpus_is_inspected_and_confirming_changes_nothing(window, kind):
-    panel = None
-    for name in corpus_names(kind):
-        document = show(window, corpus(name))
-        panel = panel or ui.inspector(window)
-        for scope in document.scopes:
-            nodes = [node.id for node in scope.graph.nodes]
-            values = {*scope.graph.defined_names(), *scope.graph.captures}
-            choices = [((), None), (nodes, None), *(([each], None) for each in nodes)]
-            for chosen, value in choices + [((), value) for value in sorted(values)]:
-                document.enter(scope.id)
-                document.select(chosen, value)
-                assert panel.form.rows
-                for row in panel.form.rows:
-                    if hasattr(row.widgets[0], "placeholderText") and hasattr(
-                        row.widgets[0], "end"
-                    ):
-                        QTest.keyClick(row.widgets[0], Qt.Key.Key_Return)
-                    assert not row.problem
-        assert not document.modified, name
+def test_every_page_of_the_corpus_can_be_described(window):
+    """Without widgets, which are the same for every model."""
+    for name in corpus_names("valid") + corpus_names("broken"):
+        document = Document(corpus(name), window.jobs)
+        subject = Subject(document, window, print, print, print)
+        for _ in each_selection(document):
+            rows = [row for section in page_for(subject).sections for row in section.rows]
+            assert rows, name
+
+
+@pytest.mark.parametrize("name", ["non_utf8_text", "typed_tensor_fields", "bad_attributes"])
+def test_confirming_any_field_unchanged_changes_nothing(window, name):
+    document = show(window, corpus(name))
+    for _ in each_selection(document):
+        for row in ui.inspector(window).form.rows:
+            if isinstance(row.widgets[0], QLineEdit | QTextEdit):
+                QTest.keyClick(row.widgets[0], Qt.Key.Key_Return)
+            assert not row.problem
+    assert not document.modified
+
+
+def each_selection(document):
+    for scope in document.scopes:
+        document.enter(scope.id)
+        nodes = [node.id for node in scope.graph.nodes]
+        for chosen in [(), nodes, *([each] for each in nodes)]:
+            yield document.select(chosen)
+        for value in sorted({*scope.graph.defined_names(), *scope.graph.captures}):
+            yield document.select(value=value)

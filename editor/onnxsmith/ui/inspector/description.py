@@ -134,6 +134,7 @@ class Section:
     count: int | None = None
     folded: bool = False  # until the user unfolds it
     add: Draft | None = None
+    first: int = 24  # the rows that are shown before the user asks for more
 
 
 @dataclass(eq=False, repr=False)

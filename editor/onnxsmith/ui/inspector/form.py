@@ -38,7 +38,7 @@ from onnxsmith.ui.inspector.editors import ENTER
 from onnxsmith.ui.theme import theme
 
 MARGIN = 10
-_FIRST_ROWS, _MORE_ROWS = 24, 100
+_MORE_ROWS = 50
 _SPARE_ROWS = 40  # in each section
 _LABEL_SHARE, _WIDEST_LABEL = 0.3, 170
 _TOP = Qt.AlignmentFlag.AlignTop
@@ -196,7 +196,7 @@ class SectionView(QWidget):
         self.add = cells.ToolButton(cells.unguarded)
         self.rows: list[RowView] = []
         self._spare: list[RowView] = []
-        self._limit, self._adding = _FIRST_ROWS, False
+        self._limit, self._adding = section.first, False
         top = QHBoxLayout()
         top.addWidget(self.heading, 1)
         top.addWidget(self.add)
@@ -206,7 +206,7 @@ class SectionView(QWidget):
 
     def present(self, section: Section, fresh: bool) -> None:
         if fresh:
-            self._limit, self._adding = _FIRST_ROWS, False
+            self._limit, self._adding = section.first, False
         self.heading.present(section)
         self.add.setVisible(section.add is not None)
         if section.add is not None:
@@ -216,9 +216,10 @@ class SectionView(QWidget):
         self._column.setContentsMargins(MARGIN, 3, MARGIN, 8 if self.rows else 2)
 
     def _wanted(self, section: Section) -> list[Row]:
-        rows = list(islice(section.rows, self._limit + 1))
-        if len(rows) > self._limit:
-            rows[-1] = Row(f"{section.id}:more", None, [Link("Show more", self._show_more)])
+        rows = list(islice(section.rows, self._limit + 2))
+        if len(rows) > self._limit + 1:
+            more = Link("Show more", self._show_more, name=f"{section.title}:")
+            rows[-2:] = [Row(f"{section.id}:more", None, [more])]
         if self._adding and section.add is not None:
             draft = replace(section.add, commit=self._closing(section.add.commit))
             rows.insert(0, Row(f"{section.id}:new", None, [draft]))
@@ -227,6 +228,7 @@ class SectionView(QWidget):
     def _closing(self, commit: Callable[..., object]) -> Callable[..., None]:
         def commit_and_close(*texts: str) -> None:
             commit(*texts)
+            self._limit += _MORE_ROWS  # the new row is the last
             self._toggle_adding()
 
         return commit_and_close

@@ -29,6 +29,7 @@ from onnxsmith.ui.inspector.subject import Subject
 if TYPE_CHECKING:
     from onnxsmith.ui.inspector.pages.graph_edits import GraphEdits
 
+_FIRST_PORTS = 4  # a decoder has hundreds, which would bury the rest of the page
 _OPSET_TIP = "Only the number changes here. Transform > Convert Opset rewrites the nodes too."
 _MODEL_FIELDS = {
     "ir_version": "IR version",
@@ -117,15 +118,15 @@ def _opsets(subject: Subject) -> Section:
 def _inputs(subject: Subject) -> Section:
     parts = text_part("Name"), text_part("Type", "float32[N, 3]")
     draft = Draft(parts, lambda *texts: _edit(subject).add_input(*texts))
-    count = len(subject.scope.graph.inputs)
-    return Section("graph_inputs", "Inputs", _ports(subject, "input"), 20, count, add=draft)
+    rows, count = _ports(subject, "input"), len(subject.scope.graph.inputs)
+    return Section("graph_inputs", "Inputs", rows, 20, count, add=draft, first=_FIRST_PORTS)
 
 
 def _outputs(subject: Subject) -> Section:
     part = Field("", str, "The value to expose", "Value", lambda: visible_values(subject.scope))
     draft = Draft([part], lambda value: _edit(subject).add_output(value))
-    count = len(subject.scope.graph.outputs)
-    return Section("graph_outputs", "Outputs", _ports(subject, "output"), 25, count, add=draft)
+    rows, count = _ports(subject, "output"), len(subject.scope.graph.outputs)
+    return Section("graph_outputs", "Outputs", rows, 25, count, add=draft, first=_FIRST_PORTS)
 
 
 def _ports(subject: Subject, side: str) -> Iterator[Row]:

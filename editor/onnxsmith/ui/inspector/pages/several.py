@@ -11,7 +11,8 @@ from onnxsmith.ui.inspector.pages.attributes import attributes_section
 from onnxsmith.ui.inspector.pages.common import node_row
 from onnxsmith.ui.inspector.subject import Subject
 
-_MOST_TRACED = 3000  # past this, following every wire would hold the window up
+_FIRST_ROWS = 8
+_MOST_TRACED = 1500  # past this, following every wire would hold the window up
 _MOST_EDITED = 500
 
 
@@ -20,7 +21,7 @@ def several_page(subject: Subject, nodes: Sequence[Node]) -> Page:
     for node in nodes:
         kinds.setdefault((plain_domain(node.domain), node.op_type), []).append(node)
     rows = (node_row(subject, f"node:{place}", subject.scope, n) for place, n in enumerate(nodes))
-    sections = [Section("nodes", "Nodes", rows, 60, len(nodes))]
+    sections = [Section("nodes", "Nodes", rows, 60, len(nodes), first=_FIRST_ROWS)]
     facts = [nodes[0].op_type if len(kinds) == 1 else counted(len(kinds), "operator")]
     if len(kinds) > 1:
         sections.append(Section("operators", "Operators", _operators(subject, kinds.values()), 10))
@@ -62,7 +63,7 @@ def _border(subject: Subject, nodes: Sequence[Node]) -> tuple[list[Section], lis
             known = Caption(str(subject.document.type_of(scope, name) or ""))
             return Row(f"{key}:{name}", None, [Link(name, subject.to_value(name)), known])
 
-        return Section(key, title, map(row, names), order, len(names))
+        return Section(key, title, map(row, names), order, len(names), first=_FIRST_ROWS)
 
     sections = [
         section("entering", "Read from outside", entering, 30),
