@@ -6,8 +6,9 @@ import pytest
 import onnxsmith
 from onnxsmith import Error, duplicate, paste
 from onnxsmith.model import Scopes
+from onnxsmith.schemas.stored import registered_schemas
 from onnxsmith.transforms.cutting.paste import copy_of
-from tests.support.models import assert_valid, corpus, floats, parse, run
+from tests.support.models import DATA, assert_valid, corpus, floats, parse, run
 from tests.support.random_graphs import assert_computes, every_value, names, random_graph
 
 SOURCE = """g (float[2] x) => (float[2] y) <float[2] w = {2, 3}> {
@@ -93,6 +94,15 @@ def test_a_call_brings_its_function_and_its_import():
     result = paste(parse(SOURCE, source.opset()), other=source)
     assert_valid(result)
     assert names(result.functions) == names(source.functions)
+
+
+def test_a_custom_operator_brings_its_schema():
+    source = onnxsmith.register_schemas(parse(SOURCE), file=DATA / "schemas" / "version-1.json")
+    schema = registered_schemas(source)[0]
+    source = onnxsmith.add_node(source, op_type=schema.name, domain=schema.domain, on="a")
+    result = paste(parse(SOURCE), other=source)
+    assert {each.name for each in registered_schemas(result)} == {schema.name}
+    assert result.opset(schema.domain) == source.opset(schema.domain)
 
 
 def test_weights_become_constant_nodes_in_a_function():

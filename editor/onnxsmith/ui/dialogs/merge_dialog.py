@@ -38,6 +38,7 @@ class MergeDialog(TransformDialog):
         browse = QPushButton("Browse…", autoDefault=False)
         browse.clicked.connect(self._browse)
         row = QHBoxLayout()
+        row.setSpacing(6)
         row.addWidget(self.other, 1)
         row.addWidget(browse)
         self.table = dialog_table("Joints", ["Input", "Fed by", "Fit"], rows=9)
