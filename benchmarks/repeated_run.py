@@ -37,7 +37,6 @@ def main() -> int:
     app, _ = start_application("light")
     window = Window()
     window.show()
-    window.activateWindow()
 
     def wait_while(busy: Callable[[], object]) -> None:
         while busy():
@@ -45,6 +44,8 @@ def main() -> int:
 
     window.filing.open(path)
     wait_while(lambda: window.current is None or not window.page.is_drawn)
+    window.activateWindow()
+    QTest.qWaitForWindowActive(window)
     proof = Proof.of(window.document)
 
     def press_f5() -> None:

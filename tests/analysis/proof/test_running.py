@@ -183,6 +183,20 @@ def test_the_first_nan_is_found_after_an_earlier_infinity_and_inside_a_branch():
     assert inner.node.name == "logarithm"
 
 
+def test_a_nan_that_comes_round_a_loop_is_blamed_on_its_maker():
+    model = parse(LOOP.replace("t = Neg(twice)", "minus = Neg(twice) [root] t = Sqrt(minus)"))
+    (found,) = find_not_finite(run_model(model, {"x": [-1, -1]}))
+    assert (found.node.name, found.turn) == ("root", 1)
+
+
+def test_what_cannot_be_fetched_says_why():
+    growing = LOOP.replace("Add(s, s)", "Concat<axis = 0>(s, s)").replace("float[2]", "float[?]")
+    with pytest.raises(onnxsmith.Error, match="keeps its shape"):
+        onnxsmith.run(parse(growing), values="twice")
+    with pytest.raises(onnxsmith.Error, match="sparse tensor"):
+        onnxsmith.run(corpus("sparse_initializer"), values="w")
+
+
 def test_providers_and_libraries_are_the_users_choice_alone(tmp_path):
     model = parse(CHAIN)
     for provider in ("Abacus", "Azure"):

@@ -111,7 +111,7 @@ class _Search:
 
     def _twins(self, a: Scope, b: Scope, values: Mapping[str, str]) -> dict[Point, Point]:
         """For each computed value of the second graph, the one that stands for it in the first."""
-        computed = {name for _, name in self.a.computed(a)}
+        computed = {name for _, name in self.a.fetchable(a)}
         matched = {new: old for old, new in values.items() if old in computed}
         # A value that is read under its old name is that value, even after a fusion.
         renumbered = sum(new != old and new in computed for new, old in matched.items())
@@ -120,7 +120,7 @@ class _Search:
         if b.is_main:
             matched |= {new: old for new, old in self.outputs.items() if old in computed}
         return {
-            point: (a.id, matched[point[1]]) for point in self.b.computed(b) if point[1] in matched
+            point: (a.id, matched[point[1]]) for point in self.b.fetchable(b) if point[1] in matched
         }
 
     def _values(self, twins: Mapping[Point, Point]) -> Iterator[tuple[str, Any, Any]]:

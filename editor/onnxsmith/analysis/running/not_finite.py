@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from onnxsmith.analysis.running.files import flattened
-from onnxsmith.analysis.running.run import Run
+from onnxsmith.analysis.running.run import Run, in_loop
 from onnxsmith.errors import Cancelled, Error
 from onnxsmith.model import DType, Node, Scope, Scopes, dtype_of
 from onnxsmith.model.dtypes import FLOATS
@@ -23,6 +23,7 @@ class NotFinite:
     value: str
     what: str  # "NaN" or "infinity"
     source: str = ""  # the input or weight that brought it in, if the node did not make it
+    turn: int = 0  # the first iteration that has it, in a loop
 
     def __str__(self) -> str:
         cause = f", from “{self.source}”" if self.source else ""
@@ -53,14 +54,16 @@ def find_not_finite(run: Run) -> list[NotFinite]:
 
 def _appearances(run: Run, scope: Scope) -> Iterator[NotFinite]:
     types = run.trace().types[scope.id]
-    points = [p for p in run.computed(scope) if p[1] not in types or types[p[1]].dtype in FLOATS]
+    points = [p for p in run.fetchable(scope) if p[1] not in types or types[p[1]].dtype in FLOATS]
     done = 0
     for batch in run.batches(points, run.budget // 2):
         advance("Looking for NaN and infinity", done, len(points))
         done += len(batch)
         for (_, name), value in run.values(batch).items():
             if (kinds := odd_kinds(value)) and (node := scope.producer(name)):
-                yield NotFinite(scope, node, name, kinds[0], _source(run, scope, node, kinds[0]))
+                what, turns = kinds[0], value if in_loop(scope) else [value]
+                turn = next(n for n, each in enumerate(turns) if what in odd_kinds(each))
+                yield NotFinite(scope, node, name, what, _source(run, scope, node, what), turn)
 
 
 def _source(run: Run, scope: Scope, node: Node, what: str) -> str:
@@ -79,7 +82,8 @@ def _innermost(run: Run, found: NotFinite) -> NotFinite:
     for scope in (found.scope.scopes[graph.id] for graph in graphs if not found.source):
         try:
             inside = _appearances(run, scope) if run.ran(scope) else ()
-            if inner := next((each for each in inside if each.what == found.what), None):
+            alike = (each for each in inside if each.what == found.what)
+            if inner := min(alike, key=lambda each: each.turn, default=None):
                 return _innermost(run, inner)
         except Cancelled:
             raise

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from onnxsmith.analysis.running.failures import RunFailed
 from onnxsmith.analysis.running.inputs import complete_inputs
 from onnxsmith.analysis.running.probes import Point, exposing
 from onnxsmith.analysis.running.program import Program, Variant, program_for
@@ -60,6 +61,8 @@ class Run:
             return self.outputs[name]
         if scope.is_main and name in self.inputs:
             return self.inputs[name]
+        if scope.sparse_initializer(name):
+            raise Error(f"“{name}” is a sparse tensor, whose values cannot be fetched.")
         point = scope.id, name
         stored = scope.tensor(name) if scope.is_main or not scope.input(name) else None
         size = stored.nbytes if stored else self.trace().nbytes.get(point, 0)
@@ -75,8 +78,16 @@ class Run:
         probe = self._probe
         if probe is None or point not in probe.names or not probe.variant.exists:
             probe = self._probe = self.probe(self._with_neighbours(scope, name))
-        with self.program.explaining():
-            return call("fetch", probe.request, probe.names[point])
+        try:
+            with self.program.explaining():
+                return call("fetch", probe.request, probe.names[point])
+        except RunFailed:
+            if not in_loop(scope):
+                raise
+            raise Error(
+                f"“{name}” cannot be fetched from its loop, where only a tensor that keeps its "
+                "shape from one iteration to the next can be."
+            ) from None
 
     def values(self, points: Sequence[Point]) -> dict[Point, Any]:
         """Several computed values at once. `batches` keeps them within a budget."""
@@ -98,6 +109,16 @@ class Run:
         """The values that the nodes of a graph compute, each after those that it depends on."""
         nodes = (node for node in sorted_nodes(scope.graph.nodes) if not node.is_op("Constant"))
         return [(scope.id, name) for node in nodes for name in node.outputs if name]
+
+    def fetchable(self, scope: Scope) -> list[Point]:
+        """`computed`, without what cannot be stacked over the iterations of a loop."""
+        if scope.is_main:
+            return self.computed(scope)
+        types = self.trace().types[scope.id]
+        shapes = {name: found.shape for name, found in types.items()}
+        steady = {name for name, shape in shapes.items() if shape is not None and None not in shape}
+        wanted = steady if in_loop(scope) else types.keys()
+        return [point for point in self.computed(scope) if point[1] in wanted]
 
     def batches(self, points: Sequence[Point], budget: int) -> Iterator[Sequence[Point]]:
         """Stretches of `points` that each fit the budget, or else hold a single value."""
@@ -130,6 +151,11 @@ class Run:
             return [point]
         sized = [each for each in self.computed(scope) if each in trace.nbytes]
         return next(batch for batch in self.batches(sized, self.budget // 2) if point in batch)
+
+
+def in_loop(scope: Scope) -> bool:
+    owners = (each.place.owner for each in scope.outward())
+    return any(owner is not None and owner.is_op("Loop", "Scan") for owner in owners)
 
 
 def run_model(

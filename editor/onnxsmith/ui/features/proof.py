@@ -64,8 +64,13 @@ def _make_panel(window: Window, name: str) -> Any:
     module = import_module(f"onnxsmith.ui.proof.{name}_panel")
     panel = getattr(module, f"{name.capitalize()}Panel")(window)
     if name == "run":
-        panel.refreshed.connect(partial(refresh_sections, window))
+        panel.refreshed.connect(partial(_refresh_values, window))
     return panel
+
+
+def _refresh_values(window: Window) -> None:
+    if window.document.selection.value is not None:
+        refresh_sections(window)
 
 
 def _panel(window: Window, name: str) -> Any:

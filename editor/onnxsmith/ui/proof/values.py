@@ -12,6 +12,7 @@ from PySide6.QtWidgets import QComboBox, QVBoxLayout, QWidget
 from onnxsmith.analysis.running import Run
 from onnxsmith.analysis.running.files import flattened
 from onnxsmith.analysis.running.inputs import describe
+from onnxsmith.analysis.running.run import in_loop
 from onnxsmith.errors import Cancelled, Error
 from onnxsmith.model import Array, Scope
 from onnxsmith.model.text import shown
@@ -136,7 +137,5 @@ def _rows(proof: Proof, run: Run, name: str) -> Iterator[Row]:
 
 
 def _remark(scope: Scope) -> str:
-    owners = (each.place.owner for each in scope.outward())
-    looped = any(owner and owner.is_op("Loop", "Scan") for owner in owners)
-    remarks = ["The iterations are stacked along the first axis."] * looped
+    remarks = ["The iterations are stacked along the first axis."] * in_loop(scope)
     return " ".join(remarks + ["This is from the function’s first call."] * bool(scope.function))
