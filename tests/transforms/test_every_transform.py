@@ -4,6 +4,7 @@ Set ONNXSMITH_SEEDS to try more draws than one.
 """
 
 import os
+import random
 from functools import cache
 
 import pytest
@@ -21,7 +22,7 @@ SEEDS = range(int(os.environ.get("ONNXSMITH_SEEDS", "1")))
 BUILT_IN = [t for t in all_transforms() if t.function.__module__.startswith("onnxsmith.")]
 # Single edits that do as they are told, so that a graph can be rewired one step at a time.
 MAY_BREAK = {
-    *("connect", "connect-output", "disconnect", "delete-nodes", "delete-value"),
+    *("add-node", "connect", "connect-output", "disconnect", "delete-nodes", "delete-value"),
     *("remove-input", "remove-output", "remove-attribute", "set-attribute", "set-node-output"),
     *("set-attributes", "set-opset", "convert-tensor", "replace-tensor"),
 }
@@ -66,6 +67,8 @@ def apply_and_undo(transform, name, arguments, jobs):
     if result is model:
         return False
     assert as_bytes(result)  # it can be written
+    if name == "custom_domain_op":  # a cut is not refused because its type cannot be inferred
+        known = known | {"untyped-output", "untyped-input"}
     if transform.name not in MAY_BREAK:
         assert [each.message for each in errors(result) if each.kind not in known] == []
     if transform.preserves_outputs and name not in UNRUNNABLE:
@@ -99,3 +102,19 @@ def test_it_adds_no_error_and_undoes_or_else_refuses(transform, qapp, tmp_path):
                 failures.append(f"{name} with {arguments}: {failure!r:.400}")
     assert not failures, "\n".join(failures)
     assert changes or transform.name in IDLE
+
+
+@pytest.mark.parametrize("transform", BUILT_IN, ids=lambda each: each.name)
+def test_a_broken_model_gets_a_result_or_a_refusal(transform, tmp_path):
+    """A few broken models for each transform, or all of them if more seeds are asked for."""
+    names = corpus_names("broken")
+    for name in names if len(SEEDS) > 1 else random.Random(transform.name).sample(names, 3):
+        model = corpus(name)
+        for seed in SEEDS:
+            arguments = drawn_arguments(transform, model, f"{name} {seed}", tmp_path)
+            try:
+                result = transform(model, **arguments)
+            except onnxsmith.Error as refusal:
+                assert "Error" not in str(refusal), (name, arguments)
+            else:
+                assert as_bytes(result)

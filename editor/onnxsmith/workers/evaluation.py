@@ -48,6 +48,10 @@ def evaluate(
         results: list[Array] = session.run(None, fed)
     except Exception:  # onnxruntime's errors share no other base
         return "onnxruntime cannot compute it"
+    for found, result in zip(types, results, strict=True):
+        dims = zip(found.tensor_type.shape.dim, result.shape, strict=False)
+        if any(dim.HasField("dim_value") and dim.dim_value != size for dim, size in dims):
+            return "onnx and onnxruntime disagree about its shape"
     return TOO_LARGE if sum(each.nbytes for each in results) > most_bytes else results
 
 

@@ -169,3 +169,10 @@ def test_a_function_is_simplified_in_place_with_its_references():
 def test_a_cycle_is_refused():
     with pytest.raises(onnxsmith.Error, match="cycle"):
         onnxsmith.simplify(corpus("cycle"))
+
+
+def test_before_opset_9_a_folded_output_is_no_constant_node():
+    model = build("g () => (bool[2] y) { y = Less ($a[2], $b[2]) }", opset=7)
+    new = onnxsmith.simplify(model)
+    assert_same_outputs(model, new)
+    assert not new.graph.nodes

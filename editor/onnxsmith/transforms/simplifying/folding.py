@@ -26,6 +26,9 @@ _NEWEST_RUNNABLE_OPSET = 26
 
 
 def fold_constants(context: Context, scope: GraphEdit) -> int:
+    # Before opset 9 a Constant node holds only floats, so results need to be initializers.
+    if (scope.opset() or 0) < 9 and not scope.is_main:
+        return 0
     return _Folder(context, scope).run()
 
 
@@ -36,7 +39,6 @@ class _Folder:
         self.shapes = ShapeValues(context.facts)
         self.made: dict[str, Tensor] = {}
         self.answers: dict[object, list[Tensor]] = {}
-        self.stores = not scope.is_function and (scope.is_main or scope.model.ir_version >= 4)
 
     def run(self) -> int:
         nodes = sorted_nodes(self.scope.graph.nodes)
@@ -58,7 +60,8 @@ class _Folder:
 
     def _lift(self, node: Node) -> None:
         tensor = constant_tensor(node)
-        if tensor and self.stores and not self.scope.output(node.outputs[0]):
+        is_allowed = not self.scope.is_function and self.scope.model.ir_version >= 4
+        if tensor and is_allowed and not self.scope.output(node.outputs[0]):
             self._store(node, [tensor])
 
     def _store(self, node: Node, results: list[Tensor]) -> None:
@@ -66,7 +69,7 @@ class _Folder:
         for name, tensor in zip(filter(None, node.outputs), results, strict=True):
             self.made[name] = tensor
             self.shapes.learn(name, tensor)
-            if self.scope.output(name):
+            if self.scope.output(name) and (self.scope.opset() or 0) >= 9:
                 constants.append(Node.of("Constant", (), [name], value=tensor))
                 continue
             if node.doc_string or node.metadata:

@@ -10,7 +10,7 @@ from onnxsmith.progress import advance
 from onnxsmith.transforms import Option, Report, transform
 from onnxsmith.transforms.fixes.dead_nodes import remove_dead as remove_dead_nodes
 from onnxsmith.transforms.rewriting.calls import remove_uncalled
-from onnxsmith.transforms.rewriting.refusal import refuse_tangles
+from onnxsmith.transforms.rewriting.refusal import refuse_new_errors, refuse_tangles
 from onnxsmith.transforms.simplifying import branches, duplicates, folding, fusion, no_ops
 from onnxsmith.transforms.simplifying.context import Context
 
@@ -73,6 +73,7 @@ def simplify(
         counts["Unused functions removed"] = len(remove_uncalled(edit))
     if edit.model is edit.original:
         return Report("There is nothing to simplify", kept=list(context.kept.values()))
+    refuse_new_errors(edit, "The model cannot be simplified:", "Switch off one part at a time.")
     return Report(
         f"Simplified {counted(before, 'node')} to {_node_count(edit):,}",
         kept=[kept for node_id, kept in context.kept.items() if edit.locate(node_id)],
