@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from onnxsmith.errors import Error
+from onnxsmith.model.literals import number_items
 from onnxsmith.model import Model
 
 
@@ -26,6 +27,7 @@ class Role(Enum):
     VALUE = auto()  # the selected value, or any of the graph's
     INPUT = auto()  # a graph input
     OUTPUT = auto()  # a graph output
+    INPUT_OR_OUTPUT = auto()
     DTYPE = auto()
     TEXT = auto()  # several lines
     MODEL = auto()  # another model: its path, or the `Model` itself
@@ -79,7 +81,10 @@ class Parameter:
             return None
         if self.container is list:
             single = isinstance(value, str | bytes) or not isinstance(value, Iterable)
-            return [self._item(item) for item in ([value] if single else value)]
+            items = [value] if single else list(value)
+            if self.kind in (int, float):  # as people write them: 0.485, 0.456, 0.406
+                items = [n for i in items for n in (number_items(i) if isinstance(i, str) else [i])]
+            return [self._item(item) for item in items]
         if self.container is dict:
             return {str(key): self._item(item) for key, item in self._pairs(value)}
         return self._item(value)

@@ -30,7 +30,7 @@ _METHODS = (
 def change_dtype(
     edit: Edit,
     *,
-    value: Annotated[str, Option("Input or output", "Its name.", Role.VALUE)],
+    value: Annotated[str, Option("Input or output", role=Role.INPUT_OR_OUTPUT)],
     dtype: Annotated[str, Option("Dtype", "Such as uint8 or float16.", Role.DTYPE)],
     method: Annotated[Literal["cast", "carry"], Option("Method", choices=_METHODS)] = "cast",
 ) -> Report:

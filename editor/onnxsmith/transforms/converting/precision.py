@@ -44,6 +44,7 @@ def to_float16(
     Some nodes stay in float32 by themselves: arithmetic on shapes, running sums, Fourier
     transforms, random draws, and those with a weight that float16 cannot hold.
     """
+    keep_ops = [name.strip() for text in keep_ops for name in text.split(",") if name.strip()]
     present = {node.op_type for _, node in edit.walk()}
     for op_type in keep_ops:
         if op_type not in present and find_schema(edit.main, op_type) is None:

@@ -68,7 +68,9 @@ def normalize_input(
     edit: Edit,
     *,
     input: InputName = "",
-    mean: Annotated[Sequence[float], Option("Mean", "Subtracted first.")] = (),
+    mean: Annotated[
+        Sequence[float], Option("Mean", "Subtracted first. Such as 0.485, 0.456, 0.406.")
+    ] = (),
     scale: Annotated[Sequence[float], Option("Scale", "Then it is multiplied by this.")] = (),
     std: Annotated[Sequence[float], Option("Standard deviation", "And divided by this.")] = (),
     axis: Annotated[

@@ -24,6 +24,7 @@ from onnxsmith.ui.document import Document
 from onnxsmith.ui.widgets import label, menu_text
 
 _MOST_CHOICES = 5000
+_AT_THE_EDGE = (Role.INPUT, Role.OUTPUT, Role.INPUT_OR_OUTPUT)
 
 
 class Field:
@@ -113,7 +114,8 @@ class _Line(Field):
         return self._edit.text() or ("" if may_be_empty else None)
 
     def set_value(self, value: Any) -> None:
-        self._edit.setText(str(value))
+        is_list = isinstance(value, list | tuple)
+        self._edit.setText(", ".join(map(str, value)) if is_list else str(value))
 
 
 class _Lines(Field):
@@ -162,7 +164,9 @@ def make_field(parameter: Parameter, document: Document) -> Field:
     if field is not None:
         return field
     role = parameter.option.role
-    if parameter.container is not None or role is Role.TEXT:
+    if parameter.container is list and parameter.kind in (int, float):
+        field = _Line(parameter)
+    elif parameter.container is not None or role is Role.TEXT:
         field = _Lines(parameter)
     elif parameter.kind is bool:
         field = _Switch(parameter)
@@ -207,8 +211,9 @@ def _choices(parameter: Parameter, document: Document) -> list[Any] | None:
         return list(parameter.choices)
     if role is Role.DTYPE:
         return [dtype_name(each) for each in ALL_DTYPES]
-    if role in (Role.INPUT, Role.OUTPUT):
-        infos = main.graph.inputs if role is Role.INPUT else main.graph.outputs
+    if role in _AT_THE_EDGE:
+        inputs = () if role is Role.OUTPUT else main.graph.inputs
+        infos = (*inputs, *(() if role is Role.INPUT else main.graph.outputs))
         names = sorted((info.name for info in infos), key=lambda n: bool(main.initializer(n)))
         return names if len(names) <= _MOST_CHOICES else None
     return None
@@ -216,6 +221,7 @@ def _choices(parameter: Parameter, document: Document) -> list[Any] | None:
 
 def _suits(role: Role | None, value: str, document: Document) -> bool:
     main = document.scopes.main
-    if role in (Role.INPUT, Role.OUTPUT):
-        return bool(main.input(value) if role is Role.INPUT else main.output(value))
+    if role in _AT_THE_EDGE:
+        is_input = role is not Role.OUTPUT and main.input(value)
+        return bool(is_input or (role is not Role.INPUT and main.output(value)))
     return role is Role.VALUE
