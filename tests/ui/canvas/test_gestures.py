@@ -13,6 +13,8 @@ from tests.support import canvas as on
 from tests.support.models import as_bytes, corpus, corpus_path, floats, parse, run
 from tests.support.window import LEFT, drop, drop_data, press, show
 
+pytestmark = pytest.mark.usefixtures("unchecked")
+
 DIAMOND = """
 g (float[2] x) => (float[2] y) <float[2] w = {10, 20}> {
     a = Relu(x)

@@ -6,6 +6,7 @@ from functools import partial
 from typing import TypeVar
 
 from PySide6.QtCore import QObject, Signal
+from shiboken6 import isValid
 
 from onnxsmith.errors import Error
 from onnxsmith.layout.diagram import Options
@@ -117,18 +118,19 @@ class Stage(QObject):
         self._start(_LAYING_OUT, lay_out, lambda _: None, ended)
 
     def lend(self, label: str, work: Callable[[Scene], object], done: Callable[[], object]) -> None:
-        """Let another thread use the scene. The canvas waits meanwhile."""
-        scene = self.scene
+        """Let another thread use the scene. The canvas waits, unless the user goes elsewhere."""
+        scene, visit = self.scene, self.visit
         if scene is None:
             raise Error("The graph is still being laid out. Try again when it is drawn.")
 
         def ended() -> None:
-            self._running.clear()
-            self._present(scene)
+            if isValid(self) and self.visit is visit and self.scene is None and not self._running:
+                self._present(scene)
 
         self.changing.emit()
         self._leave_scene(label)
-        self._start(label, lambda: work(scene), lambda _: done(), ended)
+        self.changed.emit()
+        self.document.jobs.start(label, lambda: work(scene), lambda _: done(), ended=ended)
 
     def _leave_scene(self, label: str) -> None:
         """If the work on it is abandoned, it cannot be trusted, and a new one is made."""

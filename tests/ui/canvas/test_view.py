@@ -1,0 +1,222 @@
+"""What is painted, and the camera."""
+
+import pytest
+from onnxsmith.transforms.tensors.values import replace_tensor
+from PySide6.QtCore import QPoint, QPointF, Qt
+from PySide6.QtGui import (
+    QColor,
+    QImage,
+    QNativeGestureEvent,
+    QPainter,
+    QPointingDevice,
+    QWheelEvent,
+)
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication, QPushButton
+
+from onnxsmith.layout.families import Family
+from onnxsmith.layout.picking import Hit
+from onnxsmith.model import DType, Type
+from onnxsmith.transforms.editing.deleting import delete_nodes
+from onnxsmith.transforms.editing.naming import rename
+from onnxsmith.ui.canvas import tips
+from onnxsmith.ui.canvas.artist import Artist
+from onnxsmith.ui.canvas.style import colours_of
+from onnxsmith.ui.document import Badge, Overlay, Selected
+from onnxsmith.ui.theme import DARK, LIGHT, set_theme
+from tests.support import canvas as on
+from tests.support.drawing import assert_clean, small_net, stacked_net
+from tests.support.models import corpus, corpus_names
+from tests.support.window import LEFT, choose, click_button, press, show
+
+pytestmark = pytest.mark.usefixtures("unchecked")
+
+
+def colour_at(window, point):
+    (at,) = on.in_view(window, point)
+    return window.page.canvas.grab().toImage().pixelColor(at)
+
+
+def header_colour(window, node):
+    left, top, _, _ = on.rect_of(window, node)
+    return colour_at(window, (left + 5, top + 13))
+
+
+def turn_wheel(canvas, at, amount, keys=on.NO_KEYS):
+    rest = Qt.MouseButton.NoButton, keys, Qt.ScrollPhase.NoScrollPhase, False
+    QApplication.sendEvent(canvas, QWheelEvent(at, at, QPoint(), QPoint(0, amount), *rest))
+
+
+def test_every_graph_of_every_corpus_model_draws_cleanly(window):
+    for name in corpus_names("valid") + corpus_names("broken"):
+        document = show(window, corpus(name))
+        canvas = window.page.canvas
+        for scope in document.scopes:
+            document.enter(scope.id)
+            assert_clean(canvas.scene)
+            assert all(canvas.scene.diagram.holders(node.id) for node in scope.graph.nodes), name
+            canvas.repaint()
+        window.remove_document(document)
+
+
+@pytest.mark.parametrize("theme", [LIGHT, DARK], ids=lambda each: each.name)
+def test_nodes_have_the_colour_of_their_kind_in_either_theme(window, theme):
+    show(window, small_net())
+    set_theme(theme.name)
+    coats = colours_of(theme).coats
+    assert header_colour(window, "matmul") == coats[Family.LAYER].header
+    assert header_colour(window, "relu") == coats[Family.ACTIVATION].header
+    assert colour_at(window, on.empty_point(window)) == QColor(theme.canvas)
+
+
+def luminance(colour):
+    linear = [c / 12.92 if c < 0.04 else ((c + 0.055) / 1.055) ** 2.4 for c in colour.getRgbF()]
+    return 0.2126 * linear[0] + 0.7152 * linear[1] + 0.0722 * linear[2] + 0.05
+
+
+@pytest.mark.parametrize("theme", [LIGHT, DARK], ids=lambda each: each.name)
+def test_all_text_has_the_contrast_that_wcag_asks_for(theme):
+    colours = colours_of(theme)
+    pairs = [(coat.title, coat.header) for coat in colours.coats.values()]
+    pairs += [(colours.muted, ground) for ground in (colours.body, colours.canvas, *colours.frames)]
+    for pair in pairs:
+        low, high = sorted(map(luminance, pair))
+        assert high / low >= 4.5
+
+
+def test_a_dense_screen_gets_what_a_zoom_of_two_gets(window):
+    show(window, small_net())
+    canvas = window.page.canvas
+    near = canvas.camera.zoomed(2, QPointF())
+    pictures = []
+    for ratio, camera in (2, canvas.camera), (1, near):
+        picture = QImage(canvas.size() * 2, QImage.Format.Format_RGB32)
+        picture.setDevicePixelRatio(ratio)
+        picture.fill(0xFFFFFF)
+        with QPainter(picture) as painter:
+            Artist(painter, canvas.subject, camera, colours_of(LIGHT)).paint()
+        rect = near.rect_in_view(on.rect_of(window, "matmul")).toRect()
+        pictures.append(bytes(picture.copy(rect).constBits()))
+    assert pictures[0] == pictures[1] and len(set(pictures[0])) > 50
+
+
+def test_edges_carry_the_best_known_type(window):
+    document = show(window, small_net())
+    subject = window.page.canvas.subject
+
+    def labels(node):
+        sheet, index, _ = subject.scene.locate(on.box_of(window, node))
+        return [label.text for label in subject.labels_of(sheet, index)]
+
+    assert (labels("x"), labels("relu")) == (["f32[batch×4]"], [])
+    known = Type.of(DType.INT64, ("batch_size", "sequence_length", 3))
+    document.set_types("inferred", {document.scope.id: {"b": known}})
+    assert labels("relu") == ["i64[batch×seq×3]"]
+
+
+def test_overlays_are_painted_and_told_also_on_collapsed_modules(window):
+    document = show(window, stacked_net(100))
+    first, second = document.model.graph.nodes[-3:-1]
+    badges = {each.id: Badge("error", f"{each.op_type} is wrong") for each in (first, second)}
+    document.set_overlay("test", Overlay({first.id: QColor("#00ff00")}, badges))
+    canvas = window.page.canvas
+    module = canvas.scene.shown(on.box_of(window, first))
+    left, top, right, _ = canvas.scene.rect_of(module)
+    assert colour_at(window, (left - 3, top + 20)) == QColor("#00ff00")
+    assert colour_at(window, (right - 4, top - 7)).name() == LIGHT.error
+    assert tips.describe(canvas.subject, Hit(module)).endswith("Relu is wrong\nAdd is wrong")
+    document.set_overlay("test", None)
+    assert colour_at(window, (left - 3, top + 20)).name() == LIGHT.canvas
+
+
+def test_a_long_graph_opens_at_reading_zoom_on_its_input(window):
+    show(window, stacked_net(8))
+    canvas = window.page.canvas
+    assert canvas.camera.zoom == 1 and canvas.camera.sees(on.rect_of(window, "x"))
+    last = on.rect_of(window, on.output_box(window, "y"))
+    for keys, sees_last in ("End", True), ("Home", False), ("Ctrl+0", True), ("Home", False):
+        press(window, keys)
+        assert canvas.camera.sees(last) == sees_last
+
+
+def test_the_wheel_scrolls_and_zooms_around_the_pointer(window):
+    show(window, stacked_net(8))
+    canvas, at = window.page.canvas, QPointF(300, 200)
+    x, y = canvas.camera.to_scene(at)
+    turn_wheel(canvas, at, -120)
+    turn_wheel(canvas, at, -40, on.SHIFT)
+    assert canvas.camera.to_scene(at) == pytest.approx((x + 40, y + 120))
+    turn_wheel(canvas, at, 120, Qt.KeyboardModifier.ControlModifier)
+    zoom = canvas.camera.zoom
+    pinch = Qt.NativeGestureType.ZoomNativeGesture, QPointingDevice.primaryPointingDevice(), 2
+    QApplication.sendEvent(canvas, QNativeGestureEvent(*pinch, at, at, at, 0.5, QPointF()))
+    assert zoom > 1 and canvas.camera.zoom == pytest.approx(zoom * 1.5)
+    assert canvas.camera.to_scene(at) == pytest.approx((x + 40, y + 120))
+    press(window, "Ctrl+1")
+    press(window, "Ctrl+-")
+    assert canvas.camera.zoom < 1
+    press(window, "Ctrl+=")
+    assert canvas.camera.zoom == 1
+
+
+def test_the_minimap_leads_through_the_graph_and_can_be_hidden(window):
+    show(window, stacked_net(30))
+    canvas = window.page.canvas
+    minimap = canvas.minimap
+    QTest.mouseClick(minimap, LEFT, pos=QPoint(minimap.width() // 2, minimap.height() - 3))
+    assert canvas.camera.sees(on.rect_of(window, on.output_box(window, "y")))
+    choose(window, "View", "Minimap")
+    show(window, stacked_net(30))
+    assert minimap.isHidden() and window.page.canvas.minimap.isHidden()
+
+
+def test_a_double_click_enters_a_branch_and_the_breadcrumb_leads_back(window):
+    document = show(window, corpus("if_captures"))
+    canvas = window.page.canvas
+    canvas.look(canvas.camera.panned(30, 20))
+    before = canvas.camera
+    left, _, _, bottom = on.rect_of(window, "If_1")
+    on.double_click_at(window, (left + 40, bottom - 10))
+    assert document.scope.place.title == document.model.graph.nodes[1].attributes[-1].name
+    on.drop_operator(window, "Abs", on.edge_point(window, document.scope.graph.outputs[0].name))
+    assert document.scope.graph.nodes[-1].op_type == "Abs"
+    click_button(window.page.breadcrumb, "g")
+    assert document.scope.is_main and not window.page.breadcrumb.isVisible()
+    assert (canvas.camera.left, canvas.camera.top) == (before.left, before.top)
+    texts = [row.text for row in canvas.scene.cards.of_item(on.box_of(window, "If_1")).rows]
+    assert texts[-1] == "2 nodes ›"
+
+
+def test_a_function_is_entered_and_left_by_keys(window):
+    document = show(window, corpus("function_overloads"))
+    on.click_node(window, "Act_1")
+    press(window, "Return")
+    assert document.scope.function.overload == "hard"
+    assert [each.text() for each in window.page.breadcrumb.findChildren(QPushButton)] == ["g"]
+    press(window, "Escape")
+    assert document.scope.is_main
+
+
+def test_a_branch_shows_what_happens_to_an_outer_weight(window):
+    document = show(window, corpus("if_captures"))
+    document.enter(document.model.graph.nodes[1].get("then_branch").id)
+    document.attempt(replace_tensor, tensor="k", value="float32[1] {7}")
+    assert window.page.canvas.scene.cards.of_item(on.box_of(window, "a")).rows[0].text == "[7]"
+
+
+def test_the_canvas_falls_back_when_its_graph_is_deleted(window):
+    document = show(window, corpus("if_captures"))
+    on.double_click_node(window, "If_1")
+    document.attempt(delete_nodes, nodes=["If_1"])
+    assert window.page.canvas.scene.diagram.scope.is_main
+    press(window, "Ctrl+Z")
+    assert on.rect_of(window, "If_1")
+
+
+def test_renaming_a_selected_input_keeps_it_in_place(window):
+    document = show(window, small_net())
+    on.click_node(window, "x")
+    before = on.node_point(window, "x"), on.node_point(window, "relu"), window.page.canvas.camera
+    document.attempt(rename, old="x", new="z")
+    after = on.node_point(window, "z"), on.node_point(window, "relu"), window.page.canvas.camera
+    assert document.selection == Selected(value="z") and after == before
