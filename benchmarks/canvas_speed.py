@@ -156,7 +156,7 @@ def compare(window, path, clock):
     print("95th-percentile frame, in ms")
     for zoom in ZOOMS:
         print(
-            f"  zoom {zoom or 'fit':>5}: MiniLM {frames[zoom]:5.1f}, large {large_frames[zoom]:5.1f}"
+            f"  zoom {zoom or 'fit':>5}: MiniLM {frames[zoom]:.1f}, large {large_frames[zoom]:.1f}"
         )
     slowest = max(large_frames.values()) / max(frames.values())
     results = [verdict("frames at the slowest zoom, times MiniLM's", slowest, 2)]

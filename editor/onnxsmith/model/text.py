@@ -4,7 +4,7 @@ import re
 
 from onnxsmith.errors import Error
 
-_HIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\ud800-\udfff]")
+_HIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
 _ESCAPED_BYTES = range(0xDC80, 0xDD00)
 
 

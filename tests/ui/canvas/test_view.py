@@ -1,7 +1,7 @@
 """What is painted, and the camera."""
 
+import numpy as np
 import pytest
-from onnxsmith.transforms.tensors.values import replace_tensor
 from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtGui import (
     QColor,
@@ -19,6 +19,7 @@ from onnxsmith.layout.picking import Hit
 from onnxsmith.model import DType, Type
 from onnxsmith.transforms.editing.deleting import delete_nodes
 from onnxsmith.transforms.editing.naming import rename
+from onnxsmith.transforms.tensors.replacement import replace_tensor
 from onnxsmith.ui.canvas import tips
 from onnxsmith.ui.canvas.artist import Artist
 from onnxsmith.ui.canvas.style import colours_of
@@ -197,10 +198,11 @@ def test_a_function_is_entered_and_left_by_keys(window):
     assert document.scope.is_main
 
 
-def test_a_branch_shows_what_happens_to_an_outer_weight(window):
+def test_a_branch_shows_what_happens_to_an_outer_weight(window, tmp_path):
     document = show(window, corpus("if_captures"))
     document.enter(document.model.graph.nodes[1].get("then_branch").id)
-    document.attempt(replace_tensor, tensor="k", value="float32[1] {7}")
+    np.save(tmp_path / "k.npy", np.float32([7]))
+    document.attempt(replace_tensor, tensor="k", file=tmp_path / "k.npy")
     assert window.page.canvas.scene.cards.of_item(on.box_of(window, "a")).rows[0].text == "[7]"
 
 
@@ -220,3 +222,8 @@ def test_renaming_a_selected_input_keeps_it_in_place(window):
     document.attempt(rename, old="x", new="z")
     after = on.node_point(window, "z"), on.node_point(window, "relu"), window.page.canvas.camera
     assert document.selection == Selected(value="z") and after == before
+
+
+def test_no_two_actions_share_a_shortcut(window):
+    keys = [each.toString() for _, made in window.commands.all() for each in made.shortcuts()]
+    assert [each for each in set(keys) if keys.count(each) > 1] == []

@@ -23,6 +23,8 @@ from onnxsmith.ui.canvas.style import colours_of, faded
 from onnxsmith.ui.document import Document, Selected
 from onnxsmith.ui.theme import theme, themes
 
+_SMALLEST_ZOOM = 0.2
+"""Unless the whole graph needs less."""
 _MOST_REVEALED = 50
 """Of a larger selection, the modules that hold it are shown, and stay collapsed."""
 _EMPTY = "This graph is empty.\nDrag an operator here from the palette, or add an input."
@@ -70,35 +72,40 @@ class Board(QWidget):
             self.stage.visit.camera = None if self._untouched else self._camera
 
     def _take_scene(self) -> None:
-        scene, before = self.scene, self.subject
-        self.subject = None
+        scene, self.subject = self.scene, None
         if scene is not None:
             marks = Marks(scene.diagram, self.document.overlays.values())
             highlight = highlight_of(scene.diagram, self.document.selection)
             self.subject = Subject(scene, self._type_of, marks, highlight)
-            self._place_camera(scene, same=before is not None and before.scene is scene)
+            self._place_camera(scene)
             if self._must_reveal:
                 self.reveal_selection()
         self.redraw()
 
-    def _place_camera(self, scene: Scene, same: bool) -> None:
+    def _place_camera(self, scene: Scene) -> None:
         visit, camera = self.stage.visit, self._camera
-        pivot, self._pivot = self._pivot, None
-        placed: Camera | None = None
-        if pivot is not None and (head := framing.head_of(scene, pivot[0])):
-            placed = camera.holding(head, pivot[1])
-        elif visit is self._visit and not self._untouched:
-            placed = framing.steadied(scene, camera, self._anchors)
-            if placed is None and same and self._anchors == [] and len(scene.top.boxes) != 1:
-                placed = camera
-        elif visit.camera is not None:
-            placed = replace(visit.camera, width=camera.width, height=camera.height)
-        if placed is None and same and self.stage.dropped_at is not None:
-            placed = camera
-        if visit is not self._visit and placed is None and visit.options.only is None:
-            self._must_reveal |= self._visit is not None and bool(self.document.selection.nodes)
-        self._visit, self._untouched = visit, placed is None
-        self._camera = placed or framing.first_view(scene, camera)
+        kept = self._kept_camera(scene) if visit is self._visit else visit.camera
+        if kept is not None:
+            kept = replace(kept, width=camera.width, height=camera.height)
+            if kept.zoom < min(kept.zoom_to_fit(scene.bounds) / 2, _SMALLEST_ZOOM):
+                kept = None  # what was huge has become a speck
+        elif visit is not self._visit and visit.options.only is None:
+            self._must_reveal |= bool(self.document.selection.nodes)
+        self._visit, self._pivot, self._untouched = visit, None, kept is None
+        self._camera = kept or framing.first_view(scene, camera)
+
+    def _kept_camera(self, scene: Scene) -> Camera | None:
+        """One in which the changed picture holds still. None asks for a first view."""
+        camera = self._camera
+        if self._pivot is not None and (head := framing.head_of(scene, self._pivot[0])):
+            return camera.holding(head, self._pivot[1])
+        if self._untouched:
+            return None
+        steadied = framing.steadied(scene, camera, self._anchors)
+        if steadied is not None:
+            return steadied
+        in_view = self.stage.dropped_at is not None or any(scene.items_in(camera.area))
+        return camera if in_view else None
 
     def _type_of(self, name: str) -> Type | None:
         return self.document.type_of(self.document.scope, name)
@@ -138,7 +145,7 @@ class Board(QWidget):
     def zoom_by(self, factor: float, at: QPointF | None = None) -> None:
         camera = self._camera
         if self.scene is not None:
-            smallest = min(camera.zoom_to_fit(self.scene.bounds), 0.2, camera.zoom)
+            smallest = min(camera.zoom_to_fit(self.scene.bounds), _SMALLEST_ZOOM, camera.zoom)
             zoom = min(max(camera.zoom * factor, smallest), LARGEST_ZOOM)
             zoom = 1 if abs(zoom - 1) < 1e-6 else zoom
             self.look(camera.zoomed(zoom, camera.middle if at is None else at))

@@ -88,7 +88,7 @@ class Coat(NamedTuple):
 class Colours:
     def __init__(self, theme: Theme) -> None:
         self.canvas, self.text = QColor(theme.canvas), QColor(theme.text)
-        self.muted, self.accent = QColor(theme.muted), QColor(theme.accent)
+        self.muted, self.accent = mixed(QColor(theme.muted), self.text, 0.2), QColor(theme.accent)
         self.border = QColor(theme.border)
         self.body = QColor(theme.window if theme.dark else theme.base)
         self.edge = mixed(self.canvas, self.text, 0.58 if theme.dark else 0.68)

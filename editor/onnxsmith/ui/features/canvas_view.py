@@ -200,6 +200,8 @@ def _set_all(canvas: Canvas, expanded: bool) -> None:
         modules = canvas.scene.diagram.root.modules()
         wanted = [each for each in modules if not expanded or each.origin is not Origin.SHAPES]
         canvas.set_expanded(wanted, expanded)
+        if not expanded:
+            canvas.go_to_start()
 
 
 def _layout() -> list[Action]:

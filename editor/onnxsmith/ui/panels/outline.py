@@ -158,7 +158,7 @@ class OutlinePanel(QTreeWidget):
             tip, count, family = f"{entry.domain} {name}", len(entry.nodes), Family.CONTROL
         else:
             name, tip, count = "Functions", "", len(entry)
-        row.setText(0, clipped(name, 80))
+        row.setText(0, clipped(name.strip(), 80))
         row.setToolTip(0, tooltip(tip))
         if family is None:
             row.setChildIndicatorPolicy(QTreeWidgetItem.ChildIndicatorPolicy.ShowIndicator)
