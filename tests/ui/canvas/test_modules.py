@@ -55,7 +55,7 @@ def test_a_selected_module_is_all_its_nodes_for_editing(window, document):
     on.click_node(window, on.module_named(window, "layers.0", "mlp"))
     assert [node.op_type for node in document.selected_nodes()] == ["MatMul", "Relu", "Add"]
     before = drawn(window)
-    press(window, "Shift+Del")
+    press(window, "Ctrl+Del")
     assert len(document.model.graph.nodes) == 898 and len(drawn(window)) == len(before) - 1
     press(window, "Ctrl+Z")
     assert drawn(window) == before

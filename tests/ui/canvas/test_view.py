@@ -20,10 +20,11 @@ from onnxsmith.model import DType, Type
 from onnxsmith.transforms.editing.deleting import delete_nodes
 from onnxsmith.transforms.editing.naming import rename
 from onnxsmith.transforms.tensors.replacement import replace_tensor
-from onnxsmith.ui.canvas import tips
+from onnxsmith.ui.canvas import CanvasPage, tips
 from onnxsmith.ui.canvas.artist import Artist
 from onnxsmith.ui.canvas.style import colours_of
-from onnxsmith.ui.document import Badge, Overlay, Selected
+from onnxsmith.ui.document import Badge, Document, Overlay, Selected
+from onnxsmith.ui.jobs import Jobs
 from onnxsmith.ui.theme import DARK, LIGHT, set_theme
 from tests.support import canvas as on
 from tests.support.drawing import assert_clean, small_net, stacked_net
@@ -48,16 +49,18 @@ def turn_wheel(canvas, at, amount, keys=on.NO_KEYS):
     QApplication.sendEvent(canvas, QWheelEvent(at, at, QPoint(), QPoint(0, amount), *rest))
 
 
-def test_every_graph_of_every_corpus_model_draws_cleanly(window):
+def test_every_graph_of_every_corpus_model_draws_cleanly(qtbot):
+    jobs = Jobs()
     for name in corpus_names("valid") + corpus_names("broken"):
-        document = show(window, corpus(name))
-        canvas = window.page.canvas
+        document = Document(corpus(name), jobs)
+        page = CanvasPage(document)
+        qtbot.addWidget(page)
         for scope in document.scopes:
             document.enter(scope.id)
-            assert_clean(canvas.scene)
-            assert all(canvas.scene.diagram.holders(node.id) for node in scope.graph.nodes), name
-            canvas.repaint()
-        window.remove_document(document)
+            scene = page.canvas.scene
+            assert_clean(scene)
+            assert all(scene.diagram.holders(node.id) for node in scope.graph.nodes), name
+            page.grab()
 
 
 @pytest.mark.parametrize("theme", [LIGHT, DARK], ids=lambda each: each.name)

@@ -56,7 +56,7 @@ def install(window: Window) -> None:
     clipboard = _Clipboard()
     action = partial(Action, menu="Edit", enabled=has_nodes, context=always, canvas_only=True)
     window.commands.add(
-        action("edit.cut", "Cut", clipboard.cut, order=100, shortcuts=("Ctrl+X",)),
+        action("edit.cut", "Cut", clipboard.cut, order=100, shortcuts=(Keys.Cut,)),
         action("edit.copy", "Copy", clipboard.copy, order=110, shortcuts=(Keys.Copy,)),
         action(
             "edit.paste",
