@@ -148,7 +148,9 @@ def test_the_renaming_preview_follows_the_typing(window):
 
 def test_a_mixed_history_replays_to_the_same_bytes(window, tmp_path, monkeypatch):
     source, recipe, script = (tmp_path / name for name in ("m.onnx", "r.json", "s.py"))
-    onnxsmith.save(parse(MODEL), source)
+    model = parse("""g (float[N,2] x) => (float[N,2] y) <float[2,2] w = {0.3, -1.2, 0.7, 2.1}> {
+        [act] a = LeakyRelu(x) [scale] b = MatMul(a, w) [last] y = Neg(b) }""")
+    onnxsmith.save(model, source)
     document = drop(window, source)
     drop_operator(window, "Tanh", edge_point(window, "a"))
     settle(window)
@@ -169,7 +171,9 @@ def test_a_mixed_history_replays_to_the_same_bytes(window, tmp_path, monkeypatch
         document.apply(transform)
         settle(window)
     press(window, "Ctrl+Z")
-    assert document.undo_stack.index() == 7
+    done = [each.step.name for each in document.history[: document.undo_stack.index()]]
+    edits = ["add-node", "paste", "connect", "delete-nodes"]
+    assert done == [*edits, "make-function", "randomize", "strip"]
     for title, path in (("Recipe", recipe), ("Python Script", script)):
         with answering(path):
             choose(window, "File", f"Export History as {title}…")

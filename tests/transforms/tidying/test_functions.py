@@ -50,6 +50,11 @@ def test_a_function_made_in_a_branch_takes_what_that_captured():
     assert compare_models(model, result).same
 
 
+def test_a_call_of_an_overload_is_refused_because_onnxruntime_would_lose_it():
+    with pytest.raises(Error, match="“Act_0” calls an overload"):
+        make_function(corpus("function_overloads"), nodes=["Act_0"], name="F")
+
+
 def test_a_node_between_the_selected_ones_is_named():
     model = parse("g (float[1] x) => (float[1] y) { a = Abs(x) [gap] b = Neg(a) y = Add(a, b) }")
     with pytest.raises(Error, match="“gap” lies between"):

@@ -53,12 +53,15 @@ def make_function(
     if not outputs:
         raise Error("These nodes make no value that the function could return.")
     _refuse_detours(scope, inputs, made)
+    if overloaded := next((node for node in _within(inside) if node.overload), None):
+        raise Error(
+            f"{quoted(overloaded.label)} calls an overload, which onnxruntime cannot find from "
+            "inside a function. Inline that call first."
+        )
     report = Report(f"Made function {name} of {counted(len(inside), 'node')}")
     if edit.model.ir_version < _IR_WITH_FUNCTIONS:
         report.notes.append(f"Functions need IR {_IR_WITH_FUNCTIONS}, so that was raised.")
         report.notes += set_ir_version(edit, _IR_WITH_FUNCTIONS)
-    if any(node.overload for node in _within(inside)):
-        report.notes.append("onnxruntime may fail to find an overload that a function calls.")
     hidden = made.keys() - set(outputs)
     typed = edit.model.ir_version >= _IR_WITH_FUNCTION_TYPES
     references = {a.ref_attr_name: a.kind for n in _within(inside) for a in n.attributes}
