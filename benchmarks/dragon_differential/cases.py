@@ -276,6 +276,13 @@ def reductions(d):
 
 
 @case
+def ties(d):
+    x = np.sign(d.array([4, 5]))
+    axis = d.axis(x)
+    return [x], lambda x: [math.argmax(x, axis), math.argmin(x, axis), *math.top_k(x, 3, axis)]
+
+
+@case
 def elementwise(d):
     x = d.tensor()
     y = d.array(x.shape[-1:], x.dtype.name)

@@ -152,7 +152,9 @@ def reduce(b: Builder, op: Call) -> Value:
 
 @converts("ArgMax", "ArgMin")
 def arg_extreme(b: Builder, op: Call) -> Value:
-    return b.op(op.type, op[0], axis=op.axis(0), keepdims=int(bool(op.get("keepdims", 0))))
+    last = 1 if op.type == "ArgMax" else None  # how Dragon breaks ties on the CPU
+    keepdims = int(bool(op.get("keepdims", 0)))
+    return b.op(op.type, op[0], axis=op.axis(0), keepdims=keepdims, select_last_index=last)
 
 
 @converts("CumSum")
