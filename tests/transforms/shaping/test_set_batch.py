@@ -99,6 +99,20 @@ CASES = {
         t = Concat <axis=0> (#[1], s, #[1])
         y = Reshape (x, t)
         out = Flatten (y)""",
+    "sizes computed from constants": """rows = Mul (#[1], #[3])
+        last = Mod (#[5], #[3])
+        t = Concat <axis=0> (rows, last)
+        y = Reshape (x, t)
+        z = Softmax (y)
+        out = Reshape (z, #[1,6])""",
+    "the wrong one of two axes squeezed": """y = Unsqueeze (x, #[0])
+        out = Squeeze (y, #[1])""",
+    "sizes that only a run can tell": """f = Constant <value_floats=[1.0, 4.0, 9.0]> ()
+        roots = Sqrt (f)
+        t = Cast <to=7> (roots)
+        y = Reshape (x, t)
+        z = Transpose <perm=[0,2,1]> (y)
+        out = Reshape (z, #[1,6])""",
     "einsum": """y = Einsum <equation="bi,ij->jb"> (x, $w[6,6])
         z = Reshape (y, #[2,3,1])
         t = Transpose <perm=[2,0,1]> (z)

@@ -146,6 +146,14 @@ class _Folder:
 
         return self.each(cast, 1)
 
+    def fold_mod(self) -> Any:
+        def remainder(a: Element, b: Element) -> Element:
+            if isinstance(a, str) or isinstance(b, str):
+                return ANY
+            return math.fmod(a, b) if self.node.get("fmod") else a % b
+
+        return self.each(remainder, 2)
+
     def fold_neg(self) -> Any:
         return self.each(lambda element: self.binary("Sub", 0, element), 1)
 

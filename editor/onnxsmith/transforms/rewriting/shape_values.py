@@ -1,5 +1,7 @@
 """What the small integer tensors that compute a shape hold, element by element."""
 
+import operator
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from onnxsmith.model import DType, Node, Scope, Tensor
@@ -10,6 +12,15 @@ _LONGEST = 64
 _SIZE_DTYPES = (DType.INT64, DType.INT32)
 _RESHAPING = ("Identity", "Unsqueeze", "Squeeze", "Reshape")
 _ARITHMETIC = ("Add", "Sub", "Mul", "Div", "Mod", "Min", "Max", "Equal", "Where", "Floor", "Ceil")
+_FOLLOWED = (*_RESHAPING, *_ARITHMETIC, "Cast", "Concat", "Gather", "Slice", "ReduceProd")
+# Exact for the positive numbers that sizes and axes are.
+_EXACT: dict[str, Callable[[int, int], int]] = {
+    "Add": operator.add,
+    "Sub": operator.sub,
+    "Mul": operator.mul,
+    "Div": operator.floordiv,
+    "Mod": operator.mod,
+}
 
 
 @dataclass(frozen=True)
@@ -57,9 +68,10 @@ class ShapeValues:
                 Measured(frozenset({(first, a)}), True) for a in range(rank or 0)
             ]
             return None if rank is None else sizes[node.get("start", 0) : node.get("end")]
-        if not any(name in self._known for name in node.inputs) and node.op_type != "Concat":
-            data = self.of(scope, first) if node.op_type in _RESHAPING else None
-            return data if data is not None and self._is_flat(scope, node) else None
+        if node.op_type not in _FOLLOWED or (
+            node.op_type != "Concat" and all(self.of(scope, name) is None for name in node.inputs)
+        ):
+            return None
         if not self._is_flat(scope, node):
             return None
         data = self.of(scope, first)
@@ -110,7 +122,15 @@ class ShapeValues:
         length = max(map(len, operands))
         if not length or any(len(each) not in (1, length) for each in operands):
             return None
-        return [_derived([each[i % len(each)] for each in operands]) for i in range(length)]
+        rows = ([each[i % len(each)] for each in operands] for i in range(length))
+        return [_computed(node.op_type, row) for row in rows]
+
+
+def _computed(op_type: str, operands: list[Element]) -> Element:
+    numbers = [each for each in operands if isinstance(each, int) and 0 < each < 2**31]
+    if op_type in _EXACT and len(numbers) == len(operands) == 2:
+        return _EXACT[op_type](*numbers)
+    return _derived(operands)
 
 
 def _derived(elements: list[Element]) -> Measured:

@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from onnxsmith.builder.opsets import REDUCTIONS
-from onnxsmith.transforms.shaping.site import Carry, Dims, Scale, Site, Stuck
+from onnxsmith.transforms.shaping.reshape import filled, through_reshape
+from onnxsmith.transforms.shaping.site import Carry, Renumber, Scale, Site, Stuck
 
 Carries = Sequence[Carry | None]
 Rule = Callable[[Site], Carries]
@@ -195,7 +196,12 @@ def _unsqueeze(site: Site) -> Carries:
 
 @rule("Squeeze")
 def _squeeze(site: Site) -> Carries:
-    axes = site.integers(1, "axes") or [a for a, size in enumerate(site.dims(0)) if size == 1]
+    dims, given, batch = site.dims(0), site.integers(1, "axes"), site.only().axis
+    axes = [axis % len(dims) for axis in given or ()] or [a for a, n in enumerate(dims) if n == 1]
+    spare = [a for a in (batch - 1, batch + 1) if dims[a : a + 1] == (1,) and a not in axes]
+    if batch in axes and spare:  # at a batch of 1 it made no difference which of the two went
+        site.repairs.append(Renumber(1, "axes", axes.index(batch), len(axes), spare[0]))
+        axes[axes.index(batch)] = spare[0]
     return [_without(site, axes, "removes the batch axis")]
 
 
@@ -219,7 +225,7 @@ def _without(site: Site, axes: Sequence[int], complaint: str) -> Carry:
 
 @rule("Flatten")
 def _flatten(site: Site) -> Carries:
-    carry, dims, cut = site.only(), _filled(site.dims(0)), site.node.get("axis", 1)
+    carry, dims, cut = site.only(), filled(site.dims(0)), site.node.get("axis", 1)
     cut += len(dims) if cut < 0 else 0
     before = dims[: carry.axis] if carry.axis < cut else dims[cut : carry.axis]
     return [Carry(int(carry.axis >= cut), math.prod(before) * carry.outer)]
@@ -292,7 +298,7 @@ def _slice(site: Site) -> Carries:
     axes = site.integers(3, "axes") or range(len(ends or ()))
     for index, (axis, end) in enumerate(zip(axes, ends or (), strict=False)):
         if axis % len(site.dims(0)) == carry.axis and isinstance(end, int) and 0 < end < _NO_END:
-            site.repairs.append(Scale(2, index, len(axes), _NO_END, _NO_END))
+            site.repairs.append(Renumber(2, "ends", index, len(axes), _NO_END))
     return kept
 
 
@@ -320,7 +326,7 @@ def _expand(site: Site) -> Carries:
     carry = _aligned(site, (0,), 0)
     index = carry.axis - len(site.result) + len(sizes)
     if 0 <= index < len(sizes) and isinstance(size := sizes[index], int) and size != 1:
-        site.repairs.append(Scale(1, index, len(sizes), size // site.old, 1))
+        site.repairs.append(Renumber(1, "shape", index, len(sizes), 1))
     return [carry]
 
 
@@ -354,53 +360,7 @@ def _sized_by(site: Site, slot: int) -> Carries:
 
 @rule("Reshape")
 def _reshape(site: Site) -> Carries:
-    if not site.carrying:
-        return _sized_by(site, 1)
-    carry, target = site.only(), site.elements(1) or []
-    copies = not site.node.get("allowzero")
-    if copies and target[carry.axis : carry.axis + 1] == [0]:
-        return [carry]
-    dims = _filled(site.dims(0))
-    result = _filled(site.result, math.prod(dims))
-    fitting = _fitting(math.prod(dims[: carry.axis]) * carry.outer, site.old, result)
-    if measured := [axis for axis, size in enumerate(target) if site.measured(size)]:
-        return [next((each for each in fitting if each.axis in measured), Carry(measured[0]))]
-    if not fitting:
-        raise Stuck("spreads the batch over several axes")
-
-    def unlikeliness(each: Carry) -> tuple[bool, ...]:
-        if result[each.axis] == site.old:
-            return False, each.axis != carry.axis
-        # Beside a batch of 1, both neighbours fit. The last axis is seldom meant: it has features.
-        return True, each.axis == len(result) - 1, each.outer > 1
-
-    site.options = len(fitting)
-    found = sorted(fitting, key=unlikeliness)[site.choice % len(fitting)]
-    size = target[found.axis] if found.axis < len(target) else None
-    if size != -1 and (isinstance(size, int) or result[found.axis] == site.old):
-        in_step = copies and found.axis == carry.axis and result[found.axis] == dims[carry.axis]
-        all_fixed = bool(target) and all(isinstance(each, int) and each > 0 for each in target)
-        stand_in = -1 if all_fixed else 0 if in_step else None
-        factor = result[found.axis] // site.old
-        site.repairs.append(Scale(1, found.axis, len(result), factor, stand_in))
-    return [found]
-
-
-def _fitting(before: int, batch: int, sizes: Sequence[int]) -> list[Carry]:
-    """The axes that can hold a batch which has `before` elements ahead of it in memory order."""
-    found, ahead = [], 1
-    for axis, size in enumerate(sizes):
-        if before % ahead == 0 and ahead * size % (before * batch) == 0:
-            found.append(Carry(axis, before // ahead))
-        ahead *= size
-    return found
-
-
-def _filled(dims: Dims, total: int = 0) -> list[int]:
-    """A size that depends on data gets what is left of `total`, or else a prime to stand for it."""
-    known = math.prod(size for size in dims if size)
-    rest = total // known if total >= known and dims.count(None) == 1 else 1009
-    return [size or rest for size in dims]
+    return [through_reshape(site)] if site.carrying else _sized_by(site, 1)
 
 
 # These can bring the batch into a value although none of their inputs holds it.

@@ -1,13 +1,16 @@
 """Which axis of which input is the batch."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 
+from onnxsmith.analysis.findings import Types
 from onnxsmith.analysis.inference.symbols import is_meaningful
 from onnxsmith.analysis.problems import quoted
+from onnxsmith.analysis.running import run_model
 from onnxsmith.analysis.running.dimensions import Dimensions
 from onnxsmith.analysis.running.uses import required_inputs
-from onnxsmith.errors import Error
-from onnxsmith.model import Edit, Model, Size, Sizes
+from onnxsmith.errors import Cancelled, Error
+from onnxsmith.model import Edit, Model, Scope, Size, Sizes
 from onnxsmith.transforms.rewriting.facts import Facts
 from onnxsmith.transforms.rewriting.values import find_input
 from onnxsmith.transforms.shaping.following import Trail, follow
@@ -30,7 +33,7 @@ def follow_batch(edit: Edit, names: Sequence[str], axis: int | None) -> Trail:
     for name in set(names) - axes.keys():
         raise Error(f"Input {quoted(name)} has no axis of the size that the batch has now: {size}.")
     old = size if isinstance(size, int) and size > 0 else 1
-    facts = Facts(_sample(model, axes, old))
+    facts = _Observed(_sample(model, axes, old))
     best = follow(model, facts, old, axes)
     for name in [each for each in axes if each != first and not isinstance(size, str)]:
         for other in [*options[name][1:], *([] if names else [None])]:
@@ -74,6 +77,26 @@ def sample_sizes(model: Model, axes: Mapping[str, int], batch: int) -> dict[str,
     dimensions = Dimensions(model)
     own = (dimensions.shapes[name][axis] for name, axis in axes.items())
     return dimensions.sizes({size: batch for size in own if isinstance(size, str)})
+
+
+class _Observed(Facts):
+    """What inference cannot tell, a run can."""
+
+    @cached_property
+    def _seen(self) -> Types:
+        try:
+            return run_model(self._model).trace().types
+        except Cancelled:
+            raise
+        except Error:
+            return {}
+
+    def shape(self, scope: Scope, name: str) -> Sizes | None:
+        shape = super().shape(scope, name)
+        if shape is not None and all(isinstance(size, int) for size in shape):
+            return shape
+        seen = self._seen.get((scope.definer(name) or scope).id, {}).get(name)
+        return shape if seen is None or seen.shape is None else seen.shape
 
 
 def _sample(model: Model, axes: Mapping[str, int], batch: int) -> Model:

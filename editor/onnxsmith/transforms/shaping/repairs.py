@@ -6,7 +6,7 @@ from onnxsmith.model import Attribute, DType, Edit, GraphEdit, Node
 from onnxsmith.transforms.rewriting.batch import Batch, stem
 from onnxsmith.transforms.rewriting.refusal import named
 from onnxsmith.transforms.shaping.following import Trail
-from onnxsmith.transforms.shaping.site import Repeat, Scale, Stuck
+from onnxsmith.transforms.shaping.site import Renumber, Repeat, Scale, Stuck
 
 
 def repair(edit: Edit, trail: Trail, size: int | str) -> tuple[list[str], list[tuple[str, str]]]:
@@ -40,15 +40,16 @@ class _Mender(Batch):
         self._before, self._stem = [], stem(old)
         node = old
         for each in self.trail.repairs[old.id]:
-            if isinstance(each, Scale) and not node.input(each.slot):  # a Slice before opset 10
-                ends = list(node.get("ends"))
-                ends[each.index] = each.stand_in
-                node = node.with_attribute(Attribute.of("ends", ends))
+            if isinstance(each, Renumber) and not node.input(each.slot):
+                numbers = list(node.get(each.attribute))
+                numbers[each.index] = each.value
+                node = node.with_attribute(Attribute.of(each.attribute, numbers))
                 continue
             inputs = list(node.inputs)
-            name = inputs[each.slot]
-            is_size = isinstance(each, Scale)
-            inputs[each.slot] = self._scaled(name, each) if is_size else self._repeated(name, each)
+            if isinstance(each, Repeat):
+                inputs[each.slot] = self._repeated(inputs[each.slot], each)
+            else:
+                inputs[each.slot] = self._with_element(inputs[each.slot], each)
             node = replace(node, inputs=tuple(inputs))
         self.put(old, *self._before, node)
 
@@ -59,16 +60,18 @@ class _Mender(Batch):
     def _sizes(self, sizes: list[int], dtype: int = DType.INT64) -> str:
         return self.constant(sizes, f"{self._stem}/sizes", dtype)
 
-    def _scaled(self, name: str, scale: Scale) -> str:
-        stored = self.scope.constant(name)
+    def _with_element(self, name: str, change: Scale | Renumber) -> str:
+        stored, index = self.scope.constant(name), change.index
         dtype = self.trail.facts.dtype(self.scope, name) or DType.INT64
-        fixed = scale.stand_in
-        if isinstance(self.size, int) and fixed in (None, 0, -1):
-            fixed = scale.factor * self.size
+        factor = change.factor if isinstance(change, Scale) else 1
+        if isinstance(change, Renumber):
+            fixed: int | None = change.value
+        else:
+            fixed = factor * self.size if isinstance(self.size, int) else change.stand_in
         if stored is not None:
-            return self._vector(stored.flat().tolist(), scale.index, fixed, scale.factor, dtype)
-        size = self._times_batch(scale.factor) if fixed is None else self._sizes([fixed], dtype)
-        order = [scale.length if index == scale.index else index for index in range(scale.length)]
+            return self._vector(stored.flat().tolist(), index, fixed, factor, dtype)
+        size = self._times_batch(factor) if fixed is None else self._sizes([fixed], dtype)
+        order = [change.length if each == index else each for each in range(change.length)]
         return self._op("Gather", self._op("Concat", name, size, axis=0), self._sizes(order))
 
     def _vector(

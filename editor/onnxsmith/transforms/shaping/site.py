@@ -26,7 +26,18 @@ class Scale:
     index: int
     length: int
     factor: int
-    stand_in: int | None = None  # a constant with that meaning at any batch, such as -1
+    stand_in: int | None = None  # -1 or 0, where a Reshape takes that to mean the same
+
+
+@dataclass(frozen=True)
+class Renumber:
+    """One number in an operand, or in the attribute that older opsets have, has to be `value`."""
+
+    slot: int
+    attribute: str
+    index: int
+    length: int
+    value: int
 
 
 @dataclass(frozen=True)
@@ -40,7 +51,7 @@ class Repeat:
     broadcasts: bool  # the node repeats a single row by itself
 
 
-Repair = Scale | Repeat
+Repair = Scale | Renumber | Repeat
 
 
 class Stuck(Exception):

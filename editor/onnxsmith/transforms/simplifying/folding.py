@@ -93,6 +93,8 @@ class _Folder:
         if elements is None or found is None or found.shape is None or len(node.outputs) > 1:
             return None
         sizes = [size for size in map(self._size, elements) if isinstance(size, int)]
+        if any(abs(size) >= 2**31 for size in sizes):
+            return None  # it may wrap around, which onnxruntime will work out
         if len(sizes) < len(elements) or found.dtype not in (DType.INT64, DType.INT32):
             return None
         return [Tensor.of(sizes if found.shape else sizes[0], dtype=found.dtype)]
