@@ -11,6 +11,7 @@ from onnx import helper, numpy_helper
 import onnxsmith
 from onnxsmith.cli import main
 from onnxsmith.errors import Cancelled
+from onnxsmith.model.rewrite import all_tensors
 from onnxsmith.progress import Monitor, monitored
 from onnxsmith.transforms.randomizing.randomize import randomize
 from tests.support.models import (
@@ -219,6 +220,20 @@ def test_external_weights_are_replaced_and_the_original_files_stay(name, tmp_pat
     session(source / "random.onnx")
 
 
+@pytest.mark.parametrize("target", ["model.onnx", "other.onnx", "elsewhere/model.onnx"])
+def test_a_data_file_with_kept_tensors_carries_no_trained_bytes_along(target, tmp_path):
+    old = rng(0).normal(size=4096).astype(np.float32)
+    proto = holding(w=old, kept=np.arange(4096)).to_proto()
+    onnx.save(proto, tmp_path / "model.onnx", save_as_external_data=True, location="weights")
+    (tmp_path / "elsewhere").mkdir()
+    path = tmp_path / target
+    onnxsmith.save(randomize(onnxsmith.load(tmp_path / "model.onnx")), path)
+    saved = onnx.load(path, load_external_data=False).graph.initializer
+    files = {e.value for tensor in saved for e in tensor.external_data if e.key == "location"}
+    assert files and not any(old[:4].tobytes() in (path.parent / f).read_bytes() for f in files)
+    assert stored(onnxsmith.load(path))["kept"].tolist() == list(range(4096))
+
+
 def test_missing_data_is_refused_unless_the_distribution_needs_none():
     with pytest.raises(onnxsmith.Error, match=r"model\.onnx\.data.*fixed distribution"):
         randomize(corpus("external_missing"))
@@ -240,6 +255,9 @@ def test_nothing_but_values_changes_and_the_result_loads(name):
     model = corpus(name)
     result = randomize(model, seed=3)
     assert without_values(result.to_proto()) == without_values(model.to_proto())
+    data = as_bytes(result)
+    for old, new in zip(all_tensors(model), all_tensors(result), strict=True):
+        assert old is new or old.nbytes < 8 or old.flat().tobytes() not in data
     if name not in UNRUNNABLE:
         session(result)
 

@@ -62,6 +62,8 @@ def test_an_inferred_type_shows_through_and_is_not_stored(window, document):
     assert not document.modified
     assert not ui.enter(window, "shape", "N, 2")
     assert str(document.scope.value_info("p").type) == "float32[N, 2]"
+    ui.click(window, "Remove the declared type")
+    assert as_bytes(document.model) == as_bytes(document.original)
 
 
 def test_renaming_keeps_the_page_and_the_focus(window, document):

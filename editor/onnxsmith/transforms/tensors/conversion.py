@@ -17,6 +17,7 @@ from onnxsmith.transforms import Option, Report, Role, ScopeRef, transform
 from onnxsmith.transforms.tensors.slots import TensorAttribute, TensorName, find_slot
 
 _COMPLEX_PARTS: dict[int, int] = {DType.COMPLEX64: DType.FLOAT, DType.COMPLEX128: DType.DOUBLE}
+_MOST_STRINGS = 1 << 22  # they are held in memory, one object each
 
 
 class Overflow(Error):
@@ -120,7 +121,9 @@ def converted(tensor: Tensor, dtype: int, label: str, *, clip: bool) -> tuple[Te
     """The tensor in another dtype, and what that cost."""
     if dtype == tensor.dtype:
         return tensor, []
-    numpy_dtype(dtype)
+    numpy_dtype(dtype)  # refuses one with no encoding
+    if dtype == DType.STRING and tensor.size > _MOST_STRINGS:
+        raise Error(f"“{label}” is too large for strings: the limit is {_MOST_STRINGS:,} values.")
     conversion = Conversion(tensor.dtype, dtype)
 
     def pieces() -> Iterator[Array]:

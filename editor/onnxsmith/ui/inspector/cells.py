@@ -103,10 +103,23 @@ class NoteView(QLabel):
         restyle(self, "tone", cell.tone)
 
 
-class LinkButton(QAbstractButton):
-    def __init__(self, guard: Guard) -> None:
+class PaintedButton(QAbstractButton):
+    """Tab reaches it and Enter presses it, but a click does not take the focus."""
+
+    def __init__(self) -> None:
         super().__init__()
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in ENTER:
+            self.click()
+        else:
+            super().keyPressEvent(event)
+
+
+class LinkButton(PaintedButton):
+    def __init__(self, guard: Guard) -> None:
+        super().__init__()
         self.setCursor(Qt.CursorShape.PointingHandCursor)
         self.setAttribute(Qt.WidgetAttribute.WA_Hover)
         self.setSizePolicy(QSizePolicy.Policy.Maximum, QSizePolicy.Policy.Fixed)
@@ -129,12 +142,6 @@ class LinkButton(QAbstractButton):
 
     def minimumSizeHint(self) -> QSize:
         return _line_size(self, self.caption[: _NEVER_CUT // 2])
-
-    def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() in ENTER:
-            self.click()
-        else:
-            super().keyPressEvent(event)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         painter, font = QPainter(self), self.font()

@@ -12,7 +12,6 @@ from itertools import islice, pairwise
 from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import QColor, QKeyEvent, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import (
-    QAbstractButton,
     QApplication,
     QHBoxLayout,
     QSizePolicy,
@@ -34,7 +33,6 @@ from onnxsmith.ui.inspector.description import (
     Section,
     Tool,
 )
-from onnxsmith.ui.inspector.editors import ENTER
 from onnxsmith.ui.theme import theme
 
 MARGIN = 10
@@ -143,10 +141,10 @@ class RowView(QWidget):
                 yield from (w for w in inner if w.focusPolicy() & Qt.FocusPolicy.TabFocus)
 
 
-class _Heading(QAbstractButton):
+class _Heading(cells.PaintedButton):
     def __init__(self) -> None:
-        super().__init__(checkable=True)
-        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        super().__init__()
+        self.setCheckable(True)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.title, self.count = "", ""
 
@@ -159,12 +157,6 @@ class _Heading(QAbstractButton):
 
     def sizeHint(self) -> QSize:
         return QSize(80, max(self.fontMetrics().height() + 8, 24))
-
-    def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() in ENTER:
-            self.click()
-        else:
-            super().keyPressEvent(event)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         painter, colours, font = QPainter(self), theme(), self.font()

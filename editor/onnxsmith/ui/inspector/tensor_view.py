@@ -60,6 +60,15 @@ def _measure(tensor: Tensor) -> tuple[Statistics, Histogram]:
     return known, histogram(tensor, known)
 
 
+def _share(count: int, size: int) -> str:
+    """A percentage, unless it would round to none or all."""
+    if count in (0, size):
+        return "all" if count else "none"
+    if 0.001 <= count / size <= 0.999:
+        return f"{count / size:.1%}"
+    return f"{count:,}" if count < size / 2 else f"all but {size - count:,}"
+
+
 class TensorView(QWidget):
     """With `rows`, the table is that high at most. Without, it takes the room that there is.
 
@@ -213,7 +222,7 @@ class TensorView(QWidget):
         self.histogram.set_histogram(bars)
         numbers = known.minimum, known.maximum, known.mean, known.deviation
         texts = [figure(number) if known.finite else "–" for number in numbers]
-        texts.append(f"{100 * known.zeros / tensor.size:.3g}%" if known.zeros else "none")
+        texts.append(_share(known.zeros, tensor.size))
         odd = [f"{n:,} {what}" for n, what in ((known.nans, "NaN"), (known.infinities, "inf")) if n]
         texts.append(", ".join(odd) or "none")
         for value, text in zip(self.figures.values(), texts, strict=True):

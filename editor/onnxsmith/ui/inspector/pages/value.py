@@ -8,7 +8,16 @@ from onnxsmith.model.literals import sizes_text, type_text
 from onnxsmith.schemas.catalogue import input_names
 from onnxsmith.transforms.properties.values import description, set_value
 from onnxsmith.transforms.tensors.slots import Slot, value_slot
-from onnxsmith.ui.inspector.description import Caption, Choice, Field, Link, Page, Row, Section
+from onnxsmith.ui.inspector.description import (
+    Caption,
+    Choice,
+    Field,
+    Link,
+    Page,
+    Row,
+    Section,
+    Tool,
+)
 from onnxsmith.ui.inspector.pages.common import (
     DTYPE_NAMES,
     doc_row,
@@ -80,7 +89,11 @@ def _type_rows(subject: Subject, home: Scope, name: str) -> Iterator[Row]:
         )
 
     choice = Choice(dtype, DTYPE_NAMES, lambda text: change(dtype=text), _guess(guessed))
-    yield Row("dtype", "Dtype", [choice], tip="The declared type changes; no Cast is added.")
+    inner = bool(declared) and not (home.input(name) or home.output(name))
+    forget = Tool("close", "Remove the declared type", lambda: change(type=""), inner)
+    yield Row(
+        "dtype", "Dtype", [choice, forget], tip="The declared type changes; no Cast is added."
+    )
     shape, hint = (sizes_text(each.shape if each else None) for each in (declared, known))
     yield Row("shape", "Shape", [Field(shape, set_shape, _guess(hint))], tip=_SHAPE_TIP)
     if declared and known and str(known) != str(declared):
