@@ -5,10 +5,11 @@ from PySide6.QtTest import QTest
 import onnxsmith
 from onnxsmith.schemas.files import read_library, read_schemas
 from onnxsmith.schemas.stored import registered_schemas
+from onnxsmith.ui.rows import RowList
 from onnxsmith.ui.schemas.browser import OperatorBrowser
 from onnxsmith.ui.schemas.form import SchemaForm
 from onnxsmith.ui.schemas.manager import SchemaManager
-from tests.support.canvas import click_node
+from tests.support.canvas import click_node, drop_operator, edge_point
 from tests.support.inspector import edit_attribute, load_schemas
 from tests.support.models import corpus, corpus_path, floats, run
 from tests.support.problems import FULL, SCALE, scale_with, scaling_model
@@ -158,3 +159,17 @@ def test_the_browser_shows_domains_versions_and_bodies(window):
     assert browser.schema.since_version > 14
     type_into(browser.filter, "com.microsoft::fastgelu")
     assert "bias" in browser.page.toPlainText()
+
+
+def test_a_registered_operator_can_be_added_from_the_palette(window):
+    load_schemas()
+    document = show(window, onnxsmith.register_schemas(corpus("mlp"), file=SCALE))
+    palette = window.show_panel("operators")
+    listing = palette.findChild(RowList)
+    wait_until(lambda: any(row.title == "Scale" for row in listing.rows), 20)
+    drop_operator(window, "Scale", edge_point(window, "a"), domain="com.example")
+    settle(window)
+    assert document.model.opset("com.example") == 1
+    checked(window)
+    [node] = document.selected_nodes()
+    assert str(document.type_of(document.scope, node.outputs[0])) == "float32[N, 8]"

@@ -1,5 +1,7 @@
 """The values that an attribute of a standard operator can take. onnx gives them only in prose."""
 
+from collections.abc import Mapping
+
 from onnxsmith.model import Node, Scope
 
 _AUTO_PAD = ("NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID")
@@ -9,7 +11,7 @@ _DIRECTIONS = {1: ("forward", "reverse", "bidirectional")}
 _LOSS = {1: ("none", "sum", "mean")}
 
 # By operator ("" for any) and attribute, then by the opset from which the list holds.
-_CHOICES: dict[tuple[str, str], dict[int, tuple[str, ...]]] = {
+_CHOICES: dict[tuple[str, str], Mapping[int, tuple[str, ...]]] = {
     ("", "auto_pad"): {1: _AUTO_PAD},
     ("BitShift", "direction"): {1: ("LEFT", "RIGHT")},
     ("Cast", "round_mode"): {1: ("up", "down", "nearest")},

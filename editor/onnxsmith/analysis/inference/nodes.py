@@ -212,8 +212,12 @@ class _Question:
         dims, first = fact.dims, self.inputs[0] if self.inputs else None
         if dims is None and self.schema.domain == "ai.onnx.ml" and first and first.dims:
             dims = corrections.ml_dims(self.node, first.dims, index, self.new)
+        slot = self.schema.output(index)
+        if dims is None and slot and slot.rule.shape_like:  # onnx is not asked about a faulty node
+            given = zip(self.schema.inputs, self.inputs, strict=False)
+            dims = next((f.dims for s, f in given if f and s.name == slot.rule.shape_like), None)
         dims = dims and tuple([dim if _is_usable(dim) else self.new() for dim in dims])
-        return Fact(fact.dtype or self._dtype(self.schema.output(index)), dims)
+        return Fact(fact.dtype or self._dtype(slot), dims)
 
     def _object(self, objection: str, seconded: bool) -> None:
         given = [fact.dims for fact in self.inputs if fact]
