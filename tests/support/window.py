@@ -22,7 +22,23 @@ def make_window(qtbot):
     window.resize(1400, 900)
     window.show()
     activate(window)
+    _watch_for_unanswered_dialogs(window)
     return window
+
+
+def _watch_for_unanswered_dialogs(window):
+    """One would block for ever: pytest's own timeout cannot get out of Qt's loop."""
+    seen = [None]
+
+    def look():
+        previous, seen[0] = seen[0], QApplication.activeModalWidget()
+        if previous is not None and previous is seen[0]:
+            previous.reject()
+            raise AssertionError(f"nobody answered the dialog {previous.windowTitle()!r}")
+
+    timer = QTimer(window, interval=45_000)
+    timer.timeout.connect(look)
+    timer.start()
 
 
 def activate(window):

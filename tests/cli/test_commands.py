@@ -1,0 +1,114 @@
+import json
+import subprocess
+import sys
+
+import pytest
+from PIL import Image
+
+import onnxsmith
+from onnxsmith.cli import main
+from onnxsmith.transforms import all_transforms
+from tests.support.models import UNOPENABLE, as_bytes, corpus, corpus_names, corpus_path
+from tests.support.processes import python_environment
+
+MLP = corpus_path("mlp")
+
+
+def command(*words):
+    return main([str(word) for word in words])
+
+
+@pytest.mark.parametrize("name", corpus_names("valid") + corpus_names("broken"))
+def test_info_describes_whatever_opens(name, capsys):
+    assert command("info", corpus_path(name)) == 0
+    assert "Nodes" in capsys.readouterr().out
+    assert command("info", corpus_path(name), "--json") == 0
+    assert json.loads(capsys.readouterr().out)["nodes"] == len(corpus(name).graph.nodes)
+
+
+def test_convert_goes_through_text_and_back(tmp_path):
+    assert command("convert", MLP, "-o", tmp_path / "m.json") == 0
+    assert command("convert", tmp_path / "m.json", "-o", tmp_path / "m.onnx") == 0
+    assert (tmp_path / "m.onnx").read_bytes() == MLP.read_bytes()
+
+
+def test_a_transform_gives_what_its_function_gives(tmp_path):
+    out = tmp_path / "out.onnx"
+    assert command("rename", MLP, "-o", out, "--old", "x", "--new", "image") == 0
+    assert command("randomize", out, "-o", out, "--seed", 3) == 0
+    expected = onnxsmith.randomize(onnxsmith.rename(corpus("mlp"), old="x", new="image"), seed=3)
+    assert out.read_bytes() == as_bytes(expected)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        *(["convert", corpus_path(name)] for name in sorted(UNOPENABLE)),
+        ["convert", "absent.onnx"],
+        ["rename", MLP, "--old", "absent", "--new", "b"],
+        ["randomize", MLP, "--seed", "many"],
+        ["randomise", MLP],
+    ],
+)
+def test_a_failure_is_one_message_and_no_file(words, tmp_path, capsys):
+    assert command(*words, "-o", tmp_path / "out.onnx") == 2
+    said = capsys.readouterr()
+    assert not said.out and said.err.count("\n") == 1 and "fault" not in said.err
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_fault_of_ours_goes_to_the_log(monkeypatch, capsys, private_home):
+    monkeypatch.setattr("onnxsmith.cli.commands.info.summarize", lambda model: 1 / 0)
+    assert command("info", MLP) == 2
+    said = capsys.readouterr().err
+    assert "Traceback" not in said and "onnxsmith.log" in said
+    assert "ZeroDivisionError" in (private_home / "onnxsmith.log").read_text(encoding="utf-8")
+
+
+def test_every_transform_has_a_subcommand_with_help(capsys):
+    assert command("--help") == 0
+    listed = capsys.readouterr().out
+    for transform in all_transforms():
+        assert f"  {transform.name} " in listed
+        with pytest.raises(SystemExit, match="0"):
+            command(transform.name, "--help")
+        assert transform.help.split()[0] in capsys.readouterr().out
+
+
+def without_display(*words):
+    environment = python_environment()
+    for name in ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"):
+        environment.pop(name, None)
+    program = [sys.executable, "-m", "onnxsmith", *words]
+    return subprocess.run(program, env=environment, capture_output=True, text=True)
+
+
+def test_a_screenshot_needs_no_display(tmp_path):
+    assert without_display(MLP, "--screenshot", tmp_path / "out.png").returncode == 0
+    with Image.open(tmp_path / "out.png") as picture:
+        assert picture.size == (1600, 1000)
+        assert len(picture.crop((500, 150, 1000, 600)).getcolors(1 << 20)) > 50
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a display")
+def test_the_window_without_a_display_says_what_to_do():
+    done = without_display(MLP)
+    assert done.returncode == 2 and "xvfb" in done.stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the libraries are Linux's")
+def test_a_missing_library_is_named_with_its_package(monkeypatch, capsys):
+    monkeypatch.setattr("onnxsmith.ui.preflight._loads", lambda name: name != "libEGL.so.1")
+    assert command(MLP) == 2
+    assert "apt-get install libegl1\n" in capsys.readouterr().err
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it would change the user's own registry")
+def test_the_desktop_entry_is_installed_and_removed(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
+    assert command("install-desktop") == 0
+    entry = (tmp_path / "applications" / "onnxsmith.desktop").read_text(encoding="utf-8")
+    assert f'Exec="{sys.executable}" "-P" "-m" "onnxsmith" %F' in entry
+    assert "*.onnx" in (tmp_path / "mime" / "packages" / "onnxsmith.xml").read_text()
+    assert command("install-desktop", "--remove") == 0
+    assert not list(tmp_path.rglob("onnxsmith.*"))
