@@ -90,7 +90,9 @@ def main():
         expanding = cost_of(HERE / "canvas_speed.py", "--expand", large, repeats=arguments.repeats)
         for work, cost in (("open", opening(large)), ("open and expand", expanding)):
             print(f"100,018 nodes, {work}: {cost.seconds:.2f} s")
-            results.append(verdict("  of Netron's for Kokoro", cost.seconds / netron["kokoro"], 0.5))
+            results.append(
+                verdict("  of Netron's for Kokoro", cost.seconds / netron["kokoro"], 0.5)
+            )
             results.append(verdict("  memory", cost.megabytes, 600, " MB"))
     return 0 if all(results) else 1
 

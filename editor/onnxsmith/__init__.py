@@ -19,16 +19,60 @@ if TYPE_CHECKING:
     from onnxsmith.checking import check, export_schemas, register_with_onnx
     from onnxsmith.model import Model
     from onnxsmith.proving import compare, diff, profile, run
+    from onnxsmith.transforms.converting.change_dtype import change_dtype
+    from onnxsmith.transforms.converting.constants import constant_to_input, input_to_constant
+    from onnxsmith.transforms.converting.narrowing import int64_to_int32
+    from onnxsmith.transforms.converting.precision import to_float16, to_float32
+    from onnxsmith.transforms.converting.preprocessing import normalize_input, to_nchw, to_nhwc
+    from onnxsmith.transforms.converting.quantization import quantize_dynamic
     from onnxsmith.transforms.cutting.extract import extract
     from onnxsmith.transforms.cutting.merge import merge
     from onnxsmith.transforms.cutting.paste import duplicate, paste
+    from onnxsmith.transforms.editing.adding import add_constant, add_node
+    from onnxsmith.transforms.editing.deleting import delete_nodes, delete_value
+    from onnxsmith.transforms.editing.interface import (
+        add_input,
+        add_output,
+        move_input,
+        move_output,
+        remove_input,
+        remove_output,
+    )
+    from onnxsmith.transforms.editing.naming import rename
+    from onnxsmith.transforms.editing.wiring import connect, connect_output, disconnect
+    from onnxsmith.transforms.fixes.data_files import locate_data
+    from onnxsmith.transforms.fixes.dead_nodes import remove_dead_nodes
+    from onnxsmith.transforms.fixes.imports import add_missing_imports
+    from onnxsmith.transforms.fixes.names import make_names_unique
+    from onnxsmith.transforms.fixes.order import sort_nodes
     from onnxsmith.transforms.fixes.repair import repair
-    from onnxsmith.transforms.fixes.types import infer_shapes
+    from onnxsmith.transforms.fixes.types import drop_stale_shapes, infer_shapes, type_outputs
     from onnxsmith.transforms.import_dragon import import_dragon
     from onnxsmith.transforms.import_paddle import import_paddle
+    from onnxsmith.transforms.opsets.convert_opset import convert_opset
+    from onnxsmith.transforms.properties.attributes import remove_attribute, set_attribute
+    from onnxsmith.transforms.properties.headers import (
+        set_graph,
+        set_metadata,
+        set_model,
+        set_opset,
+    )
+    from onnxsmith.transforms.properties.nodes import set_node, set_node_output
+    from onnxsmith.transforms.properties.values import set_value
     from onnxsmith.transforms.random_ops.lower_random import lower_random
+    from onnxsmith.transforms.randomizing.randomize import randomize
     from onnxsmith.transforms.recipes.apply import apply
-    from onnxsmith.transforms.schemas.registering import deregister_schemas, register_schemas
+    from onnxsmith.transforms.schemas.registering import (
+        deregister_schemas,
+        draft_schemas,
+        register_schemas,
+    )
+    from onnxsmith.transforms.shaping.set_batch import set_batch
+    from onnxsmith.transforms.shaping.set_shape import set_shape
+    from onnxsmith.transforms.simplifying.simplify import simplify
+    from onnxsmith.transforms.tensors.conversion import convert_tensor
+    from onnxsmith.transforms.tensors.elements import set_element
+    from onnxsmith.transforms.tensors.replacement import replace_tensor
     from onnxsmith.transforms.tidying.functions import inline_function, make_function
     from onnxsmith.transforms.tidying.many_nodes import change_operator, set_attributes
     from onnxsmith.transforms.tidying.rename_by_pattern import rename_by_pattern
@@ -39,12 +83,28 @@ __all__ = [
     "Model",
     "Problem",
     "__version__",
+    "add_constant",
+    "add_input",
+    "add_missing_imports",
+    "add_node",
+    "add_output",
     "apply",
+    "change_dtype",
     "change_operator",
     "check",
     "compare",
+    "connect",
+    "connect_output",
+    "constant_to_input",
+    "convert_opset",
+    "convert_tensor",
+    "delete_nodes",
+    "delete_value",
     "deregister_schemas",
     "diff",
+    "disconnect",
+    "draft_schemas",
+    "drop_stale_shapes",
     "duplicate",
     "export_schemas",
     "extract",
@@ -52,20 +112,53 @@ __all__ = [
     "import_paddle",
     "infer_shapes",
     "inline_function",
+    "input_to_constant",
+    "int64_to_int32",
     "load",
+    "locate_data",
     "lower_random",
     "make_function",
+    "make_names_unique",
     "merge",
+    "move_input",
+    "move_output",
+    "normalize_input",
     "paste",
     "profile",
+    "quantize_dynamic",
+    "randomize",
     "register_schemas",
     "register_with_onnx",
+    "remove_attribute",
+    "remove_dead_nodes",
+    "remove_input",
+    "remove_output",
+    "rename",
     "rename_by_pattern",
     "repair",
+    "replace_tensor",
     "run",
     "save",
+    "set_attribute",
     "set_attributes",
+    "set_batch",
+    "set_element",
+    "set_graph",
+    "set_metadata",
+    "set_model",
+    "set_node",
+    "set_node_output",
+    "set_opset",
+    "set_shape",
+    "set_value",
+    "simplify",
+    "sort_nodes",
     "strip",
+    "to_float16",
+    "to_float32",
+    "to_nchw",
+    "to_nhwc",
+    "type_outputs",
 ]
 
 # Names are imported on first use, so that the window and the worker start quickly.

@@ -150,6 +150,18 @@ def type_into(field, text):
     QTest.keyClicks(field, text)
 
 
+def cancel_dialogs(window, which):
+    """From now on, cancel each dialog that blocks and that `which` picks."""
+
+    def cancel():
+        if (dialog := QApplication.activeModalWidget()) and which(dialog):
+            dialog.reject()
+
+    timer = QTimer(window, interval=20)
+    timer.timeout.connect(cancel)
+    timer.start()
+
+
 @contextmanager
 def answering(*answers):
     """Answer each dialog that blocks, in turn: with a button's text, a path, or a function."""

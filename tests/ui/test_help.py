@@ -7,6 +7,7 @@ from PySide6.QtWidgets import (
     QAbstractSpinBox,
     QComboBox,
     QDialog,
+    QFileDialog,
     QLineEdit,
     QPlainTextEdit,
     QTabBar,
@@ -17,7 +18,7 @@ from PySide6.QtWidgets import (
 from tests.support.canvas import click_node
 from tests.support.inspector import load_schemas
 from tests.support.models import corpus
-from tests.support.window import choose, settle, show, shown_dialog, type_into
+from tests.support.window import cancel_dialogs, choose, settle, show, shown_dialog, type_into
 
 CONTROLS = (
     QAbstractButton
@@ -47,6 +48,7 @@ def nameless(top):
 
 def test_controls_have_accessible_names(window):
     load_schemas()
+    cancel_dialogs(window, lambda dialog: isinstance(dialog, QFileDialog))
     found = nameless(window)
     show(window, corpus("mlp"))
     click_node(window, "MatMul_0")

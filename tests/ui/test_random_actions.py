@@ -6,7 +6,7 @@ import random
 import weakref
 
 import pytest
-from PySide6.QtCore import QCoreApplication, QEvent, QPoint, Qt, QTimer
+from PySide6.QtCore import QCoreApplication, QEvent, QPoint, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QDialog
 
@@ -16,7 +16,7 @@ from onnxsmith.ui.dialogs.transform_dialog import TransformDialog
 from tests.support.inspector import load_schemas
 from tests.support.models import as_bytes
 from tests.support.random_edits import draw_edit
-from tests.support.window import LEFT, drop, settle
+from tests.support.window import LEFT, cancel_dialogs, drop, settle
 
 ACTIONS = int(os.environ.get("ONNXSMITH_ACTIONS", 150))
 SEED = int(os.environ.get("ONNXSMITH_SEED", 0))
@@ -29,7 +29,9 @@ def act(window, document, draw):
     canvas, kind = window.page.canvas, draw.random()
     spots = [QPoint(canvas.width() // 2 + draw.randint(-80, 80), draw.randrange(500)) for _ in "ab"]
     if kind < 0.4:
-        usable = [made for action, made in window.commands.all() if not action.id.startswith(SPARED)]
+        usable = [
+            made for action, made in window.commands.all() if not action.id.startswith(SPARED)
+        ]
         draw.choice([made for made in usable if made.isEnabled()]).trigger()
     elif kind < 0.55:
         document.run(*draw_edit(document.model, draw))
@@ -77,13 +79,7 @@ def footprint(window):
 def test_random_actions_end_in_no_crash_no_growth_and_the_original_bytes(window):
     load_schemas()
     Recovery(window)
-    cancelling = QTimer(window, interval=20)  # for the dialogs that block, such as a file's
-    cancelling.timeout.connect(
-        lambda: (each := QApplication.activeModalWidget())
-        and not isinstance(each, TransformDialog)
-        and each.reject()
-    )
-    cancelling.start()
+    cancel_dialogs(window, lambda dialog: not isinstance(dialog, TransformDialog))
     path = resource("examples", "control-flow.onnx")
     first = session(window, path)
     widgets, objects = footprint(window)
