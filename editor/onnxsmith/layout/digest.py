@@ -39,8 +39,13 @@ def _kinds(diagram: Diagram, module: Module, most: int) -> dict[str, list[Module
     """Its largest parts, with those together that differ only by a number."""
     total, parts = diagram.summary(module).nodes, _parts(module)
     # A wrapper around one part says nothing. What is in that part does.
-    while len(parts) == 1 and diagram.summary(parts[0]).nodes > 0.8 * total:
-        parts = _parts(parts[0])
+    while parts:
+        core = max(parts, key=lambda part: diagram.summary(part).nodes)
+        share, inner = diagram.summary(core).nodes / max(total, 1), _parts(core)
+        if not (share > 0.8 if len(parts) == 1 else share > 0.95 and inner):
+            break
+        at = parts.index(core)
+        parts[at : at + 1] = inner
     kinds: dict[str, list[Module]] = defaultdict(list)
     for part in parts:
         kinds[_NUMBERING.sub("", part.name)].append(part)

@@ -14,6 +14,7 @@ from onnxsmith.layout.scene import Scene
 from onnxsmith.ui.canvas.camera import MARGIN, Camera, centre
 
 _LEGIBLE = 0.7
+_OVERVIEW_ZOOM = 1.25
 _MOST_ANCHORS = 24
 
 
@@ -28,7 +29,7 @@ def first_view(scene: Scene, camera: Camera) -> Camera:
     """The whole graph if that can be read, else its inputs at reading zoom."""
     bounds, horizontal = scene.bounds, scene.options.horizontal
     if camera.zoom_to_fit(bounds) >= _LEGIBLE:
-        return camera.fitted(bounds)
+        return camera.fitted(bounds, _OVERVIEW_ZOOM if scene.diagram.grouped else 1)
     camera = replace(camera, zoom=1)
     top = scene.top
     along, across = (0, 1) if horizontal else (1, 0)
