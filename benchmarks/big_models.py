@@ -17,9 +17,9 @@ class Cost(NamedTuple):
     megabytes: float
 
 
-def decoder(folder, layers, *options):
+def decoder(folder, layers):
     path = Path(folder, f"decoder-{layers}.onnx")
-    command = [sys.executable, HERE / "make_decoder.py", path, "--layers", str(layers), *options]
+    command = [sys.executable, HERE / "make_decoder.py", path, "--layers", str(layers)]
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
     return path
 

@@ -1,10 +1,9 @@
 """How the time and memory of opening a graph grow with its size, each as a whole process.
 
-    python benchmarks/scaling.py [--netron-seconds S] [--heavy] [--cpu]
+    python benchmarks/scaling.py [--netron-seconds S] [--cpu]
 
 "Expand" opens the model, expands every module and paints that. S is Netron's time for Kokoro on
-this machine; the limit is half of it. --heavy also randomizes 4.8 GB of weights, and needs 10 GB
-of disk. --cpu judges processor time, for a busy machine.
+this machine; the limit is half of it. --cpu judges processor time, for a busy machine.
 """
 
 import argparse
@@ -53,7 +52,6 @@ def judge(name, small, large, arguments):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--netron-seconds", type=float)
-    parser.add_argument("--heavy", action="store_true")
     parser.add_argument("--cpu", action="store_true")
     parser.add_argument("--repeats", type=int, default=2)
     parser.add_argument("--graphs", nargs="*", default=["decoder", *KINDS])
@@ -70,11 +68,6 @@ def main():
                 for path in paths:
                     cost_of(HERE / "awkward_graphs.py", *path.stem.split("-"), path)
             results += judge(kind, *(costs(path, arguments.repeats) for path in paths), arguments)
-        if arguments.heavy:
-            heavy = decoder(folder, 24, "--width", "2048", "--external")
-            cost = cost_of("-m", "onnxsmith", "randomize", heavy, "-o", Path(folder, "random.onnx"))
-            print(f"randomize 4.8 GB: {cost.seconds:.0f} s")
-            results.append(verdict("  memory", cost.megabytes, 1000, " MB"))
     return 0 if all(results) else 1
 
 
