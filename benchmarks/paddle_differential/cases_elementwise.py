@@ -72,7 +72,7 @@ def binary(r: Draw, name: str) -> Any:
     return call(name, *(r.awkward(shape, dtype) for shape in pair(r)))
 
 
-@case("divide remainder floor_divide atan2 elementwise_pow")
+@case("divide remainder floor_divide trunc_divide atan2 elementwise_pow")
 def division(r: Draw, name: str) -> Any:
     dtype, (first, second) = r.pick(*NUMBERS), pair(r)
     second = first if name == "atan2" else second
@@ -228,22 +228,20 @@ def unique(r: Draw, name: str) -> Any:
     return paddle.unique(x, axis is None and r.flag(), r.flag(), r.flag(), axis, r.pick(*INDICES))
 
 
-@case("real imag conj as_real as_complex complex fft_r2c")
-def complex_numbers(r: Draw, name: str) -> Any:
-    shape, dtype = r.shape(1, 3), r.pick(*WIDE)
-    if name == "fft_r2c":
-        axes = [axis % len(shape) for axis in r.axes(shape, 1)]
-        x = r.tensor([size + r.pick(1, 3) for size in shape], dtype)
-        z = call(name, x, axes, r.pick("backward", "ortho", "forward"), r.flag(), r.flag())
-        return z, paddle.abs(z)
-    if name == "complex":
-        z = paddle.complex(r.tensor(shape, dtype), r.tensor(r.broadcastable(shape), dtype))
-    elif name == "as_complex":
-        z = paddle.as_complex(r.tensor([*shape, 2], dtype, fixed=[len(shape)]))
-    else:
-        z = r.feed(r.values(shape, dtype) + 1j * r.values(shape, dtype))
-        return call(name, z)
-    return z, paddle.angle(z), z.transpose(list(range(len(shape)))[::-1]).unsqueeze(-1)
+@case("isclose allclose is_empty rrelu searchsorted")
+def testing(r: Draw, name: str) -> Any:
+    shape, dtype = r.shape(name == "searchsorted", empty=name == "is_empty"), r.pick(*WIDE)
+    if name == "searchsorted":
+        dtype = r.pick(dtype, *INDICES)
+        edges = np.sort(r.values([*r.pick([], shape[:-1]), r.int(1, 6)], "int32")).astype(dtype)
+        return call(name, r.feed(edges), r.awkward(shape, dtype), r.flag(), r.flag())
+    if name == "rrelu":
+        return call(name, r.tensor(shape, dtype), r.real(0, 0.4), r.real(0.5, 1), True)
+    x = r.awkward(shape, dtype)
+    if name == "is_empty":
+        return call(name, x)
+    y = r.pick(x + 0.01, r.awkward(shape, dtype))
+    return getattr(paddle, name)(x, y, r.pick(1e-5, 0.3), r.pick(1e-8, 0.6), r.flag())
 
 
 @case("gaussian uniform randint bernoulli multinomial")

@@ -191,7 +191,7 @@ def interpolation(r: Draw, name: str) -> Any:
     )
     layout, corners = layout.replace("L", "W"), r.flag()
     if r.flag():
-        size, scale = r.listed(r.ints(count, 1, r.pick(5, 50) if count < 3 else 9)), None
+        size, scale = r.listed(r.ints(count, 1, r.pick(2, 5, 50 if count < 3 else 9))), None
     else:
         size, scale = None, [r.pick(0.5, 1.0, 2.0, 3.0, r.real(0.5, 3)) for _ in range(count)]
         scale = r.feed(np.float32(scale), [0]) if r.int(0, 3) == 0 else scale
@@ -219,13 +219,34 @@ def grid_sample(r: Draw, name: str) -> Any:
     )
 
 
+@case("affine_grid")
+def affine_grid(r: Draw, name: str) -> Any:
+    count = r.int(2, 3)
+    theta = r.tensor([2, count, count + 1], r.pick(*WIDE), fixed=[1, 2])
+    return call(name, theta, r.listed([2, 3, *r.ints(count, 1, 5)]), r.flag())
+
+
+@case("fold")
+def fold(r: Draw, name: str) -> Any:
+    sizes, kernel, strides, gaps = (
+        r.ints(2, 5, 8),
+        r.ints(2, 1, 3),
+        r.ints(2, 1, 3),
+        r.ints(2, 1, 2),
+    )
+    pads = r.ints(2, 0, 2)
+    out = (np.array(sizes) + 2 * np.array(pads) - (np.array(kernel) - 1) * gaps - 1) // strides + 1
+    x = r.tensor([2, 3 * kernel[0] * kernel[1], out.prod()], r.pick(*WIDE), fixed=[0, 1, 2])
+    return call(name, x, sizes, kernel, strides, pads * 2, gaps)
+
+
 @case("pixel_shuffle pixel_unshuffle channel_shuffle shuffle_channel temporal_shift unfold maxout")
 def shuffling(r: Draw, name: str) -> Any:
     factor, layout, dtype = r.int(1, 3), r.pick("NCHW", "NHWC"), r.pick(*WIDE)
     dtype = "float32" if name == "shuffle_channel" else dtype  # it copies half of each float64
-    x = r.tensor(
-        [6, 36, 6, 12] if layout == "NCHW" else [6, 6, 12, 36], dtype, fixed=[1, 3] * r.flag()
-    )
+    channels, plane = factor**2 * (factor + 1), [factor, 2 * factor]
+    shape = [factor, channels, *plane] if layout == "NCHW" else [factor, *plane, channels]
+    x = r.tensor([shape[0] * r.int(1, 2), *shape[1:]], dtype, fixed=[1, 3] * r.flag())
     if name == "unfold":
         return call(
             name,

@@ -130,13 +130,15 @@ def _link(r: Draw, x: Any, shape: list[int]) -> tuple[Any, list[int]]:
             (lambda: functional.interpolate(x, scale_factor=2), doubled),
             (lambda: functional.interpolate(x, [sizes[2] * 2, sizes[3] * 2]), doubled),
             (
-                lambda: call(
-                    "conv2d",
-                    x,
-                    r.weight([shape[1], shape[1], 3, 3]),
-                    *([2, 2], [1, 1], "EXPLICIT", [1, 1], 1, "NCHW"),
-                )
-                + r.weight(r.pick([1, shape[1], 1, 1], [shape[1], 1, 1], [1])),
+                lambda: (
+                    call(
+                        "conv2d",
+                        x,
+                        r.weight([shape[1], shape[1], 3, 3]),
+                        *([2, 2], [1, 1], "EXPLICIT", [1, 1], 1, "NCHW"),
+                    )
+                    + r.weight(r.pick([1, shape[1], 1, 1], [shape[1], 1, 1], [1]))
+                ),
                 halved,
             ),
         ] * 2

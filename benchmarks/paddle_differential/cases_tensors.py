@@ -14,7 +14,9 @@ def filling(r: Draw, name: str) -> Any:
     x = r.tensor(shape, r.pick(*ANY))
     if name.startswith("empty"):  # the values are not defined
         return paddle.shape(
-            paddle.empty(r.listed(shape), dtype) if name == "empty" else call(name, x, getattr(paddle, dtype), paddle.CPUPlace())
+            paddle.empty(r.listed(shape), dtype)
+            if name == "empty"
+            else call(name, x, getattr(paddle, dtype), paddle.CPUPlace())
         ), x
     if name == "assign_value":
         return paddle.assign(r.values(shape, dtype)), x
@@ -300,3 +302,19 @@ def partial(r: Draw, name: str) -> Any:
         {"start_index": start, "length": r.pick(-1, r.int(1, 6 - start % 6))},
     )
     return call("add_n", [r.tensor([3, 6]) for _ in range(2)])
+
+
+@case("diagonal trace diag crop sequence_mask")
+def cutting(r: Draw, name: str) -> Any:
+    shape, dtype, offset = r.shape(2), r.pick(*WIDE, *INDICES), r.int(-2, 2)
+    if name == "sequence_mask":
+        lengths = r.tensor(r.shape(1, 2), r.pick(*INDICES), 1, 6)
+        return functional.sequence_mask(lengths, r.pick(None, r.number(4, "int32")), dtype)
+    if name == "diag":
+        return call(name, r.tensor(r.ints(r.int(1, 2), 3, 5), dtype), offset, r.pick(0.0, 2.5))
+    x = r.tensor(shape, dtype)
+    if name == "crop":
+        starts = [r.int(0, size - 1) for size in shape]
+        sizes = [r.pick(-1, r.int(1, size - at)) for size, at in zip(shape, starts, strict=True)]
+        return call(name, x, r.listed(sizes), r.listed(starts))
+    return call(name, x, offset, *r.axes(shape, 2)[:2])

@@ -9,6 +9,7 @@ import zlib
 from pathlib import Path
 from typing import Any
 
+import cases_complex  # noqa: F401
 import cases_elementwise  # noqa: F401
 import cases_layers  # noqa: F401
 import cases_programs  # noqa: F401

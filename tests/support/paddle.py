@@ -1,16 +1,21 @@
 """Paddle cases: a folder with a model, and the outputs that Paddle computed for it."""
 
+import shutil
 import zlib
 
 import numpy as np
+import onnx
+import onnxruntime
 
 from onnxsmith.builder import NEWEST_OPSET, OpsetTooLow
+from onnxsmith.builder.portable import LAST_OPSET_WITH_ALL_KERNELS
 from onnxsmith.formats import OpenOptions
 from onnxsmith.formats.paddle.importing import OLDEST_OPSET, import_model
 from onnxsmith.formats.paddle.program import read_program
 from tests.support.models import DATA, assert_valid, session
-from tests.support.paddle_writing import with_constant_inputs
+from tests.support.paddle_writing import Program, with_constant_inputs
 
+_LEFT_UNFOLDED = ("ConstantOfShape", "Expand", "If", "Loop")  # large results, or subgraphs
 CASES = DATA / "paddle"
 DRAWN_CASES = DATA / "paddle-drawn.zip"  # from benchmarks/paddle_differential
 
@@ -82,11 +87,15 @@ def difference_in_distribution(got, want):
 
 
 def imported(case, opset=None):
-    """At this opset, or at the one that the refusal asks for."""
+    """At this opset, or at the one that a refusal or a note advises."""
     try:
-        return import_model(case, OpenOptions(opset)).model
+        opened = import_model(case, OpenOptions(opset))
     except OpsetTooLow as error:
-        return import_model(case, OpenOptions(error.needed)).model
+        opened = import_model(case, OpenOptions(error.needed))
+    if any("onnxruntime 1.32 cannot run" in note for note in opened.notes):
+        assert_valid(opened.model)
+        opened = import_model(case, OpenOptions(LAST_OPSET_WITH_ALL_KERNELS))
+    return opened.model
 
 
 def assert_matches_in_every_form(case, scratch):
@@ -98,6 +107,7 @@ def assert_matches_in_every_form(case, scratch):
         f"from opset {other}": (case, other),
         "with constant inputs": (with_constant_inputs(case, scratch), None),
     }
+    onnxruntime.set_seed(0)
     compare = difference_in_distribution if (case / "random").exists() else difference
     for form, (folder, opset) in forms.items():
         try:
@@ -109,3 +119,43 @@ def assert_matches_in_every_form(case, scratch):
 
 def operators_in(case):
     return {op.kind.removesuffix("_") for op in read_program(case / "inference.json").walk()}
+
+
+def copy_of(name, folder):
+    return shutil.copytree(CASES / name, folder / name)
+
+
+def unsupported_program(folder):
+    program = Program()
+    y = program.op("lgamma", program.op("relu", program.op("lgamma", program.input("x", [-1, 3]))))
+    return program.save(folder, y=program.op("3.warp", y, taps=[1, 2]))
+
+
+def assert_tidy(model):
+    """Standard operators with names of their own, and none that is dead or does nothing."""
+    proto = onnx.shape_inference.infer_shapes(model.to_proto())
+    graph = proto.graph
+    assert [each.domain for each in proto.opset_import] == [""]
+    assert len({node.name for node in graph.node} - {""}) == len(graph.node)
+    outputs = {each.name for each in graph.output}
+    constants = {each.name for each in graph.initializer}
+    read = outputs | set(_reads(graph))
+    assert constants <= read
+    dtypes = {
+        each.name: each.type.tensor_type.elem_type for each in (*graph.input, *graph.value_info)
+    }
+    for node in graph.node:
+        assert read.intersection(node.output), f"{node.name} is dead"
+        if node.op_type in ("Identity", "Constant"):
+            assert node.output[0] in outputs, f"{node.name} is needless"
+        if node.op_type == "Cast":
+            assert dtypes.get(node.input[0]) != node.attribute[0].i, f"{node.name} is needless"
+        if node.input and constants.issuperset(filter(None, node.input)):
+            assert node.op_type in _LEFT_UNFOLDED, f"{node.name} is not folded"
+
+
+def _reads(graph):
+    for node in graph.node:
+        yield from node.input
+        for attribute in node.attribute:
+            yield from _reads(attribute.g)

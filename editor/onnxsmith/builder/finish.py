@@ -84,6 +84,13 @@ def inner_blocks(step: Step) -> Iterator[Block]:
     return (value for value in step.attributes.values() if isinstance(value, Block))
 
 
+def all_steps(block: Block) -> Iterator[Step]:
+    for step in block.steps:
+        yield step
+        for inner in inner_blocks(step):
+            yield from all_steps(inner)
+
+
 def prune(block: Block) -> set[Value]:
     """Drop the steps that no output depends on. Returns the values that are read."""
     needed = {value for value, _ in block.outputs}

@@ -431,7 +431,7 @@ def _resize(step: Step) -> Shape:
 def _window(step: Step) -> Shape:
     dims, get = step[0].dims, step.attributes.get
     count, channels = len(dims) - 2, dims[1]
-    kernel = get("kernel_shape")
+    kernel = get("kernel_shape") or ()
     if step.op_type.startswith("Conv"):
         weights = step[1].shape or (None,) * len(dims)
         channels = weights[0] if step.op_type == "Conv" else product([weights[1], get("group", 1)])

@@ -3,6 +3,7 @@
 from typing import Any
 
 from onnxsmith.builder import Builder, Operand, Value
+from onnxsmith.builder.finish import all_steps
 from onnxsmith.model import DType, dtype_name
 from onnxsmith.model.dtypes import FLOATS
 
@@ -46,6 +47,24 @@ _DATA_SLOTS = {
     "Pad": (0, 2),
     "Where": (1, 2),
 }
+LAST_OPSET_WITH_ALL_KERNELS = 21
+_LATER_WITHOUT_KERNEL = frozenset(
+    {
+        "Multinomial",
+        "RandomNormal",
+        "RandomNormalLike",
+        "RandomUniform",
+        "RandomUniformLike",
+        "RoiAlign",
+    }
+)
+
+
+def without_kernel(b: Builder) -> list[str]:
+    """The operators in the graph that onnxruntime 1.32 has no kernel for at this opset."""
+    if b.opset <= LAST_OPSET_WITH_ALL_KERNELS:
+        return []
+    return sorted({step.op_type for step in all_steps(b.main)} & _LATER_WITHOUT_KERNEL)
 
 
 class PortableBuilder(Builder):

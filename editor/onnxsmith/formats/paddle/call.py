@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from onnxsmith.builder import Builder, Value
-from onnxsmith.builder.idioms import positive_axis, saturated
+from onnxsmith.builder.idioms import join_last, positive_axis, saturated
 from onnxsmith.errors import Error
 from onnxsmith.formats.paddle.program import ABSENT, DTYPES_BY_NAME, Operation
 from onnxsmith.model import DType
@@ -20,28 +20,40 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Complex:
-    """ONNX cannot compute with complex dtypes, so the two parts lie along an extra last axis."""
+    """ONNX cannot compute with complex dtypes, so a complex tensor is two real ones."""
 
-    parts: Value
+    real: Value
+    imaginary: Value
+
+    @staticmethod
+    def unpacked(pairs: Value) -> Complex:
+        """From a tensor that has the two parts along its last axis."""
+        return Complex(*(pairs.builder.op("Gather", pairs, at, axis=-1) for at in (0, 1)))
+
+    def packed(self) -> Value:
+        return join_last(self.real.builder, [self.real, self.imaginary])
 
 
 # What a Paddle value stands for. A list is one of Paddle's tuples.
-Item: TypeAlias = Value | Complex | list[Value] | None
+Item: TypeAlias = Value | Complex | list[Value] | list[Complex] | None
 # One result, or a Python tuple of the first few.
 Results: TypeAlias = Item | tuple[Item, ...]
 Converter: TypeAlias = Callable[[Builder, "Call"], Results]
 C = TypeVar("C", bound=Converter)
 
 CONVERTERS: dict[str, Converter] = {}
+COMPLEX_CONVERTERS: dict[str, Converter] = {}  # for a complex operand or result
 COMPLEX_PARTS: dict[int, int] = {DType.COMPLEX64: DType.FLOAT, DType.COMPLEX128: DType.DOUBLE}
+LARGEST_COUNT = 1 << 16
+_NOT_COMPLEX = "This operator is converted for real numbers only, and these are complex."
 _REQUIRED: Any = object()
 
 
-def converts(*kinds: str) -> Callable[[C], C]:
+def converts(*kinds: str, into: dict[str, Converter] = CONVERTERS) -> Callable[[C], C]:
     """Register a converter. It also serves the in-place forms, whose names end in `_`."""
 
     def register(converter: C) -> C:
-        CONVERTERS.update(dict.fromkeys(kinds, converter))
+        into.update(dict.fromkeys(kinds, converter))
         return converter
 
     return register
@@ -68,23 +80,18 @@ class Call:
         return None if self.item(slot) is None else self[slot]
 
     def __getitem__(self, slot: int) -> Value:
-        item = self.item(slot)
-        if isinstance(item, Complex):
-            raise Error("ONNX cannot do this with complex numbers.")
-        if not isinstance(item, Value):
-            raise Error(f"Operand {slot} should be a tensor.")
-        return item
+        return as_tensor(self.item(slot), slot)
 
     def tensors(self, slot: int) -> list[Value]:
         item = self.item(slot)
         if not isinstance(item, list):
             raise Error(f"Operand {slot} should be a tuple of tensors.")
-        return item
+        return [as_tensor(each, slot) for each in item]
 
     def sizes(self, slot: int) -> Value:
         """An int64 list, which Paddle gives as one tensor or as a tuple of scalars."""
-        item = self.item(slot)
-        return self._b.sizes(*item) if isinstance(item, list) else self._b.sizes(self[slot])
+        is_tuple = isinstance(self.item(slot), list)
+        return self._b.sizes(*(self.tensors(slot) if is_tuple else [self[slot]]))
 
     def ints(self, slot: int, what: str) -> list[int]:
         numbers = self.sizes(slot).ints
@@ -109,6 +116,13 @@ class Call:
             raise Error(f"The attribute “{name}” is missing.")
         return value
 
+    def count(self, name: str) -> int:
+        """An attribute that says how many of something to make."""
+        number = self.get(name)
+        if not isinstance(number, int) or not 0 < number <= LARGEST_COUNT:
+            raise self.refusal(name, f"it must be from 1 to {LARGEST_COUNT:,}")
+        return number
+
     def choice(self, name: str, meanings: Mapping[Any, T], default: Any = _REQUIRED) -> T:
         value = self.get(name, default)
         if value not in meanings:
@@ -124,8 +138,17 @@ class Call:
         declared = self.operation.results[0].dtype
         dtype = declared or self.choice("dtype", DTYPES_BY_NAME)
         if dtype in COMPLEX_PARTS:
-            raise Error("ONNX cannot do this with complex numbers.")
+            raise Error(_NOT_COMPLEX)
         return dtype
+
+    @property
+    def is_complex(self) -> bool:
+        """Whether an operand or the first result is."""
+        results = self.operation.results
+        return bool(results and results[0].dtype in COMPLEX_PARTS) or any(
+            isinstance(item[0] if isinstance(item, list) and item else item, Complex)
+            for item in self.items()
+        )
 
     @property
     def tuple_length(self) -> int:
@@ -156,3 +179,11 @@ class Call:
         if not self.channels_last or y.rank < 3:
             return y
         return self._b.transpose(y, [0, *range(2, y.rank), 1])
+
+
+def as_tensor(item: Results, slot: int) -> Value:
+    if isinstance(item, Complex):
+        raise Error(_NOT_COMPLEX)
+    if not isinstance(item, Value):
+        raise Error(f"Operand {slot} should be a tensor.")
+    return item

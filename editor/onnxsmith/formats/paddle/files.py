@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from onnxsmith.errors import Error, describe_os_error
-from onnxsmith.formats.importer import HEAD_SIZE, head_text
+from onnxsmith.errors import Error
+from onnxsmith.formats.importer import head_text, read_head
 
 PARAMETERS_SUFFIX = ".pdiparams"
 _OLD_SUFFIX = ".pdmodel"
@@ -15,14 +15,6 @@ _PROGRAM = re.compile(
 # The first block of the older protobuf: its index is 0 and its parent's is -1.
 _OLD_PROGRAM = re.compile(rb"\x0a[\x80-\xff]{0,4}[\x00-\x7f]\x08\x00\x10\xff{9}\x01")
 _FIRST_RECORD = re.compile(rb"\x00{16}[\x02-\xff]\x00{3}\x08")
-
-
-def _head(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            return file.read(HEAD_SIZE)
-    except OSError as error:
-        raise Error(f"Cannot read {path}: {describe_os_error(error)}.") from error
 
 
 def _is_program(head: bytes) -> bool:
@@ -50,12 +42,12 @@ def _siblings(folder: Path, suffix: str) -> list[Path]:
 
 
 def _programs_in(folder: Path) -> list[Path]:
-    return [path for path in _siblings(folder, ".json") if _is_program(_head(path))]
+    return [path for path in _siblings(folder, ".json") if _is_program(read_head(path))]
 
 
 def is_main(path: Path) -> bool:
     """Without a program the other files stand in, so that opening the folder says what is amiss."""
-    head = _head(path)
+    head = read_head(path)
     if _is_program(head):
         return True
     if _programs_in(path.parent):
@@ -79,7 +71,7 @@ def locate(path: Path) -> tuple[Path, Path]:
                 else f"There is no Paddle model in {path}."
             )
         path = found[0]
-    head = _head(path)
+    head = read_head(path)
     if _is_old_program(path, head):
         raise _old_format(path)
     if _is_parameters(path, head):
@@ -117,6 +109,5 @@ def _old_format(path: Path) -> Error:
     return Error(
         f"{path.name} is in Paddle’s older format (.pdmodel), which cannot be imported. Export the "
         "model again with Paddle 3.0 or later, without FLAGS_enable_pir_api=0: paddle.jit.save "
-        "then "
-        "writes a .json file and a .pdiparams file."
+        "then writes a .json file and a .pdiparams file."
     )

@@ -1,11 +1,15 @@
 """From a pair of Paddle files to a finished model."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from onnxsmith.builder import NEWEST_OPSET, build_model
+import numpy as np
+
+from onnxsmith.builder import NEWEST_OPSET, Builder, build_model
 from onnxsmith.builder.opsets import at_sufficient_opset
+from onnxsmith.builder.portable import LAST_OPSET_WITH_ALL_KERNELS, without_kernel
 from onnxsmith.builder.values import is_anonymous
 from onnxsmith.errors import Cancelled, Error, NeedsConsent, describe_os_error
 from onnxsmith.formats.importer import Opened, OpenOptions
@@ -58,24 +62,29 @@ def import_model(path: Path, options: OpenOptions) -> Opened:
     notes += translation.notes
     if narrowed := translation.b.narrowed:
         notes.append(
-            "These nodes compute float64 data in float32, as onnxruntime needs: "
+            "These operators compute float64 data in float32, as onnxruntime needs: "
             f"{', '.join(sorted(narrowed))}."
         )
-    name = (
-        program_path.parent.name
-        if program_path.stem in ("inference", "model")
-        else program_path.stem
-    )
-    model = replace(
-        _finished(translation, name or "paddle"), doc_string="\n".join(notes), metadata=tuple(marks)
-    )
+    model = _finished(translation, _model_name(program_path))
+    model = replace(model, doc_string="\n".join(notes), metadata=tuple(marks))
     if expected and not options.without_weights and parameters_path.stem != program_path.stem:
         notes.append(f"The weights come from {parameters_path.name}.")
-    if options.opset is None and translation.b.opset != DEFAULT_OPSET:
-        notes.append(
-            f"The model has opset {translation.b.opset}, which some of its operators need."
+    return Opened(model, program_path, notes=(*notes, *_opset_notes(translation.b, options.opset)))
+
+
+def _model_name(program: Path) -> str:
+    is_generic = program.stem in ("inference", "model")
+    return (program.parent.name if is_generic else program.stem) or "paddle"
+
+
+def _opset_notes(b: Builder, wanted: int | None) -> Iterator[str]:
+    if wanted is None and b.opset != DEFAULT_OPSET:
+        yield f"The model has opset {b.opset}, which some of its operators need."
+    if lacking := without_kernel(b):
+        yield (
+            f"onnxruntime 1.32 cannot run {', '.join(lacking)} at opset {b.opset}. "
+            f"It can up to opset {LAST_OPSET_WITH_ALL_KERNELS}."
         )
-    return Opened(model, program_path, notes=tuple(notes))
 
 
 def _listed(counts: Counter[str]) -> str:
@@ -99,6 +108,7 @@ def _parameters(path: Path, expected: list[Tensor], program: Path) -> dict[str, 
 
 
 def _translated(program: Program, parameters: dict[str, Tensor], opset: int | None) -> Translation:
+    @np.errstate(all="ignore")  # a constant may overflow, as it does in Paddle
     def attempt(opset: int) -> Translation:
         translation = Translation(program, parameters, opset)
         translation.run(program)

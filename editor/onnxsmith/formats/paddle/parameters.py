@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import BinaryIO
 
 from onnxsmith.errors import Error, describe_os_error
+from onnxsmith.formats.importer import read_head
 from onnxsmith.formats.paddle.program import DTYPES_BY_CODE, Region
+from onnxsmith.formats.strangers import describe_stranger
 from onnxsmith.model import Entry, Tensor, dtype_name
 from onnxsmith.model.storage import SourceFile, Span, Unavailable
 from onnxsmith.model.tensor import EXTERNAL
@@ -51,6 +53,9 @@ def read_parameters(path: Path, expected: list[Tensor], program_name: str) -> di
     tensors = {}
     try:
         with path.open("rb") as file:
+            head = read_head(path)
+            if head and (stranger := describe_stranger(path, head)):
+                raise Error(f"{path.name} does not hold the parameters. {stranger}")
             source = SourceFile(path.absolute(), os.fstat(file.fileno()))
             for number, wanted in enumerate(expected):
                 advance("Reading parameters", number, len(expected))

@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from onnxsmith.errors import Error, describe_os_error
+from onnxsmith.formats.importer import read_head
+from onnxsmith.formats.strangers import describe_stranger
 from onnxsmith.model import DType, Sizes
 
 NEWEST_VERSION = 4
@@ -84,6 +86,8 @@ def read_program(path: Path) -> Program:
     except OSError as error:
         raise Error(f"Cannot read {path}: {describe_os_error(error)}.") from error
     except (ValueError, RecursionError) as error:
+        if stranger := describe_stranger(path, read_head(path)):
+            raise Error(f"{path.name} does not hold the graph. {stranger}") from error
         raise Error(f"{path.name} is cut short or is not valid JSON: {error}.") from error
     header = document.get("base_code") if isinstance(document, dict) else None
     if not isinstance(header, dict) or header.get("magic") != "pir":
@@ -97,8 +101,15 @@ def read_program(path: Path) -> Program:
     try:
         (region,) = document["program"]["regions"]
         main = _region(region)
-        return Program(main.arguments, main.operations, version)
-    except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
+        return Program(main.arguments, main.operations, int(header["version"]))
+    except (
+        LookupError,
+        TypeError,
+        ValueError,
+        AttributeError,
+        ArithmeticError,
+        RecursionError,
+    ) as error:
         cause = f"the entry {error} is missing" if isinstance(error, KeyError) else str(error)
         raise Error(f"{path.name} is a damaged Paddle model: {cause}.") from error
 

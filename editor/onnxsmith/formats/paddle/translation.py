@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from onnxsmith.builder import OpsetTooLow, Value
 from onnxsmith.builder.portable import PortableBuilder
 from onnxsmith.errors import Cancelled, Error
-from onnxsmith.formats.paddle.call import CONVERTERS, Call, Converter, Item
+from onnxsmith.formats.paddle.call import COMPLEX_CONVERTERS, CONVERTERS, Call, Converter, Item
 from onnxsmith.formats.paddle.operators.placeholder import placeholder
 from onnxsmith.formats.paddle.program import ABSENT, Declared, Operation, Program, Region
 from onnxsmith.model import Tensor
@@ -125,11 +125,14 @@ class Translation:
 
     def _convert(self, op: Operation) -> None:
         call = Call(self, op)
-        returned = (converter_for(op.kind) or placeholder)(self.b, call)
+        converter = converter_for(op.kind) or placeholder
+        if call.kind in COMPLEX_CONVERTERS and call.is_complex:
+            converter = COMPLEX_CONVERTERS[call.kind]
+        returned = converter(self.b, call)
         for name in sorted(call.unread - _WITHOUT_EFFECT):
             if op.attributes[name]:
                 raise call.refusal(name, "this attribute is unknown")
-        results = returned if isinstance(returned, tuple) else (returned,)
+        results: tuple[Item, ...] = returned if isinstance(returned, tuple) else (returned,)
         for slot, declared in enumerate(op.results):
             if slot < len(results):
                 self.contents[self.buffer(declared.id)] = results[slot]
@@ -143,8 +146,8 @@ def _complete(item: Item, declared: Declared) -> None:
     """Take a missing rank from the file, but no sizes. Those are wrong after a loop, where they
     describe the first trip, and after operators that do arithmetic on the -1 of an unknown size."""
     if isinstance(item, list):
-        for member, each in zip(item, declared.members, strict=False):
-            _complete(member, each)
+        for at, each in enumerate(declared.members[: len(item)]):
+            _complete(item[at], each)
     elif isinstance(item, Value) and item.shape is None and declared.kind == "tensor":
         item.refine([None] * len(declared.shape))
 

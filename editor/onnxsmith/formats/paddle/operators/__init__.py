@@ -21,5 +21,6 @@ from onnxsmith.formats.paddle.operators import (  # noqa: F401
     reductions,
     scattering,
     shapes,
+    signal,
     structure,
 )

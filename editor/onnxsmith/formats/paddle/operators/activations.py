@@ -100,7 +100,7 @@ def tanh_shrink(b: Builder, op: Call) -> Value:
 
 @converts("stanh")
 def stanh(b: Builder, op: Call) -> Value:
-    return b.op("Tanh", op[0] * op.get("scale_a")) * op.get("scale_b")
+    return b.op("Tanh", op[0] * op.get("scale_a")) * float(op.get("scale_b"))
 
 
 @converts("thresholded_relu")
@@ -109,6 +109,13 @@ def thresholded_relu(b: Builder, op: Call) -> Value:
     return (
         select(b, x > threshold, x, below) if below else b.op("ThresholdedRelu", x, alpha=threshold)
     )
+
+
+@converts("rrelu")
+def rrelu(b: Builder, op: Call) -> Value:
+    if not op.get("is_test"):
+        raise op.refusal("is_test", "its slopes are random. Call eval() before exporting")
+    return b.op("LeakyRelu", op[0], alpha=(op.get("lower") + op.get("upper")) / 2)
 
 
 @converts("prelu")
@@ -135,7 +142,7 @@ def softmax(b: Builder, op: Call) -> Value:
 
 @converts("maxout")
 def maxout(b: Builder, op: Call) -> Value:
-    x, groups = op[0], op.get("groups")
+    x, groups = op[0], op.count("groups")
     axis = positive_axis(op.get("axis"), x.rank)
     return b.op("Max", *(b.slice(x, axis, start, step=groups) for start in range(groups)))
 

@@ -51,6 +51,11 @@ def unary(b: Builder, op: Call) -> Value:
     return b.op(_UNARY[op.kind], op[0] if op.kind == "sign" else _real(b, op))
 
 
+@converts("abs")
+def magnitude(b: Builder, op: Call) -> Value:
+    return b.op("Abs", op[0])
+
+
 @converts(*_BINARY)
 def binary(b: Builder, op: Call) -> Value:
     return b.op(_BINARY[op.kind], *_operands(b, op))
@@ -111,6 +116,12 @@ def floor_divide(b: Builder, op: Call) -> Value:
     return select(b, b.op("Equal", y, 0), x / y, whole)
 
 
+@converts("trunc_divide")
+def trunc_divide(b: Builder, op: Call) -> Value:
+    x, y = _operands(b, op)
+    return _truncated(b, x / y) if x.dtype in FLOATS else x / y
+
+
 @converts("scale")
 def scale(b: Builder, op: Call) -> Value:
     x = op[0]
@@ -147,21 +158,16 @@ def logarithm(b: Builder, op: Call) -> Value:
     return b.op("Log", _real(b, op)) / math.log(int(op.kind[3:]))
 
 
-@converts("log1p")
-def log1p(b: Builder, op: Call) -> Value:
-    x = _real(b, op)
-    return _near_zero(b, x, x - x * x / 2, b.op("Log", x + 1))
-
-
-@converts("expm1")
-def expm1(b: Builder, op: Call) -> Value:
-    x = _real(b, op)
-    return _near_zero(b, x, x + x * x / 2, b.op("Exp", x) - 1)
-
-
-def _near_zero(b: Builder, x: Value, series: Value, plain: Value) -> Value:
+@converts("log1p", "expm1")
+def near_zero(b: Builder, op: Call) -> Value:
     """Near 0 the plain formula loses its digits, and two terms of the series keep them."""
-    return select(b, b.op("Abs", x) < (1e-5 if x.dtype == DType.DOUBLE else 5e-3), series, plain)
+    given = _real(b, op)
+    x, reach = (given, 1e-5) if given.dtype == DType.DOUBLE else (b.cast(given, DType.FLOAT), 5e-3)
+    if op.kind == "log1p":
+        series, plain = x - x * x / 2, b.op("Log", x + 1)
+    else:
+        series, plain = x + x * x / 2, b.op("Exp", x) - 1
+    return b.cast(select(b, b.op("Abs", x) < reach, series, plain), given.dtype)
 
 
 @converts("floor", "ceil", "trunc")
@@ -169,19 +175,22 @@ def whole_part(b: Builder, op: Call) -> Value:
     x = b.cast(op[0], op.dtype)
     if x.dtype not in FLOATS:
         return x
-    if op.kind == "trunc":
-        return select(b, x < 0, b.op("Ceil", x), b.op("Floor", x))
-    return b.op(op.kind.title(), x)
+    return _truncated(b, x) if op.kind == "trunc" else b.op(op.kind.title(), x)
+
+
+def _truncated(b: Builder, x: Value) -> Value:
+    return select(b, x < 0, b.op("Ceil", x), b.op("Floor", x))
 
 
 @converts("round")
 def rounded(b: Builder, op: Call) -> Value:
-    x, decimals = op[0], op.get("decimals", 0)
+    x, decimals = op[0], float(op.get("decimals", 0))
     if x.dtype not in FLOATS:
         return x
+    unit = math.pow(10, abs(decimals))
     if decimals < 0:
-        return b.op("Round", x / 10**-decimals) * 10**-decimals
-    return b.op("Round", x * 10**decimals) / 10**decimals
+        return b.op("Round", x / unit) * unit
+    return b.op("Round", x * unit) / unit
 
 
 @converts("clip")

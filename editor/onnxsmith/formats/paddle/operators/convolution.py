@@ -8,7 +8,7 @@ import numpy as np
 from onnxsmith.builder import Builder, Value
 from onnxsmith.builder.idioms import along, count_up, join_last
 from onnxsmith.builder.windows import transposed_conv
-from onnxsmith.formats.paddle.call import Call, converts
+from onnxsmith.formats.paddle.call import LARGEST_COUNT, Call, converts
 from onnxsmith.formats.paddle.operators.padding import spatial_pads
 
 
@@ -91,7 +91,7 @@ def deformable_conv(b: Builder, op: Call) -> Value:
             offset_group=offset_groups,
         )
         return y.refine([x.dims[0], weights.dims[0], *offsets.dims[2:]])
-    if weights.static_shape is None:
+    if weights.static_shape is None or math.prod(weights.static_shape[2:]) > LARGEST_COUNT:
         b.require(19, "A kernel of unknown size")
     kernel = (weights.static_shape or ())[2:]
     taps, height, width = math.prod(kernel), b.size(offsets, 2), b.size(offsets, 3)

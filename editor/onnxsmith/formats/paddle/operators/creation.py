@@ -86,3 +86,13 @@ def meshgrid(b: Builder, op: Call) -> Item:
         b.op("Expand", along(b, each, axis, len(vectors)), shape)
         for axis, each in enumerate(vectors)
     ]
+
+
+@converts("sequence_mask")
+def sequence_mask(b: Builder, op: Call) -> Value:
+    op.unread.discard("out_dtype")
+    lengths, given = op[0], op.scalar(1, DType.INT64)
+    longest = b.cast(b.op("ReduceMax", b.reshape(lengths, -1), keepdims=0), DType.INT64)
+    width = given if given.ints and given.ints[0] >= 0 else select(b, given < 0, longest, given)
+    places = b.cast(count_up(b, width), lengths.dtype)
+    return b.cast(places < b.unsqueeze(lengths, [lengths.rank]), op.dtype)

@@ -4,6 +4,7 @@ from onnxsmith.builder import Builder, Value
 from onnxsmith.builder.idioms import positive_axis, select, to_rank
 from onnxsmith.formats.paddle.call import Call, converts
 from onnxsmith.model import DType
+from onnxsmith.model.dtypes import FLOATS
 
 
 @converts("slice")
@@ -106,3 +107,22 @@ def nonzero(b: Builder, op: Call) -> Value:
     x = op[0]
     places = b.transpose(b.op("NonZero", to_rank(b, b.cast(x, DType.BOOL), max(x.rank, 1))), [1, 0])
     return places if x.rank else b.slice(places, 1, 0, 0)
+
+
+@converts("crop")
+def crop(b: Builder, op: Call) -> Value:
+    x, sizes, starts = op[0], op.sizes(1), op.sizes(2)
+    return b.op(
+        "Slice", x, starts, select(b, sizes < 0, 2**63 - 1, starts + sizes), [*range(x.rank)]
+    )
+
+
+@converts("searchsorted")
+def searchsorted(b: Builder, op: Call) -> Value:
+    op.unread.discard("out_int32")
+    edges, values = op[0], b.unsqueeze(b.cast(op[1], op[0].dtype), [op[1].rank])
+    edges = b.unsqueeze(edges, [edges.rank - 1]) if edges.rank > 1 else edges
+    passed = ~(values < edges) if op.get("right") else ~(values <= edges)
+    if values.dtype in FLOATS:  # Paddle puts both infinities last
+        passed = passed | b.op("IsInf", values)
+    return b.op("ReduceSum", b.cast(passed, op.dtype), [passed.rank - 1], keepdims=0)

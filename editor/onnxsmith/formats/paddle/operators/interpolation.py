@@ -3,9 +3,9 @@
 import numpy as np
 
 from onnxsmith.builder import Builder, Value
-from onnxsmith.builder.idioms import count_up, select
+from onnxsmith.builder.idioms import along, count_up, join_last, select
 from onnxsmith.errors import Error
-from onnxsmith.formats.paddle.call import Call, converts
+from onnxsmith.formats.paddle.call import LARGEST_COUNT, Call, converts
 from onnxsmith.model import DType
 
 _MODES = {
@@ -15,6 +15,7 @@ _MODES = {
     "trilinear_interp": "linear",
     "bicubic_interp": "cubic",
 }
+_CUBIC_OUTER_WEIGHT = -3 / 32  # of a pixel that is 1.5 away
 _LONGEST_AXIS = 1 << 14  # how far two ways of rounding are compared when a size is unknown
 
 
@@ -43,7 +44,7 @@ def interpolate(b: Builder, op: Call) -> Value:
     op.unread.discard("interp_method")
     x, mode, corners = op.channels_first(op[0]), _MODES[op.kind], op.get("align_corners")
     half_pixel = op.choice("align_mode", {0: True, 1: False}, 1) or mode == "cubic"
-    sizes, scales = _target(b, op, x)
+    (sizes, scales), turned = _target(b, op, x), x.made_by("Transpose")
     attributes = {"mode": mode, "coordinate_transformation_mode": "asymmetric"}
     if mode == "nearest":
         if corners or not _resize_picks_the_same(x, sizes, scales):
@@ -53,12 +54,14 @@ def interpolate(b: Builder, op: Call) -> Value:
         attributes["coordinate_transformation_mode"] = "align_corners"
     elif half_pixel:
         # An output length of 1 reads index 0, but for these two it reads the middle since 3.3.
-        middle = op.kind in ("trilinear_interp", "bicubic_interp") and op.translation.version >= 4
+        middle = op.kind in ("linear_interp", "trilinear_interp") and op.translation.version >= 4
+        if mode == "cubic":
+            x, scales = _cubic_to_one(b, x, sizes, scales)
         attributes["coordinate_transformation_mode"] = (
             "half_pixel" if middle else "pytorch_half_pixel"
         )
     # onnxruntime would move a Transpose past the Resize, and then refuse cubic channels-last.
-    if mode == "cubic" and x.made_by("Transpose"):
+    if mode == "cubic" and turned:
         x = b.op("Gather", x, count_up(b, b.size(x, 0)))
     unused = b.constant([], DType.FLOAT) if b.opset < 13 else None
     if scales is None or corners:
@@ -68,11 +71,31 @@ def interpolate(b: Builder, op: Call) -> Value:
     return op.own_layout(y)
 
 
+def _cubic_to_one(
+    b: Builder, x: Value, sizes: Value, scales: Value | None
+) -> tuple[Value, Value | None]:
+    """For an output length of 1, Paddle samples half a pixel before the first one, and no mode of
+    Resize does. Such an axis is brought to its one element here."""
+    factors = None if scales is None else scales.array
+    if factors is not None and factors.min() >= 2:
+        return x, scales
+    for axis in (2, 3):
+        lone = b.op("Equal", b.op("Gather", sizes, axis - 2), 1)
+        if lone.ints != [0]:
+            size = b.size(x, axis)
+            second = b.op("Gather", x, b.sizes(b.op("Min", size - 1, 1)), axis=axis)
+            shift = select(b, lone, (second - b.slice(x, axis, 0, 1)) * _CUBIC_OUTER_WEIGHT, 0)
+            x = b.slice(x, axis, 0, select(b, lone, 1, size)) + shift
+    return x, scales and select(b, b.op("Equal", sizes, 1), 1, scales)
+
+
 def _resize_picks_the_same(x: Value, sizes: Value, scales: Value | None) -> bool:
     """Paddle multiplies by a step where Resize divides by a scale. At the edge of a pixel, the
     rounding of the two can pick different neighbours."""
     known, factors = sizes.ints, None if scales is None else scales.array
     for at, old in enumerate(x.dims[2:]):
+        if known and known[at] > LARGEST_COUNT:
+            return False
         places = np.arange(known[at] if known else _LONGEST_AXIS, dtype=np.float32)
         if factors is not None:
             scale, step = factors[at], np.float32(1) / factors[at]
@@ -122,3 +145,19 @@ def grid_sample(b: Builder, op: Call) -> Value:
         ),
         align_corners=int(op.get("align_corners")),
     )
+
+
+@converts("affine_grid")
+def affine_grid(b: Builder, op: Call) -> Value:
+    theta, sizes, corners = op[0], op.sizes(1), op.get("align_corners")
+    if sizes.shape not in ((4,), (5,)):
+        raise Error("Its output shape must have 4 or 5 sizes.")
+    count = 2 if sizes.shape == (4,) else 3
+    coordinates = []
+    for at in reversed(range(count)):
+        size = b.op("Gather", sizes, 2 + at)
+        places, length = b.cast(count_up(b, size), theta.dtype), b.cast(size, theta.dtype)
+        doubled = places * 2 / (length - 1) if corners else (places * 2 + 1) / length
+        coordinates.append(along(b, doubled - 1, at, count))
+    points = join_last(b, [*coordinates, b.constant(1, theta.dtype)])
+    return b.op("MatMul", points, b.unsqueeze(b.transpose(theta, [0, 2, 1]), range(1, count)))

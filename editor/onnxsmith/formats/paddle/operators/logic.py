@@ -85,3 +85,22 @@ def where(b: Builder, op: Call) -> Value:
 @converts("masked_fill")
 def masked_fill(b: Builder, op: Call) -> Value:
     return select(b, b.cast(op[1], DType.BOOL), b.cast(op[2], op.dtype), op[0])
+
+
+def _everywhere(b: Builder, truths: Value) -> Value:
+    return b.op("ReduceSum", b.cast(b.reshape(~truths, -1), DType.INT64), keepdims=0) < 1
+
+
+@converts("isclose", "allclose")
+def close(b: Builder, op: Call) -> Value:
+    x, y = op[0], op[1]
+    reach = op.scalar(3, x.dtype) + op.scalar(2, x.dtype) * b.op("Abs", y)
+    same = b.op("Equal", x, y) | (b.op("Abs", x - y) <= reach)
+    if op.get("equal_nan") and x.dtype in FLOATS:
+        same = same | (b.op("IsNaN", x) & b.op("IsNaN", y))
+    return same if op.kind == "isclose" else _everywhere(b, same)
+
+
+@converts("is_empty")
+def is_empty(b: Builder, op: Call) -> Value:
+    return b.op("Size", op[0]) < 1

@@ -13,9 +13,8 @@ def placeholder(b: Builder, op: Call) -> Results:
     operation = op.operation
     inputs: list[Value | None] = []
     for item in op.items():
-        inputs += (
-            item if isinstance(item, list) else [item.parts if isinstance(item, Complex) else item]
-        )
+        for each in item if isinstance(item, list) else [item]:
+            inputs.append(each.packed() if isinstance(each, Complex) else each)
     flat = [each for result in operation.results for each in (result.members or (result,))]
     step = b.raw(operation.kind.replace(".", "_"), len(flat), *inputs, domain=PLACEHOLDER_DOMAIN)
     step.attributes = {name: _storable(op.get(name)) for name in operation.attributes}

@@ -1,7 +1,5 @@
 """Pooling: by fixed windows, and by adaptive bins."""
 
-import numpy as np
-
 from onnxsmith.builder import Builder, Value
 from onnxsmith.builder.idioms import count_up, select
 from onnxsmith.builder.windows import Windows, average_pool, max_pool, place_windows
@@ -18,7 +16,7 @@ def _windows(b: Builder, op: Call, x: Value, kernel: list[int]) -> Windows:
 
 def _bins(b: Builder, size: Value, count: int) -> tuple[Value, Value]:
     """The positions in each adaptive bin, with the last repeated to fill up, and which are real."""
-    numbers = np.arange(count).reshape(-1, 1)
+    numbers = b.unsqueeze(count_up(b, count), [1])
     starts, ends = size * numbers / count, (size * (numbers + 1) + (count - 1)) / count
     places = starts + count_up(b, b.op("ReduceMax", ends - starts, keepdims=0))
     return b.op("Min", places, ends - 1), places < ends

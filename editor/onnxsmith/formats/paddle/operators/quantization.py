@@ -11,7 +11,7 @@ from onnxsmith.model import DType
 def _settings(op: Call) -> tuple[int, int, bool]:
     """The largest code, the axis (negative for none), and whether ties round to even."""
     op.unread -= {"qmin", "is_test"}  # Paddle's kernels use neither qmin nor the zero point
-    largest = op.get("qmax", 2 ** (op.get("bit_length") - 1) - 1)
+    largest = op.get("qmax", 2 ** (op.count("bit_length") - 1) - 1)
     return largest, op.get("quant_axis"), op.choice("round_type", {0: True, 1: False}, 0)
 
 

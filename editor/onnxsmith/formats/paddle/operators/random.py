@@ -28,7 +28,7 @@ def uniform(b: Builder, op: Call) -> Value:
 
 @converts("randint")
 def randint(b: Builder, op: Call) -> Value:
-    low, high = op.get("low"), op.get("high")
+    low, high = int(op.get("low")), int(op.get("high"))
     unit = draw(b, "RandomUniform", op.sizes(0), DType.DOUBLE)
     return b.cast(b.op("Floor", unit * (high - low)), op.dtype) + low
 

@@ -2,10 +2,16 @@
 
 import math
 
-import numpy as np
-
 from onnxsmith.builder import Builder, Value
-from onnxsmith.builder.idioms import count_up, positive_axis, repeated_indices, saturated, to_rank
+from onnxsmith.builder.idioms import (
+    count_up,
+    filled,
+    positive_axis,
+    repeated_indices,
+    saturated,
+    to_rank,
+    zero,
+)
 from onnxsmith.formats.paddle.call import Call, converts
 from onnxsmith.model import DType
 
@@ -124,12 +130,34 @@ def temporal_shift(b: Builder, op: Call) -> Value:
     return op.own_layout(b.op("Reshape", b.op("Concat", *parts, axis=2), b.shape(x)))
 
 
-@converts("unfold")
-def unfold(b: Builder, op: Call) -> Value:
-    kernel, (top, left, bottom, right) = op.get("kernel_sizes"), op.get("paddings")
-    x = b.op("Pad", op[0], [0, 0, top, left, 0, 0, bottom, right])
+def _patches(b: Builder, op: Call, x: Value) -> Value:
+    """Each window of the padded `x` as a column."""
+    kernel = op.get("kernel_sizes")
     for at in (1, 0):
         gap = op.get("dilations")[at]
         starts = b.op("Range", 0, b.size(x, 2 + at) - (kernel[at] - 1) * gap, op.get("strides")[at])
-        x = b.op("Gather", x, starts + np.arange(kernel[at]).reshape(-1, 1) * gap, axis=2 + at)
+        taps = b.unsqueeze(count_up(b, kernel[at]), [1])
+        x = b.op("Gather", x, starts + taps * gap, axis=2 + at)
     return b.reshape(b.transpose(x, [0, 1, 2, 4, 3, 5]), 0, b.size(x, 1) * math.prod(kernel), -1)
+
+
+@converts("unfold")
+def unfold(b: Builder, op: Call) -> Value:
+    top, left, bottom, right = op.get("paddings")
+    return _patches(b, op, b.op("Pad", op[0], [0, 0, top, left, 0, 0, bottom, right]))
+
+
+@converts("fold")
+def fold(b: Builder, op: Call) -> Value:
+    (top, left, bottom, right), (height, width) = op.get("paddings"), op.get("output_sizes")
+    plane = [top + height + bottom, left + width + right]
+    # Unfolding the pixels' own numbers tells where each element belongs.
+    homes = b.reshape(_patches(b, op, b.reshape(count_up(b, math.prod(plane)), 1, 1, plane)), -1)
+    x = b.reshape(op[0], 0, b.size(op[0], 1) / math.prod(op.get("kernel_sizes")), -1)
+    empty = filled(b, b.sizes(b.shape(x, 0, 2), math.prod(plane)), zero(b, x))
+    y = b.op(
+        "ScatterElements", empty, b.op("Expand", homes, b.shape(x)), x, axis=2, reduction="add"
+    )
+    return b.op(
+        "Slice", b.reshape(y, 0, 0, plane), [top, left], [top + height, left + width], [2, 3]
+    )

@@ -19,7 +19,11 @@ _CELLS: dict[str, tuple[str, list[int], str]] = {
 def rnn(b: Builder, op: Call) -> Results:
     op.unread.discard("input_size")
     op_type, gates, activation = op.choice("mode", _CELLS)
-    layers, hidden, ways = op.get("num_layers"), op.get("hidden_size"), 1 + op.get("is_bidirec")
+    layers, hidden, ways = (
+        op.count("num_layers"),
+        op.count("hidden_size"),
+        1 + bool(op.get("is_bidirec")),
+    )
     dropping, is_test = op.get("dropout_prob", 0), op.get("is_test", True)
     if dropping and layers > 1 and not is_test:
         raise op.refusal(

@@ -1,7 +1,6 @@
 """Operators that read or change a shape, or that join and split tensors."""
 
 import math
-from collections.abc import Callable
 from functools import reduce
 
 from onnxsmith.builder import Builder, Value
@@ -9,15 +8,12 @@ from onnxsmith.builder.folding import items_of
 from onnxsmith.builder.idioms import filled, positive_axis, select, to_rank, zero
 from onnxsmith.builder.inference import product
 from onnxsmith.errors import Error
-from onnxsmith.formats.paddle.call import Call, Complex, Item, Results, converts
+from onnxsmith.formats.paddle.call import Call, Item, converts
 
 
 @converts("shape", "shape64")
 def shape(b: Builder, op: Call) -> Value:
-    item = op.item(0)
-    return b.cast(
-        b.shape(item.parts, 0, -1) if isinstance(item, Complex) else b.shape(op[0]), op.dtype
-    )
+    return b.cast(b.shape(op[0]), op.dtype)
 
 
 @converts("numel")
@@ -49,47 +45,29 @@ def flatten(b: Builder, op: Call) -> Value:
 
 
 @converts("squeeze")
-def squeeze(b: Builder, op: Call) -> Results:
-    def squeezed(x: Value, rank: int) -> Value:
-        named = sorted({positive_axis(axis, rank) for axis in op.ints(1, "axes")} if rank else ())
-        axes = [axis for axis in named or range(rank) if x.dims[axis] == 1]
-        unsure = [axis for axis in named or range(rank) if not isinstance(x.dims[axis], int)]
-        if unsure and not named:
-            raise Error("Without axes, the rank of its result would depend on the input's sizes.")
-        # An axis of unknown size goes if the rest of the program counts on that.
-        gone = rank - len(op.operation.results[0].shape)
-        return b.squeeze(x, sorted(axes + unsure) if gone > len(axes) else axes)
-
-    return _of_parts(op, squeezed)
+def squeeze(b: Builder, op: Call) -> Value:
+    x, rank = op[0], op[0].rank
+    named = sorted({positive_axis(axis, rank) for axis in op.ints(1, "axes")} if rank else ())
+    axes = [axis for axis in named or range(rank) if x.dims[axis] == 1]
+    unsure = [axis for axis in named or range(rank) if not isinstance(x.dims[axis], int)]
+    if unsure and not named:
+        raise Error("Without axes, the rank of its result would depend on the input's sizes.")
+    # An axis of unknown size goes if the rest of the program counts on that.
+    gone = rank - len(op.operation.results[0].shape)
+    return b.squeeze(x, sorted(axes + unsure) if gone > len(axes) else axes)
 
 
 @converts("unsqueeze")
-def unsqueeze(b: Builder, op: Call) -> Results:
-    def unsqueezed(x: Value, rank: int) -> Value:
-        is_new = [False] * rank
-        for axis in op.ints(1, "axes"):
-            is_new.insert(positive_axis(axis, len(is_new) + 1), True)
-        return b.unsqueeze(x, [axis for axis, new in enumerate(is_new) if new])
-
-    return _of_parts(op, unsqueezed)
+def unsqueeze(b: Builder, op: Call) -> Value:
+    is_new = [False] * op[0].rank
+    for axis in op.ints(1, "axes"):
+        is_new.insert(positive_axis(axis, len(is_new) + 1), True)
+    return b.unsqueeze(op[0], [axis for axis, new in enumerate(is_new) if new])
 
 
 @converts("transpose")
-def transpose(b: Builder, op: Call) -> Results:
-    def transposed(x: Value, rank: int) -> Value:
-        return b.transpose(
-            x, [*(positive_axis(axis, rank) for axis in op.get("perm")), *range(rank, x.rank)]
-        )
-
-    return _of_parts(op, transposed)
-
-
-def _of_parts(op: Call, change: Callable[[Value, int], Value]) -> Item:
-    """Apply a change of axes to a real or complex tensor, whose rank in Paddle it is given."""
-    item = op.item(0)
-    if isinstance(item, Complex):
-        return Complex(change(item.parts, item.parts.rank - 1))
-    return change(op[0], op[0].rank)
+def transpose(b: Builder, op: Call) -> Value:
+    return b.transpose(op[0], [positive_axis(axis, op[0].rank) for axis in op.get("perm")])
 
 
 @converts("expand")
@@ -161,7 +139,7 @@ def split(b: Builder, op: Call) -> Item:
 
 @converts("split_with_num")
 def split_with_num(b: Builder, op: Call) -> Item:
-    x, count = op[0], op.get("num")
+    x, count = op[0], op.count("num")
     axis = op.axis(1, x.rank)
     size = x.dims[axis]
     return b.ops(

@@ -32,7 +32,7 @@ def data(b: Builder, op: Call) -> Item:
         op.translation.note(
             f"The complex input “{name}” has a last axis for its real and imaginary parts."
         )
-        return Complex(b.input(name, COMPLEX_PARTS[declared.dtype], [*shape, 2]))
+        return Complex.unpacked(b.input(name, COMPLEX_PARTS[declared.dtype], [*shape, 2]))
     return b.input(name, op.dtype, shape)
 
 
@@ -43,7 +43,7 @@ def fetch(b: Builder, op: Call) -> Item:
         op.translation.note(
             f"The complex output “{name}” has a last axis for its real and imaginary parts."
         )
-    value = item.parts if isinstance(item, Complex) else op[0]
+    value = item.packed() if isinstance(item, Complex) else op[0]
     op.translation.outputs.append((int(op.get("col", len(op.translation.outputs))), name, value))
     return item
 
@@ -55,7 +55,7 @@ def parameter(b: Builder, op: Call) -> Item:
         return None  # scratch space, such as the dropout state of an LSTM
     tensor = op.translation.parameters[name]
     if tensor.dtype in COMPLEX_PARTS:
-        return Complex(
+        return Complex.unpacked(
             b.constant(replace(tensor, dtype=COMPLEX_PARTS[tensor.dtype], dims=(*tensor.dims, 2)))
         )
     return b.constant(tensor)
@@ -73,7 +73,7 @@ def unpack(b: Builder, op: Call) -> Results:
 
 @converts("builtin.slice")
 def member(b: Builder, op: Call) -> Item:
-    return op.tensors(0)[op.get("index")]
+    return op.tensors(0)[int(op.get("index"))]
 
 
 @converts("assign", "assign_out", "share_data", "memcpy", "memcpy_d2h", "memcpy_h2d", "print")
