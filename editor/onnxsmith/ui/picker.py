@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 
 from PySide6.QtCore import QCoreApplication, QEvent, QObject, Qt, Signal
-from PySide6.QtGui import QKeyEvent
+from PySide6.QtGui import QHideEvent, QKeyEvent
 from PySide6.QtWidgets import QApplication, QFrame, QLineEdit, QMainWindow, QVBoxLayout, QWidget
 from shiboken6 import isValid
 
@@ -13,7 +13,8 @@ from onnxsmith.ui.widgets import label
 Finder = Callable[[str], Sequence[Row]]
 _LIST_KEYS = (Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_PageUp, Qt.Key.Key_PageDown)
 _ENTER_KEYS = (Qt.Key.Key_Return, Qt.Key.Key_Enter)
-_FLOATING_SIZE = 680, 430
+_WIDTH = 680
+_MOST_SHOWN = 14
 
 
 def matching(rows: Iterable[Row], query: str) -> list[Row]:
@@ -77,6 +78,7 @@ class Picker(SearchList):
         self.setParent(window)
         self.setObjectName("picker")
         self.hide()
+        self.list.setMinimumHeight(1)
         self.list.placeholder = "Nothing matches."
         self.list.chosen.connect(self._choose)
         if isinstance(app := QApplication.instance(), QApplication):
@@ -86,20 +88,32 @@ class Picker(SearchList):
         window = self._window
         if not self.isVisible():
             self._back = window.focusWidget()
-        top = window.centralWidget().y() + 8
-        width = min(_FLOATING_SIZE[0], window.width() - 40)
-        height = min(_FLOATING_SIZE[1], window.height() - top - 40)
-        self.setGeometry((window.width() - width) // 2, top, width, height)
         self.show()
         self.raise_()
         self.refresh()
         self.field.setFocus()
         self.field.selectAll()
 
+    def refresh(self) -> None:
+        """It is as tall as its rows, so that it hides little of the graph."""
+        super().refresh()
+        window, top = self._window, self._window.centralWidget().y() + 8
+        width = min(_WIDTH, window.width() - 40)
+        shown = min(len(self.list.rows), _MOST_SHOWN)
+        height = self.field.sizeHint().height() + 24
+        height += shown * self.list.sizeHintForRow(0) if shown else 2 * self.fontMetrics().height()
+        if self.footer.text():
+            height += self.footer.heightForWidth(width - 14) + 6
+        height = min(height, window.height() - top - 40)
+        self.setGeometry((window.width() - width) // 2, top, width, height)
+
     def dismiss(self) -> None:
         if self._back is not None and isValid(self._back):
             self._back.setFocus()
         self.hide()
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self._back = None  # or a closed document's canvas would be kept
 
     def _choose(self, payload: object) -> None:
         self.dismiss()

@@ -12,6 +12,7 @@ from PySide6.QtWidgets import (
     QLineEdit,
     QPlainTextEdit,
     QPushButton,
+    QVBoxLayout,
     QWidget,
 )
 
@@ -38,9 +39,12 @@ class Field:
         widget.setAccessibleName(self.title)
 
     def add_to(self, form: QFormLayout) -> None:
-        form.addRow(self.title, self.row())
+        column = QVBoxLayout()
+        column.setSpacing(2)
+        column.addWidget(self.row())
         if self.hint.text():
-            form.addRow("", self.hint)
+            column.addWidget(self.hint)
+        form.addRow(self.title, column)
 
     def row(self) -> QWidget:
         return self.widget
@@ -57,6 +61,7 @@ class _Switch(Field):
         self._box = QCheckBox(menu_text(parameter.option.label))
         super().__init__(parameter, self._box)
         self.title = ""
+        self.hint.setIndent(21)  # under the box's text
 
     def value(self) -> bool:
         return self._box.isChecked()

@@ -9,7 +9,9 @@ from PySide6.QtWidgets import (
     QDialog,
     QDialogButtonBox,
     QFormLayout,
-    QLayout,
+    QFrame,
+    QHBoxLayout,
+    QScrollArea,
     QVBoxLayout,
     QWidget,
 )
@@ -23,6 +25,7 @@ from onnxsmith.ui.widgets import label
 from onnxsmith.ui.window import Window
 
 _WIDTH = 520
+_MARGIN = 18
 
 
 class TransformDialog(QDialog):
@@ -46,6 +49,7 @@ class TransformDialog(QDialog):
         self.form = QFormLayout()
         self.form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
         self.form.setHorizontalSpacing(14)
+        self.form.setVerticalSpacing(10)
         for parameter in transform.parameters:
             if parameter.name not in self._fixed:
                 field = self.fields[parameter.name] = make_field(parameter, document)
@@ -67,21 +71,41 @@ class TransformDialog(QDialog):
         self._lay_out()
 
     def _lay_out(self) -> None:
-        column = QVBoxLayout(self)
-        column.setContentsMargins(18, 16, 18, 14)
-        column.setSpacing(10)
-        column.setSizeConstraint(QLayout.SizeConstraint.SetFixedSize)
+        """The options scroll where the screen is too small for them; the buttons stay."""
+        self._body = QWidget()
+        options = QVBoxLayout(self._body)
+        options.setContentsMargins(0, 0, 0, 0)
+        options.setSpacing(10)
         for index, paragraph in enumerate(self.transform.help.split("\n\n")):
             text = paragraph if paragraph.startswith("- ") else " ".join(paragraph.split())
             text = text.replace("\n  ", " ").replace("`", "")
-            made = label(text, "muted" if index else "heading", wrap=True)
-            made.setFixedWidth(_WIDTH)
-            column.addWidget(made)
-        column.addSpacing(2)
-        column.addLayout(self.form)
-        column.addWidget(self.verify)
+            options.addWidget(label(text, "muted" if index else "heading", wrap=True))
+        options.addSpacing(2)
+        options.addLayout(self.form)
+        options.addStretch()
+        self._scroll = QScrollArea(widgetResizable=True, frameShape=QFrame.Shape.NoFrame)
+        self._scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self._scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self._scroll.setWidget(self._body)
+        footer = QHBoxLayout()
+        footer.addWidget(self.verify)
+        footer.addWidget(self.buttons)
+        column = QVBoxLayout(self)
+        column.setContentsMargins(_MARGIN, 16, _MARGIN, 14)
+        column.setSpacing(10)
+        column.addWidget(self._scroll, 1)
         column.addWidget(self.problem)
-        column.addWidget(self.buttons, 0, Qt.AlignmentFlag.AlignBottom)
+        column.addLayout(footer)
+
+    def open(self) -> None:  # type: ignore[override]
+        width = max(_WIDTH, self._body.minimumSizeHint().width())
+        height = self._body.heightForWidth(width) + self.buttons.sizeHint().height() + 46
+        if self.problem.text():
+            height += self.problem.heightForWidth(width) + 10
+        self.resize(width + 2 * _MARGIN, min(height, self.screen().availableSize().height() - 60))
+        super().open()
+        if fields := [each.widget for each in self.fields.values() if each.widget.isVisible()]:
+            fields[0].setFocus(Qt.FocusReason.TabFocusReason)
 
     def arguments(self) -> dict[str, Any]:
         """Only those that differ from their defaults."""
