@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from onnxsmith.errors import Cancelled, Error
-from onnxsmith.formats.importer import OpenOptions
+from onnxsmith.formats.importer import OpenOptions, read_head
 from onnxsmith.formats.onnx.data_plan import Weights
 from onnxsmith.formats.onnx.save import Saved, save_onnx
 from onnxsmith.formats.onnx.text import Form, form_for
-from onnxsmith.formats.opening import open_onnx, read_head
+from onnxsmith.formats.opening import open_onnx
 from onnxsmith.model import Model
 from onnxsmith.model.rewrite import all_tensors
 

@@ -67,7 +67,8 @@ class Actions(QObject):
         for title in MENUS:
             menu = self._menus[title] = window.menuBar().addMenu(f"&{title}")
             menu.aboutToShow.connect(lambda title=title: self.menu(title))
-        self.toolbar = QToolBar("Toolbar", window, movable=False, objectName="toolbar")
+        self.toolbar = QToolBar("Toolbar", window, movable=False)
+        self.toolbar.setObjectName("toolbar")
         self.toolbar.setIconSize(QSize(18, 18))
         window.addToolBar(self.toolbar)
         themes().changed.connect(self.fill_toolbar)

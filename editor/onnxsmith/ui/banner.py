@@ -16,7 +16,9 @@ _MOST_CHARACTERS = 900
 
 class Banner(QFrame):
     def __init__(self) -> None:
-        super().__init__(objectName="banner", visible=False)
+        super().__init__()
+        self.setObjectName("banner")
+        self.setVisible(False)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
         self.level = "info"
         self.text = ""
@@ -24,7 +26,9 @@ class Banner(QFrame):
         self._symbol = label()
         self._message = label(wrap=True, selectable=True)
         self._message.setMinimumWidth(100)  # or one long path would widen the window
-        self._close = QToolButton(accessibleName="Dismiss", toolTip="Dismiss")
+        self._close = QToolButton()
+        self._close.setAccessibleName("Dismiss")
+        self._close.setToolTip("Dismiss")
         self._close.clicked.connect(self.dismiss)
         self._row = QHBoxLayout(self)
         self._row.setContentsMargins(12, 7, 8, 7)
@@ -43,11 +47,15 @@ class Banner(QFrame):
         self._message.setToolTip(tooltip(text[:5000]) if cut else "")
         for title, act in (buttons or {}).items():
             button = self.buttons[title] = QPushButton(menu_text(title))
-            button.clicked.connect(lambda _=False, act=act: (self.dismiss(), act()))
+            button.clicked.connect(lambda _=False, act=act: self._press(act))
             self._row.insertWidget(self._row.count() - 1, button)
         restyle(self, "level", level)
         self._paint_icons()
         self.show()
+
+    def _press(self, act: Callable[[], object]) -> None:
+        self.dismiss()
+        act()
 
     def dismiss(self) -> None:
         for button in self.buttons.values():

@@ -58,7 +58,8 @@ class Dock(QDockWidget):
     toggled = Signal()
 
     def __init__(self, window: QMainWindow, side: Side) -> None:
-        super().__init__(f"{side.capitalize()} panels", window, objectName=side)
+        super().__init__(f"{side.capitalize()} panels", window)
+        self.setObjectName(side)
         self._window, self._side = window, side
         self.wanted = side != "bottom"  # shown whenever a model is open
         self._allowed = self._sized = False
@@ -66,7 +67,9 @@ class Dock(QDockWidget):
         self.holders: dict[str, _Holder] = {}
         self.tabs = QTabWidget(documentMode=True)
         self.tabs.currentChanged.connect(self.toggled)
-        self._close = QToolButton(accessibleName=f"Hide the {side} panels", toolTip="Hide")
+        self._close = QToolButton()
+        self._close.setAccessibleName(f"Hide the {side} panels")
+        self._close.setToolTip("Hide")
         self._close.clicked.connect(lambda: self.set_wanted(False))
         self.tabs.setCornerWidget(self._close)
         self.setWidget(self.tabs)

@@ -110,7 +110,7 @@ class Document(QObject):
         self._name = name
         self.undo_stack = QUndoStack(self)
         self.history: list[HistoryEntry] = []  # those past `undo_stack.index()` are undone
-        self.trail = (model.graph.id,)  # the scopes of the breadcrumb; the last is shown
+        self.trail: tuple[int, ...] = (model.graph.id,)  # the breadcrumb; the last is shown
         self.selection = Selected()
         self.overlays: dict[str, Overlay] = {}
         self.busy = ""  # the label of the transform or save that is under way

@@ -38,7 +38,8 @@ class SearchList(QFrame):
     def __init__(self, prompt: str, find: Finder, listing: RowList) -> None:
         super().__init__()
         self._find = find
-        self.field = QLineEdit(placeholderText=prompt, accessibleName=prompt)
+        self.field = QLineEdit(placeholderText=prompt)
+        self.field.setAccessibleName(prompt)
         self.field.setClearButtonEnabled(True)
         self.field.textChanged.connect(self.refresh)
         self.field.installEventFilter(self)
@@ -97,7 +98,7 @@ class Picker(SearchList):
     def refresh(self) -> None:
         """It is as tall as its rows, so that it hides little of the graph."""
         super().refresh()
-        window, top = self._window, self._window.centralWidget().y() + 8
+        window, top = self._window, (self._window.centralWidget() or self).y() + 8
         width = min(_WIDTH, window.width() - 40)
         shown = min(len(self.list.rows), _MOST_SHOWN)
         height = self.field.sizeHint().height() + 24

@@ -97,7 +97,9 @@ class RowList(QListView):
     chosen = Signal(object)  # the row's payload
 
     def __init__(self, name: str, *, two_lines: bool = False, single_click: bool = False) -> None:
-        super().__init__(uniformItemSizes=True, mouseTracking=True, accessibleName=name)
+        super().__init__(uniformItemSizes=True)
+        self.setMouseTracking(True)
+        self.setAccessibleName(name)
         self.placeholder = ""
         self._rows = _Rows(self)
         self.setModel(self._rows)

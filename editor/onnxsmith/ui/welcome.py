@@ -25,7 +25,8 @@ if TYPE_CHECKING:
 
 class Welcome(QFrame):
     def __init__(self, window: Window) -> None:
-        super().__init__(objectName="welcome")
+        super().__init__()
+        self.setObjectName("welcome")
         self._window = window
         self._symbol = label()
         self._zone = self._drop_zone()
@@ -65,7 +66,8 @@ class Welcome(QFrame):
             )
             buttons.addWidget(button)
         buttons.addStretch()
-        zone = QFrame(objectName="dropZone")
+        zone = QFrame()
+        zone.setObjectName("dropZone")
         column = QVBoxLayout(zone)
         column.setContentsMargins(20, 30, 20, 30)
         column.setSpacing(10)

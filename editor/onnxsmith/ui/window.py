@@ -37,7 +37,8 @@ class Window(QMainWindow):
     closing = Signal()
 
     def __init__(self) -> None:
-        super().__init__(acceptDrops=True)
+        super().__init__()
+        self.setAcceptDrops(True)
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.PreventContextMenu)
         self.jobs = Jobs(self)
         self.jobs.failed.connect(self.show_error)

@@ -76,7 +76,7 @@ def damaged(folder: Path, reason: str) -> Error:
 
 
 def _typed(value: Any, kind: type[T]) -> T:
-    if not isinstance(value, kind) or (isinstance(value, str) and "\0" in value):
+    if not isinstance(value, kind) or (kind is str and "\0" in str(value)):
         raise TypeError(f"{value!r:.40} is not a {kind.__name__}")
     return value
 

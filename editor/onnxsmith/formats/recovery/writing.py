@@ -39,7 +39,7 @@ class Recorder:
             places = [draft.place_external(tensor) for tensor in external]
             graph = bytes(draft.graph)
             files = [self._new_file("graph", [graph]), *draft.files]
-            folder = model.folder and str(model.folder)
+            folder = str(model.folder) if model.folder else None
             manifest = Manifest(about, folder, files, stretches, places, zlib.crc32(graph))
             written = self._new_file("manifest", [manifest.to_bytes()])
             atomic.put_in_place(self.folder / written.path, self.folder / MANIFEST)

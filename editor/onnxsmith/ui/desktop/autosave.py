@@ -136,5 +136,10 @@ def _about(document: Document) -> About:
     path = document.path or document.source
     seen = {str(file): stamp[2:] for file, stamp in document.stamps.items() if stamp}
     return About(
-        document.title, path and str(path), document.form, document.weights, time.time(), seen
+        document.title,
+        str(path) if path else None,
+        document.form,
+        document.weights,
+        time.time(),
+        seen,
     )

@@ -110,9 +110,12 @@ def _stamps(about: About) -> Stamps:
 
 class _Offer(QDialog):
     def __init__(self, window: Window, recovery: Recovery, slots: list[Slot]) -> None:
-        super().__init__(window, windowTitle="Recover Unsaved Work")
+        super().__init__(window)
+        self.setWindowTitle("Recover Unsaved Work")
         self._recovery, self._slots = recovery, slots
-        self._list = QListWidget(accessibleName="Unsaved documents", spacing=4)
+        self._list = QListWidget()
+        self._list.setAccessibleName("Unsaved documents")
+        self._list.setSpacing(4)
         for slot in slots:
             item = QListWidgetItem(shown(_describe(slot)), self._list)
             item.setCheckState(Qt.CheckState.Checked)

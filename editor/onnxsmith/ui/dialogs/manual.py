@@ -25,9 +25,11 @@ class _Pages(QTextBrowser):
 
 class Manual(QDialog):
     def __init__(self, parent: QWidget) -> None:
-        super().__init__(parent, windowTitle="onnxsmith Manual")
+        super().__init__(parent)
+        self.setWindowTitle("onnxsmith Manual")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self.pages = _Pages(openExternalLinks=True, accessibleName="Manual")
+        self.pages = _Pages(openExternalLinks=True)
+        self.pages.setAccessibleName("Manual")
         self.pages.document().setDocumentMargin(18)
         self.pages.setSource(QUrl.fromLocalFile(manual_page("manual.md")))
         buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Close)

@@ -10,10 +10,12 @@ from onnxsmith.ui.window import Window
 
 class Preferences(QDialog):
     def __init__(self, window: Window) -> None:
-        super().__init__(window, windowTitle="Preferences")
+        super().__init__(window)
+        self.setWindowTitle("Preferences")
         form = QFormLayout(self)
         form.setContentsMargins(18, 16, 18, 14)
-        self.theme = QComboBox(accessibleName="Theme")
+        self.theme = QComboBox()
+        self.theme.setAccessibleName("Theme")
         self.theme.addItems(list(CHOICES.values()))
         self.theme.setCurrentText(CHOICES[themes().choice])
         self.theme.currentIndexChanged.connect(lambda index: choose_theme(list(CHOICES)[index]))

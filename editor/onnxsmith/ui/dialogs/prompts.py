@@ -106,8 +106,10 @@ def ask_model_path(parent: QWidget, document: Document) -> Path | None:
 
 
 def choose_models(parent: QWidget, folder: Path, paths: list[Path]) -> list[Path]:
-    dialog = QDialog(parent, windowTitle="Open Models")
-    listing = QListWidget(selectionMode=QListWidget.SelectionMode.ExtendedSelection)
+    dialog = QDialog(parent)
+    dialog.setWindowTitle("Open Models")
+    listing = QListWidget()
+    listing.setSelectionMode(QListWidget.SelectionMode.ExtendedSelection)
     listing.setAccessibleName("Models")
     listing.addItems([shown(str(path.relative_to(folder))) for path in paths])
     listing.setCurrentRow(0)

@@ -20,9 +20,13 @@ _MOST_ROWS = 5000
 
 class ReportDialog(QDialog):
     def __init__(self, parent: QWidget, report: Report) -> None:
-        super().__init__(parent, windowTitle="Report")
+        super().__init__(parent)
+        self.setWindowTitle("Report")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self.tree = QTreeWidget(headerHidden=True, uniformRowHeights=True, accessibleName="Report")
+        self.tree = QTreeWidget()
+        self.tree.setHeaderHidden(True)
+        self.tree.setUniformRowHeights(True)
+        self.tree.setAccessibleName("Report")
         kept = {f"Kept: {reason}": items for reason, items in report.kept_by_reason().items()}
         for title, items in {"Changed": report.changed, **kept}.items():
             if items:

@@ -22,7 +22,8 @@ _ON_THE_CANVAS = {
 
 class Shortcuts(QDialog):
     def __init__(self, window: Window) -> None:
-        super().__init__(window, windowTitle="Keyboard Shortcuts")
+        super().__init__(window)
+        self.setWindowTitle("Keyboard Shortcuts")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         native = QKeySequence.SequenceFormat.NativeText
         rows = [

@@ -10,7 +10,8 @@ from onnxsmith.ui.widgets import label
 
 class TextDialog(QDialog):
     def __init__(self, parent: QWidget, title: str, introduction: str, text: str) -> None:
-        super().__init__(parent, windowTitle=title)
+        super().__init__(parent)
+        self.setWindowTitle(title)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.text = QPlainTextEdit(shown(text), readOnly=True, tabChangesFocus=True)
         self.text.setAccessibleName(title)

@@ -40,7 +40,8 @@ class TransformDialog(QDialog):
         fixed: Mapping[str, Any] | None = None,
     ) -> None:
         """`given` are first values for fields. `fixed` are arguments that get no field."""
-        super().__init__(parent, windowTitle=transform.title.rstrip("…"))
+        super().__init__(parent)
+        self.setWindowTitle(transform.title.rstrip("…"))
         self.document, self.transform = document, transform
         self._fixed = dict(fixed or {})
         self._working = False
@@ -56,7 +57,8 @@ class TransformDialog(QDialog):
                 if given and parameter.name in given:
                     field.set_value(given[parameter.name])
                 field.add_to(self.form)
-        self.verify = QCheckBox("&Verify outputs", self, visible=transform.preserves_outputs)
+        self.verify = QCheckBox("&Verify outputs", self)
+        self.verify.setVisible(transform.preserves_outputs)
         self.verify.setToolTip("Run the model before and after, on the inputs of the Run panel")
         self.problem = label(tone="error", wrap=True, selectable=True)
         self.problem.hide()
@@ -83,7 +85,8 @@ class TransformDialog(QDialog):
         options.addSpacing(2)
         options.addLayout(self.form)
         options.addStretch()
-        self._scroll = QScrollArea(widgetResizable=True, frameShape=QFrame.Shape.NoFrame)
+        self._scroll = QScrollArea(widgetResizable=True)
+        self._scroll.setFrameShape(QFrame.Shape.NoFrame)
         self._scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self._scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._scroll.setWidget(self._body)
@@ -97,7 +100,7 @@ class TransformDialog(QDialog):
         column.addWidget(self.problem)
         column.addLayout(footer)
 
-    def open(self) -> None:  # type: ignore[override]
+    def open(self) -> None:
         width = max(_WIDTH, self._body.minimumSizeHint().width())
         height = self._body.heightForWidth(width) + self.buttons.sizeHint().height() + 46
         if self.problem.text():

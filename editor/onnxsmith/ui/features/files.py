@@ -1,5 +1,7 @@
 """The File menu."""
 
+from functools import partial
+
 from PySide6.QtGui import QKeySequence
 
 from onnxsmith.formats import Weights
@@ -51,7 +53,7 @@ def install(window: Window) -> None:
     def fill_recent() -> None:
         recent.clear()
         for path in recent_files():
-            recent.addAction(menu_text(str(path)), lambda path=path: window.filing.open(path))
+            recent.addAction(menu_text(str(path)), partial(window.filing.open, path))
         recent.addSeparator()
         recent.addAction("Clear the List", lambda: _forget(window)).setEnabled(bool(recent_files()))
 

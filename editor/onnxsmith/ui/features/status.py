@@ -70,7 +70,8 @@ class Progress(QWidget):
         super().__init__()
         self._jobs = window.jobs
         self._stage = label()
-        self._bar = QProgressBar(textVisible=False, accessibleName="Progress")
+        self._bar = QProgressBar(textVisible=False)
+        self._bar.setAccessibleName("Progress")
         self._bar.setFixedWidth(140)
         self.cancel = QPushButton("Cancel", flat=True)
         self.cancel.clicked.connect(self._cancel)

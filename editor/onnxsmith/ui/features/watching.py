@@ -74,7 +74,8 @@ class Watcher(QObject):
     def _tell(self, document: Document, changes: Stamps) -> None:
         filing = self._window.filing
         buttons = {"Save As…": lambda: filing.save_as(document)}
-        if (source := document.path or document.source) and changes.get(source, True):
+        source = document.path or document.source
+        if source and (source not in changes or changes[source]):
             buttons = {"Reload": lambda: filing.reload(document), **buttons}
         text = f"{_describe(changes)} This tab still shows the model as you had it."
         self._window.say(text, "warning", buttons)
