@@ -25,17 +25,23 @@ def decoder(folder, layers):
 
 
 def cost_of(*words, repeats=1):
-    """The least of some runs of Python with these arguments, as a whole process. POSIX only."""
+    """The least of some runs of Python with these arguments, as a whole process. POSIX only.
+
+    A process that times a part of its work prints the seconds and the processor seconds.
+    """
     costs = []
     for _ in range(repeats):
         start = time.perf_counter()
-        process = subprocess.Popen([sys.executable, *words])
+        process = subprocess.Popen([sys.executable, *words], stdout=subprocess.PIPE)
+        with process.stdout:
+            own_times = [float(word) for word in process.stdout.read().split()]
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)
         if process.returncode:
             raise SystemExit(f"{words} ended with status {process.returncode}")
         peak = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
-        costs.append(Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, peak))
+        times = own_times or (time.perf_counter() - start, usage.ru_utime + usage.ru_stime)
+        costs.append(Cost(*times, peak))
     return Cost(*map(min, zip(*costs, strict=True)))
 
 

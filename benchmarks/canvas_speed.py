@@ -42,8 +42,11 @@ class Session:
         window.show()
         self.canvas = window.page.canvas
         self.wait()
-        self.canvas.set_expanded(list(self.canvas.scene.diagram.root.modules()), True)
+        expand_all = window.commands["modules.expand_all"]
+        start, cpu = time.perf_counter(), time.process_time()
+        expand_all.trigger()
         self.wait()
+        self.expanding = time.perf_counter() - start, time.process_time() - cpu
 
     def wait(self):
         while not self.window.page.is_drawn or self.document.busy:
@@ -172,15 +175,16 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--cpu", action="store_true")
     parser.add_argument("--model", type=Path, help="the large decoder, if it is made already")
-    parser.add_argument("--expand", type=Path, metavar="FILE", help="only open, expand and paint")
+    parser.add_argument("--expand", type=Path, metavar="FILE", help="only time Expand All")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         os.environ["ONNXSMITH_HOME"] = folder
         _app, _collector = start_application("light")
         window = Window()
         window.setFixedSize(*SCREENSHOT_SIZE)
+        holds = True
         if arguments.expand:
-            holds = bool(Session(window, arguments.expand))
+            print(*Session(window, arguments.expand).expanding)
         else:
             clock = time.thread_time if arguments.cpu else time.perf_counter
             holds = compare(window, arguments.model or decoder(folder, LARGE), clock)

@@ -1,9 +1,10 @@
-"""How the time and memory of opening a graph grow with its size, each as a whole process.
+"""How the time and memory of opening a graph grow with its size.
 
     python benchmarks/scaling.py [--netron-seconds S] [--cpu]
 
-"Expand" opens the model, expands every module and paints that. S is Netron's time for Kokoro on
-this machine; the limit is half of it. --cpu judges processor time, for a busy machine.
+"Expand" is the time from Expand All until that is painted, and the memory of the whole process.
+S is Netron's time for Kokoro on this machine; the limit is half of it.
+--cpu judges processor time, for a busy machine.
 """
 
 import argparse

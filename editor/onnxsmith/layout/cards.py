@@ -105,9 +105,14 @@ class Cards:
         if node.domain or node.overload or self._diagram.scope.model is not self._model:
             return self._of_node(item, node)
         # Most nodes of a large model look like one before them.
-        texts = [self._stored_text(stored[name]) if name in stored else "" for name in item.reads]
-        note = _layer_name(node) if node.op_type in _LAYERS and any(texts) else ""
-        key = node.op_type, note, *texts, *map(id, node.attributes)
+        key: tuple[object, ...] = (node.op_type,)
+        for slot, name in enumerate(item.reads):
+            if name in stored:
+                key += slot, self._stored_text(stored[name])
+        if len(key) > 1 and node.op_type in _LAYERS:
+            key += (_layer_name(node),)
+        if node.attributes:
+            key += (None, *map(id, node.attributes))
         known = self._alike.get(key)
         if known is None:
             if len(self._alike) > 8192:
@@ -179,7 +184,7 @@ class Cards:
     def of_frame(self, module: Module) -> Card:
         """An expanded module shows only its name and its totals."""
         row = Row("", totals(self._diagram, module))
-        return Card(clipped(module.name, 44), Family.MODULE, (row,), 0, 0)
+        return Card(_short(module.name, 44), Family.MODULE, (row,), 0, 0)
 
     def of_module(self, module: Module) -> Card:
         if module.origin is Origin.SHAPES:
@@ -191,6 +196,7 @@ class Cards:
 
 
 _family = lru_cache(maxsize=1024)(family_of)
+_short = lru_cache(maxsize=1024)(clipped)
 
 
 @lru_cache(maxsize=1024)
@@ -200,7 +206,7 @@ def _title(op_type: str) -> str:
 
 def _layer_name(node: Node) -> str:
     """`query` for `/attention/query/MatMul`."""
-    return clipped(node.name.rpartition("/")[0].rpartition("/")[2], 22)
+    return _short(node.name.rpartition("/")[0].rpartition("/")[2], 22)
 
 
 def _attribute_rows(node: Node) -> list[Row]:

@@ -64,10 +64,10 @@ class Diagram:
         body, role = [], Role.NODE
         for node, reads in nodes:
             made = node.outputs
-            as_row = is_constant(node) and made[0] in readers and made[0] not in outputs
-            if as_row and made[0] not in stored and made[0] not in sources:
-                stored[made[0]] = node
-                continue
+            if node.op_type == "Constant" and is_constant(node) and (name := made[0]) in readers:  # noqa: SIM102
+                if name not in outputs and name not in stored and name not in sources:
+                    stored[name] = node
+                    continue
             body.append(item := Item(node.id, role, reads, made, node))
             for name in made:
                 if name not in stored:

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
+from functools import lru_cache
 
 from onnxsmith.layout.diagram import Diagram
 from onnxsmith.layout.families import Family, family_of
@@ -18,8 +19,12 @@ _TELLING = (Family.LAYER, Family.CONTROL, Family.CUSTOM, Family.NORM, Family.ACT
 
 def totals(diagram: Diagram, module: Module) -> str:
     summary = diagram.summary(module)
-    text = counted(summary.nodes, "node")
-    parameters = summary.parameters
+    return _totals(summary.nodes, summary.parameters)
+
+
+@lru_cache(maxsize=256)
+def _totals(nodes: int, parameters: int) -> str:
+    text = counted(nodes, "node")
     return f"{text} · {short_count(parameters)} parameters" if parameters else text
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from onnxsmith.layout.cards import CHEVRON, PADDING, Card, Cards, Face
 from onnxsmith.layout.diagram import Diagram
@@ -22,6 +22,11 @@ _ACROSS = Spacing(box=18, lane=14, label=84, bend=34, tag_width=17, tag_height=1
 
 Net = tuple[str, ...]
 """The values that an edge carries: one, unless it is a bundle."""
+
+
+@lru_cache(maxsize=4096)
+def _size(width: float, height: float, horizontal: bool) -> tuple[float, float, float]:
+    return (height / 2, height / 2, width) if horizontal else (width / 2, width / 2, height)
 
 
 class Sheet:
@@ -48,19 +53,17 @@ class Sheet:
         for child in module.children:
             if isinstance(child, Item):
                 card = cards.of_item(child)
-            elif diagram.summary(child).items:
-                card = cards.of_frame(child) if child.expanded else cards.of_module(child)
-                if child.expanded:
-                    self.frames[len(sizes)] = inner[child]
-            else:
+                size = _size(card.width, card.height, horizontal)
+            elif not diagram.summary(child).items:
                 continue
-            if len(sizes) in self.frames:
+            elif child.expanded:
+                card, self.frames[len(sizes)] = cards.of_frame(child), inner[child]
                 title = cards.measure(card.title, Face.TITLE) + CHEVRON + 2 * PADDING
-                sizes.append(self.frames[len(sizes)].reach(title))
-            elif horizontal:
-                sizes.append((card.height / 2, card.height / 2, card.width))
+                size = inner[child].reach(title)
             else:
-                sizes.append((card.width / 2, card.width / 2, card.height))
+                card = cards.of_module(child)
+                size = _size(card.width, card.height, horizontal)
+            sizes.append(size)
             self.boxes.append(child)
             self.cards.append(card)
 
@@ -127,8 +130,10 @@ class Sheet:
         for index, box in enumerate(self.boxes):
             if isinstance(box, Item):
                 for name in box.reads:
-                    if name in sources:
-                        join((name,), index)
+                    if name in sources:  # `join`, spelled out for the bulk of all links
+                        source, port = origins.get(name, outside)
+                        number = numbers.setdefault((name,), len(numbers))
+                        links.append(Link._make((source, number, index, port, None)))
                 continue
             ports = self.frames[index].entry_ports if index in self.frames else {}
             inlets = diagram.summary(box).inlets

@@ -21,9 +21,10 @@ def module_paths(items: list[Item], sources: Mapping[str, Item]) -> dict[Item, P
     """Items that are left out belong to the top level."""
     paths: dict[Item, Path] = {}
     known: dict[str, Path] = {}
-    nameless = set()
+    nameless, values = set(), []
     for item in items:
         if (node := item.node) is None:
+            values.append(item)
             continue
         prefix, slash, _ = node.name.rpartition("/")
         if node.metadata and (recorded := _recorded(node)):
@@ -38,7 +39,7 @@ def module_paths(items: list[Item], sources: Mapping[str, Item]) -> dict[Item, P
         else:
             nameless.add(item)
 
-    ends = [item for item in items if item.role in (Role.INPUT, Role.OUTPUT)]
+    ends = [item for item in values if item.role in (Role.INPUT, Role.OUTPUT)]
     families = [(item.role, _DIGITS.sub("", item.name)) for item in ends]
     sizes = Counter(families)
     numbered = [item for item, key in zip(ends, families, strict=True) if sizes[key] > _FAMILY]

@@ -8,7 +8,6 @@ from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from heapq import heappop, heappush
 from itertools import groupby
-from operator import itemgetter
 from typing import TypeVar
 
 from onnxsmith.layout.items import Item
@@ -72,8 +71,12 @@ def schedule(
 
 
 def _runs(items: Sequence[Item], labels: Sequence[L | None]) -> list[tuple[L | None, list[Item]]]:
-    pairs = groupby(zip(labels, items, strict=True), itemgetter(0))
-    return [(label, [item for _, item in run]) for label, run in pairs]
+    runs, start = [], 0
+    for label, run in groupby(labels):
+        stop = start + len(list(run))
+        runs.append((label, list(items[start:stop])))
+        start = stop
+    return runs
 
 
 def components(items: Sequence[Item], sources: Mapping[str, Item]) -> dict[Item, Item]:

@@ -70,8 +70,8 @@ class _Grouper:
     def _children(self, items: list[Item], depth: int) -> list[Box]:
         """The depth of this recursion is that of a name, which is bounded."""
         checkpoint()
-        paths = [self.paths.get(item, ()) for item in items]
-        labels = [path[depth] if len(path) > depth else None for path in paths]
+        paths = map(self.paths.get, items)
+        labels = [path[depth] if path and len(path) > depth else None for path in paths]
         children: list[Box] = []
         if any(labels):
             runs = schedule(items, labels, self.sources)
