@@ -6,9 +6,10 @@ from functools import cached_property
 from onnxsmith.model import Attribute, Graph, Node, Tensor
 from onnxsmith.model.graph import plain_domain
 from onnxsmith.model.order import sorted_nodes
+from onnxsmith.model.storage import read_range
 from onnxsmith.progress import checkpoint
 
-_SAMPLED = 8  # elements; enough to tell one layer's weights from the next one's
+_SAMPLED = 32  # bytes; enough to tell one layer's weights from the next one's
 
 
 def operator_of(node: Node) -> tuple[str, str]:
@@ -16,7 +17,7 @@ def operator_of(node: Node) -> tuple[str, str]:
 
 
 def _tensor_hash(tensor: Tensor) -> int:
-    sample = () if tensor.fault() else tensor.strings[:_SAMPLED] or tensor.flat(0, _SAMPLED).tobytes()
+    sample = read_range(tensor.data, 0, _SAMPLED) if tensor.data else tensor.strings[:1]
     return hash((tensor.dtype, tensor.dims, sample))
 
 
@@ -47,14 +48,11 @@ class Fingerprints:
         return readers
 
     @cached_property
-    def _weight_hashes(self) -> dict[str, int]:
-        return {name: _tensor_hash(tensor) for name, tensor in self.weights.items()}
-
-    @cached_property
     def own(self) -> dict[int, int]:
         """Of its operator, its attributes and the weights that it reads."""
         checkpoint()
-        weights = self._weight_hashes
+        read = (name for name in self.weights if name in self.readers)
+        weights = {name: _tensor_hash(self.weights[name]) for name in read}
         return {
             node.id: hash(
                 (
