@@ -10,7 +10,7 @@ from onnxsmith.model.dtypes import FLOATS, INTEGERS
 from onnxsmith.model.order import sorted_nodes
 from onnxsmith.transforms import Option, Report, Role, transform
 from onnxsmith.transforms.converting.groups import Group
-from onnxsmith.transforms.converting.interface import Prelude, cast_output, tensor_type_of
+from onnxsmith.transforms.converting.interface import Prelude, cast_outputs, tensor_type_of
 from onnxsmith.transforms.converting.outcome import convert
 from onnxsmith.transforms.converting.retyping import Retyping, fits
 from onnxsmith.transforms.opsets.ir_versions import require_ir_for
@@ -53,7 +53,7 @@ def change_dtype(
             prelude.then("Cast", to=source)
             report.created = prelude.finish(prelude.type.with_dtype(target))
         else:
-            report.created = [cast_output(main, value, source, target).id]
+            report.created = [cast.id for cast in cast_outputs(main, [value], source, target)]
         refuse_new_errors(edit, f"{quoted(value)} cannot be cast to {dtype_name(target)}:")
     report.notes += require_ir_for(edit, target)
     return report

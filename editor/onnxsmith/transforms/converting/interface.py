@@ -1,23 +1,23 @@
 """Putting nodes between a model's inputs or outputs and the rest of it. Their names stay."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import replace
 
 from onnxsmith.analysis.problems import quoted
 from onnxsmith.errors import Error
 from onnxsmith.model import Edit, GraphEdit, Node, Type, ValueInfo, dtype_name
-from onnxsmith.transforms.rewriting.batch import Batch
+from onnxsmith.transforms.rewriting.batch import Batch, Sequencer
 from onnxsmith.transforms.rewriting.values import find_input
 
 
-class Prelude(Batch):
+class Prelude(Sequencer):
     """A chain of nodes that an input passes through before anything else reads it."""
 
     def __init__(self, edit: Edit, name: str) -> None:
         super().__init__(edit.main)
         self.info = find_input(edit, name)
         self.name = self.last = self.info.name
-        self.nodes: list[Node] = []
+        self.start(self.name)
         if self.scope.output(self.name):
             raise Error(f"Input {quoted(self.name)} is an output too. Remove that output first.")
         if self.scope.initializer(self.name):
@@ -25,8 +25,7 @@ class Prelude(Batch):
         self.type = tensor_type_of(self.info)
 
     def then(self, op_type: str, *operands: str, **attributes: object) -> None:
-        self.nodes.append(self.node(op_type, [self.last, *operands], self.name, **attributes))
-        self.last = self.nodes[-1].outputs[0]
+        self.last = self.op(op_type, self.last, *operands, **attributes)
 
     def finish(self, new_type: Type) -> list[int]:
         """Returns the ids of the new nodes."""
@@ -46,19 +45,17 @@ def tensor_type_of(info: ValueInfo) -> Type:
     return info.type
 
 
-def cast_output(main: GraphEdit, name: str, made: int, wanted: int) -> Node:
-    """The value gets another name, and a Cast of it takes its place among the outputs."""
+def cast_outputs(main: GraphEdit, names: Sequence[str], made: int, wanted: int) -> list[Node]:
+    """Each value gets another name, and a Cast of it takes its place among the outputs."""
+    inner = {name: main.edit.unique_name(f"{name}_{dtype_name(made)}") for name in names}
 
-    def typed(infos: Iterable[ValueInfo]) -> list[ValueInfo]:
-        return [
-            replace(info, type=info.type.with_dtype(wanted))
-            if info.name == name and info.type and info.type.dtype != wanted
-            else info
-            for info in infos
-        ]
+    def typed(info: ValueInfo) -> ValueInfo:
+        if info.name in inner and info.type and info.type.dtype != wanted:
+            return replace(info, type=info.type.with_dtype(wanted))
+        return info
 
-    outputs, inner = main.graph.outputs, main.edit.unique_name(f"{name}_{dtype_name(made)}")
-    main.rename({name: inner})
-    cast = Batch(main).node("Cast", [inner], name, out=name, to=wanted)
-    main.update(outputs=typed(outputs), nodes=main.graph.nodes.appended(cast))
-    return cast
+    outputs, batch = main.graph.outputs.mapped(typed), Batch(main)
+    main.rename(inner)
+    casts = [batch.node("Cast", [inner[name]], name, out=name, to=wanted) for name in inner]
+    main.update(outputs=outputs, nodes=main.graph.nodes.appended(*casts))
+    return casts

@@ -17,7 +17,7 @@ from onnxsmith.model.text import byte_size, counted
 from onnxsmith.progress import advance
 from onnxsmith.transforms import Option, Report, transform
 from onnxsmith.transforms.opsets.convert_opset import convert_opset
-from onnxsmith.transforms.rewriting.batch import Batch, add_constants, stem, stored_like
+from onnxsmith.transforms.rewriting.batch import Batch, Sequencer, add_constants, stem, stored_like
 from onnxsmith.transforms.rewriting.refusal import named, refuse_new_errors
 from onnxsmith.transforms.rewriting.values import bound_names
 
@@ -99,7 +99,7 @@ def _weight(scope: GraphEdit, node: Node) -> Tensor | None:
     return tensor if tensor and is_matrix and tensor.dtype == DType.FLOAT else None
 
 
-class _Quantizer(Batch):
+class _Quantizer(Sequencer):
     def __init__(
         self,
         scope: GraphEdit,
@@ -112,31 +112,25 @@ class _Quantizer(Batch):
         self.product_top = 63 if reduce_range else 127
         self.saved = 0
         self._activations: dict[str, tuple[str, ...]] = {}
-        self._nodes: list[Node] = []
-        self._stem = ""
 
     def quantize(self, node: Node, tensor: Tensor) -> None:
         if any(attribute.ref_attr_name for attribute in node.attributes):
             raise _Kept("it takes an attribute from its function’s caller")
-        self._nodes, self._stem = [], stem(node)
+        self.start(stem(node))
         if node.op_type == "Gather":
             self._gather(node, tensor)
         elif node.op_type == "Conv":
             self._convolution(node, tensor)
         else:
             self._product(node, tensor)
-        self._nodes[-1] = replace(self._nodes[-1], outputs=node.outputs)
-        self.put(node, *self._nodes)
-
-    def _op(self, op_type: str, *inputs: str, **attributes: object) -> str:
-        self._nodes.append(self.node(op_type, inputs, self._stem, **attributes))
-        return self._nodes[-1].outputs[0]
+        self.nodes[-1] = replace(self.nodes[-1], outputs=node.outputs)
+        self.put(node, *self.nodes)
 
     def _in_place_of(self, node: Node, op_type: str, *inputs: str) -> str:
         """It keeps the node's name and description."""
         result = self.scope.edit.unique_name(f"{node.outputs[0]}_quantized")
         attributes = () if node.op_type == "Gemm" else node.attributes
-        self._nodes.append(
+        self.nodes.append(
             replace(node, op_type=op_type, inputs=inputs, outputs=(result,), attributes=attributes)
         )
         return result
@@ -144,7 +138,7 @@ class _Quantizer(Batch):
     def _gather(self, node: Node, tensor: Tensor) -> None:
         weight = self._stored(node.input(0), tensor, None)
         rows = self._in_place_of(node, "Gather", weight.values, node.input(1))
-        self._op("DequantizeLinear", rows, weight.scale, weight.zero_point)
+        self.op("DequantizeLinear", rows, weight.scale, weight.zero_point)
 
     def _product(self, node: Node, tensor: Tensor) -> None:
         if len(tensor.dims) != 2:
@@ -157,7 +151,7 @@ class _Quantizer(Batch):
         )
         result = self._integer_form(node, "MatMulInteger", weight)
         if node.input(2):
-            self._op("Add", result, node.input(2))
+            self.op("Add", result, node.input(2))
 
     def _convolution(self, node: Node, tensor: Tensor) -> None:
         # Runtimes have ConvInteger for unsigned weights, with one zero point.
@@ -166,21 +160,21 @@ class _Quantizer(Batch):
         result = self._integer_form(node, "ConvInteger", weight)
         if node.input(2):
             sizes = self.constant([-1] + [1] * (len(tensor.dims) - 2), "channels", DType.INT64)
-            self._op("Add", result, self._op("Reshape", node.input(2), sizes))
+            self.op("Add", result, self.op("Reshape", node.input(2), sizes))
 
     def _integer_form(self, node: Node, op_type: str, weight: _Weight) -> str:
         data, edit = node.input(0), self.scope.edit
         if data not in self._activations:
             parts = ("quantized", "scale", "zero_point")
             self._activations[data] = tuple(edit.unique_name(f"{data}_{part}") for part in parts)
-            quantizing = self.node("DynamicQuantizeLinear", [data], self._stem)
-            self._nodes.append(replace(quantizing, outputs=self._activations[data]))
+            quantizing = self.node("DynamicQuantizeLinear", [data], self.like)
+            self.nodes.append(replace(quantizing, outputs=self._activations[data]))
         values, scale, zero_point = self._activations[data]
         sums = self._in_place_of(
             node, op_type, values, weight.values, zero_point, weight.zero_point
         )
-        floats = self._op("Cast", sums, to=DType.FLOAT)
-        return self._op("Mul", floats, self._op("Mul", scale, weight.scale))
+        floats = self.op("Cast", sums, to=DType.FLOAT)
+        return self.op("Mul", floats, self.op("Mul", scale, weight.scale))
 
     def _stored(
         self,

@@ -31,7 +31,7 @@ from onnxsmith.transforms.converting.groups import (
     convertible_groups,
     takes_any_dtype,
 )
-from onnxsmith.transforms.converting.interface import cast_output
+from onnxsmith.transforms.converting.interface import cast_outputs
 from onnxsmith.transforms.rewriting.batch import Batch
 from onnxsmith.transforms.rewriting.facts import Facts
 from onnxsmith.transforms.rewriting.refusal import named
@@ -164,12 +164,16 @@ class Retyping:
             self._convert_weights(scope)
             idle[scope.id] = self._rewire(scope)
         main = self.edit.main
-        for info in main.graph.outputs:
-            moves = info.name in self.interface
-            if ((main.id, info.name) in self.moved) != moves:
-                made, wanted_dtype = self._dtype(not moves), self._dtype(moves)
-                cast_output(main, info.name, made, wanted_dtype)
-                self.casts += 1
+        for moves in (False, True):
+            names = [
+                info.name
+                for info in main.graph.outputs
+                if (info.name in self.interface) == moves != ((main.id, info.name) in self.moved)
+            ]
+            if names:
+                self.casts += len(
+                    cast_outputs(main, names, self._dtype(not moves), self._dtype(moves))
+                )
         for scope in reversed(list(self.edit)):
             bypass(scope, [node for each in idle[scope.id] if (node := scope.node(each))])
 

@@ -1,6 +1,7 @@
 """Takes one node through each version of its operator between two opsets."""
 
 from dataclasses import replace
+from typing import Any
 
 from onnxsmith.formats.onnx.decode import Decoder
 from onnxsmith.formats.onnx.encode import serialize
@@ -90,7 +91,7 @@ def _expanded(site: Site, node: Node, schema: Schema) -> list[Node]:
 def _definition(site: Site, node: Node, schema: Schema) -> Function | None:
     import onnx.defs
 
-    source = onnx.defs.get_schema(schema.name, schema.since_version)
+    source: Any = onnx.defs.get_schema(schema.name, schema.since_version)
     if source.has_function:
         data = source.function_body.SerializeToString()
     elif source.has_context_dependent_function:

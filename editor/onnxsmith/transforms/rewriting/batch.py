@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import Any
 
 from numpy.typing import ArrayLike
 
@@ -63,6 +64,23 @@ class Batch:
         names = [*self._released, *self.constants]
         self.replacements, self.constants, self._by_content, self._released = {}, {}, {}, []
         return self.scope.remove_orphans(names, constants_only=constants_only)
+
+
+class Sequencer(Batch):
+    """Gathers new nodes in the order in which they run, all named after one thing."""
+
+    def __init__(self, scope: GraphEdit) -> None:
+        super().__init__(scope)
+        self.start("")
+
+    def start(self, like: str) -> None:
+        self.like = like
+        self.nodes: list[Node] = []
+
+    def op(self, op_type: str, *inputs: str, **attributes: Any) -> str:
+        """Returns the name of its result."""
+        self.nodes.append(self.node(op_type, inputs, self.like, **attributes))
+        return self.nodes[-1].outputs[0]
 
 
 def stem(node: Node) -> str:

@@ -1,6 +1,7 @@
 """Sets the shapes of inputs, and brings the recorded shapes that follow from them up to date."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 from onnxsmith.analysis.running.uses import required_inputs
 from onnxsmith.model import Edit, GraphEdit, Model, Scope, Size, Sizes, Type, ValueInfo
@@ -23,10 +24,16 @@ def input_shapes(model: Model) -> dict[str, Sizes]:
 
 
 def set_input_shapes(edit: Edit, shapes: Mapping[str, Sizes | None]) -> None:
-    for name, shape in shapes.items():
-        info = edit.main.input(name)
-        if info and info.type:
-            edit.main.set_type(name, reshaped(info.type, shape))
+    def shaped(info: ValueInfo) -> ValueInfo:
+        new = info.type and info.name in shapes and reshaped(info.type, shapes[info.name])
+        return replace(info, type=new) if new and new != info.type else info
+
+    graph = edit.main.graph
+    edit.main.update(
+        inputs=graph.inputs.mapped(shaped),
+        outputs=graph.outputs.mapped(shaped),
+        value_info=graph.value_info.mapped(shaped),
+    )
 
 
 def refresh(edit: Edit, before: Model, guess: Guess) -> None:

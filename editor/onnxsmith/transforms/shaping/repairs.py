@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from onnxsmith.model import Attribute, DType, Edit, GraphEdit, Node
-from onnxsmith.transforms.rewriting.batch import Batch, stem
+from onnxsmith.transforms.rewriting.batch import Batch, Sequencer, stem
 from onnxsmith.transforms.rewriting.refusal import named
 from onnxsmith.transforms.shaping.following import Trail
 from onnxsmith.transforms.shaping.site import Renumber, Repeat, Scale, Stuck
@@ -26,18 +26,16 @@ def repair(edit: Edit, trail: Trail, size: int | str) -> tuple[list[str], list[t
     return repaired, stuck
 
 
-class _Mender(Batch):
+class _Mender(Sequencer):
     def __init__(
         self, scope: GraphEdit, trail: Trail, size: int | str, measured: dict[int, str]
     ) -> None:
         super().__init__(scope)
         self.trail, self.size = trail, size
         self.measured = measured  # the value that holds the batch size, by main graph or function
-        self._before: list[Node] = []
-        self._stem = ""
 
     def mend(self, old: Node) -> None:
-        self._before, self._stem = [], stem(old)
+        self.start(stem(old))
         node = old
         for each in self.trail.repairs[old.id]:
             if isinstance(each, Renumber) and not node.input(each.slot):
@@ -51,14 +49,10 @@ class _Mender(Batch):
             else:
                 inputs[each.slot] = self._with_element(inputs[each.slot], each)
             node = replace(node, inputs=tuple(inputs))
-        self.put(old, *self._before, node)
-
-    def _op(self, op_type: str, *inputs: str, **attributes: object) -> str:
-        self._before.append(self.node(op_type, inputs, self._stem, **attributes))
-        return self._before[-1].outputs[0]
+        self.put(old, *self.nodes, node)
 
     def _sizes(self, sizes: list[int], dtype: int = DType.INT64) -> str:
-        return self.constant(sizes, f"{self._stem}/sizes", dtype)
+        return self.constant(sizes, f"{self.like}/sizes", dtype)
 
     def _with_element(self, name: str, change: Scale | Renumber) -> str:
         stored, index = self.scope.constant(name), change.index
@@ -72,7 +66,7 @@ class _Mender(Batch):
             return self._vector(stored.flat().tolist(), index, fixed, factor, dtype)
         size = self._times_batch(factor) if fixed is None else self._sizes([fixed], dtype)
         order = [change.length if each == index else each for each in range(change.length)]
-        return self._op("Gather", self._op("Concat", name, size, axis=0), self._sizes(order))
+        return self.op("Gather", self.op("Concat", name, size, axis=0), self._sizes(order))
 
     def _vector(
         self, sizes: list[int], index: int, fixed: int | None, factor: int, dtype: int
@@ -82,18 +76,18 @@ class _Mender(Batch):
         if fixed is not None:
             return self._sizes([*head, fixed, *tail], dtype)
         parts = [head and self._sizes(head), self._times_batch(factor), tail and self._sizes(tail)]
-        return self._op("Concat", *(part for part in parts if isinstance(part, str)), axis=0)
+        return self.op("Concat", *(part for part in parts if isinstance(part, str)), axis=0)
 
     def _repeated(self, name: str, repeat: Repeat) -> str:
         if self.trail.old > 1:
             rows = self._sizes(list(range(repeat.rows)))
-            name = self._op("Gather", name, rows, axis=repeat.axis)
+            name = self.op("Gather", name, rows, axis=repeat.axis)
         if self.size == 1 or (repeat.broadcasts and repeat.rows == 1):
             return name
         fixed = self.size if isinstance(self.size, int) else None
         times = self._vector([1] * repeat.rank, repeat.axis, fixed, 1, DType.INT64)
         expands = repeat.rows == 1 and (self.scope.opset() or 0) >= 8
-        return self._op("Expand" if expands else "Tile", name, times)
+        return self.op("Expand" if expands else "Tile", name, times)
 
     def _times_batch(self, factor: int) -> str:
         top = list(self.scope.outward())[-1]
@@ -109,4 +103,4 @@ class _Mender(Batch):
             batch.commit()
             self.measured[top.id] = size.outputs[0]
         one = self.measured[top.id]
-        return one if factor == 1 else self._op("Mul", one, self._sizes([factor]))
+        return one if factor == 1 else self.op("Mul", one, self._sizes([factor]))

@@ -86,7 +86,7 @@ class Site:
 
     def dims_of(self, name: str) -> Dims | None:
         shape = self.facts.shape(self.scope, name)
-        return shape and tuple(size if isinstance(size, int) else None for size in shape)
+        return None if shape is None else tuple(n if isinstance(n, int) else None for n in shape)
 
     def dims(self, slot: int) -> Dims:
         return self._known(self.node.input(slot))
