@@ -139,3 +139,8 @@ def ancestors(box: Box) -> Iterator[Module]:
     while module is not None:
         yield module
         module = module.parent
+
+
+def lineage(box: Box) -> list[Box]:
+    """The box, then each module around it."""
+    return [box, *ancestors(box)]

@@ -7,7 +7,7 @@ from heapq import heappop, heappush
 
 from onnxsmith.layout.cards import Cards, Measure, estimate
 from onnxsmith.layout.diagram import Diagram, Options
-from onnxsmith.layout.items import Box, Item, Module, Origin, ancestors
+from onnxsmith.layout.items import Box, Item, Module, Origin, ancestors, lineage
 from onnxsmith.layout.layered import Layout, Sketch, arrange, revise
 from onnxsmith.layout.layered.sketch import Point, Rect
 from onnxsmith.layout.plan import Plan, around, shifted
@@ -278,7 +278,7 @@ class Scene:
     def locate(self, box: Box) -> tuple[Sheet, int, Point] | None:
         """The sheet that shows a box, its number there, and the origin of that sheet."""
         box = self.shown(box)
-        path = [box, *ancestors(box)][::-1]
+        path = lineage(box)[::-1]
         if path[0] is not self.diagram.root:
             return None
         sheet, x, y = self.top, 0.0, 0.0

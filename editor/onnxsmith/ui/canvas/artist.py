@@ -254,9 +254,10 @@ class Artist:
         ratio = self.ratio
         scale = self.camera.zoom * ratio
         dx, dy = seen.transform.dx() * ratio, seen.transform.dy() * ratio
+        image_of = card_art.card_images(self.colours, scale, ratio)
         painter.resetTransform()
         for index in seen.cards:
-            image = card_art.card_image(sheet.cards[index], self.colours, scale, ratio)
+            image = image_of(sheet.cards[index])
             x = round(rects[index][0] * scale + dx) - card_art.BLEED
             y = round(rects[index][1] * scale + dy) - card_art.BLEED
             painter.drawImage(QPointF(x / ratio, y / ratio), image)

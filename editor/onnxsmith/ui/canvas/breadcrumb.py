@@ -13,7 +13,9 @@ from onnxsmith.ui.widgets import label, menu_text
 
 class Breadcrumb(QFrame):
     def __init__(self, stage: Stage) -> None:
-        super().__init__(objectName="breadcrumb", accessibleName="Breadcrumb")
+        super().__init__()
+        self.setObjectName("breadcrumb")
+        self.setAccessibleName("Breadcrumb")
         self._stage = stage
         self._shown: object = None
         self._row = QHBoxLayout(self)

@@ -36,7 +36,8 @@ from onnxsmith.ui.document import Document
 from onnxsmith.ui.theme import theme
 from onnxsmith.ui.widgets import tooltip
 
-Button, Modifier = Qt.MouseButton, Qt.KeyboardModifier
+Button = Qt.MouseButton
+Modifier = Qt.KeyboardModifier
 _ADDING = Modifier.ShiftModifier | Modifier.ControlModifier
 _PORTS_FROM = 0.5
 _EDGE_SLACK = 5.0

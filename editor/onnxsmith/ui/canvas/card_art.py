@@ -1,6 +1,7 @@
 """Paints one box: a card, the title of a frame, or a badge."""
 
-from functools import lru_cache
+from collections.abc import Callable
+from functools import lru_cache, partial
 from math import ceil
 
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
@@ -15,6 +16,7 @@ RADIUS = 6.0
 BLEED = 2
 """Device pixels around the image of a card, for its border."""
 BADGE_HEIGHT = 16.0
+_KEPT_AT_FULL_SIZE = 800
 _TITLE_BASELINE = 17.6
 _ROW_BASELINE = 12.0
 _PILLS = (Family.INPUT, Family.OUTPUT)
@@ -82,9 +84,14 @@ def _paint_rows(painter: QPainter, card: Card, colours: Colours) -> None:
         painter.drawText(QPointF(left, y), row.text)
 
 
-@lru_cache(maxsize=600)
-def card_image(card: Card, colours: Colours, scale: float, ratio: float) -> QImage:
-    """`scale` is in device pixels. Copying an image is ten times quicker than painting a card."""
+@lru_cache(maxsize=2)
+def card_images(colours: Colours, scale: float, ratio: float) -> Callable[[Card], QImage]:
+    """Copying an image is far quicker than painting a card. `scale` is in device pixels."""
+    most = max(int(_KEPT_AT_FULL_SIZE / scale**2), 16)
+    return lru_cache(maxsize=most)(partial(_card_image, colours, scale, ratio))
+
+
+def _card_image(colours: Colours, scale: float, ratio: float, card: Card) -> QImage:
     width, height = (ceil(side * scale) + 2 * BLEED for side in (card.width, card.height))
     image = QImage(width, height, QImage.Format.Format_ARGB32_Premultiplied)
     image.fill(0)

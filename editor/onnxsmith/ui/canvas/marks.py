@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from PySide6.QtGui import QColor
 
 from onnxsmith.layout.diagram import Diagram
-from onnxsmith.layout.items import Box, Item, Module, Role, ancestors
+from onnxsmith.layout.items import Box, Item, Module, Role, ancestors, lineage
 from onnxsmith.model.text import short_count
 from onnxsmith.ui.document import Badge, Overlay, Selected
 
@@ -73,7 +73,7 @@ class Marks:
             tints: dict[Box, QColor] = {}
             for node, tint in overlay.tints.items():
                 for item in _holders(diagram, node):
-                    for box in (item, *ancestors(item)):
+                    for box in lineage(item):
                         if box in tints and _strength(tints[box]) >= _strength(tint):
                             break
                         tints[box] = tint

@@ -200,7 +200,7 @@ class Stage(QObject):
 
 def _drop_scene(visit: Visit) -> None:
     if visit.scene is not None:
-        visit.scene, visit.expansion = None, visit.scene.expansion
+        visit.expansion, visit.scene = visit.scene.expansion, None
 
 
 def _abandon(jobs: list[Job]) -> None:

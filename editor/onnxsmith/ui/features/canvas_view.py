@@ -186,7 +186,9 @@ def _expand(canvas: Canvas) -> None:
 
 def _module_to_collapse(canvas: Canvas) -> Module | None:
     box = keys.current_box(canvas)
-    module = box if isinstance(box, Module) and box.expanded else box and box.parent
+    if box is None:
+        return None
+    module = box if isinstance(box, Module) and box.expanded else box.parent
     return module if module is not None and module.parent is not None else None
 
 

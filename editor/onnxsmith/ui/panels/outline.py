@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -13,7 +13,7 @@ from PySide6.QtWidgets import QFrame, QHeaderView, QTreeWidget, QTreeWidgetItem
 from onnxsmith.layout.diagram import Diagram, Options
 from onnxsmith.layout.digest import totals
 from onnxsmith.layout.families import Family, family_of
-from onnxsmith.layout.items import Box, Item, Module, Role, ancestors
+from onnxsmith.layout.items import Box, Item, Module, Role, ancestors, lineage
 from onnxsmith.layout.wording import clipped
 from onnxsmith.model import Function
 from onnxsmith.model.text import short_count
@@ -42,7 +42,10 @@ class OutlinePanel(QTreeWidget):
     """Rows are made when their parent is opened, and kept through edits."""
 
     def __init__(self, window: Window) -> None:
-        super().__init__(accessibleName="Outline", headerHidden=True, columnCount=2, indentation=13)
+        super().__init__(columnCount=2)
+        self.setAccessibleName("Outline")
+        self.setHeaderHidden(True)
+        self.setIndentation(13)
         self.setUniformRowHeights(True)
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
@@ -201,7 +204,7 @@ class OutlinePanel(QTreeWidget):
             return
         items = items_at(diagram, selection)
         branch = self._root
-        for box in _path_to(items[0]) if items else ():
+        for box in lineage(items[0])[-2::-1] if items else ():
             branch.row.setExpanded(True)
             branch = next((each for each in branch.children if each.entry is box), branch)
         self._is_choosing = True
@@ -210,10 +213,6 @@ class OutlinePanel(QTreeWidget):
         else:
             self.setCurrentItem(branch.row)
         self._is_choosing = False
-
-
-def _path_to(item: Item) -> Iterator[Box]:
-    return reversed([item, *ancestors(item)][:-1])
 
 
 def _key(entry: Entry) -> object:
