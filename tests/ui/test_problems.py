@@ -10,6 +10,7 @@ import onnxsmith
 from onnxsmith.analysis.findings import Analyser
 from onnxsmith.errors import Error
 from onnxsmith.transforms import find_transform
+from onnxsmith.ui.document import Document
 from onnxsmith.ui.problems.live import Live
 from tests.support.models import corpus, corpus_path, parse
 from tests.support.window import (
@@ -224,3 +225,13 @@ def test_a_failed_check_is_not_shown_as_a_clean_one(window, monkeypatch):
     show(window, corpus("mlp"))
     assert "not enough memory" in open_panel(window).table.placeholder
     assert count_button(window).text() == "Not checked"
+
+
+def test_the_analysis_waits_for_the_drawing(window):
+    document = Document(corpus("mlp"), window.jobs)
+    live, looks = Live.of(document), []
+    live.start_when(lambda: looks.append(False))
+    wait_until(lambda: len(looks) > 3)
+    assert not window.jobs.running and not live.is_current
+    live.start_when(lambda: True)
+    wait_until(lambda: live.is_current)

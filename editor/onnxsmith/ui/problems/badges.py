@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import TypeVar
 
 from onnxsmith.analysis.problems import Problem
@@ -10,6 +11,7 @@ from onnxsmith.ui.document import Badge, Overlay
 
 K = TypeVar("K")
 _MOST_IN_A_TIP = 4
+_MOST_BADGES = 2000  # the canvas places each one again after every edit
 
 
 @dataclass
@@ -72,15 +74,8 @@ def _around(scope_id: int, holders: dict[int, list[tuple[int, int]]]) -> Iterato
 
 
 def _badges(marked: dict[K, list[Problem]]) -> dict[K, Badge]:
-    """One problem may mark 100,000 nodes, which then share a badge."""
-    shared: dict[tuple[int, ...], Badge] = {}
-    badges = {}
-    for key, problems in marked.items():
-        identity = tuple(map(id, problems))
-        if identity not in shared:
-            shared[identity] = _badge(problems)
-        badges[key] = shared[identity]
-    return badges
+    """The first ones, which are those of errors."""
+    return {key: _badge(problems) for key, problems in islice(marked.items(), _MOST_BADGES)}
 
 
 def _badge(problems: list[Problem]) -> Badge:
