@@ -66,6 +66,14 @@ def test_a_wrong_entry_is_refused_where_it_is_typed(window, document):
     assert "Concat needs" in ui.edit_attribute(window, "axis", "")
 
 
+def test_an_attribute_of_the_wrong_kind_is_mended(window):
+    document = show(window, corpus("bad_attributes"))
+    ui.select_node(window, "LeakyRelu_0")
+    ui.click(window, "Store as float")
+    stored = document.model.to_proto().graph.node[0].attribute[0]
+    assert (stored.type, stored.f, stored.HasField("i")) == (stored.FLOAT, 1, False)
+
+
 def test_a_dtype_attribute_is_a_list_of_names(window, document):
     ui.select_node(window, "cast")
     assert ui.text(window, "attribute:to") == "float32"

@@ -85,6 +85,14 @@ def test_figures_of_an_earlier_tensor_never_arrive(view):
     assert view.figures["Max"].text() == "9"
 
 
+def test_measuring_stops_out_of_sight_and_starts_again(view):
+    view.set_tensor(Tensor("huge", DType.UINT8, (1 << 40,), Counting()))
+    view.hide()
+    wait_until(lambda: not view._jobs.running, 30)
+    view.show()
+    assert view._jobs.running and view.figures["Max"].text() == "…"
+
+
 def test_odd_arrays(view):
     view.set_tensor(np.zeros((0, 3)))
     assert view.remark.text() == "It holds no values." and not view.table.isVisible()

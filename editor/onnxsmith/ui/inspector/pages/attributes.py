@@ -94,7 +94,8 @@ class _Editor:
         self.kind = sample.kind if sample else spec.kind if spec else Kind.UNDEFINED
 
     def rows(self) -> Iterator[Row]:
-        wrong = self.stray or (self.required and not self.is_set)
+        mending = self._mending()
+        wrong = self.stray or mending or (self.required and not self.is_set)
         default = self.spec is not None and self.spec.default is not None
         verb = "Reset" if default else "Remove"
         reset = Tool("close", f"{verb} {self.name}", self.remove, self.is_set)
@@ -103,12 +104,21 @@ class _Editor:
             f"attribute:{self.name}",
             self.name + " (?)" * self.stray,
             [*self._cells(), reset] if self.alone else self._cells(),
+            mending,
             tip=self._tip(),
             tone="error" if wrong else "text" if self.is_set else "",
         )
         for place, graph in enumerate(graphs[1:], 1):
             link = Link(graph.name or "graph", self.subject.to_scope(graph.id))
             yield Row(f"attribute:{self.name}[{place}]", f"{self.name}[{place}]", [link])
+
+    def _mending(self) -> list[Cell]:
+        """For a value of the wrong kind, which confirming the same text would not change."""
+        attribute, wanted = self.attribute, self.spec.kind if self.spec else Kind.UNDEFINED
+        if attribute is None or wanted in (Kind.UNDEFINED, self.kind) or not is_brief(attribute):
+            return []
+        store = partial(self._change, attribute_text(attribute))
+        return [Link(f"Store as {KIND_NAMES[wanted]}", store, name=self.name)]
 
     def _tip(self) -> str:
         lines = [f"{self.name}: {KIND_NAMES.get(self.kind, 'any kind')}"]

@@ -31,11 +31,12 @@ def node_page(subject: Subject, node: Node) -> Page:
     sections = [
         _identity(subject, node),
         attributes_section(subject, [node], schema),
-        Section("inputs", "Inputs", _inputs(subject, node, schema), 30),
         Section("outputs", "Outputs", _outputs(subject, node, schema), 35),
         *_tensors(subject, node),
         metadata_section(subject, node.metadata, lambda: {"node": subject.document.ref(node)}),
     ]
+    if node.inputs or schema is None or schema.inputs:
+        sections.append(Section("inputs", "Inputs", _inputs(subject, node, schema), 30))
     if schema is not None:
         sections.append(documentation_section(schema))
     return Page(node.op_type or "Node", _origin(subject, node, schema), sections)

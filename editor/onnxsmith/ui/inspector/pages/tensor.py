@@ -1,5 +1,6 @@
 """The rows of a stored tensor, whether it is an initializer or lies in an attribute."""
 
+import math
 import re
 from collections.abc import Iterator
 from functools import partial
@@ -72,7 +73,7 @@ class TensorRows:
         size = f"{counted(tensor.size, 'value')}, {byte_size(tensor.nbytes)}"
         yield Row(self._prefix + "size", "Size", [Caption(size, "text")])
         if sparse is not None:
-            text = f"the others of {list(sparse.dims)} are zero"
+            text = f"{counted(math.prod(sparse.dims) - tensor.size, 'more value')}, all zero"
             yield Row(self._prefix + "sparse", "Sparse", [Caption(text, "text")])
         if tensor.is_external:
             yield Row(self._prefix + "location", "Data file", [Caption(tensor.location, "text")])
