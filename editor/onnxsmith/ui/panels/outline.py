@@ -9,6 +9,7 @@ from functools import cache
 from PySide6.QtCore import QRectF, Qt, QTimer
 from PySide6.QtGui import QColor, QFocusEvent, QIcon, QPainter, QPen, QPixmap, QShowEvent
 from PySide6.QtWidgets import QFrame, QHeaderView, QTreeWidget, QTreeWidgetItem
+from shiboken6 import invalidate
 
 from onnxsmith.layout.diagram import Diagram, Options
 from onnxsmith.layout.digest import totals
@@ -55,7 +56,10 @@ class OutlinePanel(QTreeWidget):
         self._window = window
         self._canvas: Canvas | None = None
         self._diagram: Diagram | None = None
-        self._root = _Branch(self.invisibleRootItem(), ())
+        root = self.invisibleRootItem()
+        self._root = _Branch(root, ())
+        # PySide misses this item's end, and would mistake the next object at its address for it.
+        self.destroyed.connect(lambda: invalidate(root))
         self._is_choosing = False
         self._soon = QTimer(self, singleShot=True)
         self._soon.timeout.connect(self._refresh)
