@@ -62,7 +62,7 @@ def show_problems(window, document):
 
 
 def run_and_look(window, document):
-    window.commands["run.run"].trigger()
+    window.commands["proof.run"].trigger()
     rest(window)
     document.reveal(document.scope.id, value="pooled")
 
