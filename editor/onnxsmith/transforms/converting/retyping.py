@@ -64,7 +64,7 @@ class Retyping:
         return False
 
     def key(self, scope: Scope, name: str) -> Key:
-        return (scope.definer(name) or scope).id, name
+        return (scope if scope.is_main else scope.definer(name) or scope).id, name
 
     def is_source(self, scope: Scope, name: str) -> bool:
         return bool(name) and self.facts.dtype(scope, name) == self.source

@@ -11,6 +11,7 @@ class Facts:
 
     def __init__(self, model: Model) -> None:
         self._model = model
+        self._dtypes: dict[tuple[int, str], int] = {}
 
     @cached_property
     def _inferred(self) -> dict[int, dict[str, Type]]:
@@ -25,8 +26,11 @@ class Facts:
         return scope.stored_type(name) if name else None
 
     def dtype(self, scope: Scope, name: str) -> int:
-        found = self.type(scope, name)
-        return found.dtype if found else DType.UNDEFINED
+        key = (scope.id, name)
+        if key not in self._dtypes:
+            found = self.type(scope, name)
+            self._dtypes[key] = found.dtype if found else DType.UNDEFINED
+        return self._dtypes[key]
 
     def shape(self, scope: Scope, name: str) -> Sizes | None:
         found = self.type(scope, name)
