@@ -9,15 +9,17 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 import onnxsmith
+from onnxsmith.analysis.running.dimensions import Dimensions
+from onnxsmith.analysis.running.setup import Setup
 from onnxsmith.transforms import find_transform
 from onnxsmith.ui.proof.image_dialog import ImageDialog
-from onnxsmith.ui.proof.inputs_table import VALUES
+from onnxsmith.ui.proof.inputs_table import VALUES, input_rows
 from onnxsmith.ui.proof.maps import MapView
 from onnxsmith.ui.proof.state import Proof
 from onnxsmith.workers.runtime import runtime_worker
 from tests.support import inspector
 from tests.support.canvas import click_edge
-from tests.support.models import as_bytes, parse
+from tests.support.models import as_bytes, corpus, corpus_names, parse
 from tests.support.proof import CHAIN, ENDLESS, OUT_OF_RANGE
 from tests.support.window import (
     LEFT,
@@ -102,6 +104,14 @@ def test_run_click_an_edge_and_read_its_values_until_an_edit_makes_them_stale(wi
     press(window, "F5")
     assert cells_on_show(window) == [[2, -3, 12], [0, 3, 0]]
     assert "run:stale" not in inspector.keys(window)
+
+
+def test_the_run_panel_describes_the_inputs_of_any_model():
+    for name in (*corpus_names("valid"), *corpus_names("broken")):
+        model = corpus(name)
+        dimensions = Dimensions(model)
+        rows = input_rows(model, Setup(), dimensions, dimensions.sizes())
+        assert {row.name for row in rows} >= dimensions.shapes.keys()
 
 
 def test_a_dimensions_field_sizes_the_run_and_the_outputs_can_be_saved(window, tmp_path):

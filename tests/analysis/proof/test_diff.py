@@ -28,8 +28,8 @@ def test_a_model_does_not_differ_from_itself_but_does_from_another(name):
 
 
 def test_weights_that_cannot_be_read_are_not_called_equal():
-    with pytest.raises(onnxsmith.Error, match="cannot be compared"):
-        onnxsmith.diff(corpus("external_missing"), corpus("external_missing"))
+    found = onnxsmith.diff(corpus("external_missing"), corpus("external_missing"))
+    assert found and all("cannot be compared" in str(each) for each in found)
 
 
 def test_where_the_weights_are_stored_is_no_difference(tmp_path):

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 
 from onnxsmith.analysis.deviation import deviation_of_blocks, error_text
 from onnxsmith.analysis.diff.differences import arrow, brief, description_changes
-from onnxsmith.errors import Error
 from onnxsmith.model import Attribute, DType, Kind, SparseTensor, Tensor, Type
 from onnxsmith.model.attribute_text import KIND_NAMES, attribute_text
 from onnxsmith.model.literals import tensor_text
@@ -26,10 +25,10 @@ def tensor_changes(old: Tensor, new: Tensor) -> Iterator[str]:
     if fault := old.fault() or new.fault():
         if same_type and old.data == new.data and not old.is_external:
             return
-        if same_type and old.fault() and new.fault() and old.is_external:
-            raise Error(f"The weights cannot be compared. {fault}")
         yield f"cannot be compared: {fault}"
-    elif same_type and old.strings == new.strings and same_content(old.data or b"", new.data or b""):
+    elif (
+        same_type and old.strings == new.strings and same_content(old.data or b"", new.data or b"")
+    ):
         return
     elif max(old.size, new.size) <= _SPELLED_OUT:
         yield arrow(tensor_text(old), tensor_text(new))

@@ -175,10 +175,8 @@ class Matching:
                 left = _free_chain(self.a, name_a, self.to_b)
                 right = _free_chain(self.b, name_b, self.to_a) if left else []
                 if right:
-                    aligner = SequenceMatcher(
-                        None, *(list(map(operator_of, c)) for c in (left, right))
-                    )
-                    for i, j, size in aligner.get_matching_blocks():
+                    before, after = ([operator_of(n) for n in each] for each in (left, right))
+                    for i, j, size in SequenceMatcher(None, before, after).get_matching_blocks():
                         for x, y in zip(left[i : i + size], right[j : j + size], strict=True):
                             self._pair(x, y)
         self._spread()

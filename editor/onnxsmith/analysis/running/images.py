@@ -69,7 +69,7 @@ class Picture:
         self._check(channels)
         image = _opened(self.path).convert({1: "L", 3: "RGB", 4: "RGBA"}[channels])
         image = image.resize((self.width, self.height), Resampling.BILINEAR)
-        pixels = np.asarray(image, np.float32).reshape(1, self.height, self.width, channels)
+        pixels: Array = np.asarray(image, np.float32).reshape(1, self.height, self.width, channels)
         if self.colours == "BGR":
             pixels = pixels[..., ::-1]
         pixels = (pixels - np.array(self.mean, np.float32)) / np.array(self.std, np.float32)

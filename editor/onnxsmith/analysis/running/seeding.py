@@ -176,7 +176,7 @@ def _table_rows(use: Use) -> int | None:
         dims = use.stored_dims(_EMBEDDING_TABLES[use.slot])
         return dims[0] if dims else None
     if use.is_at(0, "OneHot") and (depth := use.scope.tensor(use.node.input(1))):
-        return int(depth.flat()[0]) if depth.size else None
+        return int(depth.flat()[0]) if depth.size and not depth.fault() else None
     return None
 
 

@@ -51,7 +51,7 @@ def run(arguments: argparse.Namespace) -> int:
     say(_lines({"Inputs": done.inputs, "Outputs": done.outputs, "Values": asked}))
     say([f"Ran in {duration(done.seconds)}."])
     if arguments.find_nan:
-        say(map(str, found or ["No node gives NaN or infinity."]))
+        say([str(each) for each in found] or ["No node gives NaN or infinity."])
     elif any(map(odd_kinds, done.outputs.values())):
         say(["Not all outputs are finite. Add --find-nan to see where that starts."])
     return 1 if found else 0

@@ -82,7 +82,9 @@ class ComparePanel(PairPanel):
         self.follow()
 
     def _limit_field(self, name: str) -> QLineEdit:
-        field = QLineEdit(accessibleName=f"{name.capitalize()} tolerance", acceptDrops=False)
+        field = QLineEdit()
+        field.setAccessibleName(f"{name.capitalize()} tolerance")
+        field.setAcceptDrops(False)
         field.setToolTip(tooltip(_LIMITS[name]))
         field.setFixedWidth(self.fontMetrics().horizontalAdvance("0" * 8))
         field.editingFinished.connect(partial(self._set_limit, name))

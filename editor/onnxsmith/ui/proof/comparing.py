@@ -34,6 +34,7 @@ def compare(
         )
 
     proof.locating.clear()
+    proof.comparing.clear()  # or, if this is stopped, the last result would pass for its own
     proof.comparing.reference = reference
     proof.comparing.start("Comparing", work, done, failed)
 

@@ -42,6 +42,7 @@ class DiffPanel(PairPanel):
 
     def start_against(self, reference: Reference) -> None:
         model = self.main.document.model
+        self.task().clear()
         self.task().reference = reference
         self.task().start("Finding the differences", lambda: diff_models(reference.load(), model))
 

@@ -28,10 +28,13 @@ class ImageDialog(QDialog):
     """`picture` holds the settings once it is accepted."""
 
     def __init__(self, parent: QWidget, info: ValueInfo, picture: Picture) -> None:
-        super().__init__(parent, windowTitle="Image Settings")
+        super().__init__(parent)
+        self.setWindowTitle("Image Settings")
         self._info, self.picture = info, picture
-        self.width_field = QSpinBox(minimum=1, maximum=16384, accessibleName="Width")
-        self.height_field = QSpinBox(minimum=1, maximum=16384, accessibleName="Height")
+        self.width_field = QSpinBox(minimum=1, maximum=16384)
+        self.width_field.setAccessibleName("Width")
+        self.height_field = QSpinBox(minimum=1, maximum=16384)
+        self.height_field.setAccessibleName("Height")
         self.width_field.setValue(picture.width)
         self.height_field.setValue(picture.height)
         self.axes = _box(

@@ -128,7 +128,10 @@ class MapView(QWidget):
         self.grid = _Grid()
         self.caption = label(tone="muted")
         self.channels_last = QCheckBox("Channels last")
-        self.single = QToolButton(text="One", checkable=True, accessibleName="One map at a time")
+        self.single = QToolButton()
+        self.single.setText("One")
+        self.single.setCheckable(True)
+        self.single.setAccessibleName("One map at a time")
         self.single.setToolTip("One map at a time")
         self._steps = [self._step_button(-1, "Previous maps"), self._step_button(1, "Next maps")]
         self._controls = QWidget()
@@ -147,7 +150,10 @@ class MapView(QWidget):
         self.grid.picked.connect(self._pick)
 
     def _step_button(self, step: int, name: str) -> QToolButton:
-        button = QToolButton(text="›" if step > 0 else "\u2039", accessibleName=name, toolTip=name)
+        button = QToolButton()
+        button.setText("›" if step > 0 else "\u2039")
+        button.setAccessibleName(name)
+        button.setToolTip(name)
         button.clicked.connect(lambda: self._show(self._first + step * self._page))
         return button
 

@@ -36,9 +36,11 @@ def _figure(cost: Cost, name: str) -> float:
 class ProfilePanel(ProofPanel):
     def __init__(self, window: Window) -> None:
         super().__init__(window, "Profile")
-        self.grouping = QComboBox(accessibleName="Rows")
+        self.grouping = QComboBox()
+        self.grouping.setAccessibleName("Rows")
         self.grouping.addItems(["by node", "by operator type"])
-        self.colour_by = QComboBox(accessibleName="Colour the nodes by")
+        self.colour_by = QComboBox()
+        self.colour_by.setAccessibleName("Colour the nodes by")
         self.colour_by.addItems([title.lower() for title in TITLES.values()])
         self.export = QPushButton("Export CSV…")
         self.bar.addWidget(self.grouping)

@@ -59,7 +59,8 @@ def _references(window: Window) -> Iterator[Reference]:
 
 class ReferenceBox(QComboBox):
     def __init__(self, window: Window) -> None:
-        super().__init__(accessibleName="The other model", placeholderText="Choose a model")
+        super().__init__(placeholderText="Choose a model")
+        self.setAccessibleName("The other model")
         self._window = window
         self._listed: list[Reference] = []
         self._files: list[Reference] = []

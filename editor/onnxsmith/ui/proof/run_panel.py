@@ -65,7 +65,8 @@ class RunPanel(ProofPanel):
         self.follow()
 
     def _button(self, title: str, act: Any, tip: str) -> QPushButton:
-        button = QPushButton(title, toolTip=tooltip(tip))
+        button = QPushButton(title)
+        button.setToolTip(tooltip(tip))
         button.clicked.connect(lambda: act())
         self.bar.addWidget(button)
         return button

@@ -20,7 +20,8 @@ def _short(provider: str) -> str:
 
 class RuntimeButton(QPushButton):
     def __init__(self, window: Window) -> None:
-        super().__init__(accessibleName="Execution provider and custom operators")
+        super().__init__()
+        self.setAccessibleName("Execution provider and custom operators")
         self._window = window
         self._providers: list[str] = []
         self._choices = QMenu(self)

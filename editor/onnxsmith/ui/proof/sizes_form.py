@@ -17,7 +17,8 @@ class SizesForm(QScrollArea):
     reseeded = Signal(int)
 
     def __init__(self) -> None:
-        super().__init__(widgetResizable=True, accessibleName="Dimensions and seed")
+        super().__init__(widgetResizable=True)
+        self.setAccessibleName("Dimensions and seed")
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -30,7 +31,9 @@ class SizesForm(QScrollArea):
         self.seed.valueChanged.connect(self.reseeded)
 
     def _add(self, name: str, tip: str) -> QSpinBox:
-        field = QSpinBox(maximum=_LARGEST, accessibleName=shown(name), toolTip=tooltip(tip))
+        field = QSpinBox(maximum=_LARGEST)
+        field.setAccessibleName(shown(name))
+        field.setToolTip(tooltip(tip))
         metrics = self.fontMetrics()
         field.setFixedWidth(metrics.horizontalAdvance("0" * 9))
         room = metrics.horizontalAdvance("0" * 18)

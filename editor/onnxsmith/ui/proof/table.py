@@ -98,7 +98,8 @@ class Table(QTableView):
     visited = Signal(object)  # the row that was clicked, or reached by keyboard
 
     def __init__(self, name: str, columns: Sequence[Column], *, sortable: bool = True) -> None:
-        super().__init__(accessibleName=name, showGrid=False, wordWrap=False)
+        super().__init__(showGrid=False, wordWrap=False)
+        self.setAccessibleName(name)
         self.placeholder = ""
         self.cells = _Rows(self, columns)
         self.setModel(self.cells)

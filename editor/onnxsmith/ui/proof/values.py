@@ -81,7 +81,8 @@ class ValueView(QWidget):
         super().__init__()
         self._value: Any = None
         self._parts: list[Array] = []
-        self.part = QComboBox(accessibleName="Part of the value")
+        self.part = QComboBox()
+        self.part.setAccessibleName("Part of the value")
         self.maps = MapView()
         self.tensor = TensorView(jobs, rows=8)
         column = QVBoxLayout(self)
