@@ -126,6 +126,28 @@ def test_the_node_is_found_inside_a_loop_and_inside_a_function():
     assert compare(text, "2.0", "3.0", {"x": "-1"}).divergence.first.node.name == "inner"
 
 
+def test_a_value_is_compared_with_its_namesake_and_not_with_its_quantized_form():
+    new = """[scale] codes = Mul(x, fine) ten = Constant<value_float = 10.0>()
+      scaled = Div(codes, ten)"""
+    other = CHAIN.replace("[scale] scaled = Mul(x, w)", new).replace("Neg", "Abs")
+    other = other.replace("w = {2, 3, 4}", "fine = {20, 30, 40}")
+    result = onnxsmith.compare(parse(CHAIN), parse(other), {"x": "1"})
+    assert result.divergence.first.node.name == "flip"
+
+
+def test_a_model_that_amplifies_the_optimizers_rounding_is_compared_without_it():
+    # The optimizer folds the Mul into the Conv's weight, which rounds otherwise.
+    text = """g (float[1, 1, 500] x) => (float[1, 1, 500] y)
+      <float[1, 1, 1] w = {0.3}, float k = {700001.0}> {
+      c = Conv(x, w) m = Mul(c, k) y = Sin(m) }"""
+    unfused = (
+        "f = Flatten<axis = 0>(c) m = Mul(f, k) s = Sin(m) size = Shape(x) y = Reshape(s, size)"
+    )
+    result = compare(text, "m = Mul(c, k) y = Sin(m)", unfused)
+    assert result.same and "optimizations alone" in result.notes[0]
+    assert not compare(text, "Sin", "Cos").same
+
+
 def test_a_fixed_dimension_of_either_model_decides_an_open_one():
     fixed, opened = parse(CHAIN.replace("N", "5", 2)), parse(CHAIN)
     for pair in ((fixed, opened), (opened, fixed)):

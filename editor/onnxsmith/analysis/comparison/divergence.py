@@ -116,6 +116,7 @@ class _Search:
         # A value that is read under its old name is that value, even after a fusion.
         renumbered = sum(new != old and new in computed for new, old in matched.items())
         if renumbered * 10 <= len(matched):
+            matched = {new: old for new, old in matched.items() if not b.producer(old)}
             matched |= {name: name for name in computed}
         if b.is_main:
             matched |= {new: old for new, old in self.outputs.items() if old in computed}

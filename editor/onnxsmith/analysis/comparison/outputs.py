@@ -104,6 +104,11 @@ class Comparison:
     def notes(self) -> list[str]:
         """What the verdict does not prove."""
         notes = []
+        if not self.a.optimized:
+            notes.append(
+                f"onnxruntime’s optimizations alone move the outputs of {self.names[0]} past the "
+                "tolerance, so both ran without them."
+            )
         if random := [pair for pair in self.outputs if pair.random]:
             nodes = (*self.a.program.random_nodes, *self.b.program.random_nodes)
             operators = ", ".join(sorted({node.op_type for node in nodes}))
@@ -168,4 +173,20 @@ def compare_models(
             runs.append(Run(program_for(model), given, settings or Settings()))
         except RunFailed as failure:
             raise RunFailed(f"Cannot run {name}: {failure}", model, failure.node) from None
-    return Comparison(runs[0], runs[1], tolerance or Tolerance(), names)
+    comparison = Comparison(runs[0], runs[1], tolerance or Tolerance(), names)
+    return _without_optimizer_noise(comparison) if comparison.diverges else comparison
+
+
+def _without_optimizer_noise(comparison: Comparison) -> Comparison:
+    """Some models amplify rounding so much that any other fusion of their nodes changes the output.
+
+    If the reference disagrees with itself for that reason, only unoptimized runs can be compared.
+    """
+    tolerance, names = comparison.tolerance, comparison.names
+    try:
+        plain = comparison.a.unoptimized()
+        if Comparison(plain, comparison.a, tolerance, names).same:
+            return comparison
+        return Comparison(plain, comparison.b.unoptimized(), tolerance, names)
+    except RunFailed:  # some operators run only once they are fused or folded
+        return comparison

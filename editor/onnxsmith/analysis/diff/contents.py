@@ -46,7 +46,8 @@ def _size_of_change(old: Tensor, new: Tensor) -> str:
     count = f"{found.outside:,} of {found.size:,} values differ{'s' * (found.outside == 1)}"
     if old.dtype == DType.STRING:
         return count
-    return f"{count}, by at most {error_text(found.absolute)} (relative norm {error_text(found.overall)})"
+    largest, overall = error_text(found.absolute), error_text(found.overall)
+    return f"{count}, by at most {largest} (relative norm {overall})"
 
 
 def sparse_changes(old: SparseTensor, new: SparseTensor) -> Iterator[str]:

@@ -62,12 +62,15 @@ class Program:
     def watched(self) -> Variant:
         return Variant(self.tagged_model)
 
-    def run(self, inputs: Mapping[str, Any], settings: Settings) -> tuple[dict[str, Any], float]:
-        """Run it as an application would: names as they are, and all optimizations on."""
+    def run(
+        self, inputs: Mapping[str, Any], settings: Settings, *, optimized: bool = True
+    ) -> tuple[dict[str, Any], float]:
+        """By default as an application would: names as they are, and all optimizations on."""
         request = replace(
             self.plain.request(inputs, settings),
-            optimized=True,
-            keep_session=not self.random_nodes,  # a used session would go on to other draws
+            optimized=optimized,
+            # A used session would go on to other draws.
+            keep_session=optimized and not self.random_nodes,
         )
         try:
             outputs, seconds = call("run", request)

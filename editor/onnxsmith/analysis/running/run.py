@@ -30,15 +30,26 @@ class Probe:
 class Run:
     """Inner values are computed again when asked for, with onnxruntime's optimizations off."""
 
-    def __init__(self, program: Program, inputs: Mapping[str, Any], settings: Settings) -> None:
+    def __init__(
+        self,
+        program: Program,
+        inputs: Mapping[str, Any],
+        settings: Settings,
+        *,
+        optimized: bool = True,
+    ) -> None:
         self.program = program
         self.model = program.model
         self.inputs = dict(inputs)
         self.settings = settings
         self.budget = BUDGET
-        self.outputs, self.seconds = program.run(inputs, settings)
+        self.optimized = optimized
+        self.outputs, self.seconds = program.run(inputs, settings, optimized=optimized)
         self.known_trace: Trace | None = None
         self._probe: Probe | None = None
+
+    def unoptimized(self) -> "Run":
+        return Run(self.program, self.inputs, self.settings, optimized=False)
 
     def trace(self) -> Trace:
         if self.known_trace is None:

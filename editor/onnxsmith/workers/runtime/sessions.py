@@ -37,7 +37,7 @@ def run(request: Request) -> tuple[dict[str, Any], float]:
     """The outputs, and the seconds that computing them took."""
     with _refusals():
         key = request.path, request.settings
-        session = _sessions.pop(key, None)
+        session = _sessions.pop(key, None) if request.keep_session else None
         if session is None:
             _make_room(for_session=request.keep_session)
             session = _open(request)
