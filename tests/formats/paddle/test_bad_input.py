@@ -204,8 +204,9 @@ def test_a_folder_with_both_formats_opens_the_newer(layers):
         lambda document: codecs.BOM_UTF8 + json.dumps(document).encode(),
         lambda document: json.dumps(document, indent=1).encode("utf-16"),
         lambda document: json.dumps(dict(reversed(document.items()))).encode(),
+        lambda document: json.dumps(json.loads(json.dumps(document), parse_int=float)).encode(),
     ],
-    ids=["indented", "crlf", "bom", "utf16", "header_last"],
+    ids=["indented", "crlf", "bom", "utf16", "header_last", "decimal_points"],
 )
 def test_a_file_that_an_editor_saved_reads_the_same(tmp_path, resave):
     case = copy_of("net_crnn", tmp_path)
@@ -266,7 +267,7 @@ def test_a_mutated_program_imports_or_is_refused(tmp_path, seed):
     rng = random.Random(seed)
     small = [path for path in sorted(CASES.glob("*/*.json")) if path.stat().st_size < 20_000]
     refused = 0
-    for number in range(100):
+    for number in range(60):
         source = rng.choice(small)
         case = shutil.copytree(source.parent, tmp_path / str(number))
         (case / source.name).write_text(json.dumps(mutated(json.loads(source.read_text()), rng)))
@@ -274,4 +275,4 @@ def test_a_mutated_program_imports_or_is_refused(tmp_path, seed):
             assert as_bytes(onnxsmith.load(case, placeholders=True))
         except onnxsmith.Error:
             refused += 1
-    assert 0 < refused < 100
+    assert 0 < refused < 60

@@ -95,7 +95,7 @@ def read_program(path: Path) -> Program:
     version = header.get("version")
     if version not in range(1, NEWEST_VERSION + 1):
         raise Error(
-            f"{path.name} has format version {version}. Versions 1 to {NEWEST_VERSION} "
+            f"{path.name} has format version {version!r}. Versions 1 to {NEWEST_VERSION} "
             "(Paddle 3.0 to 3.3) can be imported."
         )
     try:
@@ -168,6 +168,17 @@ def _attribute(attribute: Any) -> Any:
     tag, data = attribute["#"], attribute.get("D")
     if tag == "0.a_array":
         return [_attribute(each) for each in data]
+    if tag == "1.a_intarray":
+        return [_whole(each) for each in data]
+    if tag in ("0.a_i32", "0.a_i64", "0.a_index"):
+        return _whole(data)
     if tag == "1.a_scalar":
         return complex(*data[1:]) if len(data) > 2 else data[1]
     return complex(*data) if tag in ("0.a_c64", "0.a_c128") else data
+
+
+def _whole(number: Any) -> int:
+    """A tool that saved the file again may have written 3 as 3.0."""
+    if not isinstance(number, int | float) or not float(number).is_integer():
+        raise ValueError(f"{number!r} stands where a whole number belongs")
+    return int(number)

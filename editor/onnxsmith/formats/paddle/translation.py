@@ -26,7 +26,13 @@ _WITHOUT_EFFECT = frozenset(
     }
 )
 # The operand that an operator overwrites, where the trailing "_" does not mean the first.
-_OVERWRITTEN = {"assign_out_": 1, "assign_out": 1, "batch_norm_": None, "sync_batch_norm_": None}
+_OVERWRITTEN = {
+    "assign_out_": 1,
+    "assign_out": 1,
+    "array_pop": 0,
+    "batch_norm_": None,
+    "sync_batch_norm_": None,
+}
 
 
 def converter_for(kind: str) -> Converter | None:
@@ -61,6 +67,7 @@ class Translation:
         self.has_placeholders = False
         self.input_count = sum(op.kind in ("data", "feed") for op in program.operations)
         self.loop_depth = 0
+        self.declared = {each.id: each for op in program.walk() for each in op.results}
         self._buffers: dict[int, int] = {}
         self._positions = {op: at for at, op in enumerate(program.walk())}
         self._last_reads: dict[int, int] = {}

@@ -1,7 +1,7 @@
 """Branches, loops and tensor arrays."""
 
 from onnxsmith.builder import Builder, Value
-from onnxsmith.builder.idioms import to_rank
+from onnxsmith.builder.idioms import count_up, to_rank
 from onnxsmith.errors import Error
 from onnxsmith.formats.paddle.call import Call, Item, Results, converts
 from onnxsmith.formats.paddle.program import Declared
@@ -122,6 +122,13 @@ def _agreed(assumed: Sizes | None, found: Sizes | None) -> Sizes | None:
     )
 
 
+@converts("pylayer")
+def custom_layer(b: Builder, op: Call) -> Results:
+    """A layer with a backward pass of its own. The first region is its forward pass."""
+    op.unread.discard("backward_function_id")
+    return tuple(op.translation.run(op.operation.regions[0]))
+
+
 @converts("select_input")
 def select_input(b: Builder, op: Call) -> Value:
     if len(op.operation.operands) != 3:
@@ -166,6 +173,29 @@ def array_write(b: Builder, op: Call) -> Value:
 @converts("array_read", "slice_array_dense")
 def array_read(b: Builder, op: Call) -> Value:
     return b.op("SequenceAt", op[0], b.scalar(op.sizes(1)))
+
+
+@converts("array_pop")
+def array_pop(b: Builder, op: Call) -> Results:
+    array, index = op[0], op.get("index")
+    # The file gives the element rank 0, whatever it is. The array's own type knows better.
+    declared = op.translation.declared.get(op.operation.operands[0])
+    element = b.op("SequenceAt", array, index).refine(declared and [None] * len(declared.shape))
+    return b.op("SequenceErase", array, index), element
+
+
+@converts("slice_array")
+def slice_array(b: Builder, op: Call) -> Value:
+    array = _tensor(op[0])
+    places = b.op("Slice", count_up(b, _length(b, array)), op.sizes(1), op.sizes(2))
+    with b.subgraph("copy") as body:
+        trip, running = b.input("trip", DType.INT64, ()), b.input("running", DType.BOOL, ())
+        copied = b.input("copied", array.dtype)
+        copied.is_sequence = True
+        b.output(running)
+        element = b.op("SequenceAt", array, b.op("Gather", places, trip))
+        b.output(b.op("SequenceInsert", copied, element))
+    return b.loop(b.size(places, 0), True, [b.op("SequenceEmpty", dtype=int(array.dtype))], body)[0]
 
 
 @converts("array_to_tensor")

@@ -21,6 +21,8 @@ def _range(b: Builder, op: Call, axis: int) -> Value:
 
 def _linear(b: Builder, op_type: str, x: Value, step: Value, axis: int) -> Value:
     zero_point = b.full(b.shape(step), 0, DType.INT8)
+    if zero_point.array is not None:  # a copy, as onnxruntime cannot rewrite one that is shared
+        zero_point = b.constant(zero_point.array, name="zero_point")
     return b.op(op_type, x, step, zero_point, axis=None if axis < 0 else axis)
 
 
