@@ -161,8 +161,8 @@ def compare(window, path, clock):
         print(
             f"  zoom {zoom or 'fit':>5}: MiniLM {frames[zoom]:.1f}, large {large_frames[zoom]:.1f}"
         )
-    slowest = max(large_frames.values()) / max(frames.values())
-    results = [verdict("frames at the slowest zoom, times MiniLM's", slowest, 2)]
+    worst = max(large_frames[zoom] / frames[zoom] for zoom in ZOOMS)
+    results = [verdict("frames at the worst zoom, times MiniLM's", worst, 2)]
     for name, large in large_edits.items():
         what = f"{name} ({large:.0f} ms, MiniLM {edits[name]:.0f} ms), times MiniLM's"
         results.append(verdict(what, large / edits[name], 3))

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from functools import lru_cache
+from typing import NamedTuple
 
 from onnxsmith.layout.diagram import Diagram
 from onnxsmith.layout.families import Family, family_of
@@ -13,7 +14,8 @@ from onnxsmith.model.text import counted, short_count
 _MOST_PARTS = 6
 _MOST_DETAILS = 4
 _WORTH_DETAIL = 200
-_NUMBERING = re.compile(r"( \(part \d+\)|[._]\d+)(?=/|$)")
+_PIECE = re.compile(r" \(part \d+\)(?=/|$)")
+_NUMBERING = re.compile(r"[._]\d+(?=/|$)")
 _TELLING = (Family.LAYER, Family.CONTROL, Family.CUSTOM, Family.NORM, Family.ACTIVATION)
 
 
@@ -30,50 +32,59 @@ def _totals(nodes: int, parameters: int) -> str:
 
 def contents(diagram: Diagram, module: Module) -> list[tuple[str, str]]:
     """Its largest parts with their sizes or, if it has none, its main operators."""
-    total = diagram.summary(module).nodes
+    whole = _Part(module.name, [module], diagram.summary(module).nodes)
     rows = []
-    for kind, parts in _kinds(diagram, module, _MOST_PARTS).items():
-        rows.append(_row(diagram, kind, parts))
-        if len(parts) == 1 and diagram.summary(parts[0]).nodes > max(total / 2, _WORTH_DETAIL):
+    for kind, parts in _kinds(diagram, whole, _MOST_PARTS).items():
+        rows.append(_row(kind, parts))
+        if len(parts) == 1 and parts[0].nodes > max(whole.nodes / 2, _WORTH_DETAIL):
             inner = _kinds(diagram, parts[0], _MOST_DETAILS).items()
-            rows += [_row(diagram, *each, indent="     ") for each in inner]
-    return rows or _operators(module, total)
+            rows += [_row(*each, indent="     ") for each in inner]
+    return rows or _operators(module, whole.nodes)
 
 
-def _kinds(diagram: Diagram, module: Module, most: int) -> dict[str, list[Module]]:
+class _Part(NamedTuple):
+    """A module of the model, which may be drawn in several pieces."""
+
+    name: str
+    pieces: list[Module]
+    nodes: int
+
+
+def _kinds(diagram: Diagram, whole: _Part, most: int) -> dict[str, list[_Part]]:
     """Its largest parts, with those together that differ only by a number."""
-    total, parts = diagram.summary(module).nodes, _parts(module)
+    parts = _parts(diagram, whole)
     # A wrapper around one part says nothing. What is in that part does.
     while parts:
-        core = max(parts, key=lambda part: diagram.summary(part).nodes)
-        share, inner = diagram.summary(core).nodes / max(total, 1), _parts(core)
-        if not (share > 0.8 if len(parts) == 1 else share > 0.95 and inner):
+        at = max(range(len(parts)), key=lambda index: parts[index].nodes)
+        share, inner = parts[at].nodes / max(whole.nodes, 1), _parts(diagram, parts[at])
+        if not (share > 0.8 if len(parts) == 1 else share > 0.9 and inner):
             break
-        at = parts.index(core)
         parts[at : at + 1] = inner
-    kinds: dict[str, list[Module]] = defaultdict(list)
+    kinds: dict[str, list[_Part]] = defaultdict(list)
     for part in parts:
         kinds[_NUMBERING.sub("", part.name)].append(part)
-    sizes = {kind: sum(diagram.summary(each).nodes for each in kinds[kind]) for kind in kinds}
-    largest = sorted(kinds, key=sizes.__getitem__, reverse=True)[:most]
+    largest = sorted(kinds, key=lambda kind: -sum(part.nodes for part in kinds[kind]))[:most]
     return {kind: parts for kind, parts in kinds.items() if kind in largest}
 
 
-def _parts(module: Module) -> list[Module]:
-    parts = []
-    pending = module.children[::-1]
+def _parts(diagram: Diagram, whole: _Part) -> list[_Part]:
+    found: dict[str, list[Module]] = defaultdict(list)
+    pending = [child for piece in whole.pieces for child in piece.children][::-1]
     while pending:
         child = pending.pop()
         if isinstance(child, Module) and child.origin is Origin.RANGE:
             pending += reversed(child.children)
         elif isinstance(child, Module) and child.origin in (Origin.NAMES, Origin.REPEAT):
-            parts.append(child)
-    return parts
+            found[_PIECE.sub("", child.name)].append(child)
+    return [
+        _Part(name, pieces, sum(diagram.summary(piece).nodes for piece in pieces))
+        for name, pieces in found.items()
+    ]
 
 
-def _row(diagram: Diagram, kind: str, parts: list[Module], indent: str = "") -> tuple[str, str]:
+def _row(kind: str, parts: list[_Part], indent: str = "") -> tuple[str, str]:
     name = clipped(kind, 26) if len(parts) == 1 else f"{len(parts):,} × {clipped(kind, 26)}"
-    sizes = [diagram.summary(each).nodes for each in parts]
+    sizes = [part.nodes for part in parts]
     alike = len(parts) > 1 and len(set(sizes)) == 1
     return indent + name, f"{sizes[0]:,} nodes each" if alike else counted(sum(sizes), "node")
 

@@ -33,7 +33,9 @@ def named(widget: W, name: str) -> W:
 
 def tooltip(text: str) -> str:
     """Qt guesses whether a tooltip is HTML, so each is escaped and marked as such."""
-    return f'<p style="white-space: pre-wrap">{html.escape(shown(text))}</p>' if text else ""
+    # Where Qt may wrap, it makes the tooltip very narrow.
+    spacing = "pre" if all(len(line) <= 110 for line in text.splitlines()) else "pre-wrap"
+    return f'<p style="white-space: {spacing}">{html.escape(shown(text))}</p>' if text else ""
 
 
 def menu_text(text: str) -> str:

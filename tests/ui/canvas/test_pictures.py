@@ -51,15 +51,23 @@ def test_the_command_needs_no_display(tmp_path):
 
 
 def test_an_svg_holds_the_graph_as_text(render):
-    found = texts(render(small_net(), "net.svg"))
+    path = render(small_net(), "net.svg")
+    assert ElementTree.parse(path).find(".//{*}text").get("font-family").endswith("sans-serif")
+    found = texts(path)
     assert {"x", "MatMul", "4×4", "Relu", "Softmax", "y", "f32[batch×4]"} <= set(found)
 
 
 def test_a_models_text_stays_text_in_an_svg(render):
-    names = ["<script>a&b</script>", "bell\a\x00", "bad\udce8", "]]>\ufffe\uffff"]
+    names = [
+        "<script>a&b</script>",
+        "bell\a\x00",
+        "bad\udce8",
+        "]]>\ufffe\uffff",
+        'font-family="x"',
+    ]
     nodes = [Node.of("<b>Op</b>", names, ["y"])]
     path = render(model_of(nodes, inputs=names), "net.svg")
-    assert {"<script>a&b</script>", "<b>Op</b>"} <= set(texts(path))
+    assert {names[0], names[-1], "<b>Op</b>"} <= set(texts(path))
     assert not ElementTree.parse(path).findall(".//{*}script")
 
 

@@ -32,6 +32,8 @@ NAMES_BELOW = 0.5
 """Below this zoom the titles of frames cannot be read, and signposts stand in for them."""
 _SMALLEST_FRAME = 9.0
 """In pixels. The inside of a narrower frame is not painted, which bounds the cost of a view."""
+_SPECKS_BELOW = 0.035
+"""Below this zoom a node is less than a pixel high, and fewer frames are worth looking into."""
 _SMALL_SHEET = 150
 _EDGE_WIDTH = 1.15
 _NO_PEN, _NO_BRUSH = Qt.PenStyle.NoPen, Qt.BrushStyle.NoBrush
@@ -142,7 +144,8 @@ class Artist:
         return views
 
     def _is_open(self, rect: Rect) -> bool:
-        return min(rect[2] - rect[0], rect[3] - rect[1]) * self.detail >= _SMALLEST_FRAME
+        smallest = _SMALLEST_FRAME * (1 if self.detail >= _SPECKS_BELOW else 3)
+        return min(rect[2] - rect[0], rect[3] - rect[1]) * self.detail >= smallest
 
     def _pen(self, colour: QColor, width: float) -> QPen:
         """Qt has a much quicker way to draw lines that are one device pixel wide."""

@@ -1,7 +1,8 @@
 """The widget that shows a stage through a camera. `Canvas` adds the mouse and the keys."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
+from functools import partial
 
 from PySide6.QtCore import QPointF, Qt, Signal
 from PySide6.QtGui import QImage, QPainter, QPaintEvent, QResizeEvent
@@ -47,7 +48,8 @@ class Board(QWidget):
         self._visit: Visit | None = None
         self._anchors: list[framing.Anchor] = []
         self._pivot: tuple[Module, QPointF] | None = None
-        self._must_reveal = False
+        self._waiting: Callable[[], None] | None = None
+        """What to do once the scene is laid out."""
         self._picture = QImage()
         self._pictured: object = None
         self.stage.changing.connect(self._remember_view)
@@ -78,8 +80,9 @@ class Board(QWidget):
             highlight = highlight_of(scene.diagram, self.document.selection)
             self.subject = Subject(scene, self._type_of, marks, highlight)
             self._place_camera(scene)
-            if self._must_reveal:
-                self.reveal_selection()
+            waiting, self._waiting = self._waiting, None
+            if waiting is not None:
+                waiting()
         self.redraw()
 
     def _place_camera(self, scene: Scene) -> None:
@@ -90,7 +93,7 @@ class Board(QWidget):
             if kept.zoom < min(kept.zoom_to_fit(scene.bounds) / 2, _SMALLEST_ZOOM):
                 kept = None  # what was huge has become a speck
         elif visit is not self._visit and visit.options.only is None:
-            self._must_reveal |= bool(self.document.selection.nodes)
+            self._waiting = self._waiting or self.reveal_selection
         self._visit, self._pivot, self._untouched = visit, None, kept is None
         self._camera = kept or framing.first_view(scene, camera)
 
@@ -173,25 +176,27 @@ class Board(QWidget):
 
     def reveal_selection(self) -> None:
         scene, items = self.scene, self.selected_items()
-        self._must_reveal = scene is None
+        self._waiting = self.reveal_selection if scene is None else None
         if scene is None or not items:
             return
         if len(self.document.selection.nodes) <= 1:
             items = items[:1]  # a Constant node can be a row in thousands
-        closed = {m for item in items[:_MOST_REVEALED] for m in ancestors(item) if not m.expanded}
+        closed = _closed_around(items[:_MOST_REVEALED])
         if any(item.parent is None for item in items):
-            self._must_reveal = True
+            self._waiting = self.reveal_selection
             self.stage.leave_focus()
         elif closed and len(items) <= _MOST_REVEALED:
-            self._must_reveal = True
+            self._waiting = self.reveal_selection
             self.stage.set_expanded(closed, True)
         elif rect := self.rect_around(items):
             self.look(framing.revealing(self._camera, rect))
 
     def bring(self, boxes: Collection[Box]) -> None:
         """Show where some boxes begin, at a zoom at which they can be read."""
-        self.stage.set_expanded({module for box in boxes for module in ancestors(box)}, True)
-        if rect := self.rect_around(boxes):
+        if self.scene is not None and (closed := _closed_around(boxes)):
+            self._waiting = partial(self.bring, boxes)
+            self.stage.set_expanded(closed, True)
+        elif rect := self.rect_around(boxes):
             self.look(framing.beginning(self._camera, rect))
 
     def set_expanded(self, modules: Collection[Module], expanded: bool) -> None:
@@ -259,6 +264,10 @@ class Board(QWidget):
         with QPainter(self._picture) as painter:
             frames = Artist(painter, self.subject, self._camera, colours).paint()
             paint_signposts(painter, frames, self._camera, colours)
+
+
+def _closed_around(boxes: Iterable[Box]) -> set[Module]:
+    return {module for box in boxes for module in ancestors(box) if not module.expanded}
 
 
 def _within(at: float, size: float) -> float:

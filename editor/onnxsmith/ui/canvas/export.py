@@ -1,20 +1,22 @@
 """Writes a scene as a PNG, SVG or PDF file."""
 
+import re
 from collections.abc import Callable
 from math import ceil, sqrt
 from pathlib import Path
 
 from PySide6.QtCore import QBuffer, QIODevice, QMarginsF, QRect, QSize, QSizeF
-from PySide6.QtGui import QImage, QPageSize, QPainter, QPdfWriter
+from PySide6.QtGui import QFontInfo, QImage, QPageSize, QPainter, QPdfWriter
 from PySide6.QtSvg import QSvgGenerator
 
 from onnxsmith.errors import Error
 from onnxsmith.formats.atomic import atomic_file, check_target
+from onnxsmith.layout.cards import Face
 from onnxsmith.layout.plan import grown
 from onnxsmith.progress import advance
 from onnxsmith.ui.canvas.artist import Artist, Subject
 from onnxsmith.ui.canvas.camera import Camera
-from onnxsmith.ui.canvas.style import Colours
+from onnxsmith.ui.canvas.style import Colours, fonts
 
 _MARGIN = 24
 _DOTS_PER_INCH = 96
@@ -80,6 +82,12 @@ def _write_svg(buffer: QBuffer, subject: Subject, whole: Camera, colours: Colour
     generator.setViewBox(QRect(0, 0, size.width(), size.height()))
     with QPainter(generator) as painter:
         _paint(painter, subject, whole, colours)
+    # Qt may name the font by an alias of its own, and a browser would then choose one with serifs.
+    family = re.sub(r"[^\w -]", "", QFontInfo(fonts()[Face.ROW]).family())
+    choices = f"font-family=\"'{family}', Helvetica, Arial, sans-serif\"".encode()
+    drawing = re.sub(rb'font-family="[^"]*"', choices, bytes(buffer.data().data()))
+    buffer.close()
+    buffer.setData(drawing)
 
 
 def _write_pdf(buffer: QBuffer, subject: Subject, whole: Camera, colours: Colours) -> None:

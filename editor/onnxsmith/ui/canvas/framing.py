@@ -15,6 +15,7 @@ from onnxsmith.ui.canvas.camera import MARGIN, Camera, centre
 
 _LEGIBLE = 0.7
 _OVERVIEW_ZOOM = 1.25
+_CLEAR_OF_MINIMAP = 60
 _MOST_ANCHORS = 24
 
 
@@ -51,7 +52,9 @@ def first_view(scene: Scene, camera: Camera) -> Camera:
     middle = centre(opening)[across]
     if horizontal:
         return camera.holding((start, middle), QPointF(MARGIN, breadth / 2))
-    return camera.holding((middle, start), QPointF(breadth / 2, MARGIN))
+    spare = breadth - 2 * MARGIN - (opening[2] - opening[0]) * camera.zoom
+    aside = min(max(spare / 2, 0), _CLEAR_OF_MINIMAP)
+    return camera.holding((middle, start), QPointF(round(breadth / 2 - aside), MARGIN))
 
 
 def revealing(camera: Camera, rect: Rect) -> Camera:

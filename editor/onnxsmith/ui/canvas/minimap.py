@@ -66,7 +66,7 @@ class Minimap(QWidget):
         with QPainter(self) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.setPen(QPen(colours.border, 1))
-            painter.setBrush(faded(colours.body, 0.95))
+            painter.setBrush(colours.body)
             painter.drawRoundedRect(QRectF(self.rect()).adjusted(0.5, 0.5, -0.5, -0.5), 6, 6)
             inside = self.rect().adjusted(2, 2, -2, -2)
             painter.setClipRect(inside)

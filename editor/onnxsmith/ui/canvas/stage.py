@@ -22,7 +22,7 @@ from onnxsmith.ui.jobs import Job
 
 T = TypeVar("T")
 
-_AT_ONCE = 700
+_AT_ONCE = 200
 """So many nodes are laid out on the window's thread; more go to another."""
 _PATIENCE = 0.15
 _LAYING_OUT = "Laying out"

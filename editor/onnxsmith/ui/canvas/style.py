@@ -19,7 +19,7 @@ _STRONG = {
     Family.ACTIVATION: "#c2491f",
     Family.NORM: "#12796b",
     Family.POOL: "#7347b8",
-    Family.MATH: "#444e5e",
+    Family.MATH: "#4a566b",
     Family.LOGIC: "#5c701c",
     Family.CONTROL: "#b02f78",
     Family.CUSTOM: "#0e7194",
@@ -101,7 +101,7 @@ class Colours:
             self.coats[family] = Coat(colour, QColor("white"), rim, rim)
         for family, name in _PALE.items():
             colour = QColor(name)
-            header = mixed(self.body, colour, 0.3 if theme.dark else 0.17)
+            header = mixed(self.body, colour, 0.14 if theme.dark else 0.17)
             self.coats[family] = Coat(header, self.text, colour, mixed(self.canvas, colour, 0.65))
         module = QColor(_PALE[Family.MODULE])
         self.frames = [mixed(self.canvas, module, share) for share in (0.06, 0.12)]
