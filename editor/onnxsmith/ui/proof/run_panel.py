@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QHBoxLayout, QPushButton, QSplitter
 
 from onnxsmith.analysis.profiling.costs import duration
@@ -29,7 +30,7 @@ from onnxsmith.ui.widgets import tooltip
 from onnxsmith.ui.window import Window
 
 _OUTPUTS = (
-    Column("Output", lambda row: row.name),
+    Column("Output", lambda row: row.name, 12),
     Column("Type", lambda row: row.type, tone=lambda _: "muted"),
     Column("Values", lambda row: row.text, tone=lambda row: "" if row.finite else "error"),
 )
@@ -73,8 +74,9 @@ class RunPanel(ProofPanel):
 
     def _lay_out(self) -> None:
         tables = QSplitter(childrenCollapsible=False)
-        tables.addWidget(self.inputs)
-        tables.addWidget(self.outputs)
+        for table in (self.inputs, self.outputs):
+            table.setTextElideMode(Qt.TextElideMode.ElideRight)  # a gap would join two numbers
+            tables.addWidget(table)
         tables.setSizes([560, 400])
         body = QHBoxLayout()
         body.addWidget(self.sizes)

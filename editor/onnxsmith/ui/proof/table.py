@@ -143,7 +143,15 @@ class Table(QTableView):
                 self.cells.rows = rows
             else:
                 self.cells.sort(*self.cells.order)
+            if not self.isSortingEnabled():
+                self._fit_names()
         self.viewport().update()
+
+    def _fit_names(self) -> None:
+        """Leave what the first column does not need to the others."""
+        most = 24 * self.fontMetrics().horizontalAdvance("0")
+        needed = max(self.sizeHintForColumn(0), self.horizontalHeader().sectionSizeHint(0))
+        self.setColumnWidth(0, min(needed + 10, most))
 
     def follow(self, wanted: Callable[[Any], bool]) -> None:
         """Select the first such row, unless the selected one is such."""
