@@ -152,3 +152,25 @@ def test_float64_can_become_float32():
 def test_nothing_to_convert_is_no_change():
     model = cnn()
     assert onnxsmith.to_float32(model) is model
+
+
+def test_float16_resumes_after_the_softmax_that_a_large_mask_goes_into():
+    model = build("""g (float[1,2] x) => (float[1,2] y) <float[2] mask = {0, -1e6}> {
+        a = Add (x, mask)  b = Softmax (a)  y = MatMul (b, $w[2,2])
+    }""")
+    half = onnxsmith.to_float16(model)
+    assert_same_outputs(model, half, 1e-2)
+    assert Scopes(half).main.initializer("w").dtype == DType.FLOAT16
+
+
+def test_the_phase_of_a_faint_spectrum_is_not_zero_over_zero():
+    model = build("""g (float[1,3,1] x) => (float[1,3,1] y) {
+        spectrum = DFT (x)
+        real, imaginary = Split <axis=2, num_outputs=2> (spectrum)
+        ratio = Div (imaginary, real)
+        phase = Atan (ratio)
+        y = MatMul (phase, $w[1,1])
+    }""")
+    half = onnxsmith.to_float16(model)
+    assert_same_outputs(model, half, 1e-2, {"x": floats(1e-9, 5e-9, 2e-9).reshape(1, 3, 1)})
+    assert Scopes(half).main.initializer("w").dtype == DType.FLOAT16

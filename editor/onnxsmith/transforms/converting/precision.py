@@ -16,12 +16,15 @@ from onnxsmith.transforms.converting.outcome import KeepIoTypes, convert, whole_
 from onnxsmith.transforms.converting.retyping import Key, Retyping, extremes
 
 _NEED_PRECISION = (
-    *("Range", "CumSum", "DFT", "STFT", "NonMaxSuppression", "RoiAlign"),
+    *("Range", "CumSum", "NonMaxSuppression", "RoiAlign"),
     # Runtimes lack the float16 forms of these, as they do of a Scatter with a reduction.
     *("EyeLike", "HannWindow", "HammingWindow", "BlackmanWindow", "MeanVarianceNormalization"),
     *("QuantizeLinear", "DequantizeLinear", "Bernoulli", "Multinomial"),
     *("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"),
 )
+# Their results are small, however large their inputs.
+_BOUNDING = ("Softmax", "Sigmoid", "Tanh", "Sin", "Cos", "Log", "LayerNormalization")
+_LAYERS = ("Conv", "ConvTranspose", "MatMul", "Gemm", "RNN", "GRU", "LSTM")
 # Exporters write such numbers where they mean infinity: in masks, and as bounds.
 _MINUS_INFINITY, _INFINITY = -1e9, 1e30
 _FEW_ELEMENTS = 16
@@ -86,10 +89,13 @@ class _Everywhere(Retyping):
     def wants(self, scope: Scope, node: Node, group: Group) -> bool:
         names = [node.inputs[slot] for slot in group.inputs]
         fill = node.get("value") if node.is_op("ConstantOfShape") else None
-        if any(self._overflows(scope, name) for name in names) or (fill and self._exceeds(fill)):
-            self._unbounded |= {(scope.id, name) for name in node.outputs}
-        elif not any(self.key(scope, name) in self._unbounded for name in names):
+        if not (fill and self._exceeds(fill)) and not any(
+            self.key(scope, name) in self._unbounded or self._overflows(scope, name)
+            for name in names
+        ):
             return True
+        if not node.is_op(*_BOUNDING):
+            self._unbounded |= {(scope.id, name) for name in node.outputs}
         return self.keep(scope, node, f"its numbers may be too large for {dtype_name(self.target)}")
 
     def opens(self, scope: Scope, node: Node) -> bool:
@@ -116,10 +122,15 @@ class _Halving(_Everywhere):
         super().__init__(edit, DType.FLOAT, DType.FLOAT16)
         self._operators, self._nodes = operators, nodes
         self._counting = self._size_arithmetic()
+        self._spectra: set[Key] = set()
 
     def wants(self, scope: Scope, node: Node, group: Group) -> bool:
         if self._is_asked_to_stay(scope, node):
             return self.keep(scope, node, "as asked")
+        reads_spectrum = any(self.key(scope, name) in self._spectra for name in node.inputs)
+        if node.is_op("DFT", "STFT") or (reads_spectrum and not node.is_op(*_LAYERS)):
+            self._spectra |= {(scope.id, name) for name in node.outputs if name}
+            return self.keep(scope, node, "a spectrum has a wider range than float16")
         reduces = (
             node.is_op("ScatterElements", "ScatterND") and node.get("reduction", "none") != "none"
         )
