@@ -107,7 +107,7 @@ def pool(r: Draw, name: str) -> Any:
 
 @case("max_pool2d_with_index max_pool3d_with_index")
 def pool_with_index(r: Draw, name: str) -> Any:
-    count = int(name[8])
+    count, form = int(name[8]), r.pick("global", *["adaptive", "windows"] * 4)
     x = r.tensor([2, 2, *r.ints(count, 4, 8)], "int32").cast("float32")
     results = call(
         name,
@@ -115,8 +115,8 @@ def pool_with_index(r: Draw, name: str) -> Any:
         r.ints(count, 2, 4),
         r.ints(count, 1, 3),
         r.ints(count, 0, 1),
-        r.int(0, 9) == 0,
-        r.flag(),
+        form == "global",
+        form == "adaptive",
         r.flag(),
     )
     return results[: r.int(1, 2)]

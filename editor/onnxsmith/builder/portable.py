@@ -73,6 +73,8 @@ class PortableBuilder(Builder):
         self.narrowed: set[str] = set()  # operators that compute float64 data in float32
 
     def ops(self, op_type: str, count: int, /, *inputs: Operand, **attributes: Any) -> list[Value]:
+        if op_type == "MatMul" and (product := self._turned_by_vector(*inputs)):
+            return [product]
         allowed = _DTYPES.get(op_type)
         if allowed is None:
             return super().ops(op_type, count, *inputs, **attributes)
@@ -105,6 +107,15 @@ class PortableBuilder(Builder):
             self.cast(y, dtype) if at < kept and y.dtype == wide else y
             for at, y in enumerate(results)
         ]
+
+    def _turned_by_vector(self, x: Operand, y: Operand) -> Value | None:
+        """onnxruntime fuses a Transpose into MatMul, and then miscomputes with a vector."""
+        if not isinstance(x, Value) or not isinstance(y, Value) or len(y.shape or ()) != 1:
+            return None
+        source = cast[0] if (cast := x.made_by("Cast")) else x
+        if not source.made_by("Transpose"):
+            return None
+        return self.squeeze(self.op("MatMul", x, self.unsqueeze(y, [1])), [-1])
 
     def _before_12(self, op_type: str, dtype: int, inputs: tuple[Operand, ...]) -> Value | None:
         """These operators took fewer dtypes then."""

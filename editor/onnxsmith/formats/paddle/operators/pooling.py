@@ -76,6 +76,8 @@ def pool(b: Builder, op: Call) -> Value:
 def max_pool_with_index(b: Builder, op: Call) -> Results:
     x = op[0]
     kernel, adaptive = _kernel(op, x)
+    if op.get("global_pooling", False) and op.get("adaptive", False):
+        raise op.refusal("global_pooling", "with adaptive bins, Paddle would not pool at all")
     if adaptive:
         return (
             _adaptive_with_index(b, x, kernel) if op.is_read(1) else _adaptive(b, x, kernel, True)
