@@ -156,9 +156,8 @@ def reduction(r: Draw, name: str) -> Any:
         if r.int(0, 3) == 0
         else r.tensor(shape, dtype, -2, 2)
     )
-    extra = (
-        {"dtype": r.pick(None, "float64", "int32")} if name == "sum" and dtype in INTEGERS else {}
-    )
+    widens = name == "sum" and dtype in INTEGERS and 0 not in shape  # else Paddle forgets to
+    extra = {"dtype": r.pick(None, "float64", "int32")} if widens else {}
     return getattr(paddle, name)(x, axis=r.axes(shape) or None, keepdim=r.flag(), **extra)
 
 
@@ -221,7 +220,7 @@ def sorting(r: Draw, name: str) -> Any:
 
 @case("unique")
 def unique(r: Draw, name: str) -> Any:
-    shape = r.shape(1, 3)
+    shape = r.shape(1, 4)
     x = r.tensor(shape, "int32", 0, 2).cast(r.pick(*WIDE, *INDICES))
     axis = r.pick(None, r.axis(shape))
     # Along an axis, which of the equal slices gives the index is not defined.

@@ -99,7 +99,7 @@ def pool(r: Draw, name: str) -> Any:
         r.flag(),
         layout,
         kind,
-        r.int(0, 9) == 0,
+        not adaptive and r.int(0, 9) == 0,
         adaptive,
         algorithm,
     )
@@ -372,7 +372,8 @@ def detection(r: Draw, name: str) -> Any:
     if name == "nms":
         return call(name, r.feed(boxes(r, r.int(1, 30)), [1]), r.real(0.1, 0.7))
     if name == "roi_align":
-        regions, numbers = r.feed(boxes(r, total), [1]), r.feed(np.int32(counts))
+        corners = np.sort(boxes(r, total).reshape(-1, 2, 2), 1)  # swapped ones can give 0 / 0
+        regions, numbers = r.feed(corners.reshape(-1, 4), [1]), r.feed(np.int32(counts))
         return call(
             name,
             r.tensor([images, 2, 9, 11]),

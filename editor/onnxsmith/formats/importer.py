@@ -12,6 +12,7 @@ from onnxsmith.formats.onnx.text import Form
 from onnxsmith.model import Model
 
 HEAD_SIZE = 64 << 10
+NO_WEIGHTS = "weights-not-imported"  # stands for the data file of a model imported without them
 
 
 @dataclass(frozen=True)

@@ -81,6 +81,16 @@ def test_the_command_names_the_flag_that_imports_anyway(tmp_path, capsys):
     [
         ("pixel_shuffle", {"upscale_factor": 2, "data_format": "CHWN"}, "data_format = 'CHWN'"),
         ("dropout", {"p": 0.5, "is_test": True, "mode": "sideways"}, "mode = 'sideways'"),
+        (
+            "pool2d",
+            {
+                "pooling_type": "avg",
+                "kernel_size": [1, 1],
+                "adaptive": True,
+                "global_pooling": True,
+            },
+            "global_pooling = True",
+        ),
         ("relu", {"leak": 0.5}, "leak = 0.5"),
         ("maxout", {"axis": 1, "groups": 2**31}, "groups = 2147483648"),
         ("softmax", {"axis": 7}, "no axis 7"),
@@ -122,6 +132,7 @@ def test_the_structure_alone_is_marked_and_has_no_made_up_values(layers, tmp_pat
             "b": (30, 4),
         }
         assert all(each.fault() for each in model.graph.initializers)
+    assert "imported without its weights" in onnxsmith.check(model)[0].message
 
 
 @pytest.mark.parametrize("name", sorted(path.parent.name for path in CASES.glob("*/*.pdiparams")))

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from onnxsmith.analysis.problems import Problem, listed, node_text, quoted, within
+from onnxsmith.formats.importer import NO_WEIGHTS
 from onnxsmith.model import Attribute, Node, Scope, Scopes, SparseTensor, Tensor
 from onnxsmith.model.storage import Unavailable
 from onnxsmith.model.text import counted, shown
@@ -66,6 +67,10 @@ def check_tensors(scopes: Scopes) -> Iterator[Problem]:
     for location, group in missing.items():
         count = counted(len(group), "tensor")
         names = listed([each.name or each.tensor.name for each in group], 3)
+        if location == NO_WEIGHTS:
+            text = f"The model was imported without its weights ({count}: {names})."
+            yield group[0].problem("data-missing", text, "Import it again with its weights.")
+            continue
         text = f"Data file {quoted(location)} was not found ({count}: {names})."
         remedy = "Put the file beside the model and open it again, or locate it."
         yield group[0].problem("data-missing", text, remedy, "locate-data")

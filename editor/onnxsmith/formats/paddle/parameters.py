@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from onnxsmith.errors import Error, describe_os_error
-from onnxsmith.formats.importer import read_head
+from onnxsmith.formats.importer import NO_WEIGHTS, read_head
 from onnxsmith.formats.paddle.program import DTYPES_BY_CODE, Region
 from onnxsmith.formats.strangers import describe_stranger
 from onnxsmith.model import Entry, Tensor, dtype_name
@@ -17,7 +17,6 @@ from onnxsmith.progress import advance
 
 _SMALL = 256  # bytes; smaller parameters are read at once
 _LONGEST_DESCRIPTION = 1024
-NO_WEIGHTS = "weights-not-imported"
 
 
 def stored_parameters(program: Region) -> list[Tensor]:

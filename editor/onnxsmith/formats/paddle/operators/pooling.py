@@ -55,6 +55,8 @@ def _kernel(op: Call, x: Value) -> tuple[list[int], bool]:
     if any(gap != 1 for gap in op.get("dilations", ())):
         raise op.refusal("dilations", "dilated pooling is not supported")
     is_global, adaptive = op.get("global_pooling", False), op.get("adaptive", False)
+    if is_global and adaptive:
+        raise op.refusal("global_pooling", "with adaptive bins, Paddle would not pool at all")
     if is_global or adaptive:
         op.unread -= {"strides", "paddings", "padding_algorithm", "ceil_mode"}
     return [1] * (x.rank - 2) if is_global else kernel, is_global or adaptive
@@ -76,8 +78,6 @@ def pool(b: Builder, op: Call) -> Value:
 def max_pool_with_index(b: Builder, op: Call) -> Results:
     x = op[0]
     kernel, adaptive = _kernel(op, x)
-    if op.get("global_pooling", False) and op.get("adaptive", False):
-        raise op.refusal("global_pooling", "with adaptive bins, Paddle would not pool at all")
     if adaptive:
         return (
             _adaptive_with_index(b, x, kernel) if op.is_read(1) else _adaptive(b, x, kernel, True)

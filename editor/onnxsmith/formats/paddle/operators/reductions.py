@@ -157,10 +157,11 @@ def kthvalue(b: Builder, op: Call) -> Results:
 def unique(b: Builder, op: Call) -> Results:
     op.unread -= {"return_index", "return_inverse", "return_counts", "is_sorted"}
     x, axes = op[0], op.get("axis")
-    if not axes:
-        x = b.reshape(x, -1)
-    axis = positive_axis(axes[0], x.rank) if axes else None
-    values, *rest = b.ops("Unique", 4, x, axis=axis)
-    values.refine(None if at == (axis or 0) else size for at, size in enumerate(x.dims))
+    x, axis = (x, positive_axis(axes[0], x.rank)) if axes else (b.reshape(x, -1), 0)
+    # Paddle swaps the axis with the first, which decides the order in which slices are compared.
+    order = [axis if at == 0 else 0 if at == axis else at for at in range(x.rank)]
+    x = b.transpose(x, order)
+    values, *rest = b.ops("Unique", 4, x, axis=0 if axes else None)
+    values = b.transpose(values.refine([None, *x.dims[1:]]), order)
     dtype = op.choice("dtype", {"int32": DType.INT32, "int64": DType.INT64})
     return values, *(b.cast(each.refine([None]), dtype) for each in rest)
