@@ -19,7 +19,8 @@ _LARGEST_EDIT = 60
 """When more nodes than this come or go, the old places are no guide to the new ones."""
 _OVERVIEW = (1300.0, 1150.0)
 """The first view of a large model opens modules while it stays within this size."""
-_REMEMBERED = 12
+_REMEMBERED = 80
+_REMEMBERED_BOXES = 12_000
 
 Expansion = frozenset[tuple[str, ...]]
 """The paths of the modules that are expanded."""
@@ -34,7 +35,7 @@ class Scene:
         """How far the user has dragged boxes from their places."""
         self._sheets: dict[Module, Sheet] = {}
         self._plans: dict[Sketch, Plan] = {}
-        self._earlier: dict[Module, deque[Sheet]] = {}
+        self._earlier: deque[Sheet] = deque(maxlen=_REMEMBERED)
         self._spot: tuple[list[Item], Point] | None = None
         self._rearrange: set[Module] = set()
         self._port_orders: dict[Module, dict[str, float]] = {}
@@ -93,7 +94,6 @@ class Scene:
         old = self._sheets.get(module)
         if old is None or module in self._rearrange:
             self._rearrange.discard(module)
-            self._earlier.pop(module, None)
             plan = self._plans.get(sheet.sketch)
             if plan is None:
                 plan = Plan(sheet.sketch, arrange(sheet.sketch), horizontal)
@@ -107,8 +107,7 @@ class Scene:
 
     def _follow(self, old: Sheet, sheet: Sheet) -> None:
         """Give an edited sheet its plan. One that was seen lately, as after an undo, comes back."""
-        earlier = self._earlier.setdefault(sheet.module, deque(maxlen=_REMEMBERED))
-        for known in (old, *earlier):
+        for known in (old, *[each for each in self._earlier if each.module is sheet.module]):
             if known.boxes == sheet.boxes and known.sketch == sheet.sketch:
                 sheet.plan = known.plan
                 break
@@ -116,7 +115,9 @@ class Scene:
             sheet.plan = Plan(sheet.sketch, self._revised(old, sheet), sheet.horizontal)
         if sheet.plan is not old.plan:
             old.frames = {}  # what is kept for an undo must not keep its inner sheets alive
-            earlier.appendleft(old)
+            self._earlier.appendleft(old)
+            while sum(len(each.boxes) for each in self._earlier) > _REMEMBERED_BOXES:
+                self._earlier.pop()
 
     def _revised(self, old: Sheet, sheet: Sheet) -> Layout:
         if not old.boxes:
@@ -229,6 +230,7 @@ class Scene:
                 seen.add(outer)
                 outer.revision += 1
         self._rearrange |= seen
+        self._earlier = deque((s for s in self._earlier if s.module not in seen), _REMEMBERED)
         self.moves = {box: move for box, move in self.moves.items() if box.parent not in seen}
 
     @property

@@ -27,6 +27,10 @@ class _Chunk(Generic[T]):
             self._offsets = {id(item): offset for offset, item in enumerate(self.items)}
         return self._offsets
 
+    def retire(self) -> None:
+        """From now on only the history holds it, and its offsets are ten times its size."""
+        self._offsets = None
+
 
 def _cut(items: Sequence[T]) -> list[_Chunk[T]]:
     if len(items) <= CHUNK_SIZE * 3 // 2:  # slack, so that one insertion does not split a chunk
@@ -122,6 +126,7 @@ class Chunked(Sequence[T]):
         else:
             number, offset = self._locate(index)
         old = self._chunks[number].items
+        self._chunks[number].retire()
         middle = _cut(old[:offset] + added + old[offset:])
         return self._derive((*self._chunks[:number], *middle, *self._chunks[number + 1 :]))
 
@@ -210,7 +215,16 @@ def _same(a: Sequence[T], b: Sequence[T]) -> bool:
 
 
 def _reuse(chunk: _Chunk[T], items: list[T]) -> list[_Chunk[T]]:
-    return [chunk] if _same(chunk.items, items) else _cut(items)
+    if _same(chunk.items, items):
+        return [chunk]
+    chunk.retire()
+    return _cut(items)
+
+
+class _Many(list[T]):
+    """The items of one key. Most keys have one, which is stored bare to save a list for each."""
+
+    __slots__ = ()
 
 
 class Table(Generic[K, T]):
@@ -222,7 +236,7 @@ class Table(Generic[K, T]):
         self,
         listed: Chunked[T],
         keys: Callable[[T], Iterable[K]],
-        base: Mapping[K, Sequence[T]],
+        base: Mapping[K, T | _Many[T]],
         patches: dict[K, Sequence[T]],
     ) -> None:
         self.listed = listed
@@ -232,12 +246,14 @@ class Table(Generic[K, T]):
 
     @staticmethod
     def built(listed: Chunked[T], keys: Callable[[T], Iterable[K]]) -> Table[K, T]:
-        base: dict[K, list[T]] = {}
+        base: dict[K, T | _Many[T]] = {}
         for item in listed:
             for key in keys(item):
-                found = base.get(key)
-                if found is None:
-                    base[key] = [item]
+                found = base.setdefault(key, item)
+                if found is item:
+                    continue
+                if not isinstance(found, _Many):
+                    base[key] = _Many((found, item))
                 elif found[-1] is not item:
                     found.append(item)
         return Table(listed, keys, base, {})
@@ -260,19 +276,23 @@ class Table(Generic[K, T]):
                 else:
                     holders.append(item)
         if len(patches) > _MOST_PATCHES:
-            return Table(listed, self._keys, {**self._base, **patches}, {})
+            merged = {key: _Many(items) for key, items in patches.items()}
+            return Table(listed, self._keys, {**self._base, **merged}, {})
         return table
 
     def __getitem__(self, key: K) -> Sequence[T]:
         found = self._patches.get(key)
-        return self._base.get(key, ()) if found is None else found
+        if found is not None:
+            return found
+        held = self._base.get(key)
+        return () if held is None else held if isinstance(held, _Many) else [held]
 
     def __contains__(self, key: K) -> bool:
         return bool(self[key])
 
     def __iter__(self) -> Iterator[K]:
         """The keys, in no fixed order."""
-        return (key for key, items in {**self._base, **self._patches}.items() if items)
+        return (key for key in {**self._base, **self._patches} if self[key])
 
     def first(self, key: K) -> T | None:
         found = self[key]

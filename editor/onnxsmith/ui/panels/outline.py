@@ -9,7 +9,7 @@ from functools import cache
 from PySide6.QtCore import QRectF, Qt, QTimer
 from PySide6.QtGui import QColor, QFocusEvent, QIcon, QPainter, QPen, QPixmap, QShowEvent
 from PySide6.QtWidgets import QFrame, QHeaderView, QTreeWidget, QTreeWidgetItem
-from shiboken6 import invalidate
+from shiboken6 import invalidate, isValid
 
 from onnxsmith.layout.diagram import Diagram, Options
 from onnxsmith.layout.digest import totals
@@ -61,6 +61,7 @@ class OutlinePanel(QTreeWidget):
         # PySide misses this item's end, and would mistake the next object at its address for it.
         self.destroyed.connect(lambda: invalidate(root))
         self._is_choosing = False
+        self._opened: list[_Branch] = []
         self._soon = QTimer(self, singleShot=True)
         self._soon.timeout.connect(self._refresh)
         self.itemExpanded.connect(lambda row: self._fill(self._branch_of(row)))
@@ -79,6 +80,7 @@ class OutlinePanel(QTreeWidget):
         if self._canvas is not None:
             self._canvas.stage.changed.connect(self._soon.start)
         self._diagram = None
+        self._opened.clear()
         self._empty(self._root)
         self._refresh()
 
@@ -186,6 +188,7 @@ class OutlinePanel(QTreeWidget):
         if row is None or canvas is None or canvas.scene is None or self._is_choosing:
             return
         entry, self._is_choosing = self._branch_of(row).entry, True
+        self._opened.clear()
         if isinstance(entry, Item | Module):
             selecting.show_box(canvas, entry)
         self._is_choosing = False
@@ -197,6 +200,14 @@ class OutlinePanel(QTreeWidget):
             if inner is not None:
                 canvas.document.enter(inner)
 
+    def _close_unless_on(self, path: list[Box]) -> None:
+        """What was opened only to show an earlier selection closes again."""
+        while self._opened and not any(self._opened[-1].entry is box for box in path):
+            branch = self._opened.pop()
+            if isValid(branch.row):
+                branch.row.setExpanded(False)
+                self._empty(branch)
+
     def _follow_selection(self) -> None:
         document, diagram = self._window.current, self._diagram
         if self._is_choosing or document is None or diagram is None or not self.isVisible():
@@ -207,9 +218,14 @@ class OutlinePanel(QTreeWidget):
         if len(selection.nodes) > 1:
             return
         items = items_at(diagram, selection)
+        path = lineage(items[0])[-2::-1] if items else []
+        if path:
+            self._close_unless_on(path)
         branch = self._root
-        for box in lineage(items[0])[-2::-1] if items else ():
-            branch.row.setExpanded(True)
+        for box in path:
+            if branch is not self._root and not branch.row.isExpanded():
+                branch.row.setExpanded(True)
+                self._opened.append(branch)
             branch = next((each for each in branch.children if each.entry is box), branch)
         self._is_choosing = True
         if branch is self._root:
