@@ -22,6 +22,7 @@ class Banner(QFrame):
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
         self.level = "info"
         self.text = ""
+        self.about_model = False  # whether it ceases to be true when the model changes
         self.buttons: dict[str, QPushButton] = {}
         self._symbol = label()
         self._message = label(wrap=True, selectable=True)
@@ -61,7 +62,7 @@ class Banner(QFrame):
         for button in self.buttons.values():
             button.hide()
             button.deleteLater()
-        self.buttons, self.text = {}, ""
+        self.buttons, self.text, self.about_model = {}, "", False
         self.hide()
 
     def _paint_icons(self) -> None:

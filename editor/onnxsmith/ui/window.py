@@ -146,6 +146,8 @@ class Window(QMainWindow):
         self.selection_changed.emit()
 
     def _relay_change(self) -> None:
+        if self.banner.about_model:
+            self.banner.dismiss()
         self.model_changed.emit()
 
     def _refresh(self) -> None:
@@ -184,6 +186,11 @@ class Window(QMainWindow):
 
     def say(self, text: str, level: str = "info", buttons: Buttons | None = None) -> None:
         self.banner.say(text, level, buttons)
+
+    def report(self, text: str, level: str = "info", buttons: Buttons | None = None) -> None:
+        """Say something of the model in front as it is now: an undo or an edit takes it down."""
+        self.banner.say(text, level, buttons)
+        self.banner.about_model = True
 
     def show_error(self, error: Error) -> None:
         self.say(str(error), "error")

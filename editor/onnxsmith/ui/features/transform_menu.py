@@ -83,4 +83,4 @@ def _show_report(
     if transform.preserves_outputs and document.history and document.history[-1].report is report:
         buttons["Verify Outputs"] = partial(verify_outputs, window, document, transform, outcome)
     text = "\n".join([report.summary, *report.notes])
-    window.say(text, "info", buttons)
+    window.report(text, "info", buttons)

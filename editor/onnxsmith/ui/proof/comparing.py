@@ -64,7 +64,7 @@ def verify_step(
 
     def tell(text: str, level: str, buttons: Buttons) -> None:
         if window.current is document:
-            window.say(
+            window.report(
                 "\n".join([outcome.report.summary, *outcome.report.notes, text]), level, buttons
             )
 
