@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import cases_complex  # noqa: F401
+import cases_detection  # noqa: F401
 import cases_elementwise  # noqa: F401
 import cases_layers  # noqa: F401
 import cases_programs  # noqa: F401

@@ -15,96 +15,20 @@ Shape = Sequence[Size] | None
 Rule = Callable[[Step], Shape]
 
 COMPARISONS = ("Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual")
-BROADCASTING = (
-    *COMPARISONS,
-    *[
-        "Add",
-        "And",
-        "BitShift",
-        "BitwiseAnd",
-        "BitwiseOr",
-        "BitwiseXor",
-        "Div",
-        "Max",
-        "Mean",
-        "Min",
-        "Mod",
-        "Mul",
-        "Or",
-        "Pow",
-        "Sub",
-        "Sum",
-        "Where",
-        "Xor",
-    ],
+_ELEMENTWISE = (
+    "Add And BitShift BitwiseAnd BitwiseOr BitwiseXor Div Max Mean Min Mod Mul Or Pow Sub Sum "
+    "Where Xor"
 )
-_KEEPING_SHAPE = [
-    "Abs",
-    "Acos",
-    "Acosh",
-    "Asin",
-    "Asinh",
-    "Atan",
-    "Atanh",
-    "BatchNormalization",
-    "Bernoulli",
-    "BitwiseNot",
-    "Cast",
-    "Ceil",
-    "Celu",
-    "Clip",
-    "Cos",
-    "Cosh",
-    "CumSum",
-    "DequantizeLinear",
-    "Dropout",
-    "Elu",
-    "Erf",
-    "Exp",
-    "EyeLike",
-    "Floor",
-    "Gelu",
-    "GroupNormalization",
-    "HardSigmoid",
-    "HardSwish",
-    "Identity",
-    "InstanceNormalization",
-    "IsInf",
-    "IsNaN",
-    "LRN",
-    "LayerNormalization",
-    "LeakyRelu",
-    "Log",
-    "LogSoftmax",
-    "LpNormalization",
-    "Mish",
-    "Neg",
-    "Not",
-    "PRelu",
-    "QuantizeLinear",
-    "RandomNormalLike",
-    "RandomUniformLike",
-    "Reciprocal",
-    "Relu",
-    "ReverseSequence",
-    "Round",
-    "ScatterElements",
-    "ScatterND",
-    "Selu",
-    "Shrink",
-    "Sigmoid",
-    "Sign",
-    "Sin",
-    "Sinh",
-    "Softmax",
-    "Softplus",
-    "Softsign",
-    "Sqrt",
-    "Tan",
-    "Tanh",
-    "ThresholdedRelu",
-    "Trilu",
-]
+BROADCASTING = (*COMPARISONS, *_ELEMENTWISE.split())
+_KEEPING_SHAPE = (
+    "Abs Acos Acosh Asin Asinh Atan Atanh BatchNormalization Bernoulli BitwiseNot Cast Ceil Celu "
+    "Clip Cos Cosh CumSum DequantizeLinear Dropout Elu Erf Exp EyeLike Floor Gelu "
+    "GroupNormalization HardSigmoid HardSwish Identity InstanceNormalization IsInf IsNaN LRN "
+    "LayerNormalization LeakyRelu Log LogSoftmax LpNormalization Mish Neg Not PRelu "
+    "QuantizeLinear RandomNormalLike RandomUniformLike Reciprocal Relu ReverseSequence Round "
+    "ScatterElements ScatterND Selu Shrink Sigmoid Sign Sin Sinh Softmax Softplus Softsign Sqrt "
+    "Tan Tanh ThresholdedRelu Trilu"
+)
 _FIXED_DTYPES: dict[str, int] = {
     **dict.fromkeys((*COMPARISONS, "IsInf", "IsNaN"), DType.BOOL),
     **dict.fromkeys(
@@ -120,7 +44,7 @@ _SEQUENCE_MAKERS = (
     "SequenceErase",
     "SplitToSequence",
 )
-_RULES: dict[str, Rule] = dict.fromkeys(_KEEPING_SHAPE, lambda step: step[0].shape)
+_RULES: dict[str, Rule] = dict.fromkeys(_KEEPING_SHAPE.split(), lambda step: step[0].shape)
 _RANKLESS = (
     "Reshape",
     "ConstantOfShape",

@@ -148,3 +148,9 @@ def test_operators_that_only_pass_values_on_leave_no_node(tmp_path):
     model = onnxsmith.load(program.save(tmp_path, y=y))
     assert op_types(model) == ["Relu"]
     assert run(model, a=floats(-1, 2))[0].tolist() == [0, 2]
+
+
+@pytest.mark.parametrize("name", ["net_vit", "while_tensor_array", "params_all_dtypes", "attr_nan"])
+def test_the_written_bytes_are_those_that_protobuf_would_write(name):
+    written = as_bytes(onnxsmith.load(CASES / name))
+    assert onnx.load_from_string(written).SerializeToString() == written

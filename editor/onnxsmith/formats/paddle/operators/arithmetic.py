@@ -11,29 +11,10 @@ from onnxsmith.formats.paddle.call import Call, converts
 from onnxsmith.model import DType
 from onnxsmith.model.dtypes import FLOATS
 
-_UNARY = {
-    name.lower(): name
-    for name in [
-        "Acos",
-        "Acosh",
-        "Asin",
-        "Asinh",
-        "Atan",
-        "Atanh",
-        "Cos",
-        "Cosh",
-        "Erf",
-        "Exp",
-        "Log",
-        "Reciprocal",
-        "Sign",
-        "Sin",
-        "Sinh",
-        "Sqrt",
-        "Tan",
-        "Tanh",
-    ]
-}
+_FUNCTIONS = (
+    "Acos Acosh Asin Asinh Atan Atanh Cos Cosh Erf Exp Log Reciprocal Sign Sin Sinh Sqrt Tan Tanh"
+)
+_UNARY = {name.lower(): name for name in _FUNCTIONS.split()}
 _BINARY = {"subtract": "Sub", "multiply": "Mul", "divide": "Div", "elementwise_pow": "Pow"}
 
 

@@ -180,7 +180,8 @@ def array_pop(b: Builder, op: Call) -> Results:
     array, index = op[0], op.get("index")
     # The file gives the element rank 0, whatever it is. The array's own type knows better.
     declared = op.translation.declared.get(op.operation.operands[0])
-    element = b.op("SequenceAt", array, index).refine(declared and [None] * len(declared.shape))
+    shape = [None] * len(declared.shape) if declared else None
+    element = b.op("SequenceAt", array, index).refine(shape)
     return b.op("SequenceErase", array, index), element
 
 
