@@ -16,7 +16,7 @@ from onnxsmith.transforms.converting.outcome import KeepIoTypes, convert, whole_
 from onnxsmith.transforms.converting.retyping import Key, Retyping, extremes
 
 _NEED_PRECISION = (
-    *("Range", "CumSum", "NonMaxSuppression", "RoiAlign"),
+    *("Range", "NonMaxSuppression", "RoiAlign"),
     # Runtimes lack the float16 forms of these, as they do of a Scatter with a reduction.
     *("EyeLike", "HannWindow", "HammingWindow", "BlackmanWindow", "MeanVarianceNormalization"),
     *("QuantizeLinear", "DequantizeLinear", "Bernoulli", "Multinomial"),
@@ -24,6 +24,8 @@ _NEED_PRECISION = (
 )
 # Their results are small, however large their inputs.
 _BOUNDING = ("Softmax", "Sigmoid", "Tanh", "Sin", "Cos", "Log", "LayerNormalization")
+# What is computed from these stays in float32 up to the next layer or bounding operator.
+_EXACTING = ("DFT", "STFT", "CumSum")
 _LAYERS = ("Conv", "ConvTranspose", "MatMul", "Gemm", "RNN", "GRU", "LSTM")
 # Exporters write such numbers where they mean infinity: in masks, and as bounds.
 _MINUS_INFINITY, _INFINITY = -1e9, 1e30
@@ -122,15 +124,16 @@ class _Halving(_Everywhere):
         super().__init__(edit, DType.FLOAT, DType.FLOAT16)
         self._operators, self._nodes = operators, nodes
         self._counting = self._size_arithmetic()
-        self._spectra: set[Key] = set()
+        self._exacting: set[Key] = set()
 
     def wants(self, scope: Scope, node: Node, group: Group) -> bool:
         if self._is_asked_to_stay(scope, node):
             return self.keep(scope, node, "as asked")
-        reads_spectrum = any(self.key(scope, name) in self._spectra for name in node.inputs)
-        if node.is_op("DFT", "STFT") or (reads_spectrum and not node.is_op(*_LAYERS)):
-            self._spectra |= {(scope.id, name) for name in node.outputs if name}
-            return self.keep(scope, node, "a spectrum has a wider range than float16")
+        is_exacting = any(self.key(scope, name) in self._exacting for name in node.inputs)
+        if node.is_op(*_EXACTING) or (is_exacting and not node.is_op(*_LAYERS)):
+            if not node.is_op(*_BOUNDING):
+                self._exacting |= {(scope.id, name) for name in node.outputs if name}
+            return self.keep(scope, node, "spectra and running sums need float32")
         reduces = (
             node.is_op("ScatterElements", "ScatterND") and node.get("reduction", "none") != "none"
         )
