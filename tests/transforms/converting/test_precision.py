@@ -163,7 +163,8 @@ def test_float16_resumes_after_the_softmax_that_a_large_mask_goes_into():
     assert Scopes(half).main.initializer("w").dtype == DType.FLOAT16
 
 
-def test_the_phase_of_a_faint_spectrum_is_not_zero_over_zero():
+@pytest.mark.parametrize("kept", [[], ["DFT"]])
+def test_the_phase_of_a_faint_spectrum_is_not_zero_over_zero(kept):
     model = build("""g (float[1,3,1] x) => (float[1,3,1] y) {
         spectrum = DFT (x)
         real, imaginary = Split <axis=2, num_outputs=2> (spectrum)
@@ -171,6 +172,6 @@ def test_the_phase_of_a_faint_spectrum_is_not_zero_over_zero():
         phase = Atan (ratio)
         y = MatMul (phase, $w[1,1])
     }""")
-    half = onnxsmith.to_float16(model)
+    half = onnxsmith.to_float16(model, keep_ops=kept)
     assert_same_outputs(model, half, 1e-2, {"x": floats(1e-9, 5e-9, 2e-9).reshape(1, 3, 1)})
     assert Scopes(half).main.initializer("w").dtype == DType.FLOAT16

@@ -127,8 +127,6 @@ class _Halving(_Everywhere):
         self._exacting: set[Key] = set()
 
     def wants(self, scope: Scope, node: Node, group: Group) -> bool:
-        if self._is_asked_to_stay(scope, node):
-            return self.keep(scope, node, "as asked")
         is_exacting = any(self.key(scope, name) in self._exacting for name in node.inputs)
         if node.is_op(*_EXACTING) or (is_exacting and not node.is_op(*_LAYERS)):
             if not node.is_op(*_BOUNDING):
@@ -141,7 +139,10 @@ class _Halving(_Everywhere):
             return self.keep(scope, node, "its operator needs float32")
         if node.id in self._counting:
             return self.keep(scope, node, "it computes with sizes, which float16 would round")
-        return super().wants(scope, node, group)
+        if not super().wants(scope, node, group):
+            return False
+        # This comes last, so that what the rules above hand on to later nodes is not lost.
+        return not self._is_asked_to_stay(scope, node) or self.keep(scope, node, "as asked")
 
     def opens(self, scope: Scope, node: Node) -> bool:
         return not self._is_asked_to_stay(scope, node) and super().opens(scope, node)
