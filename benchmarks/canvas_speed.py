@@ -105,7 +105,7 @@ class Session:
                 document.attempt, set_attribute, node=node.name, name="axis", value="1"
             ),
             "insert a node": partial(
-                document.attempt, add_node, op_type="Relu", on=node.outputs[0]
+                document.attempt, add_node, operator="Relu", on=node.outputs[0]
             ),
         }
         times = {name: [] for name in (*works, "undo")}
@@ -142,7 +142,7 @@ class Session:
         for node in nodes[:500]:
             self.document.attempt(set_attribute, node=node.name, name="axis", value="1")
             self.wait()
-            self.document.attempt(add_node, op_type="Relu", on=node.outputs[0])
+            self.document.attempt(add_node, operator="Relu", on=node.outputs[0])
             self.wait()
         self.rest()
         assert self.document.undo_stack.index() == 1000

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal
 from onnxsmith.errors import Error
 from onnxsmith.formats import OpenOptions, Weights, open_model, save_model
 from onnxsmith.formats.onnx.proto import model_from_proto
+from onnxsmith.formats.opening import refuse_other_opset
 from onnxsmith.model import Model
 from onnxsmith.transforms.registry import as_model, log
 
@@ -31,6 +32,7 @@ def load(
     if isinstance(source, str | os.PathLike):
         options = OpenOptions(opset, placeholders, without_weights, trust_external)
         opened = open_model(Path(source), options)
+        refuse_other_opset(opened, opset)
         for note in opened.notes:
             log.warning("%s", note)
         return opened.model
@@ -38,6 +40,8 @@ def load(
 
     if not isinstance(source, onnx.ModelProto):
         raise Error(f"Expected a path or an onnx.ModelProto, not a {type(source).__name__}.")
+    if opset is not None:
+        raise Error("The opset option is only for imports. Use convert_opset on the loaded model.")
     return model_from_proto(source)
 
 

@@ -10,7 +10,7 @@ from onnxsmith.analysis.diff import Difference, diff_models
 from onnxsmith.analysis.profiling import Profile, profile_run
 from onnxsmith.analysis.running import Settings, run_model
 from onnxsmith.model import Model, Scopes
-from onnxsmith.model.refs import find_value
+from onnxsmith.model.refs import find_value, split_names
 from onnxsmith.transforms.registry import as_model
 
 PathLike = str | os.PathLike[str]
@@ -36,9 +36,8 @@ def run(
     onnxruntime runs in another process, so its crash is an `Error` here.
     """
     main = Scopes(as_model(model)).main
-    scopes = {
-        name: find_value(main, name) for name in ([values] if isinstance(values, str) else values)
-    }
+    names = split_names(main, [values] if isinstance(values, str) else values)
+    scopes = {name: find_value(main, name) for name in names}
     done = run_model(model, inputs, dims=dims, seed=seed, settings=_settings(provider, library))
     return done.outputs | {name: done.value(name, scope.id) for name, scope in scopes.items()}
 

@@ -215,3 +215,22 @@ def test_whatever_onnxs_checker_refuses_is_an_error():
             refused += 1
             assert any(problem.severity == "error" for problem in problems), error
     assert refused > 200
+
+
+@pytest.mark.parametrize("size", [2, 2000])
+@pytest.mark.parametrize("extra", ["float_data", "int64_data", "string_data", "external"])
+def test_a_tensor_with_values_in_two_places(tmp_path, size, extra):
+    proto = parse(f"g (float[{size}] x) => (float[{size}] y) {{ y = Add(x, w) }}").to_proto()
+    proto.graph.initializer.append(onnx.numpy_helper.from_array(np.ones(size, np.float32), "w"))
+    weight = proto.graph.initializer[0]
+    if extra == "external":
+        (tmp_path / "w").write_bytes(weight.raw_data)
+        onnx.external_data_helper.set_external_data(weight, "w")
+    else:
+        getattr(weight, extra).append(b"a" if extra == "string_data" else 1)
+    (tmp_path / "m.onnx").write_bytes(proto.SerializeToString())
+    with pytest.raises(onnx.checker.ValidationError):
+        onnx.checker.check_model(tmp_path / "m.onnx")
+    (problem,) = onnxsmith.check(onnxsmith.load(tmp_path / "m.onnx"))
+    assert problem.severity == "error"
+    assert all(word in problem.message for word in ("“w”", "raw_data", extra))

@@ -8,7 +8,7 @@ from PIL import Image
 import onnxsmith
 from onnxsmith.cli import main
 from onnxsmith.transforms import all_transforms
-from tests.support.models import UNOPENABLE, as_bytes, corpus, corpus_names, corpus_path
+from tests.support.models import UNOPENABLE, as_bytes, corpus, corpus_names, corpus_path, parse
 from tests.support.processes import python_environment
 
 MLP = corpus_path("mlp")
@@ -112,3 +112,60 @@ def test_the_desktop_entry_is_installed_and_removed(tmp_path, monkeypatch):
     assert "*.onnx" in (tmp_path / "mime" / "packages" / "onnxsmith.xml").read_text()
     assert command("install-desktop", "--remove") == 0
     assert not list(tmp_path.rglob("onnxsmith.*"))
+
+
+CHAIN = """g (float[N, 3, M] x) => (float[N, 3, M] y) {
+    a = LeakyRelu(x) b = Neg(a) "a,x" = Abs(b) y = Softmax("a,x") }"""
+
+
+@pytest.fixture
+def chain(tmp_path):
+    onnxsmith.save(parse(CHAIN), tmp_path / "m.onnx")
+    return tmp_path / "m.onnx"
+
+
+@pytest.mark.parametrize(
+    ("words", "outputs"),
+    [(["a,b"], ["a", "b"]), (["a, b", "y"], ["a", "b", "y"]), (["a,x"], ["a,x"])],
+)
+def test_a_list_takes_commas_unless_the_model_has_that_name(chain, words, outputs):
+    assert command("extract", chain, "-o", chain, "--outputs", *words) == 0
+    assert [info.name for info in onnxsmith.load(chain).graph.outputs] == outputs
+
+
+def test_commas_in_choices_dimensions_and_values_but_not_in_keys(chain, capsys):
+    assert command("quantize-dynamic", chain, "-o", chain, "--operators", "MatMul,Gemm") == 0
+    assert command("run", chain, "--dim", "N=2,M=5", "--value", "a,b") == 0
+    assert capsys.readouterr().out.count("[2, 3, 5]") == 4
+    marked = onnxsmith.set_metadata(parse(CHAIN), entries={"a,b": "1"})
+    assert not onnxsmith.set_metadata(marked, remove=["a,b"]).metadata
+
+
+@pytest.mark.parametrize("number", ["-1e-3", "-.5", "-inf"])
+def test_a_negative_number_is_not_taken_for_a_flag(chain, number):
+    words = ["--node", "a", "--name", "alpha", "--value", number]
+    assert command("set-attribute", chain, "-o", chain, *words) == 0
+    alpha = onnxsmith.load(chain).graph.nodes[0].attribute("alpha")
+    assert alpha.f == pytest.approx(float(number))
+    assert command("normalize-input", chain, "-o", chain, "--mean", "-1,0,1") == 0
+
+
+def test_a_wrong_flag_is_one_line(capsys):
+    with pytest.raises(SystemExit, match="2"):
+        command("simplify", MLP, "-o", "out.onnx", "--fold")
+    assert capsys.readouterr().err.count("\n") == 1
+
+
+def test_a_conversion_that_would_not_happen_is_refused(chain, capsys):
+    out = chain.with_name("out.onnx")
+    assert command("convert", chain, "-o", out, "--opset", 11) == 2
+    assert "convert-opset" in capsys.readouterr().err
+    assert command("convert", chain, "-o", out.with_suffix(".tflite")) == 2
+    assert list(chain.parent.glob("out.*")) == []
+    with pytest.raises(onnxsmith.Error, match="convert-opset"):
+        onnxsmith.load(chain, opset=11)
+
+
+def test_an_input_that_became_bytes_can_be_verified(chain):
+    words = ["--value", "x", "--dtype", "uint8", "--verify"]
+    assert command("change-dtype", chain, "-o", chain, *words) == 0

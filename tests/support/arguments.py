@@ -78,7 +78,7 @@ class Draw:
 SPECIAL = {
     "add-constant": lambda d: {"value": "float32[2] {1, 2}"},
     "add-input": lambda d: {"name": "extra"},
-    "add-node": lambda d: {"op_type": "Identity", "on": d.value()},
+    "add-node": lambda d: {"operator": "Identity", "on": d.value()},
     "apply": lambda d: {"recipe": d.recipe()},
     "change-dtype": lambda d: {"value": d.pick([d.input(), d.output()])},
     "change-operator": lambda d: {"operator": d.pick(["Tanh", "Sub"])},

@@ -22,8 +22,8 @@ def draw_edit(model, draw):
         [
             ("rename", {"old": value, "new": fresh, **here}),
             ("rename", {"old": node, "new": fresh, "kind": "node"}),
-            ("add-node", {"op_type": operator, "inputs": [value], **here}),
-            ("add-node", {"op_type": operator, "on": value, **here}),
+            ("add-node", {"operator": operator, "inputs": [value], **here}),
+            ("add-node", {"operator": operator, "on": value, **here}),
             ("add-constant", {"value": "[1.5, 2]", "node": node, "slot": slot}),
             ("connect", {"value": value, "node": node, "slot": slot}),
             ("connect-output", {"value": value, "output": draw.choice(outputs), **here}),

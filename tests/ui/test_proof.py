@@ -264,7 +264,7 @@ def test_compare_against_the_file_on_disk_another_tab_and_another_file(window, t
 def test_diff_lists_colours_and_leads_to_each_change(window):
     document = show(window, parse(CHAIN))
     set_alpha(window, "0.5")
-    document.run(find_transform("add-node"), {"op_type": "Abs", "on": "scaled", "name": "new"})
+    document.run(find_transform("add-node"), {"operator": "Abs", "on": "scaled", "name": "new"})
     settle(window)
     panel = start(window, "diff", "History: as opened")
     assert panel.status.text() == "1 node added, 1 node changed."

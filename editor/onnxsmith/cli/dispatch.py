@@ -3,12 +3,14 @@
 import argparse
 import difflib
 import pkgutil
+import re
 import shutil
 import textwrap
 from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
+from typing import NoReturn
 
 from onnxsmith.cli import commands
 from onnxsmith.cli.terminal import progress_on_terminal
@@ -25,6 +27,21 @@ MODEL is any file or folder that the window opens. Add --help to a command for i
 Exit status: 0 fine; 1 errors or differences found; 2 could not do it."""
 
 
+class _CommandParser(argparse.ArgumentParser):
+    def __init__(self, command: str, description: str) -> None:
+        super().__init__(
+            f"onnxsmith {command}",
+            description=description,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,  # or a new option could break a script that abbreviates an old one
+        )
+        # By itself argparse takes -1e-3, -inf and -1,0,1 for flags.
+        self._negative_number_matcher = re.compile(r"-(\.?\d|inf)", re.IGNORECASE)
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message}. See {self.prog} --help.\n")
+
+
 def _command_modules() -> dict[str, str]:
     found = pkgutil.iter_modules(commands.__path__)
     return {each.name.replace("_", "-"): f"{commands.__name__}.{each.name}" for each in found}
@@ -32,7 +49,7 @@ def _command_modules() -> dict[str, str]:
 
 def dispatch(words: list[str]) -> int:
     first = words[0] if words else ""
-    if first in ("-h", "--help"):
+    if first in ("-h", "--help") or (words == ["help"] and not _exists(first)):
         print(_help())
         return 0
     if first == "--version":
@@ -42,7 +59,7 @@ def dispatch(words: list[str]) -> int:
     if first in modules:
         command: ModuleType = import_module(modules[first])
         return _run(words, command.__doc__ or "", command.add_arguments, command.run)
-    if first.replace("-", "").isalnum() and first[0] != "-" and (words[1:] or not _exists(first)):
+    if re.fullmatch(r"\w[\w-]*", first) and (words[1:] or not _exists(first)):
         from onnxsmith.cli.transform_command import TransformCommand
         from onnxsmith.transforms import all_transforms
 
@@ -67,12 +84,7 @@ def _run(
     add_arguments: Callable[[argparse.ArgumentParser], None],
     run: Callable[[argparse.Namespace], int],
 ) -> int:
-    parser = argparse.ArgumentParser(
-        f"onnxsmith {words[0]}",
-        description=description,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        allow_abbrev=False,  # or a new option could break a script that abbreviates an old one
-    )
+    parser = _CommandParser(words[0], description)
     add_arguments(parser)
     arguments = parser.parse_args(words[1:])
     with progress_on_terminal():

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from onnxsmith.cli.terminal import warn
 from onnxsmith.formats import Opened, OpenOptions, Weights, open_model, save_model
+from onnxsmith.formats.opening import refuse_other_opset
 from onnxsmith.model import Model
 
 _READING = {
@@ -46,6 +47,8 @@ def read_model(arguments: argparse.Namespace, path: Path | None = None) -> Opene
         if name.startswith("reading_")
     }
     opened = open_model(path or arguments.model, OpenOptions(**given))
+    if path is None:  # of two models, the option may be meant for the other
+        refuse_other_opset(opened, given.get("opset"))
     warn(opened.notes)
     return opened
 

@@ -1,6 +1,7 @@
 """The arguments of the commands that run a model."""
 
 import argparse
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,12 @@ def _dimension(text: str) -> tuple[str, int]:
     if not name or not size.strip().isdecimal():
         raise argparse.ArgumentTypeError(f"“{text}” is not NAME=N, such as batch=2")
     return name, int(size)
+
+
+def _dimensions(text: str) -> list[tuple[str, int]]:
+    """A symbol may be a formula that holds commas itself."""
+    parts = re.split(r"(?<=\d)\s*,\s*", text) if text.count("=") > 1 else [text]
+    return [_dimension(part) for part in parts]
 
 
 def _size(text: str) -> tuple[int, int]:
@@ -58,8 +65,8 @@ def add_running_arguments(parser: argparse.ArgumentParser) -> None:
 def add_dimension_argument(group: argparse._ArgumentGroup, flag: str) -> None:
     group.add_argument(
         flag,
-        type=_dimension,
-        action="append",
+        type=_dimensions,
+        action="extend",
         default=[],
         metavar="NAME=N",
         help="the size of an open dimension; may be repeated",

@@ -51,6 +51,21 @@ def read_head(path: Path) -> bytes:
         return file.read(HEAD_SIZE)
 
 
+def read_whole(path: Path, most_bytes: int) -> bytes:
+    read_head(path)  # refuses what is not a regular file
+    if path.stat().st_size > most_bytes:
+        raise Error(f"{path.name} is larger than the limit of {most_bytes >> 20:,} MiB.")
+    return path.read_bytes()
+
+
+def read_json_bytes(path: Path, most_bytes: int, most_values: int) -> bytes:
+    """Values are counted before any is built: three bytes of JSON can take seventy in memory."""
+    data = read_whole(path, most_bytes)
+    if sum(map(data.count, b",[{")) > most_values:
+        raise Error(f"{path.name} holds more than the limit of {most_values:,} values.")
+    return data
+
+
 def guarded(name: str, importer: Importer) -> Importer:
     """A plug-in's importer, whose bugs cannot keep other files from opening."""
 

@@ -17,8 +17,15 @@ from onnxsmith.formats.atomic import atomic_file
 from onnxsmith.model import Array, DType, Tensor, dtype_of, numpy_dtype
 from onnxsmith.model.dtypes import INTEGERS, bit_width
 from onnxsmith.model.tensor import BLOCK_ELEMENTS
-from onnxsmith.model.text import shown
+from onnxsmith.model.text import byte_size, shown
 from onnxsmith.progress import advance
+
+_MOST_AXES = 32
+_MOST_STRINGS = 1 << 22  # each becomes an object in memory
+_MOST_ARRAYS = 100_000
+# Up to this size an archive may expand by any factor, as one of zeros does.
+_FREE_EXPANSION = 1 << 30
+_MOST_EXPANSION = 100
 
 
 def write_npy(tensor: Tensor, path: Path) -> None:
@@ -64,6 +71,7 @@ def read_npz(path: Path) -> dict[str, Tensor]:
     tensors = {}
     try:
         with zipfile.ZipFile(path) as archive:
+            _check_archive(archive.infolist(), path)
             for member in archive.infolist():
                 with archive.open(member) as file:
                     title = f"“{member.filename}” in {path.name}"
@@ -74,6 +82,20 @@ def read_npz(path: Path) -> dict[str, Tensor]:
     except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError):
         raise Error(f"{path.name} is not a .npz file, or it is damaged.") from None
     return tensors
+
+
+def _check_archive(members: list[zipfile.ZipInfo], path: Path) -> None:
+    if len(members) > _MOST_ARRAYS:
+        raise Error(f"{path.name} holds more than the limit of {_MOST_ARRAYS:,} arrays.")
+    # zipfile cannot unpack the other methods a piece at a time.
+    if any(m.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for m in members):
+        raise Error(f"{path.name} is not compressed as NumPy does it. Save it with numpy.savez.")
+    unpacked = sum(member.file_size for member in members)
+    if unpacked > max(_FREE_EXPANSION, _MOST_EXPANSION * path.stat().st_size):
+        raise Error(
+            f"{path.name} would unpack to {byte_size(unpacked)}, more than {_MOST_EXPANSION} "
+            "times its size. If you trust it, save it uncompressed with numpy.savez."
+        )
 
 
 def _read(file: IO[bytes], name: str, length: int, like: Tensor) -> Tensor:
@@ -97,6 +119,11 @@ def _read(file: IO[bytes], name: str, length: int, like: Tensor) -> Tensor:
     left = length - file.tell()
     if min(shape, default=0) < 0 or not dtype.itemsize or left < size * dtype.itemsize:
         raise Error(f"{name} is incomplete: it holds too little for the shape {list(shape)}.")
+    # An empty array needs no bytes, however long its other axes are.
+    if len(shape) > _MOST_AXES or math.prod(filter(None, shape)) * dtype.itemsize >= 1 << 60:
+        raise Error(f"{name} has more than {_MOST_AXES} axes, or axes too long for any array.")
+    if code == DType.STRING and size > _MOST_STRINGS:
+        raise Error(f"{name} holds more than the limit of {_MOST_STRINGS:,} strings.")
     if fortran:
         whole = np.frombuffer(file.read(size * dtype.itemsize), dtype)
         return like.with_blocks([whole.reshape(shape, order="F")], code, shape)

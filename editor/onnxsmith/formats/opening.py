@@ -77,6 +77,15 @@ def open_model(path: Path, options: OpenOptions | None = None) -> Opened:
         raise Error(f"Cannot open {path}: {describe_os_error(error)}.") from error
 
 
+def refuse_other_opset(opened: Opened, opset: int | None) -> None:
+    """The option is for importers. An ONNX file must not seem to have been converted by it."""
+    if opened.form is not None and opset not in (None, own := opened.model.opset()):
+        raise Error(
+            f"{opened.path.name} is an ONNX model at opset {own}, and the opset option is only for "
+            f"imports. To change it, use convert-opset with the target {opset}."
+        )
+
+
 def _open_file(path: Path, options: OpenOptions) -> Opened:
     head = read_head(path)
     stranger = describe_stranger(path, head)

@@ -11,11 +11,27 @@ from onnxsmith.formats.opening import open_onnx
 from onnxsmith.model import Model
 from onnxsmith.model.rewrite import all_tensors
 
+_OTHER_FORMATS = {
+    ".ort",
+    ".tflite",
+    ".pt",
+    ".pth",
+    ".h5",
+    ".safetensors",
+    ".gguf",
+    ".engine",
+    ".npz",
+}
+
 
 def save_model(
     model: Model, path: Path, weights: Weights = Weights.KEEP, form: Form | None = None
 ) -> Saved:
     """The form follows from the file name unless it is given."""
+    if form is None and path.suffix.lower() in _OTHER_FORMATS:
+        raise Error(
+            f"A model is saved only as ONNX, not as {path.suffix}. Name the file {path.stem}.onnx."
+        )
     form = form or form_for(path) or Form.BINARY
     return save_onnx(model, path.absolute(), weights, form, _data_locations)
 

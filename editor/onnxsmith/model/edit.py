@@ -38,6 +38,8 @@ class Edit(Scopes):
     def __init__(self, model: Model) -> None:
         super().__init__(model)
         self.original = model
+        # Set by a transform that drops unknown fields, which records are not compared by.
+        self.changes_bytes = False
         self._counters: dict[str, int] = {}
         self._reserved: set[str] = set()
 
@@ -112,7 +114,8 @@ class Edit(Scopes):
             touched = [node for each in change.added + rewired if (node := scope.node(each.id))]
             if len(touched) > _FEW_NODES or backward_edges(scope, touched):
                 scope.sort()
-        return self.original if self._model == self.original else self._model
+        is_same = not self.changes_bytes and self._model == self.original
+        return self.original if is_same else self._model
 
 
 class GraphEdit(Scope):

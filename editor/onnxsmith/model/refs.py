@@ -4,6 +4,7 @@ A node is its name, else the name of its first output, else `#position`. A subgr
 `NODE > ATTRIBUTE`, a function `function:DOMAIN:NAME`, and what lies inside follows after ` > `.
 """
 
+from collections.abc import Iterable
 from typing import TypeVar
 
 from onnxsmith.errors import Error
@@ -100,3 +101,24 @@ def find_value(main: S, name: str, scope: str = "") -> S:
         choices = ", ".join(f"“{scope_ref(each)}”" for each in found[:8])
         raise Error(f"Several graphs have a value “{name}”. Give one as the scope: {choices}.")
     raise Error(f"The model has no value “{name}”.")
+
+
+def comma_items(text: str) -> list[str]:
+    return [item.strip() for item in text.split(",") if item.strip()] or [text]
+
+
+def split_names(main: Scope, texts: Iterable[str]) -> list[str]:
+    """`a,b` is two names, unless the model has a node or a value that is called just that."""
+
+    def is_one(text: str) -> bool:
+        if "," not in text or any(
+            each.mentions(text) or each.nodes_named(text) for each in _all(main)
+        ):
+            return True
+        try:
+            find_node(main, text)
+        except Error:
+            return False
+        return True
+
+    return [name for text in texts for name in ([text] if is_one(text) else comma_items(text))]

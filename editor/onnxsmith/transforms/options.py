@@ -14,8 +14,9 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from onnxsmith.errors import Error
+from onnxsmith.model import Model, Scopes
 from onnxsmith.model.literals import number_items
-from onnxsmith.model import Model
+from onnxsmith.model.refs import comma_items, split_names
 
 
 class Role(Enum):
@@ -44,6 +45,7 @@ class Option:
     maximum: float | None = None
     files: str = ""  # for a path: a file dialog's filter, such as "Arrays (*.npy)"
     choices: tuple[tuple[str, str], ...] = ()  # what each value of a Literal is for
+    verbatim: bool = False  # for a list of texts that are not names: never split at commas
 
 
 NodeRef = Annotated[
@@ -84,10 +86,17 @@ class Parameter:
             items = [value] if single else list(value)
             if self.kind in (int, float):  # as people write them: 0.485, 0.456, 0.406
                 items = [n for i in items for n in (number_items(i) if isinstance(i, str) else [i])]
+            elif self.choices:
+                items = [n for i in items for n in (comma_items(i) if isinstance(i, str) else [i])]
             return [self._item(item) for item in items]
         if self.container is dict:
             return {str(key): self._item(item) for key, item in self._pairs(value)}
         return self._item(value)
+
+    def resolved(self, value: Any, scopes: Scopes) -> Any:
+        """A checked value, with the lists that only the model can tell from names taken apart."""
+        is_names = self.container is list and self.kind is str and not self.option.verbatim
+        return split_names(scopes.main, value) if is_names and value else value
 
     def _pairs(self, value: Any) -> Iterable[tuple[Any, Any]]:
         if isinstance(value, Mapping):

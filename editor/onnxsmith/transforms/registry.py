@@ -86,6 +86,9 @@ class Transform(Generic[P]):
         """All of it happens, or an `Error` is raised and nothing does."""
         checked = self.checked(arguments)
         edit = Edit(model)
+        checked = {
+            p.name: p.resolved(checked[p.name], edit) for p in self.parameters if p.name in checked
+        }
         function: Callable[..., Report] = self.function
         report = function(edit, **checked)
         return Outcome(edit.finish(), report, Step(self.name, plain(checked)))

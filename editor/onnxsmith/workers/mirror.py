@@ -16,7 +16,7 @@ from onnxsmith.errors import Error
 from onnxsmith.model import Chunked, Model, Tensor
 from onnxsmith.model.record import Record
 from onnxsmith.progress import checkpoint
-from onnxsmith.workers.skeleton import lightened
+from onnxsmith.workers.skeleton import for_checking
 
 _new_key = count().__next__
 
@@ -109,7 +109,7 @@ class _Packer(pickle.Pickler):
     def reducer_override(self, thing: Any) -> Any:
         if isinstance(thing, Record):
             if isinstance(thing, Tensor):
-                thing = lightened(thing)
+                thing = for_checking(thing)
             kind: type = type(thing)
             return _record, (kind, _getter(kind)(thing), thing.origin, thing.pristine)
         if isinstance(thing, Chunked):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from onnxsmith.errors import Error
+from onnxsmith.formats.onnx.typed_data import value_fields
 from onnxsmith.model import Entry, Model, Tensor
 from onnxsmith.model.rewrite import map_tensors
 from onnxsmith.model.storage import Blob, Unavailable, read_range
@@ -45,3 +46,14 @@ def lightened(tensor: Tensor) -> Tensor:
     except Error as error:
         data = Unavailable("invalid", str(error))
     return replace(tensor, data=data, data_location=EXTERNAL, external_data=_NOWHERE)
+
+
+def for_checking(tensor: Tensor) -> Tensor:
+    """Lightening keeps one copy of the values, which would hide that the file has several."""
+    if len(places := value_fields(tensor)) < 2:
+        return lightened(tensor)
+    who = f"Tensor “{tensor.name}”" if tensor.name else "The tensor"
+    fault = Unavailable(
+        "invalid", f"{who} has values in {' and '.join(places)}, but ONNX allows only one place."
+    )
+    return replace(tensor, data=fault, data_location=EXTERNAL, external_data=_NOWHERE)

@@ -146,6 +146,29 @@ def test_damage_gives_a_model_or_an_error(copy_of, file):
     assert refused >= 15
 
 
+def test_a_damaged_text_graph_gives_a_model_or_an_error(tmp_path):
+    chain = [
+        operator("Pad", "x", "p", pads=[1, 0, 0, 1]),
+        operator("Transpose", "p", "t", perm=[1, 0]),
+        operator("Tile", "t", "r", repeats=[1, 2]),
+        operator("Slice", "r", "s", starts=[0, 1], sizes=[2, 3]),
+        operator("Reshape", "s", dims=[-1, 2]),
+    ]
+    imported(tmp_path, chain, {"x": X})
+    path, dice, refused = tmp_path / "graph.pbtxt", random.Random(2), 0
+    whole = path.read_text()
+    words = list(re.finditer(r'"[^"]*"|-?\d+|[{}]', whole))
+    odd = ["", "0", "-7", str(2**31), str(2**62), "1e99", '""', '"y"', '"\\377"', "{", "[]"]
+    for _ in range(200):
+        word = dice.choice(words)
+        path.write_text(whole[: word.start()] + dice.choice(odd) + whole[word.end() :])
+        try:
+            onnxsmith.load(tmp_path)
+        except onnxsmith.Error:
+            refused += 1
+    assert 100 < refused < 200
+
+
 def test_the_manual_lists_the_operators_and_has_the_section():
     manual = (DATA.parents[1] / "docs" / "dragon.md").read_text(encoding="utf-8")
     rows = manual.partition("| Family")[2].partition("\n\n")[0].splitlines()[2:]

@@ -287,3 +287,19 @@ def test_a_mutated_program_imports_or_is_refused(tmp_path, seed):
         except onnxsmith.Error:
             refused += 1
     assert 0 < refused < 60
+
+
+def test_a_mutated_parameter_file_imports_or_is_refused(layers):
+    path, rng, refused = layers / "inference.pdiparams", random.Random(0), 0
+    whole = path.read_bytes()
+    second = whole.index(bytes(16), 20)
+    for _ in range(200):
+        at = rng.choice([0, second]) + rng.randrange(28)  # in the head of a record
+        path.write_bytes(
+            whole[:at] + rng.randbytes(rng.randrange(9)) + whole[at + rng.randrange(9) :]
+        )
+        try:
+            assert as_bytes(onnxsmith.load(layers))
+        except onnxsmith.Error:
+            refused += 1
+    assert refused > 150

@@ -43,7 +43,7 @@ def test_the_interface_can_follow():
     assert interface(onnxsmith.to_float32(half, keep_io_types=True)) == interface(half)
 
 
-@pytest.mark.parametrize("arguments", [{"keep_ops": ["Gemm"]}, {"keep_nodes": ["l"]}])
+@pytest.mark.parametrize("arguments", [{"keep_operators": ["Gemm"]}, {"keep_nodes": ["l"]}])
 def test_what_is_kept_stays_in_float32_with_its_exact_weights(arguments):
     model = cnn()
     half = onnxsmith.to_float16(model, **arguments)
@@ -54,7 +54,7 @@ def test_what_is_kept_stays_in_float32_with_its_exact_weights(arguments):
 
 def test_a_mistyped_operator_is_refused():
     with pytest.raises(onnxsmith.Error, match="SoftMax"):
-        onnxsmith.to_float16(cnn(), keep_ops=["SoftMax"])
+        onnxsmith.to_float16(cnn(), keep_operators=["SoftMax"])
 
 
 @pytest.mark.parametrize(

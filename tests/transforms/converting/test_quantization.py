@@ -74,5 +74,5 @@ def test_an_old_opset_is_raised_and_the_report_says_so():
 
 def test_chosen_nodes_and_operators_stay():
     model = cnn()
-    assert operators(onnxsmith.quantize_dynamic(model, ops=["Gemm"]))["Conv"] == 1
-    assert onnxsmith.quantize_dynamic(model, ops=["Gemm"], keep_nodes=["l"]) is model
+    assert operators(onnxsmith.quantize_dynamic(model, operators=["Gemm"]))["Conv"] == 1
+    assert onnxsmith.quantize_dynamic(model, operators=["Gemm"], keep_nodes=["l"]) is model

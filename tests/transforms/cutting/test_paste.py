@@ -99,7 +99,7 @@ def test_a_call_brings_its_function_and_its_import():
 def test_a_custom_operator_brings_its_schema():
     source = onnxsmith.register_schemas(parse(SOURCE), file=DATA / "schemas" / "version-1.json")
     schema = registered_schemas(source)[0]
-    source = onnxsmith.add_node(source, op_type=schema.name, domain=schema.domain, on="a")
+    source = onnxsmith.add_node(source, operator=schema.name, domain=schema.domain, on="a")
     result = paste(parse(SOURCE), other=source)
     assert {each.name for each in registered_schemas(result)} == {schema.name}
     assert result.opset(schema.domain) == source.opset(schema.domain)

@@ -79,28 +79,28 @@ def test_disconnecting_shortens_a_variadic_list_and_empties_a_slot():
     ],
 )
 def test_a_node_is_inserted_on_the_edges_that_are_named(where, expected):
-    model = onnxsmith.add_node(parse(FORK), op_type="Neg", **where)
+    model = onnxsmith.add_node(parse(FORK), operator="Neg", **where)
     assert output_names(model) == ["y", "r"]
     assert results(model) == expected
 
 
 def test_attributes_are_typed_by_the_schema():
-    model = onnxsmith.add_node(parse(FORK), op_type="LeakyRelu", attributes={"alpha": "2"}, on="n")
+    model = onnxsmith.add_node(parse(FORK), operator="LeakyRelu", attributes={"alpha": "2"}, on="n")
     assert model.graph.nodes[-1].get("alpha") == 2.0
-    cast = onnxsmith.add_node(model, op_type="Cast", inputs=["x"], attributes={"to": "int32"})
+    cast = onnxsmith.add_node(model, operator="Cast", inputs=["x"], attributes={"to": "int32"})
     assert_valid(cast)
     with pytest.raises(Error, match="Did you mean Relu"):
-        onnxsmith.add_node(model, op_type="ReLU")
+        onnxsmith.add_node(model, operator="ReLU")
 
 
 def test_another_domain_is_imported_with_its_first_node():
-    model = onnxsmith.add_node(parse(FORK), op_type="Gelu", domain="com.microsoft", on="y")
+    model = onnxsmith.add_node(parse(FORK), operator="Gelu", domain="com.microsoft", on="y")
     assert model.opset("com.microsoft") == 1
     assert_allclose(run(model, x=X)[0], [0, 3.99987], atol=1e-4)
 
 
 def test_a_bare_number_takes_the_dtype_of_the_other_input():
-    model = onnxsmith.add_node(parse(FORK), op_type="Mul", on="x", name="scale")
+    model = onnxsmith.add_node(parse(FORK), operator="Mul", on="x", name="scale")
     assert results(onnxsmith.add_constant(model, value="3", node="scale"))[1] == [0, 6]
 
 
@@ -113,7 +113,7 @@ def test_a_constant_in_a_function_or_at_ir_3_is_a_node():
 def test_a_model_is_built_from_nothing():
     model = parse("g () => () {}")
     model = onnxsmith.add_input(model, name="x", type="float32[2]")
-    model = onnxsmith.add_node(model, op_type="Abs", name="abs")
+    model = onnxsmith.add_node(model, operator="Abs", name="abs")
     model = onnxsmith.connect(model, value="x", node="abs")
     model = onnxsmith.add_output(model, value="abs_output_0", name="y")
     assert_valid(model)

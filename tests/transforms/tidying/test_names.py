@@ -135,3 +135,15 @@ def test_data_files_lose_their_names(tmp_path):
     onnxsmith.save(strip(corpus("external_many_files")), tmp_path / "m.onnx")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["m.onnx", "weights.data"]
     assert compare_models(corpus("external_many_files"), onnxsmith.load(tmp_path / "m.onnx")).same
+
+
+@pytest.mark.parametrize("holder", ["model", "node", "weight"])
+def test_strip_removes_an_unknown_field_when_there_is_nothing_else(holder):
+    bare = strip(parse(MODEL))
+    assert strip(bare) is bare
+    proto = bare.to_proto()
+    part = {"model": proto, "node": proto.graph.node[0], "weight": proto.graph.initializer[0]}
+    part[holder].MergeFromString(b"\xfa\x07\x06secret")
+    marked = onnxsmith.load(proto)
+    assert b"secret" in as_bytes(strip(marked, metadata=False))
+    assert b"secret" not in as_bytes(strip(marked))

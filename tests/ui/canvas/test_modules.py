@@ -110,7 +110,7 @@ def test_an_edit_and_a_search_during_the_first_layout_are_not_lost(window, held_
     window.add_document(document)
     window.page.canvas.repaint()
     assert not window.page.is_drawn
-    document.attempt(add_node, op_type="Tanh", on="v500", name="late")
+    document.attempt(add_node, operator="Tanh", on="v500", name="late")
     held_layout.set()
     assert "late" in drawn_nodes(window)
 
@@ -184,7 +184,7 @@ def test_edits_in_a_focus_reach_the_whole_and_revealing_leaves_it(window):
     document = show(window, small_net())
     on.click_node(window, "relu")
     choose(window, "View", "Focus", "Focus on Ancestors")
-    document.attempt(add_node, op_type="Tanh", on="a", name="new")
+    document.attempt(add_node, operator="Tanh", on="a", name="new")
     assert drawn_nodes(window) == {"matmul", "new", "relu"}
     document.reveal(document.scope.id, [document.model.graph.nodes[-1].id])
     assert drawn_nodes(window) == {"matmul", "new", "relu", "add", "softmax"}
@@ -214,7 +214,7 @@ def test_the_outline_mirrors_the_modules_and_follows_edits_and_selection(window,
     assert row_named(outline, REST).text(1) == "891"
     click_row(outline, row_named(outline, "mlp"))
     assert len(document.selection.nodes) == 3
-    document.attempt(add_node, op_type="Tanh", on="v700", name="new")
+    document.attempt(add_node, operator="Tanh", on="v700", name="new")
     assert row_named(outline, REST).text(1) == "892"
     assert outline.currentItem().text(0) == "Tanh  new"
     assert outline.currentItem().parent().parent().text(0) == "layers.77"

@@ -3,12 +3,15 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from onnxsmith.analysis.diff.matching import paired_names
 from onnxsmith.analysis.running.dimensions import Dimensions
 from onnxsmith.analysis.running.inputs import complete_inputs
 from onnxsmith.analysis.running.uses import required_inputs
 from onnxsmith.errors import Error
 from onnxsmith.model import Model, Scopes
+from onnxsmith.model.dtypes import INTEGERS, bit_width
 
 Feeds = dict[str, Any]
 
@@ -41,6 +44,8 @@ def shared_inputs(
             if isinstance(size_a, str) and settled is not None and name_a not in given_a:
                 dims_a.setdefault(size_a, settled)
     feeds_a = complete_inputs(a, given_a, dims_a, seed)
+    if whole := _whole_numbers(b, feeds_a, {n: to_b[n] for n in to_b if n not in given_a}, seed):
+        feeds_a = complete_inputs(a, given_a | whole, dims_a, seed)
     given_b = {name: value for name, value in given.items() if name in only_b}
     main_a = Scopes(a).main
     for name_a, name_b in to_b.items():
@@ -56,3 +61,18 @@ def shared_inputs(
     except Error as error:
         raise Error(f"The two models cannot take the same inputs. {error}") from None
     return feeds_a, feeds_b
+
+
+def _whole_numbers(b: Model, feeds_a: Feeds, to_b: Mapping[str, str], seed: int) -> Feeds:
+    """Values for the inputs that are floats in the first model and integers in the second."""
+    main_b, random = Scopes(b).main, np.random.default_rng(seed)
+    found = {}
+    for name_a, name_b in to_b.items():
+        value, info = feeds_a.get(name_a), main_b.input(name_b)
+        dtype = info.type.tensor.dtype if info and info.type and info.type.tensor else None
+        if isinstance(value, np.ndarray) and value.dtype.kind == "f" and dtype in INTEGERS:
+            # Bytes are pixels. Wider integers may be indices, for which 0 and 1 are safest.
+            found[name_a] = random.integers(
+                0, 128 if bit_width(dtype) == 8 else 2, value.shape
+            ).astype(value.dtype)
+    return found

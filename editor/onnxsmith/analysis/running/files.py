@@ -13,10 +13,12 @@ from onnxsmith.analysis.running.dimensions import Dimensions
 from onnxsmith.analysis.running.inputs import conformed, describe, input_named
 from onnxsmith.analysis.running.uses import required_inputs
 from onnxsmith.errors import Error, describe_os_error
+from onnxsmith.formats.importer import read_whole
 from onnxsmith.formats.npy import read_npy, read_npz, write_npz
 from onnxsmith.model import Array, Model, Scopes, Tensor, ValueInfo
 
 SUFFIXES = (".npy", ".npz", ".pb", *images.SUFFIXES)
+_MOST_PROTO_BYTES = 2 << 30  # protobuf's own limit
 
 
 def read_inputs(
@@ -119,7 +121,7 @@ def _read_tensor_proto(path: Path) -> tuple[str, Array]:
     from google.protobuf.message import DecodeError
 
     try:
-        proto = onnx.TensorProto.FromString(path.read_bytes())
+        proto = onnx.TensorProto.FromString(read_whole(path, _MOST_PROTO_BYTES))
         if proto.data_location == onnx.TensorProto.EXTERNAL:
             raise Error(f"{path.name} keeps its values in another file, which is not followed.")
         return str(proto.name), onnx.numpy_helper.to_array(proto)

@@ -14,7 +14,7 @@ from onnxsmith.cli.terminal import say, table
 from onnxsmith.errors import Error
 from onnxsmith.formats.atomic import check_target
 from onnxsmith.model import Scopes
-from onnxsmith.model.refs import find_value
+from onnxsmith.model.refs import find_value, split_names
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,7 +42,8 @@ def run(arguments: argparse.Namespace) -> int:
             raise Error(f"The values are saved as .npz, so they cannot go to {arguments.out.name}.")
         check_target(arguments.out)
     model = files.read_model(arguments).model
-    scopes = {name: find_value(Scopes(model).main, name) for name in arguments.value}
+    main = Scopes(model).main
+    scopes = {name: find_value(main, name) for name in split_names(main, arguments.value)}
     done = running.run_as_asked(arguments, model)
     asked = {name: done.value(name, scope.id) for name, scope in scopes.items()}
     found = find_not_finite(done) if arguments.find_nan else []

@@ -10,10 +10,11 @@ from google.protobuf import message, text_format
 from onnxsmith.errors import Error
 from onnxsmith.formats.dragon.files import HOW_TO_SAVE, is_text_graph
 from onnxsmith.formats.dragon.messages import graph_class
-from onnxsmith.formats.importer import HEAD_SIZE, text_of
+from onnxsmith.formats.importer import HEAD_SIZE, read_whole, text_of
 from onnxsmith.formats.onnx.text import syntax_error
 from onnxsmith.model.text import decode_text
 
+_MOST_BYTES = 16 << 20  # a graph holds no weights: this is some 50,000 operators
 _PLACEHOLDER = re.compile(r"\$\{HANDLE\}|\$HANDLE|\$NAME")
 _VERSION = re.compile(r"/ver:\d+\Z")
 _WITHOUT_EFFECT = ("cache_key", "copy", "handle", "name")
@@ -68,7 +69,7 @@ def tensor_name(name: str) -> str:
 
 
 def read_graph(path: Path) -> Graph:
-    data = path.read_bytes()
+    data = read_whole(path, _MOST_BYTES)
     proto, is_legacy = _from_text(data) if is_text_graph(data[:HEAD_SIZE]) else _from_binary(data)
     if not proto.output:
         raise Error(

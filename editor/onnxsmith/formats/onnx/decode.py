@@ -16,7 +16,7 @@ from onnxsmith.formats.onnx.messages import (
     Scalar,
 )
 from onnxsmith.formats.onnx.plain_nodes import NODE_OUTLINE, leading_nodes, plain_node
-from onnxsmith.formats.onnx.typed_data import TypedData, is_plain
+from onnxsmith.formats.onnx.typed_data import TypedData, filled_fields, is_plain
 from onnxsmith.formats.onnx.wire import (
     DELIMITED,
     Buffer,
@@ -137,7 +137,7 @@ class Decoder:
     def _fields(
         self, message: type[Record], at: int, end: int, depth: int, values: dict[str, Any]
     ) -> dict[str, Any]:
-        """Adds to `values`, by name. This loop runs for every field of the file, so it is spelled out."""
+        """Adds to `values`, by name. It runs for every field, so it is spelled out."""
         buffer, by_tag = self._buffer, _PLANS[message]
         first = at
         while at < end:
@@ -225,7 +225,8 @@ class Decoder:
                 runs.append([start, end])
         plain = len(stored) == 1 and wire_type == DELIMITED and is_plain(number, dtype)
         raw = self._range(body, stop) if plain else None
-        return TypedData(dtype, number, [self._range(start, end) for start, end in runs], raw)
+        encoded = [self._range(start, end) for start, end in runs]
+        return TypedData(dtype, number, encoded, raw, filled_fields(stored))
 
     def _range(self, start: int, stop: int) -> Data:
         if self._source is None or stop - start <= SMALL_DATA:

@@ -63,6 +63,12 @@ def encode(record: Record) -> Pieces:
     return draft.pieces()
 
 
+def has_unknown_fields(record: Record) -> bool:
+    """Whether it was read with fields that no record has. Its children are not looked at."""
+    known, origin = BY_TAG[type(record)], record.origin
+    return any(number << 3 | kind not in known for number, kind, *_ in scan(origin, 0, len(origin)))
+
+
 def _has_raw_data(tensor: Tensor) -> bool:
     return not tensor.is_external and not isinstance(tensor.data, TypedData | Unavailable)
 

@@ -1,13 +1,14 @@
 """Tensor values that a file keeps in `float_data`, `int32_data` and their kin."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from onnxsmith.formats.onnx.messages import RAW_DATA
-from onnxsmith.formats.onnx.wire import scan
+from onnxsmith.formats.onnx.messages import DATA_LOCATION, RAW_DATA
+from onnxsmith.formats.onnx.wire import Occurrence, scan
 from onnxsmith.model.dtypes import Array, DType, bit_width, pack_bits
 from onnxsmith.model.storage import BLOCK, Blob, Data, read_range, store
+from onnxsmith.model.tensor import EXTERNAL, Tensor
 
 _FIELD_OF: dict[int, int] = {
     DType.FLOAT: 4,
@@ -20,6 +21,36 @@ _FIELD_OF: dict[int, int] = {
 }
 _INT32_DATA = 5
 _FIXED_WIDTH = (4, 10, RAW_DATA)
+_FIELD_NAMES = {
+    4: "float_data",
+    _INT32_DATA: "int32_data",
+    7: "int64_data",
+    RAW_DATA: "raw_data",
+    10: "double_data",
+    11: "uint64_data",
+}
+
+
+def filled_fields(found: Iterable[Occurrence]) -> tuple[str, ...]:
+    """The names of the data fields among these that are not empty."""
+    numbers = {number for number, _, _, body, stop in found if stop > body}
+    return tuple(name for number, name in _FIELD_NAMES.items() if number in numbers)
+
+
+def value_fields(tensor: Tensor) -> tuple[str, ...]:
+    """Each place in which the tensor would be saved with values. ONNX allows one."""
+    strings = ("string_data",) * bool(tensor.strings)
+    if tensor.is_external:
+        origin = tensor.origin
+        found = list(scan(origin, 0, len(origin)))
+        places = [
+            origin[body:stop] for number, _, _, body, stop in found if number == DATA_LOCATION
+        ]
+        inline = filled_fields(found) if places[-1:] == [bytes([EXTERNAL])] else ()
+        return (*inline, *strings, "external data")
+    if isinstance(tensor.data, TypedData):
+        return (*tensor.data.filled, *strings)
+    return ("raw_data", *strings) if isinstance(tensor.data, Blob) or tensor.data else strings
 
 
 def data_field(dtype: int) -> int:
@@ -34,12 +65,15 @@ def is_plain(number: int, dtype: int) -> bool:
 class TypedData(Blob):
     """Reads as raw data, and is written back as the very fields that it came from."""
 
-    __slots__ = ("_raw", "dtype", "fields", "number")
+    __slots__ = ("_raw", "dtype", "fields", "filled", "number")
 
-    def __init__(self, dtype: int, number: int, fields: list[Data], raw: Data | None) -> None:
+    def __init__(
+        self, dtype: int, number: int, fields: list[Data], raw: Data | None, filled: tuple[str, ...]
+    ) -> None:
         self.dtype = dtype
         self.number = number  # of the first field
         self.fields = fields
+        self.filled = filled
         self._raw = raw
 
     def _decoded(self) -> Data:

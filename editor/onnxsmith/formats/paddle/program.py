@@ -9,12 +9,15 @@ from pathlib import Path
 from typing import Any, Literal
 
 from onnxsmith.errors import Error, describe_os_error
-from onnxsmith.formats.importer import read_head
+from onnxsmith.formats.importer import read_head, read_json_bytes
 from onnxsmith.formats.strangers import describe_stranger
 from onnxsmith.model import DType, Sizes
 
 NEWEST_VERSION = 4
 ABSENT = 0  # the id of an operand or result that is left out
+_MOST_BYTES = 256 << 20
+_MOST_VALUES = 20_000_000
+_MOST_NESTED = 30  # branches and loops; protobuf reads no deeper ONNX model
 
 # Each element type: its tag in a type, its name in an attribute, its code in the parameter file.
 _ELEMENT_TYPES = (
@@ -82,7 +85,8 @@ class Operation:
 
 def read_program(path: Path) -> Program:
     try:
-        document = json.loads(path.read_bytes())  # given bytes, it sees to a BOM and to UTF-16
+        # Given bytes, it sees to a BOM and to UTF-16.
+        document = json.loads(read_json_bytes(path, _MOST_BYTES, _MOST_VALUES))
     except OSError as error:
         raise Error(f"Cannot read {path}: {describe_os_error(error)}.") from error
     except (ValueError, RecursionError) as error:
@@ -100,7 +104,7 @@ def read_program(path: Path) -> Program:
         )
     try:
         (region,) = document["program"]["regions"]
-        main = _region(region)
+        main = _region(region, 0)
         return Program(main.arguments, main.operations, int(header["version"]))
     except (
         LookupError,
@@ -114,17 +118,19 @@ def read_program(path: Path) -> Program:
         raise Error(f"{path.name} is a damaged Paddle model: {cause}.") from error
 
 
-def _region(region: Any) -> Region:
+def _region(region: Any, depth: int) -> Region:
+    if depth > _MOST_NESTED:
+        raise Error(f"Its branches and loops are nested more than {_MOST_NESTED} deep.")
     if len(region["blocks"]) > 1:
         raise ValueError("a region has more than one block")
     if not region["blocks"]:
         return Region([], [])
     block = region["blocks"][0]
     arguments = [_declared(each["#"], each["TT"]) for each in block.get("args", ())]
-    return Region(arguments, [_operation(each) for each in block["ops"]])
+    return Region(arguments, [_operation(each, depth) for each in block["ops"]])
 
 
-def _operation(op: Any) -> Operation:
+def _operation(op: Any, depth: int) -> Operation:
     if op["#"] == "p":
         name = str(op["A"][3])
         stored = bool(op["OA"][0]) if op.get("OA") else "__non_persistable" not in name
@@ -137,7 +143,7 @@ def _operation(op: Any) -> Operation:
         [int(each["%"]) for each in op.get("I", ())],
         [_declared(each["%"], each.get("TT")) for each in op.get("O", ())],
         attributes,
-        [_region(each) for each in op.get("regions", ())],
+        [_region(each, depth + 1) for each in op.get("regions", ())],
         str(attributes.pop("struct_name", "")).strip("/"),
     )
 

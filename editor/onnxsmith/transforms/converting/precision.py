@@ -37,7 +37,7 @@ def to_float16(
     edit: Edit,
     *,
     keep_io_types: KeepIoTypes = True,
-    keep_ops: Annotated[
+    keep_operators: Annotated[
         Sequence[str], Option("Operators to keep", "These stay in float32, such as Softmax.")
     ] = (),
     keep_nodes: Annotated[
@@ -49,12 +49,11 @@ def to_float16(
     Some nodes stay in float32 by themselves: arithmetic on shapes, running sums, Fourier
     transforms, random draws, and those with a weight that float16 cannot hold.
     """
-    keep_ops = [name.strip() for text in keep_ops for name in text.split(",") if name.strip()]
     present = {node.op_type for _, node in edit.walk()}
-    for op_type in keep_ops:
+    for op_type in keep_operators:
         if op_type not in present and find_schema(edit.main, op_type) is None:
             raise Error(f"There is no operator {quoted(op_type)} to keep in float32.")
-    retyping = _Halving(edit, keep_ops, {edit.find_node(ref)[1].id for ref in keep_nodes})
+    retyping = _Halving(edit, keep_operators, {edit.find_node(ref)[1].id for ref in keep_nodes})
     if not keep_io_types:
         retyping.interface = whole_interface(retyping)
     report = convert(retyping)

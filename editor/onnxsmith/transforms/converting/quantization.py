@@ -31,7 +31,7 @@ _FIRST_OPSET = 11  # with DynamicQuantizeLinear
 def quantize_dynamic(
     edit: Edit,
     *,
-    ops: Annotated[
+    operators: Annotated[
         Sequence[Operator], Option("Operators", "Those whose weights are quantized.")
     ] = ("MatMul", "Gemm", "Conv", "Gather"),
     per_channel: Annotated[
@@ -50,7 +50,7 @@ def quantize_dynamic(
     """
     staying = {edit.find_node(ref)[1].id for ref in keep_nodes}
     report, saved = Report(""), 0
-    if not any(_weight(scope, node) for scope, node in edit.walk(*ops) if ops):
+    if not any(_weight(scope, node) for scope, node in edit.walk(*operators) if operators):
         return Report("There is no float32 weight to quantize")
     if (edit.model.opset() or 0) < _FIRST_OPSET:
         notes = convert_opset.function(edit, target=_FIRST_OPSET).notes
@@ -60,7 +60,7 @@ def quantize_dynamic(
         quantizer = _Quantizer(scope, weights, per_channel, reduce_range)
         bound = {name for each in scope.outward() for name in bound_names(each)}
         for node in scope.graph.nodes:
-            tensor = _weight(scope, node) if node.is_op(*ops) else None
+            tensor = _weight(scope, node) if node.is_op(*operators) else None
             if tensor is None:
                 continue
             try:

@@ -23,7 +23,7 @@ _NEWEST_RUNNABLE_OPSET = 21
 def add_node(
     edit: Edit,
     *,
-    op_type: Annotated[str, Option("Operator", "Such as Relu.")],
+    operator: Annotated[str, Option("Operator", "Such as Relu.")],
     domain: Annotated[str, Option("Domain", "By default ONNX’s own.")] = "",
     inputs: Annotated[Sequence[str], Option("Inputs", "The values that it reads.")] = (),
     attributes: Annotated[Mapping[str, Any], Option("Attributes", "Each as NAME=VALUE.")] = {},
@@ -46,20 +46,20 @@ def add_node(
         home = edit.find_value(on)
     if (reader or at_output or slot is not None) and not on:
         raise Error("Name the value to insert the node on.")
-    schema = _schema(home, op_type, domain)
+    schema = _schema(home, operator, domain)
     reads = [on, *inputs] if on else list(inputs)
     for value in filter(None, reads):
         require_readable(home, value, before)
     if home.nodes_named(name):
         raise Error(f"There is already a node “{name}”. Choose another name.")
-    node = _new_node(home, schema, name or edit.unique_node_name(op_type), reads)
+    node = _new_node(home, schema, name or edit.unique_node_name(operator), reads)
     notes = _import_domain(home, schema)
     for key, given in attributes.items():
         node = node.with_attribute(typed_attribute(home, node, key, given))
     if not on:
         home.add(node)
     elif not node.outputs or (not schema.inputs and schema.origin != Origin.REGISTERED):
-        raise Error(f"{op_type} cannot stand on an edge: it needs an input and an output.")
+        raise Error(f"{operator} cannot stand on an edge: it needs an input and an output.")
     elif before is not None:
         _insert_before(home, node, before, slot)
     else:

@@ -119,7 +119,7 @@ def set_metadata(
     edit: Edit,
     *,
     entries: Annotated[Mapping[str, str] | None, Option("Entries", "The keys to set.")] = None,
-    remove: Annotated[Sequence[str], Option("Remove", "The keys to remove.")] = (),
+    remove: Annotated[Sequence[str], Option("Remove", "The keys to remove.", verbatim=True)] = (),
     node: Annotated[str | None, Option("Node", "A node, instead of the model.")] = None,
     value: Annotated[str | None, Option("Value", "A value, instead of the model.")] = None,
     scope: Annotated[

@@ -10,8 +10,8 @@ from typing import Any
 
 from onnxsmith.analysis.problems import quoted
 from onnxsmith.errors import Error, describe_os_error
-from onnxsmith.formats.importer import head_text, read_head, text_of
-from onnxsmith.model.text import byte_size, encode_text
+from onnxsmith.formats.importer import head_text, read_head, read_json_bytes, text_of
+from onnxsmith.model.text import encode_text
 from onnxsmith.transforms import Step, find_transform
 
 FORMAT = "onnxsmith-recipe"
@@ -19,6 +19,7 @@ VERSION = 1
 SUFFIX = ".recipe.json"
 FILES = "Recipes (*.json)"
 _MOST_BYTES = 64 << 20
+_MOST_VALUES = 5_000_000
 _FLOAT = "$float"  # JSON has no infinity and no NaN
 _MARK = re.compile(rf'"format"\s*:\s*"{FORMAT}"')
 
@@ -60,10 +61,7 @@ def _encoded(value: Any) -> Any:
 def read_recipe(path: Path) -> list[Instruction]:
     """Every step is checked against its transform, so that a slip shows before any work."""
     try:
-        read_head(path)  # refuses what is not a regular file
-        if path.stat().st_size > _MOST_BYTES:
-            raise Error(f"It is larger than {byte_size(_MOST_BYTES)}, so it is not a recipe.")
-        steps = _steps(_parsed(text_of(path.read_bytes())))
+        steps = _steps(_parsed(text_of(read_json_bytes(path, _MOST_BYTES, _MOST_VALUES))))
         return [_instruction(n, step, path.absolute().parent) for n, step in enumerate(steps, 1)]
     except OSError as error:
         raise Error(f"Cannot read the recipe {path}: {describe_os_error(error)}.") from error

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 from onnxsmith.errors import Error
 from onnxsmith.formats.onnx.data_plan import is_absent
+from onnxsmith.formats.onnx.encode import has_unknown_fields
 from onnxsmith.model import (
     Attribute,
     Chunked,
@@ -74,7 +75,14 @@ def strip(
     _number_symbols(edit, inner=names, interface=interface)
     if names:
         _number_functions(edit, report)
-    steps = [_Namer()] * names + [_no_doc] * doc_strings + [_no_metadata] * metadata
+
+    def no_unknown_fields(record: Record) -> Record:
+        """They are held by the bytes that a record was read from."""
+        edit.changes_bytes = edit.changes_bytes or has_unknown_fields(record)
+        return replace(record, origin=b"")
+
+    steps = [_Namer()] * names + [_no_doc] * doc_strings
+    steps += [no_unknown_fields, _no_metadata] * metadata
     edit.set_model(_everywhere(edit.model, steps))
     if any(entry.key == METADATA_KEY for entry in edit.model.metadata):
         report.kept.append((METADATA_KEY, "it describes the model’s custom operators"))
@@ -207,14 +215,13 @@ def _no_doc(record: Any) -> Record:
 
 
 def _no_metadata(record: Any) -> Record:
-    """The bytes that a record was read from go too: they hold any fields that are unknown."""
-    cleared: dict[str, Any] = {"origin": b""}
+    cleared: dict[str, Any] = {}
     if isinstance(record, Model):
         kept = tuple(entry for entry in record.metadata if entry.key == METADATA_KEY)
         cleared |= {**_PROVENANCE, "metadata": kept}
     elif getattr(record, "metadata", ()):
         cleared["metadata"] = ()
-    result: Record = replace(record, **cleared)
+    result: Record = changed(record, **cleared)
     return result
 
 

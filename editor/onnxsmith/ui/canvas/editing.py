@@ -52,5 +52,5 @@ def add_operator(document: Document, operator: tuple[str, str], hit: Hit) -> Non
             place["reader"] = document.ref(node)
             if hit.slot is not None and hit.slot < len(node.inputs):
                 place["slot"] = hit.slot
-    arguments = {"op_type": op_type, "domain": domain, "scope": document.scope_ref()}
+    arguments = {"operator": op_type, "domain": domain, "scope": document.scope_ref()}
     document.run(add_node, arguments | place)

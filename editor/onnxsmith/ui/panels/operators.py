@@ -25,7 +25,7 @@ def place_operator(document: Document, schema: Schema) -> None:
     source = nodes[0].outputs[:1] if len(nodes) == 1 and schema.inputs else ()
     document.apply(
         add_node,
-        op_type=schema.name,
+        operator=schema.name,
         domain=schema.domain,
         inputs=source,
         on=value if value and schema.inputs else "",
