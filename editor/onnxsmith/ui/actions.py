@@ -175,6 +175,7 @@ class Actions(QObject):
             for action, made in self.all()
             if action.context and made.isEnabled() and action.context(self._window)
         ]
+        offered.sort(key=lambda item: item[0][0] == MENUS.index("File"))  # editing comes first
         _fill_grouped(menu, offered)
         return menu
 

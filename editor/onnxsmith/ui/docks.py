@@ -43,6 +43,8 @@ class _Holder(QWidget):
         self._content: QWidget | None = None
         self._column = QVBoxLayout(self)
         self._column.setContentsMargins(0, 0, 0, 0)
+        if panel.side == "bottom":
+            self.setMinimumWidth(1)  # or Qt lays a panel that wants more over the inspector
 
     def content(self) -> QWidget:
         if self._content is None:
@@ -103,7 +105,7 @@ class Dock(QDockWidget):
                 Qt.Orientation.Vertical if self._side == "bottom" else Qt.Orientation.Horizontal
             )
             bottom = self._side == "bottom"
-            room = self._window.height() // 2 if bottom else self._window.width() * 3 // 10
+            room = self._window.height() * 2 // 5 if bottom else self._window.width() * 3 // 10
             self._window.resizeDocks([self], [min(self.extent, room)], across)
         self.toggled.emit()
 

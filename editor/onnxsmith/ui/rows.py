@@ -50,7 +50,7 @@ class _Rows(QAbstractListModel):
 
 
 class _Delegate(QStyledItemDelegate):
-    def __init__(self, view: QListView, rows: _Rows, lines: int) -> None:
+    def __init__(self, view: "RowList", rows: _Rows, lines: int) -> None:
         super().__init__(view)
         self._view, self._rows, self._lines = view, rows, lines
 
@@ -68,12 +68,13 @@ class _Delegate(QStyledItemDelegate):
             tag = QRect(area.center().x(), area.top(), area.width() // 2, area.height())
             width = self._write(painter, tag, row.tag, colours.muted, Qt.AlignmentFlag.AlignRight)
             area.adjust(0, 0, -width - _MARGIN, 0)
+        title_colour = colours.accent if self._view.rows_are_links else colours.text
         if self._lines == 1:
-            width = self._write(painter, area, row.title, colours.text)
+            width = self._write(painter, area, row.title, title_colour)
             self._write(painter, area.adjusted(width + 10, 0, 0, 0), row.detail, colours.muted)
         else:
             half = area.height() // 2
-            self._write(painter, area.adjusted(0, 5, 0, -half), row.title, colours.text)
+            self._write(painter, area.adjusted(0, 5, 0, -half), row.title, title_colour)
             self._write(painter, area.adjusted(0, half, 0, -5), row.detail, colours.muted)
 
     def _write(
@@ -101,6 +102,7 @@ class RowList(QListView):
         self.setMouseTracking(True)
         self.setAccessibleName(name)
         self.placeholder = ""
+        self.rows_are_links = False
         self._rows = _Rows(self)
         self.setModel(self._rows)
         self.setItemDelegate(_Delegate(self, self._rows, 2 if two_lines else 1))

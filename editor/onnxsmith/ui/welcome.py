@@ -42,6 +42,7 @@ class Welcome(QFrame):
         grid.addWidget(self._zone, 0, 0, 1, 2)
         grid.setRowMinimumHeight(1, 14)
         for column, listing in enumerate((self.examples, self.recent)):
+            listing.rows_are_links = True
             heading = label(listing.accessibleName(), "heading")
             heading.setIndent(8)
             grid.addWidget(heading, 2, column)

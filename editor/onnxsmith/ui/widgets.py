@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QLabel, QTreeWidget, QWidget
 from onnxsmith.model.text import shown
 
 W = TypeVar("W", bound=QWidget)
+_FRAME_HEIGHT = 40  # a title bar and a border, which are unknown until the window is shown
 
 
 def label(
@@ -29,6 +30,11 @@ def named(widget: W, name: str) -> W:
     """Give it the name that a screen reader says."""
     widget.setAccessibleName(name)
     return widget
+
+
+def resize_within_screen(window: QWidget, width: int, height: int) -> None:
+    room = window.screen().availableSize()
+    window.resize(min(width, room.width()), min(height, room.height() - _FRAME_HEIGHT))
 
 
 def tooltip(text: str) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QMimeData, Qt, Signal
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDragLeaveEvent, QDropEvent
-from PySide6.QtWidgets import QMainWindow, QStackedWidget, QTabWidget, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QMainWindow, QTabWidget, QVBoxLayout, QWidget
 
 from onnxsmith.errors import Error
 from onnxsmith.transforms import Transform
@@ -22,7 +22,7 @@ from onnxsmith.ui.document import Document
 from onnxsmith.ui.filing import Filing
 from onnxsmith.ui.jobs import Jobs
 from onnxsmith.ui.welcome import Welcome
-from onnxsmith.ui.widgets import menu_text, tooltip
+from onnxsmith.ui.widgets import menu_text, resize_within_screen, tooltip
 
 _SIDES: tuple[Side, ...] = ("left", "right", "bottom")
 
@@ -54,7 +54,6 @@ class Window(QMainWindow):
         self.tabs.setElideMode(Qt.TextElideMode.ElideMiddle)
         self.commands = Actions(self)
         self.welcome = Welcome(self)
-        self._stack = QStackedWidget()
         self._lay_out()
         self.docks = {side: Dock(self, side) for side in _SIDES}
         self.tabs.currentChanged.connect(self._bring_to_front)
@@ -66,18 +65,18 @@ class Window(QMainWindow):
         self._refresh()
 
     def _lay_out(self) -> None:
-        self._stack.addWidget(self.welcome)
-        self._stack.addWidget(self.tabs)
         centre = QWidget()
         column = QVBoxLayout(centre)
         column.setContentsMargins(0, 0, 0, 0)
         column.setSpacing(0)
         column.addWidget(self.banner)
-        column.addWidget(self._stack, 1)
+        # Not a stack, in which the hidden welcome page would keep its room from the panels.
+        column.addWidget(self.welcome, 1)
+        column.addWidget(self.tabs, 1)
+        self.tabs.hide()
         self.setCentralWidget(centre)
         self.setCorner(Qt.Corner.BottomRightCorner, Qt.DockWidgetArea.RightDockWidgetArea)
-        available = self.screen().availableSize()
-        self.resize(min(1500, available.width()), min(950, available.height() - 40))
+        resize_within_screen(self, 1500, 950)
 
     # Documents
 
@@ -137,7 +136,8 @@ class Window(QMainWindow):
         if document is not None:
             document.changed.connect(self._relay_change)
             document.selection_changed.connect(self.selection_changed)
-        self._stack.setCurrentWidget(self.tabs if document else self.welcome)
+        self.welcome.setVisible(document is None)
+        self.tabs.setVisible(document is not None)
         for dock in self.docks.values():
             dock.set_allowed(document is not None)
         self._refresh()

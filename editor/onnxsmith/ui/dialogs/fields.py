@@ -4,9 +4,11 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import (
     QCheckBox,
     QComboBox,
+    QCompleter,
     QFormLayout,
     QHBoxLayout,
     QLineEdit,
@@ -16,7 +18,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from onnxsmith.model import dtype_name
+from onnxsmith.model import Scope, dtype_name
 from onnxsmith.model.dtypes import ALL_DTYPES
 from onnxsmith.model.text import counted, shown
 from onnxsmith.transforms.options import Parameter, Role
@@ -44,7 +46,8 @@ class Field:
         column.addWidget(self.row())
         if self.hint.text():
             column.addWidget(self.hint)
-        form.addRow(self.title, column)
+        # Beside no label at all, Qt gives a wrapped hint more height than it needs.
+        form.addRow(self.title or " ", column)
 
     def row(self) -> QWidget:
         return self.widget
@@ -61,7 +64,7 @@ class _Switch(Field):
         self._box = QCheckBox(menu_text(parameter.option.label))
         super().__init__(parameter, self._box)
         self.title = ""
-        self.hint.setIndent(21)  # under the box's text
+        self.hint.setContentsMargins(21, 0, 0, 0)  # under the box's text
 
     def value(self) -> bool:
         return self._box.isChecked()
@@ -123,6 +126,21 @@ class _Line(Field):
         self._edit.setText(", ".join(map(str, value)) if is_list else str(value))
 
 
+class _ValueName(_Line):
+    """Any part of a name brings up the graph's values that have it."""
+
+    def __init__(self, parameter: Parameter, scope: Scope) -> None:
+        super().__init__(parameter)
+        graph = scope.graph
+        names = [each.name for each in (*graph.inputs, *graph.initializers)]
+        names += [name for node in graph.nodes for name in node.outputs]
+        typable = [name for name in dict.fromkeys(names) if name and shown(name) == name]
+        completer = QCompleter(typable, self._edit)
+        completer.setFilterMode(Qt.MatchFlag.MatchContains)
+        completer.setCaseSensitivity(Qt.CaseSensitivity.CaseInsensitive)
+        self._edit.setCompleter(completer)
+
+
 class _Lines(Field):
     """Several values, one to a line, or one text of several lines."""
 
@@ -175,9 +193,15 @@ def make_field(parameter: Parameter, document: Document) -> Field:
         field = _Lines(parameter)
     elif parameter.kind is bool:
         field = _Switch(parameter)
-    elif (choices := _choices(parameter, document)) is not None:
+    elif choices := _choices(parameter):
         blank = [("", None)] if parameter.default in (None, "") else []
         field = _Choice(parameter, [*blank, *((str(each), each) for each in choices)])
+    elif role in _AT_THE_EDGE and (ends := _ends(role, document)):
+        field = _Choice(parameter, ends)
+        if role is Role.INPUT and not parameter.required:
+            field.hint.clear()  # it tells what a missing argument means, and none is missing here
+    elif role is Role.VALUE:
+        field = _ValueName(parameter, document.scope)
     else:
         field = _Line(parameter)
     if not parameter.required and parameter.default is not None:
@@ -210,18 +234,21 @@ def _from_canvas(parameter: Parameter, document: Document) -> Field | None:
     return field
 
 
-def _choices(parameter: Parameter, document: Document) -> list[Any] | None:
-    role, main = parameter.option.role, document.scopes.main
-    if parameter.choices:
-        return list(parameter.choices)
-    if role is Role.DTYPE:
+def _choices(parameter: Parameter) -> list[Any]:
+    if parameter.option.role is Role.DTYPE and not parameter.choices:
         return [dtype_name(each) for each in ALL_DTYPES]
-    if role in _AT_THE_EDGE:
-        inputs = () if role is Role.OUTPUT else main.graph.inputs
-        infos = (*inputs, *(() if role is Role.INPUT else main.graph.outputs))
-        names = sorted((info.name for info in infos), key=lambda n: bool(main.initializer(n)))
-        return names if len(names) <= _MOST_CHOICES else None
-    return None
+    return list(parameter.choices or ())
+
+
+def _ends(role: Role, document: Document) -> list[tuple[str, str]]:
+    """The model's inputs or outputs, each with its type. None if they are too many for a list."""
+    main = document.scopes.main
+    inputs = () if role is Role.OUTPUT else main.graph.inputs
+    infos = (*inputs, *(() if role is Role.INPUT else main.graph.outputs))
+    if len(infos) > _MOST_CHOICES:
+        return []
+    ordered = sorted(infos, key=lambda info: bool(main.initializer(info.name)))
+    return [(f"{info.name}: {info.type or '?'}", info.name) for info in ordered]
 
 
 def _suits(role: Role | None, value: str, document: Document) -> bool:

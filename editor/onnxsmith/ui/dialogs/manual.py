@@ -7,6 +7,7 @@ from PySide6.QtGui import QImage, QTextDocument
 from PySide6.QtWidgets import QDialog, QDialogButtonBox, QTextBrowser, QVBoxLayout, QWidget
 
 from onnxsmith.resources import manual_page
+from onnxsmith.ui.widgets import resize_within_screen
 
 _PICTURE_WIDTH = 780
 
@@ -41,4 +42,4 @@ class Manual(QDialog):
         column = QVBoxLayout(self)
         column.addWidget(self.pages)
         column.addWidget(buttons)
-        self.resize(_PICTURE_WIDTH + 100, min(820, parent.height()))
+        resize_within_screen(self, _PICTURE_WIDTH + 100, 820)

@@ -29,8 +29,8 @@ class RenamingDialog(TransformDialog):
         self.preview.setColumnWidth(2, 290)
         self.preview.setMinimumWidth(840)
         self.status = label(wrap=True)
-        self.form.addRow(self.preview)
         self.form.addRow(self.status)
+        self.form.addRow(self.preview)
         self._job: Job | None = None
         self._pause = QTimer(self, singleShot=True, interval=_TYPING_PAUSE)
         self._pause.timeout.connect(self._plan)

@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QDialog, QVBoxLayout
 
 from onnxsmith.ui.picker import SearchList, matching
 from onnxsmith.ui.rows import Row, RowList
+from onnxsmith.ui.widgets import resize_within_screen
 from onnxsmith.ui.window import Window
 
 _ON_THE_CANVAS = {
@@ -37,4 +38,4 @@ class Shortcuts(QDialog):
         )
         self.search.refresh()
         QVBoxLayout(self).addWidget(self.search)
-        self.resize(560, min(680, window.height()))
+        resize_within_screen(self, 560, 680)

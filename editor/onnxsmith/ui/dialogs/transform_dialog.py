@@ -11,6 +11,7 @@ from PySide6.QtWidgets import (
     QFormLayout,
     QFrame,
     QHBoxLayout,
+    QLineEdit,
     QScrollArea,
     QVBoxLayout,
     QWidget,
@@ -21,7 +22,7 @@ from onnxsmith.model.text import shown
 from onnxsmith.transforms import Outcome, Transform
 from onnxsmith.ui.dialogs.fields import Field, make_field
 from onnxsmith.ui.document import Document
-from onnxsmith.ui.widgets import label
+from onnxsmith.ui.widgets import label, resize_within_screen
 from onnxsmith.ui.window import Window
 
 _WIDTH = 520
@@ -105,10 +106,15 @@ class TransformDialog(QDialog):
         height = self._body.heightForWidth(width) + self.buttons.sizeHint().height() + 46
         if self.problem.text():
             height += self.problem.heightForWidth(width) + 10
-        self.resize(width + 2 * _MARGIN, min(height, self.screen().availableSize().height() - 60))
+        width += 2 * _MARGIN
+        resize_within_screen(self, width, height)
+        if self.height() < height:
+            self.resize(width + self._scroll.verticalScrollBar().sizeHint().width(), self.height())
         super().open()
         if fields := [each.widget for each in self.fields.values() if each.widget.isVisible()]:
             fields[0].setFocus(Qt.FocusReason.TabFocusReason)
+            if isinstance(fields[0], QLineEdit):
+                fields[0].selectAll()  # a window that is not active yet forgets the focus's reason
 
     def arguments(self) -> dict[str, Any]:
         """Only those that differ from their defaults."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from PySide6.QtGui import QKeySequence
@@ -27,7 +27,7 @@ def install(window: Window) -> None:
 
     @cache
     def palette() -> Picker:
-        picker = Picker(window, "Type a command", lambda query: matching(_commands(window), query))
+        picker = Picker(window, "Type a command", partial(_commands, window))
         picker.chosen.connect(lambda action_id: window.commands[action_id].trigger())
         return picker
 
@@ -70,15 +70,14 @@ def install(window: Window) -> None:
     )
 
 
-def _commands(window: Window) -> list[Row]:
-    return [
-        Row(
-            action.title,
-            action.menu.replace("/", " › "),
-            action.id,
-            made.shortcut().toString(QKeySequence.SequenceFormat.NativeText),
-            action.help,
-        )
-        for action, made in window.commands.all()
-        if made.isEnabled() and action.id != "view.commands"
-    ]
+def _commands(window: Window, query: str) -> list[Row]:
+    """Those that cannot run now come last, so that a search for one does not seem to fail."""
+    ready: list[Row] = []
+    waiting: list[Row] = []
+    for action, made in window.commands.all():
+        if action.id != "view.commands":
+            keys = made.shortcut().toString(QKeySequence.SequenceFormat.NativeText)
+            tag = keys if made.isEnabled() else "not available now"
+            row = Row(action.title, action.menu.replace("/", " › "), action.id, tag, action.help)
+            (ready if made.isEnabled() else waiting).append(row)
+    return matching(ready, query) + (matching(waiting, query) if query.strip() else [])

@@ -9,7 +9,7 @@ from onnxsmith.ui.window import Window
 def install(window: Window) -> None:
     preferences = ("Ctrl+,", QKeySequence.StandardKey.Preferences)
     window.commands.add(
-        Action("edit.preferences", "Preferences…", _preferences, "Edit", 900, preferences, always),
+        Action("edit.preferences", "Preferences…", _preferences, "Edit", 1000, preferences, always),
         Action("help.manual", "Manual", _manual, "Help", 0, ("F1",), always),
         Action("help.shortcuts", "Keyboard Shortcuts", _shortcuts, "Help", 10, ("Ctrl+/",), always),
         Action("help.about", "About onnxsmith", _about, "Help", 900, (), always),

@@ -8,7 +8,13 @@ from functools import cache
 
 from PySide6.QtCore import QRectF, Qt, QTimer
 from PySide6.QtGui import QColor, QFocusEvent, QIcon, QPainter, QPen, QPixmap, QShowEvent
-from PySide6.QtWidgets import QFrame, QHeaderView, QTreeWidget, QTreeWidgetItem
+from PySide6.QtWidgets import (
+    QFrame,
+    QStyledItemDelegate,
+    QStyleOptionViewItem,
+    QTreeWidget,
+    QTreeWidgetItem,
+)
 from shiboken6 import invalidate, isValid
 
 from onnxsmith.layout.diagram import Diagram, Options
@@ -22,11 +28,13 @@ from onnxsmith.ui.canvas import selecting
 from onnxsmith.ui.canvas.canvas import Canvas
 from onnxsmith.ui.canvas.marks import items_at
 from onnxsmith.ui.canvas.style import Colours, colours_of
+from onnxsmith.ui.rows import Index
 from onnxsmith.ui.theme import theme, themes
 from onnxsmith.ui.widgets import tooltip
 from onnxsmith.ui.window import Window
 
 Entry = Box | Function | tuple[Function, ...]
+_COUNT_MARGIN = 6
 _FAMILIES = {Role.INPUT: Family.INPUT, Role.OUTPUT: Family.OUTPUT, Role.MISSING: Family.MISSING}
 
 
@@ -37,6 +45,25 @@ class _Branch:
     state: object = None
     """What its row was last written from."""
     children: list[_Branch] = field(default_factory=list)
+
+
+class _CountedName(QStyledItemDelegate):
+    """Draws the count beside the name. As a column it would take room from rows without one."""
+
+    def initStyleOption(self, option: QStyleOptionViewItem, index: Index) -> None:
+        super().initStyleOption(option, index)
+        if count := index.sibling(index.row(), 1).data():
+            metrics = option.fontMetrics
+            room = option.rect.width() - option.decorationSize.width()
+            room -= metrics.horizontalAdvance(count) + 2 * _COUNT_MARGIN
+            option.text = metrics.elidedText(option.text, Qt.TextElideMode.ElideMiddle, room)
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        super().paint(painter, option, index)
+        if count := index.sibling(index.row(), 1).data():
+            painter.setPen(QColor(theme().muted))
+            right = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+            painter.drawText(option.rect.adjusted(0, 0, -_COUNT_MARGIN, 0), right, count)
 
 
 class OutlinePanel(QTreeWidget):
@@ -50,9 +77,8 @@ class OutlinePanel(QTreeWidget):
         self.setUniformRowHeights(True)
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
-        self.header().setStretchLastSection(False)
-        self.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
-        self.setColumnWidth(1, self.fontMetrics().horizontalAdvance("999.9 k") + 8)
+        self.setColumnHidden(1, True)
+        self.setItemDelegate(_CountedName(self))
         self._window = window
         self._canvas: Canvas | None = None
         self._diagram: Diagram | None = None
@@ -175,8 +201,6 @@ class OutlinePanel(QTreeWidget):
             row.setIcon(0, _swatch(family, colours_of(theme())))
         if count is not None:
             row.setText(1, short_count(count))
-            row.setTextAlignment(1, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
-            row.setForeground(1, QColor(theme().muted))
 
     def _branch_of(self, row: QTreeWidgetItem) -> _Branch:
         parent = row.parent()

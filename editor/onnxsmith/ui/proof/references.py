@@ -66,6 +66,7 @@ class ReferenceBox(QComboBox):
         self._files: list[Reference] = []
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.setMinimumContentsLength(22)
+        self.setMinimumWidth(110)
         self.setMaxVisibleItems(20)
 
     def fill(self, wanted: Reference | None) -> None:

@@ -25,7 +25,7 @@ from onnxsmith.progress import monitored
 from onnxsmith.schemas.catalogue import all_schemas
 from onnxsmith.schemas.schema import Origin, Schema
 from onnxsmith.ui.schemas.reference import write_page
-from onnxsmith.ui.widgets import label, named
+from onnxsmith.ui.widgets import label, named, resize_within_screen
 from onnxsmith.ui.window import Window
 
 Key = tuple[str, str]  # domain and name
@@ -95,7 +95,7 @@ class OperatorBrowser(QDialog):
         splitter.setStretchFactor(1, 1)
         splitter.setSizes([280, 720])
         QVBoxLayout(self).addWidget(splitter)
-        self.resize(1020, 700)
+        resize_within_screen(self, 1020, 700)
 
     def _fill(self) -> None:
         for schema in all_schemas(self._model):

@@ -3,7 +3,6 @@
 import json
 from collections import Counter
 
-from PySide6.QtCore import QSize
 from PySide6.QtGui import QFontDatabase
 from PySide6.QtWidgets import (
     QDialog,
@@ -29,14 +28,13 @@ from onnxsmith.transforms.schemas.registering import register_schemas
 from onnxsmith.ui.document import Document
 from onnxsmith.ui.schemas.entries import LISTINGS, Data
 from onnxsmith.ui.schemas.row_editor import RowEditor
-from onnxsmith.ui.widgets import label, named
+from onnxsmith.ui.widgets import label, named, resize_within_screen
 
 _NEW: Data = {
     "inputs": [{"name": "X", "type": "T"}],
     "outputs": [{"name": "Y", "type": "T", "shape_like": "X"}],
     "type_constraints": {"T": ["tensor(float)"]},
 }
-_SIZE = QSize(980, 720)
 _BODY_HINT = "Optional. Nodes in ONNX text syntax, which make the operator run: Y = Relu(X)"
 
 
@@ -94,7 +92,7 @@ class SchemaForm(QDialog):
         column.addWidget(scroller, 1)
         column.addLayout(bottom)
         self.doc.setFixedHeight(self.doc.minimumHeight())
-        self.resize(_SIZE.boundedTo(self.screen().availableSize()))
+        resize_within_screen(self, 980, 720)
 
     def data(self) -> Data:
         """The schema as a file would hold it."""

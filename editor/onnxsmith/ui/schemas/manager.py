@@ -28,7 +28,7 @@ from onnxsmith.transforms.schemas.registering import (
 from onnxsmith.ui.dialogs import prompts
 from onnxsmith.ui.rows import Row, RowList
 from onnxsmith.ui.schemas.form import SchemaForm
-from onnxsmith.ui.widgets import label, restyle
+from onnxsmith.ui.widgets import label, resize_within_screen, restyle
 from onnxsmith.ui.window import Window
 
 _INTRODUCTION = (
@@ -104,7 +104,7 @@ class SchemaManager(QDialog):
         first = next(iter(self._needs))
         first.setDefault(True)
         first.setFocus()
-        self.resize(680, 580)
+        resize_within_screen(self, 680, 580)
 
     def _buttons(
         self, *entries: tuple[str, Callable[[], object], Callable[[], object] | None]

@@ -1,0 +1,109 @@
+"""What a first-time user would trip over: stale messages, dialogs and small screens."""
+
+import pytest
+from PySide6.QtCore import Qt
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication
+
+import onnxsmith
+from onnxsmith.ui.picker import Picker
+from tests.support.models import corpus
+from tests.support.window import (
+    choose,
+    click_button,
+    press,
+    settle,
+    show,
+    shown_dialog,
+    wait_until,
+)
+
+
+@pytest.fixture
+def document(window):
+    return show(window, corpus("mlp"))
+
+
+def strip(window):
+    choose(window, "Transform", "Tidy", "Strip…")
+    click_button(shown_dialog(window), "Apply")
+    settle(window)
+
+
+def test_a_report_goes_when_its_step_is_undone(window, document):
+    strip(window)
+    assert window.banner.isVisible()
+    press(window, "Ctrl+Z")
+    assert not window.banner.isVisible()
+
+
+def test_a_verdict_goes_when_the_model_is_no_longer_the_one_that_was_verified(window, document):
+    strip(window)
+    click_button(window.banner, "Verify Outputs")
+    wait_until(lambda: "Verified." in window.banner.text)
+    document.attempt(onnxsmith.rename, old="x", new="renamed")
+    assert not window.banner.isVisible()
+
+
+def test_a_warning_outlasts_an_undo(window, document):
+    strip(window)
+    window.say("The file has changed on disk.", "warning")
+    press(window, "Ctrl+Z")
+    assert window.banner.isVisible()
+
+
+def test_the_old_name_is_selected_before_the_dialog_is_active(window, document):
+    document.select(value="x")
+    window.commands["edit.rename"].trigger()
+    assert shown_dialog(window).fields["new"].widget.selectedText() == "x"
+
+
+def test_a_dialog_starts_on_an_input_and_shows_its_type(window, document):
+    choose(window, "Transform", "Shapes", "Set Input Shape…")
+    field = shown_dialog(window).fields["input"]
+    assert field.value() == "x"
+    assert field.widget.currentText() == f"x: {document.model.graph.inputs[0].type}"
+
+
+def test_a_value_is_offered_by_a_part_of_its_name(window, document):
+    document.attempt(onnxsmith.rename, old=document.model.graph.nodes[0].outputs[0], new="/a/Soft")
+    choose(window, "Edit", "Add Output…")
+    field = shown_dialog(window).fields["value"].widget
+    QTest.keyClicks(field, "sof")
+    assert field.completer().currentCompletion() == "/a/Soft"
+    field.completer().popup().hide()
+
+
+def test_the_palette_lists_a_command_that_needs_a_selection_but_does_not_run_it(window, document):
+    press(window, "Ctrl+Shift+P")
+    QTest.keyClicks(QApplication.focusWidget(), "delete and")
+    row = window.findChild(Picker).list.current
+    assert (row.title, row.tag) == ("Delete and Reconnect", "not available now")
+    QTest.keyClick(QApplication.focusWidget(), Qt.Key.Key_Return)
+    assert not document.history and not window.banner.isVisible()
+
+
+def test_the_context_menu_of_a_node_starts_with_editing(window, document):
+    document.select([document.model.graph.nodes[0].id])
+    titles = [each.text() for each in window.commands.context_menu().actions()]
+    assert (titles[0], titles[-1]) == ("Cut", "Export Picture of Selection…")
+
+
+def test_the_panels_fit_a_small_screen(window):
+    window.resize(1024, 560)
+    show(window, corpus("mlp"))
+    window.say("A report\nof four\nshort\nlines")
+    bottom, right = window.docks["bottom"], window.docks["right"]
+    for panel in bottom.holders:
+        window.show_panel(panel)
+        settle(window)
+        assert window.size().toTuple() == (1024, 560), panel
+        assert not bottom.geometry().intersects(right.geometry()), panel
+        assert bottom.height() >= 200, panel
+
+
+@pytest.mark.parametrize("action", ["help.manual", "help.shortcuts", "help.operators"])
+def test_a_large_dialog_fits_the_screen(window, document, action):
+    window.commands[action].trigger()
+    size, room = shown_dialog(window).size(), window.screen().availableSize()
+    assert size.width() <= room.width() and size.height() < room.height()
