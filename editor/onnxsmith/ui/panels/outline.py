@@ -101,14 +101,21 @@ class OutlinePanel(QTreeWidget):
 
     def _attach(self) -> None:
         if self._canvas is not None:
-            self._canvas.stage.changed.disconnect(self._soon.start)
+            self._canvas.stage.changed.disconnect(self._follow_scene)
         self._canvas = self._window.page.canvas if self._window.current else None
         if self._canvas is not None:
-            self._canvas.stage.changed.connect(self._soon.start)
+            self._canvas.stage.changed.connect(self._follow_scene)
         self._diagram = None
         self._opened.clear()
         self._empty(self._root)
         self._refresh()
+
+    def _follow_scene(self) -> None:
+        """The first rows come with the first picture. Those of an edit wait until it is whole."""
+        if self._diagram is None:
+            self._refresh()
+        else:
+            self._soon.start()
 
     def focusInEvent(self, event: QFocusEvent) -> None:
         """Qt makes the first row current, which is not a choice of the user's."""
