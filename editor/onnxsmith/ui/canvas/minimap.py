@@ -12,6 +12,9 @@ from onnxsmith.ui.canvas.style import colours_of, faded
 from onnxsmith.ui.theme import theme
 
 _SIZE = QSize(112, 260)
+_NARROWEST = 560
+_FULL_SIZE_FROM = 960
+"""Widths of the canvas. On a narrow one, the minimap would hide the graph."""
 _INSET = 6
 _FROM_CORNER = 12
 _SMALLEST_ZOOM = 0.04
@@ -35,10 +38,11 @@ class Minimap(QWidget):
 
     def follow(self) -> None:
         board, scene = self._board, self._board.scene
-        roomy = min(board.width(), board.height()) > 1.4 * _SIZE.height()
+        roomy = board.width() >= _NARROWEST and board.height() >= _SIZE.height()
         useful = scene is not None and (self.underMouse() or not board.camera.sees(scene.bounds))
         if scene is not None:
             size = _SIZE.transposed() if scene.options.horizontal else _SIZE
+            size = size * min(board.width() / _FULL_SIZE_FROM, 1)
             left, top = board.width() - size.width(), board.height() - size.height()
             self.setGeometry(left - _FROM_CORNER, top - _FROM_CORNER, size.width(), size.height())
         self.setVisible(self.wanted and roomy and useful)
