@@ -56,6 +56,8 @@ class Jobs(QObject):
     def __init__(self, parent: QObject | None = None) -> None:
         super().__init__(parent)
         self.running: list[Job] = []
+        self._is_shut = False
+        self._announcing = threading.Lock()
         self._finished.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
 
     def start(
@@ -92,7 +94,10 @@ class Jobs(QObject):
         except Exception as error:
             job.error = error
         try:
-            self._finished.emit(job)
+            # To emit while the window's thread destroys this object would end the process.
+            with self._announcing:
+                if not self._is_shut:
+                    self._finished.emit(job)
         except RuntimeError:  # the window has gone
             pass
         finally:
@@ -121,6 +126,8 @@ class Jobs(QObject):
 
     def shut_down(self) -> None:
         """Stop everything, and give a save in progress the time to clear up."""
+        with self._announcing:
+            self._is_shut = True
         for job in self.running:
             job.abandon()
         deadline = time.monotonic() + 5

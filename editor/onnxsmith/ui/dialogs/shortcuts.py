@@ -10,6 +10,7 @@ from onnxsmith.ui.widgets import resize_within_screen
 from onnxsmith.ui.window import Window
 
 _ON_THE_CANVAS = {
+    "Select the node nearest the middle": "Enter, with nothing selected",
     "Follow an edge, or go to a neighbour": "Arrow keys",
     "Enter a subgraph, function or module": "Enter, or double-click",
     "Add to the selection": "Shift-click",
