@@ -78,5 +78,5 @@ def test_a_published_model(case, tmp_path):
     if (packed := case / "inference.json.gz").exists():
         case = tmp_path
         (case / "inference.json").write_bytes(gzip.decompress(packed.read_bytes()))
-    model = onnxsmith.load(case, without_weights=True)
-    assert_tidy(model)
+    (problem,) = onnxsmith.check(onnxsmith.load(case, without_weights=True))
+    assert "without its weights" in problem.message
