@@ -1,7 +1,9 @@
 """Decides whether the words name a command, a transform, or files for the window."""
 
 import argparse
+import atexit
 import difflib
+import gc
 import pkgutil
 import re
 import shutil
@@ -87,6 +89,7 @@ def _run(
     parser = _CommandParser(words[0], description)
     add_arguments(parser)
     arguments = parser.parse_args(words[1:])
+    atexit.register(gc.freeze)  # or Python would search the model for garbage on its way out
     with progress_on_terminal():
         return run(arguments)
 

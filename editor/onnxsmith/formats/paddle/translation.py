@@ -81,9 +81,10 @@ class Translation:
         return self._buffers.get(number, number)
 
     def read(self, number: int) -> Item:
-        if number != ABSENT and self.buffer(number) not in self.contents:
+        buffer = self.buffer(number)
+        if number != ABSENT and buffer not in self.contents:
             raise Error(f"It reads value {number}, which nothing before it makes.")
-        return self.contents.get(self.buffer(number))
+        return self.contents.get(buffer)
 
     def is_read(self, number: int, after: Operation | None = None) -> bool:
         inside = [op for region in after.regions for op in region.walk()] if after else []
