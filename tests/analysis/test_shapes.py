@@ -132,6 +132,33 @@ def test_shapes_flow_through_onnxruntimes_fused_operators():
     assert types(model)["y"] == "float32[n, 4, 6]"
 
 
+POOLED = "(q, s, z, s, z)"
+
+
+@pytest.mark.parametrize(
+    "node",
+    [
+        f"com.microsoft.QLinearGlobalAveragePool {POOLED}",
+        f"com.microsoft.QLinearGlobalAveragePool <channels_last = 1> {POOLED}",
+        f"com.microsoft.QLinearAveragePool <kernel_shape = [2, 3], channels_last = 1> {POOLED}",
+        f"com.microsoft.QLinearAveragePool <kernel_shape = [2, 2], strides = [2, 2]> {POOLED}",
+        "com.microsoft.FusedMatMul <transA = 1> (x, x)",
+        "com.microsoft.FusedMatMul <transB = 1, transBatchA = 1, transBatchB = 1> (x, x)",
+        "ai.onnx.ml.ArrayFeatureExtractor (classes, picks)",
+        "ai.onnx.ml.ArrayFeatureExtractor (x, picks)",
+    ],
+)
+def test_shapes_are_onnxruntimes_where_the_libraries_differ_from_it(node):
+    model = parse(f"""
+        <ir_version: 8, opset_import: ["" : 14, "com.microsoft" : 1, "ai.onnx.ml" : 1]>
+        g (float[2, 3, 5, 7] x) => (int64[?] size)
+        <float s = {{1}}, uint8 z = {{0}},
+         float[3] classes = {{4, 5, 6}}, int64[2, 1] picks = {{0, 2}}>
+        {{ q = QuantizeLinear(x, s, z)  y = {node}  size = Shape(y) }}""")
+    (size,) = run(model, x=np.ones((2, 3, 5, 7), np.float32))
+    assert types(model)["y"].endswith(str(size.tolist()))
+
+
 def test_weights_stay_behind():
     edit = Edit(parse("g (float[n, 1000] x) => (float[?, ?] y) { y = MatMul(x, w) }"))
     edit.main.add_constant(Tensor.of(np.ones((1000, 500), np.float32), "w"))

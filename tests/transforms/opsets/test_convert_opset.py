@@ -92,3 +92,28 @@ def test_the_oldest_opsets_go_through_onnx_and_lose_nothing():
 def test_versions_that_do_not_exist_are_refused(arguments):
     with pytest.raises(onnxsmith.Error):
         onnxsmith.convert_opset(corpus("mlp"), **arguments)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "b = Cast <to = 16> (x)  y = Constant <value = float[2] {1, 2}> ()",
+        """s = If (c) <
+            then_branch = t () => (seq(float[2]) a) { a = SequenceConstruct (x) },
+            else_branch = e () => (seq(float[2]) b) { b = SequenceConstruct (x, x) }>
+        y = ConcatFromSequence <axis = 0> (s)""",
+    ],
+    ids=["bfloat16", "sequence"],
+)
+def test_a_result_that_the_older_operator_cannot_give_is_named(body):
+    model = build(f"g (bool c, float[2] x) => (float[?] y) {{ {body} }}", 13)
+    with pytest.raises(onnxsmith.Error, match=r"gives .*, which (Cast-9|If-11) cannot"):
+        onnxsmith.convert_opset(model, target=12)
+
+
+def test_axes_that_are_computed_from_constants_lead_to_simplify():
+    body = "axes = Reshape (#[1], #[-1])  y = ReduceMean (x, axes)"
+    model = build(f"g (float[2,2] x) => (float[2,1] y) {{ {body} }}", 18)
+    with pytest.raises(onnxsmith.Error, match="Simplify it first"):
+        onnxsmith.convert_opset(model, target=13)
+    assert_same_outputs(model, onnxsmith.convert_opset(onnxsmith.simplify(model), target=13))

@@ -126,7 +126,7 @@ def with_step(step):
         (with_step('{"transform": "apply", "options": {"recipe": "r"}}'), "cannot apply another"),
         (with_step('{"transform": "paste", "options": {"other": "gone"}}'), "Cannot open"),
         (with_step('{"transform": "paste", "options": {"other": "\\u0000"}}'), "name of a file"),
-        (with_step('{"transform": "extract", "options": {"inputs": "\\ud800"}}'), "incomplete"),
+        (with_step('{"transform": "extract", "options": {"inputs": "\\ud800"}}'), "half of"),
     ],
 )
 def test_bad_recipes(text, message, tmp_path):

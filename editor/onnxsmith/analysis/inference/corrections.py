@@ -116,6 +116,17 @@ def ml_dims(node: Node, first: Dims, output: int, new: Placeholders) -> Dims | N
     return first[:1] if is_label else (first[0], new())
 
 
+def extracted_dims(inputs: Inputs, new: Placeholders) -> Dims | None:
+    """ArrayFeatureExtractor makes a row of a vector, where both engines keep the rank."""
+    data, indices = (fact.dims if fact else None for fact in inputs)
+    if not data:
+        return None
+    sizes = [new()] if indices is None else [size for size in indices if size != 1]
+    numbers = [size for size in sizes if isinstance(size, int)]
+    count = math.prod(numbers) if numbers == sizes else sizes[0] if len(sizes) == 1 else new()
+    return (*(data[:-1] or (1,)), count)
+
+
 def size_mismatch(node: Node, inputs: Inputs, output: Fact) -> str:
     """Faults that onnx leaves for the runtime to find."""
     first = inputs[0].dims if inputs and inputs[0] else None

@@ -9,7 +9,7 @@ from onnxsmith.analysis.conformance import form_complaints, type_complaints
 from onnxsmith.analysis.inference import corrections, onnx_engine, symbols
 from onnxsmith.analysis.inference.facts import UNKNOWN, Fact, Placeholders, tensor_fact
 from onnxsmith.analysis.inference.folding import folded
-from onnxsmith.analysis.inference.twins import TWIN_OPSET, twin_of
+from onnxsmith.analysis.inference.twins import TWIN_OPSET, twin_input, twin_of, twin_output
 from onnxsmith.analysis.operators import Operators
 from onnxsmith.analysis.problems import Complaint
 from onnxsmith.errors import Error
@@ -164,8 +164,14 @@ class _Question:
             dims = corrections.broadcast_dims(node, inputs, self.new, exact=self.exact)
             outputs[0] = Fact(outputs[0].dtype, dims)
         elif schema.origin == Origin.RUNTIME and is_sound and (twin := twin_of(node)):
-            floats = [fact and Fact(DType.FLOAT, fact.dims) for fact in inputs[: len(twin.inputs)]]
-            outputs[0] = Fact(dims=self.inference.answer(twin, TWIN_OPSET, floats).outputs[0].dims)
+            floats = [
+                fact and Fact(DType.FLOAT, twin_input(node, index, fact.dims))
+                for index, fact in enumerate(inputs[: len(twin.inputs)])
+            ]
+            dims = self.inference.answer(twin, TWIN_OPSET, floats).outputs[0].dims
+            outputs[0] = Fact(dims=twin_output(node, dims))
+        elif is_sound and (schema.domain, schema.name) == ("ai.onnx.ml", "ArrayFeatureExtractor"):
+            outputs[0] = Fact(dims=corrections.extracted_dims(inputs, self.new))
         elif self._needs_second_opinion(outputs, is_sound):
             from onnxsmith.analysis.inference import symbolic_engine
 
@@ -182,6 +188,8 @@ class _Question:
 
     def _needs_second_opinion(self, outputs: list[Fact], is_sound: bool) -> bool:
         if self.schema.origin == Origin.REGISTERED:
+            return False
+        if self.node.op_type == "QLinearReduceMean":  # it would give the input's shape
             return False
         if (
             self.is_standard

@@ -1,7 +1,8 @@
-"""Operators of onnxruntime that neither engine knows, but whose shape a standard one gives."""
+"""Operators of onnxruntime that no engine gets right, but whose shape a standard one gives."""
 
 from dataclasses import replace
 
+from onnxsmith.analysis.inference.corrections import Dims
 from onnxsmith.model import Node
 from onnxsmith.schemas.standard import standard_schemas
 
@@ -16,6 +17,11 @@ _SHAPE_KEEPING = (
 _TWINS = {
     "FusedConv": ("Conv", 2),
     "FusedGemm": ("Gemm", 2),
+    "GemmFloat8": ("Gemm", 2),
+    "FusedMatMul": ("MatMul", 2),
+    "TransposeMatMul": ("MatMul", 2),
+    "QLinearAveragePool": ("AveragePool", 1),
+    "QLinearGlobalAveragePool": ("GlobalAveragePool", 1),
     "DynamicQuantizeMatMul": ("MatMul", 2),
     "MatMulInteger16": ("MatMul", 2),
     "MatMulIntegerToFloat": ("MatMul", 2),
@@ -38,3 +44,22 @@ def twin_of(node: Node) -> Node | None:
         outputs=node.outputs[:1],
         attributes=attributes,
     )
+
+
+def twin_input(node: Node, index: int, dims: Dims | None) -> Dims | None:
+    """An input's axes in the order that the twin takes."""
+    if dims is None or len(dims) < 2:
+        return dims
+    if node.get("channels_last"):
+        return (dims[0], dims[-1], *dims[1:-1])
+    if node.op_type in ("FusedMatMul", "TransposeMatMul"):
+        if node.get(f"transBatch{'AB'[index]}"):
+            dims = (*dims[1:-1], dims[0], dims[-1])
+        if node.get(f"trans{'AB'[index]}"):
+            dims = (*dims[:-2], dims[-1], dims[-2])
+    return dims
+
+
+def twin_output(node: Node, dims: Dims | None) -> Dims | None:
+    """The twin's result in the order that the node gives."""
+    return (dims[0], *dims[2:], *dims[1:2]) if dims and node.get("channels_last") else dims

@@ -22,6 +22,7 @@ from onnxsmith.workers.bridge import run_pass
 
 OLDEST_OPSET = 7
 _LAST_WITHOUT_DROPPED_TYPES = 27
+_SIMPLIFY_FIRST = "Simplify it first: that folds what is computed from constants and fixed sizes."
 
 
 @transform("Convert Opset…", menu="Transform/Convert", preserves_outputs=True)
@@ -87,7 +88,8 @@ def _convert(edit: Edit, target: int, report: Report) -> None:
         report.notes.append(f"Opset {target} needs IR {needed}, so that was raised too.")
         report.notes += set_ir_version(edit, needed)
     if blockers := _convert_nodes(edit, target, report):
-        raise refusal(headline, blockers)
+        computed = any("at run time" in each for each in blockers)
+        raise refusal(headline, blockers, _SIMPLIFY_FIRST * computed)
 
     def imports(opsets: tuple[Opset, ...]) -> tuple[Opset, ...]:
         return each(opsets, lambda o: o if plain_domain(o.domain) else changed(o, version=target))

@@ -9,6 +9,7 @@ from onnxsmith.model import Function, Node
 from onnxsmith.model.graph import opset_version
 from onnxsmith.schemas.schema import Arity, Schema
 from onnxsmith.schemas.standard import standard_schemas
+from onnxsmith.schemas.type_names import type_name
 from onnxsmith.transforms.opsets.lowering import DOWN
 from onnxsmith.transforms.opsets.raising import UP
 from onnxsmith.transforms.opsets.site import Blocked, Site, reading
@@ -38,11 +39,24 @@ def converted(site: Site, node: Node, opset: int) -> list[Node]:
         adapter = DOWN.get((node.op_type, version))
         if adapter is None and older is None:
             return _expanded(site, node, reached[-1])
+        if adapter is None and older is not None:
+            _require_output_types(site, node, older)
         nodes = adapter(site, node) if adapter else [node]
         if older is not None:
             nodes = [_fitted(n, reached[-1], older) if n.id == node.id else n for n in nodes]
         opset = version - 1
     return [result for each in nodes for result in converted(site, each, opset)]
+
+
+def _require_output_types(site: Site, node: Node, older: Schema) -> None:
+    """Checking the result finds wrong inputs, but not a type that comes of a body or attribute."""
+    for index, name in enumerate(node.outputs):
+        slot = older.output(index)
+        if slot is None or any(each.type == slot.type for each in older.inputs):
+            continue
+        given = type_name(site.type(name))
+        if given and given not in older.allowed_types(slot):
+            raise Blocked(f"gives {given}, which {older.name}-{older.since_version} cannot")
 
 
 def _fitted(node: Node, schema: Schema, older: Schema) -> Node:

@@ -117,19 +117,11 @@ def _instruction(number: int, step: Any, folder: Path) -> Instruction:
         transform = find_transform(name)
         if transform.name == "apply":
             raise Error("A recipe cannot apply another. Copy that one’s steps into it.")
-        _check_text(options)
+        encode_text(json.dumps(options, ensure_ascii=False))  # JSON can spell half a character
         arguments = {key: _placed(item, folder) for key, item in transform.checked(options).items()}
     except Error as error:
         raise Error(f"Step {number} ({name}): {error}") from error
     return Instruction(Step(transform.name, arguments), str(step.get("note", "")))
-
-
-def _check_text(options: dict[str, Any]) -> None:
-    """JSON can spell half a character, which no model can hold."""
-    try:
-        encode_text(json.dumps(options, ensure_ascii=False))
-    except UnicodeEncodeError:
-        raise Error("An option holds an incomplete \\u escape.") from None
 
 
 def _placed(value: Any, folder: Path) -> Any:
