@@ -4,6 +4,7 @@ import runpy
 import subprocess
 import sys
 
+import numpy as np
 import onnx
 import pytest
 
@@ -73,3 +74,9 @@ def test_the_examples_are_what_their_script_writes(tmp_path):
 def test_the_stored_input_names_are_those_of_the_pinned_libraries():
     fresh = runpy.run_path(str(ROOT / "packaging" / "make_input_names.py"))["input_names"]()
     assert json.loads(resource("input-names.json").read_bytes()) == fresh
+
+
+@pytest.mark.parametrize("dtype", ["float16", np.float16, np.dtype("float16")])
+def test_a_dtype_may_be_numpys(dtype):
+    model = onnxsmith.change_dtype(corpus("mlp"), value="x", dtype=dtype)
+    assert model.graph.inputs[0].type.dtype == onnx.TensorProto.FLOAT16

@@ -159,6 +159,15 @@ def test_shapes_are_onnxruntimes_where_the_libraries_differ_from_it(node):
     assert types(model)["y"].endswith(str(size.tolist()))
 
 
+@pytest.mark.parametrize(("last", "dtype"), [("", "float32"), (", , s, z", "uint8")])
+def test_a_quantized_gemm_gives_the_dtype_of_its_zero_point(last, dtype):
+    model = parse(f"""{RUNTIME}
+        g (uint8[2, 2] x) => (float[2, 2] y) <float s = {{1}}, uint8 z = {{0}}> {{
+            p = com.microsoft.QGemm(x, s, z, x, s, z{last})  y = Cast <to = 1> (p) }}""")
+    assert types(model)["p"] == f"{dtype}[2, 2]"
+    assert run(onnxsmith.infer_shapes(model), x=np.ones((2, 2), np.uint8))[0].sum() == 8
+
+
 def test_weights_stay_behind():
     edit = Edit(parse("g (float[n, 1000] x) => (float[?, ?] y) { y = MatMul(x, w) }"))
     edit.main.add_constant(Tensor.of(np.ones((1000, 500), np.float32), "w"))

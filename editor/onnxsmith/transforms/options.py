@@ -13,8 +13,10 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+import numpy as np
+
 from onnxsmith.errors import Error
-from onnxsmith.model import Model, Scopes
+from onnxsmith.model import Model, Scopes, dtype_name, dtype_of
 from onnxsmith.model.literals import number_items
 from onnxsmith.model.refs import comma_items, split_names
 
@@ -125,6 +127,8 @@ class Parameter:
             return Path(value)
         if self.option.role is Role.MODEL and isinstance(value, Model):
             return value
+        if self.option.role is Role.DTYPE and isinstance(value, np.dtype | type):
+            return dtype_name(dtype_of(np.dtype(value)))
         if kind is bool and str(value).lower() in _BOOLEANS:
             return _BOOLEANS[str(value).lower()]
         accepted = numbers.Real if kind is float else numbers.Integral

@@ -225,7 +225,18 @@ class _Question:
             given = zip(self.schema.inputs, self.inputs, strict=False)
             dims = next((f.dims for s, f in given if f and s.name == slot.rule.shape_like), None)
         dims = dims and tuple([dim if _is_usable(dim) else self.new() for dim in dims])
+        if self.schema.origin == Origin.RUNTIME:
+            return Fact(self._runtime_dtype(slot, fact.dtype), dims)
         return Fact(fact.dtype or self._dtype(slot), dims)
+
+    def _runtime_dtype(self, slot: Slot | None, guess: int) -> int:
+        """For onnxruntime's operators the library often guesses, so the schema comes first."""
+        if self.node.op_type == "QGemm":  # its result is quantized if it has a zero point
+            zero_point = next(iter(self.inputs[8:]), None)
+            return zero_point.dtype if zero_point else DType.FLOAT
+        allowed = self.schema.allowed_types(slot) if slot else ()
+        fits = not allowed or tensor_name(guess) in allowed
+        return self._dtype(slot) or (guess if fits else 0)
 
     def _object(self, objection: str, seconded: bool) -> None:
         given = [fact.dims for fact in self.inputs if fact]
