@@ -12,7 +12,7 @@ import onnxsmith
 from onnxsmith.resources import resource
 from onnxsmith.transforms import all_transforms
 from tests.support.files import files_in
-from tests.support.models import corpus_path
+from tests.support.models import corpus, corpus_path
 from tests.support.processes import ROOT, python_environment
 
 SCRIPT = """
