@@ -9,6 +9,7 @@ import onnxsmith
 from onnxsmith.ui.picker import Picker
 from tests.support.models import corpus
 from tests.support.window import (
+    activate,
     choose,
     click_button,
     press,
@@ -107,3 +108,36 @@ def test_a_large_dialog_fits_the_screen(window, document, action):
     window.commands[action].trigger()
     size, room = shown_dialog(window).size(), window.screen().availableSize()
     assert size.width() <= room.width() and size.height() < room.height()
+
+
+def test_closing_the_last_model_keeps_the_sizes_of_the_window_and_its_panels(window):
+    window.resize(1024, 560)
+    document, bottom = show(window, corpus("mlp")), window.docks["bottom"]
+    window.show_panel("run")
+    settle(window)
+    height = bottom.height()
+    window.remove_document(document)
+    settle(window)
+    show(window, corpus("mlp"))
+    assert (window.height(), bottom.height()) == (560, height)
+
+
+def test_f6_goes_into_each_area_and_to_the_banners_buttons(window, document):
+    strip(window)
+    history = window.show_panel("history")
+    window.page.setFocus()
+    outline, inspector = window.show_panel("outline"), window.show_panel("inspector")
+    for area in (window.banner, outline, inspector, history, window.page):
+        press(window, "F6")
+        focus = QApplication.focusWidget()
+        assert area is focus or area.isAncestorOf(focus), area
+
+
+def test_ctrl_enter_applies_from_a_field_of_several_lines(window, document):
+    choose(window, "Transform", "Cut and Join", "Extract…")
+    dialog, value = shown_dialog(window), document.model.graph.nodes[0].outputs[0]
+    activate(dialog)
+    QTest.keyClicks(dialog.fields["outputs"].widget, value)
+    QTest.keySequence(dialog.fields["outputs"].widget, "Ctrl+Return")
+    settle(window)
+    assert [each.name for each in document.model.graph.outputs] == [value]

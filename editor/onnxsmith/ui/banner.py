@@ -1,6 +1,7 @@
 """A strip above the canvas for what the user should read, without a dialog in the way."""
 
 from collections.abc import Callable, Mapping
+from itertools import pairwise
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QPushButton, QSizePolicy, QToolButton
@@ -50,9 +51,14 @@ class Banner(QFrame):
             button = self.buttons[title] = QPushButton(menu_text(title))
             button.clicked.connect(lambda _=False, act=act: self._press(act))
             self._row.insertWidget(self._row.count() - 1, button)
+        for before, after in pairwise([*self.buttons.values(), self._close]):
+            self.setTabOrder(before, after)
         restyle(self, "level", level)
         self._paint_icons()
         self.show()
+
+    def take_focus(self) -> None:
+        next(iter(self.buttons.values()), self._close).setFocus(Qt.FocusReason.TabFocusReason)
 
     def _press(self, act: Callable[[], object]) -> None:
         self.dismiss()

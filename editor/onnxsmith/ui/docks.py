@@ -113,6 +113,11 @@ class Dock(QDockWidget):
         if self._sized and self.isVisible():
             self.extent = self.height() if self._side == "bottom" else self.width()
 
+    def take_focus(self) -> None:
+        holder = self.tabs.currentWidget()
+        if isinstance(holder, _Holder):
+            holder.content().setFocus(Qt.FocusReason.TabFocusReason)
+
     def shows(self, panel_id: str) -> bool:
         return self.wanted and self.tabs.currentWidget() is self.holders[panel_id]
 

@@ -136,10 +136,13 @@ class Window(QMainWindow):
         if document is not None:
             document.changed.connect(self._relay_change)
             document.selection_changed.connect(self.selection_changed)
-        self.welcome.setVisible(document is None)
+        # The welcome page never shows together with the docks: the window would grow to hold both.
+        if document is not None:
+            self.welcome.hide()
         self.tabs.setVisible(document is not None)
         for dock in self.docks.values():
             dock.set_allowed(document is not None)
+        self.welcome.setVisible(document is None)
         self._refresh()
         self.current_changed.emit(document)
         self.model_changed.emit()

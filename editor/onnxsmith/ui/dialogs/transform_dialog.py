@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import (
     QCheckBox,
     QDialog,
@@ -66,6 +67,9 @@ class TransformDialog(QDialog):
         self.buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
         self.apply_button = self.buttons.addButton("Apply", QDialogButtonBox.ButtonRole.AcceptRole)
         self.apply_button.setDefault(True)
+        # In a field of several lines, Enter alone starts the next one.
+        QShortcut(QKeySequence("Ctrl+Return"), self).activated.connect(self.apply_button.click)
+        self.apply_button.setToolTip("Ctrl+Enter")
         self.buttons.accepted.connect(self.apply)
         self.buttons.rejected.connect(self.reject)
         self.finished.connect(self.deleteLater)

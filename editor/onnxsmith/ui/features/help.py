@@ -3,6 +3,8 @@
 from PySide6.QtGui import QKeySequence
 
 from onnxsmith.ui.actions import Action, always
+from onnxsmith.ui.banner import Banner
+from onnxsmith.ui.docks import Dock
 from onnxsmith.ui.window import Window
 
 
@@ -42,8 +44,12 @@ def _about(window: Window) -> None:
 
 
 def _next_area(window: Window) -> None:
-    """The canvas, then each open panel."""
+    """The canvas, the banner, then each open panel."""
+    candidates: list[Banner | Dock] = [window.banner, *window.docks.values()]
+    areas = [each for each in candidates if each.isVisible()]
     focus = window.focusWidget()
-    docks = [dock for dock in window.docks.values() if dock.isVisible()]
-    inside = next((n for n, dock in enumerate(docks) if focus and dock.isAncestorOf(focus)), -1)
-    (docks[inside + 1].tabs.tabBar() if inside + 1 < len(docks) else window.page).setFocus()
+    inside = next((n for n, area in enumerate(areas) if focus and area.isAncestorOf(focus)), -1)
+    if inside + 1 < len(areas):
+        areas[inside + 1].take_focus()
+    else:
+        window.page.setFocus()

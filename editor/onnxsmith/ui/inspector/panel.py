@@ -7,7 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QSize, Qt
-from PySide6.QtGui import QKeyEvent, QShowEvent
+from PySide6.QtGui import QFocusEvent, QKeyEvent, QShowEvent
 from PySide6.QtWidgets import QFrame, QGridLayout, QScrollArea, QVBoxLayout, QWidget
 
 from onnxsmith.errors import Error
@@ -188,6 +188,9 @@ class InspectorPanel(QWidget):
         first = next((each for row in self.form.rows for each in row.focus_chain()), self.form)
         first.setFocus(Qt.FocusReason.ShortcutFocusReason)
         self.scroller.ensureWidgetVisible(first)
+
+    def focusInEvent(self, event: QFocusEvent) -> None:
+        self.focus_first()
 
     def showEvent(self, event: QShowEvent) -> None:
         if self._stale:

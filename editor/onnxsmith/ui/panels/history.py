@@ -1,11 +1,19 @@
 """The steps so far. A click goes back, or forward, to any of them."""
 
-from PySide6.QtCore import QPoint, Qt
-from PySide6.QtWidgets import QFrame, QMenu, QUndoView
+from PySide6.QtCore import QPoint, QSize, Qt
+from PySide6.QtWidgets import QFrame, QMenu, QStyledItemDelegate, QStyleOptionViewItem, QUndoView
 
 from onnxsmith.ui.dialogs.report_dialog import ReportDialog
 from onnxsmith.ui.icons import icon
+from onnxsmith.ui.rows import Index
 from onnxsmith.ui.window import Window
+
+
+class _Step(QStyledItemDelegate):
+    def initStyleOption(self, option: QStyleOptionViewItem, index: Index) -> None:
+        """Each row has room for the mark of the saved step, so that the texts line up."""
+        super().initStyleOption(option, index)
+        option.features |= QStyleOptionViewItem.ViewItemFeature.HasDecoration
 
 
 class HistoryPanel(QUndoView):
@@ -16,7 +24,8 @@ class HistoryPanel(QUndoView):
         self.setEmptyLabel("As opened")
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setUniformItemSizes(True)
-        self.setSpacing(1)
+        self.setIconSize(QSize(16, 16))
+        self.setItemDelegate(_Step(self))
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
         self.customContextMenuRequested.connect(self._offer_report)
         window.current_changed.connect(self._follow)
