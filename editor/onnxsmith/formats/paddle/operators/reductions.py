@@ -15,7 +15,6 @@ _REDUCTIONS = {
     "min": "ReduceMin",
     "amin": "ReduceMin",
     "prod": "ReduceProd",
-    "logsumexp": "ReduceLogSumExp",
 }
 
 
@@ -44,6 +43,12 @@ def reduction(b: Builder, op: Call) -> Value:
     return _reduced(
         b, _REDUCTIONS[op.kind], b.cast(op[0], op.dtype), _axes(op), op.get("keepdim", False)
     )
+
+
+@converts("logsumexp")
+def logsumexp(b: Builder, op: Call) -> Value:
+    y = _reduced(b, "ReduceLogSumExp", b.cast(op[0], op.dtype), _axes(op), op.get("keepdim", False))
+    return y + (y - y)  # Paddle takes off the largest element first, so an infinity becomes NaN
 
 
 @converts("mean_all")

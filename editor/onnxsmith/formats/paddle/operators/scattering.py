@@ -19,6 +19,7 @@ from onnxsmith.builder.idioms import (
 from onnxsmith.formats.paddle.call import Call, converts
 from onnxsmith.formats.paddle.operators.indexing import stepped
 from onnxsmith.model import DType
+from onnxsmith.model.dtypes import FLOATS
 
 _REDUCTIONS = {
     "assign": None,
@@ -152,4 +153,4 @@ def put_along_axis(b: Builder, op: Call) -> Value:
         return y
     ones = filled(b, shape, b.constant(1, x.dtype))
     count = b.op("Max", put(filled(b, b.shape(x), b.constant(int(own), x.dtype)), ones, "add"), 1)
-    return y / count
+    return (y if y.dtype in FLOATS else y - b.op("Mod", y, count)) / count  # integers round down
