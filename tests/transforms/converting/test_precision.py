@@ -172,6 +172,6 @@ def test_the_phase_of_a_faint_spectrum_is_not_zero_over_zero(kept):
         phase = Atan (ratio)
         y = MatMul (phase, $w[1,1])
     }""")
-    half = onnxsmith.to_float16(model, keep_ops=kept)
+    half = onnxsmith.to_float16(model, keep_operators=kept)
     assert_same_outputs(model, half, 1e-2, {"x": floats(1e-9, 5e-9, 2e-9).reshape(1, 3, 1)})
     assert Scopes(half).main.initializer("w").dtype == DType.FLOAT16
