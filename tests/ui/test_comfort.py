@@ -141,3 +141,11 @@ def test_ctrl_enter_applies_from_a_field_of_several_lines(window, document):
     QTest.keySequence(dialog.fields["outputs"].widget, "Ctrl+Return")
     settle(window)
     assert [each.name for each in document.model.graph.outputs] == [value]
+
+
+def test_a_refusal_names_the_field_by_its_label_alone(window, document):
+    choose(window, "Transform", "Convert", "Convert Opset…")
+    dialog = shown_dialog(window)
+    QTest.keyClicks(dialog.fields["target"].widget, "new")
+    click_button(dialog, "Apply")
+    assert dialog.problem.text().startswith("Opset must be a whole number")

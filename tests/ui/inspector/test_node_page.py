@@ -278,3 +278,10 @@ def test_several_nodes_are_counted_narrowed_and_edited_together(window):
     assert not ui.edit_attribute(window, "alpha", "0.5")
     assert document.undo_stack.count() == 1
     assert run(document.model, x=floats(-4, 4))[0].tolist() == [0, 6]
+
+
+def test_a_long_shape_takes_the_room_under_its_label(window):
+    show(window, parse("g (float[batch_size,sequence,384] x) => (y) { [r] y = Relu(x) }", 13))
+    ui.select_node(window, "r")
+    field, shape, _ = ui.row(window, "input:0").widgets
+    wait_until(lambda: shape.x() < field.x() and shape.width() >= shape.sizeHint().width(), 10)

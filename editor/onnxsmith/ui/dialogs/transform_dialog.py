@@ -155,7 +155,10 @@ class TransformDialog(QDialog):
 
     def _refused(self, error: Error) -> None:
         self._working = False
-        self.problem.setText(shown(str(error)[:2000]))
+        text = str(error)
+        for name in self.fields:
+            text = text.replace(f" ({name})", "")  # an option's name is for scripts
+        self.problem.setText(shown(text[:2000]))
         self.problem.show()
         self.open()
 

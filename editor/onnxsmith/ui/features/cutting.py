@@ -90,7 +90,7 @@ def _open_selection(window: Window) -> None:
     def show(outcome: Outcome) -> None:
         window.add_document(Document(outcome.model, window.jobs, name=name, modified=True))
         if outcome.report.notes:
-            window.say("\n".join(outcome.report.notes))
+            window.report("\n".join(outcome.report.notes))
 
     work = partial(extract.run, source.model, {"nodes": source.selected_refs()})
     window.jobs.start("Extracting the selection", work, show)

@@ -58,4 +58,4 @@ def _export(window: Window, whole: bool) -> None:
         marks = Marks(scene.diagram, overlays)
         export(Subject(scene, partial(document.type_of, scope), marks), path, colours)
 
-    canvas.stage.lend("Exporting", write, lambda: window.say(f"Wrote {path}."))
+    canvas.stage.lend("Exporting", write, lambda: window.report(f"Wrote {path}."))

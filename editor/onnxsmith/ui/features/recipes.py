@@ -68,7 +68,7 @@ def _export(window: Window, write: Exporter, title: str, ending: str, filters: s
             text += (
                 f"\nKeep the folder {beside[0].parent.name} with it: it holds what was brought in."
             )
-        window.say(text)
+        window.report(text)
 
     window.jobs.start(title, partial(write, done, path), tell)
 

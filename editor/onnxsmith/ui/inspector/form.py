@@ -39,6 +39,7 @@ MARGIN = 10
 _MORE_ROWS = 50
 _SPARE_ROWS = 40  # in each section
 _LABEL_SHARE, _WIDEST_LABEL = 0.3, 170
+_Text = cells.LinkButton | cells.CaptionView
 _TOP = Qt.AlignmentFlag.AlignTop
 
 
@@ -65,7 +66,7 @@ class RowView(QWidget):
     def _line(self, widgets: Sequence[QWidget], label: QWidget | None) -> QHBoxLayout:
         line = QHBoxLayout()
         self._column.addLayout(line)
-        texts = [w for w in widgets if isinstance(w, cells.LinkButton | cells.CaptionView)]
+        texts = [w for w in widgets if isinstance(w, _Text)]
         line.setSpacing(0 if texts else 2)
         if label is not None:
             label.setContentsMargins(0, 0, 4, 0)
@@ -94,11 +95,16 @@ class RowView(QWidget):
         for widget, cell in zip(self.widgets, (*row.cells, *row.below), strict=True):
             cells.present(widget, cell, row.label or "", fresh)
 
-    def set_label_width(self, width: int) -> None:
-        if self.label is not None and self.label.maximumWidth() != width:
+    def set_label_width(self, width: int, room: int) -> None:
+        """A second line starts under the field, or further left if `room` would cut it short."""
+        if self.label is None:
+            return
+        if self.label.maximumWidth() != width:
             self.label.setFixedWidth(width)
-            for line in self._lines[1:]:
-                line.setContentsMargins(width + 2, 0, 0, 0)
+        for line in self._lines[1:]:
+            texts = [w for w in self.widgets if line.indexOf(w) >= 0 and isinstance(w, _Text)]
+            spare = room - sum(each.sizeHint().width() for each in texts)
+            line.setContentsMargins(max(min(width + 2, spare), 0), 0, 0, 0)
 
     def guard(self, act: Act) -> bool:
         self.refuse(None)
@@ -334,8 +340,9 @@ class Form(QWidget):
                 QWidget.setTabOrder(first, second)
 
     def _fit_labels(self) -> None:
+        width = min(int(self.width() * _LABEL_SHARE), _WIDEST_LABEL)
         for row in self.rows:
-            row.set_label_width(min(int(self.width() * _LABEL_SHARE), _WIDEST_LABEL))
+            row.set_label_width(width, self.width() - 2 * MARGIN)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._fit_labels()
