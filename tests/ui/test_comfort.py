@@ -149,3 +149,9 @@ def test_a_refusal_names_the_field_by_its_label_alone(window, document):
     QTest.keyClicks(dialog.fields["target"].widget, "new")
     click_button(dialog, "Apply")
     assert dialog.problem.text().startswith("Opset must be a whole number")
+
+
+def test_the_operator_picker_goes_with_its_model(window, document):
+    choose(window, "Edit", "Add Node…")
+    window.remove_document(document)
+    assert not window.findChild(Picker).isVisible()

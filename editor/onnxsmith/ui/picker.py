@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterable, Sequence
 
 from PySide6.QtCore import QCoreApplication, QEvent, QObject, Qt, Signal
 from PySide6.QtGui import QHideEvent, QKeyEvent
-from PySide6.QtWidgets import QApplication, QFrame, QLineEdit, QMainWindow, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QApplication, QFrame, QLineEdit, QVBoxLayout, QWidget
 from shiboken6 import isValid
 
 from onnxsmith.ui.rows import Row, RowList
 from onnxsmith.ui.widgets import label
+from onnxsmith.ui.window import Window
 
 Finder = Callable[[str], Sequence[Row]]
 _LIST_KEYS = (Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_PageUp, Qt.Key.Key_PageDown)
@@ -68,11 +69,11 @@ class SearchList(QFrame):
 
 
 class Picker(SearchList):
-    """It goes when a row is chosen, on Escape, and when the focus moves elsewhere."""
+    """It goes when a row is chosen, on Escape, and when the focus or the tab changes."""
 
     chosen = Signal(object)  # the row's payload, once the focus is back where it was
 
-    def __init__(self, window: QMainWindow, prompt: str, find: Finder) -> None:
+    def __init__(self, window: Window, prompt: str, find: Finder) -> None:
         super().__init__(prompt, find, RowList(prompt, single_click=True))
         self._window = window
         self._back: QWidget | None = None
@@ -82,6 +83,7 @@ class Picker(SearchList):
         self.list.setMinimumHeight(1)
         self.list.placeholder = "Nothing matches."
         self.list.chosen.connect(self._choose)
+        window.current_changed.connect(self.hide)
         if isinstance(app := QApplication.instance(), QApplication):
             app.focusChanged.connect(self._follow_focus)
 
