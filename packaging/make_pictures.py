@@ -6,8 +6,7 @@ import tempfile
 import time
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[1]
-sys.path.insert(0, str(ROOT / "benchmarks"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "benchmarks"))
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
 
 from PIL import Image, ImageQt
@@ -20,6 +19,8 @@ from onnxsmith.ui.application import start_application
 from onnxsmith.ui.document import Document
 from onnxsmith.ui.theme import set_theme
 from onnxsmith.ui.window import Window
+
+IMAGES = Path(__file__).resolve().parents[1] / "docs" / "images"
 
 
 def rest(window):
@@ -42,7 +43,7 @@ def take(name, path, title, prepare, size=(1360, 850), theme="light"):
     rest(window)
     picture = ImageQt.fromqpixmap(window.grab()).convert("RGB")
     palette = picture.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=1, dither=Image.Dither.NONE)
-    palette.save(ROOT / "docs" / "images" / f"{name}.png", optimize=True)
+    palette.save(IMAGES / f"{name}.png", optimize=True)
     window.close()
 
 

@@ -107,7 +107,7 @@ def assert_matches_in_every_form(case, scratch):
         f"from opset {other}": (case, other),
         "with constant inputs": (with_constant_inputs(case, scratch), None),
     }
-    onnxruntime.set_seed(0)
+    onnxruntime.set_seed(1)  # each node adds to it, and its generator takes 0 for 1
     compare = difference_in_distribution if (case / "random").exists() else difference
     for form, (folder, opset) in forms.items():
         try:

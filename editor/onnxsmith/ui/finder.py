@@ -15,7 +15,6 @@ _PATIENCE = 0.05
 class Finder(Picker):
     def __init__(self, window: Window) -> None:
         super().__init__(window, "Find a node, value, operator or weight", self._rows)
-        self._main = window
         self._index: SearchIndex | None = None
         self._found: list[int] = []
         self._at = -1  # the match that Find Next goes on from
@@ -28,17 +27,16 @@ class Finder(Picker):
     def _forget(self) -> None:
         self._index, self._found, self._at = None, [], -1
         self.list.set_rows([])
-        self.hide()
 
     def _current_index(self) -> SearchIndex | None:
         """None while it is being built; the list is refreshed when it is there."""
-        document = self._main.current
+        document = self._window.current
         if document is None:
             return None
         model = document.model
         if (self._index is None or self._index.model is not model) and not self._indexing:
             self._index, self._indexing = None, True
-            self._main.jobs.start(
+            self._window.jobs.start(
                 "Indexing",
                 lambda: SearchIndex(model),
                 self._indexed,
@@ -70,18 +68,18 @@ class Finder(Picker):
         if index is None:
             return []
         hits = (index[number] for number in self._found[:_MOST_ROWS])
-        return [_row(self._main.document, hit, place) for place, hit in enumerate(hits)]
+        return [_row(self._window.document, hit, place) for place, hit in enumerate(hits)]
 
     def _go(self, place: int) -> None:
         if self._index is None:
             return
         self._at, hit = place, self._index[self._found[place]]
         if hit.kind == "node" and hit.node is not None:
-            self._main.document.reveal(hit.scope.id, [hit.node.id])
+            self._window.document.reveal(hit.scope.id, [hit.node.id])
         else:
-            self._main.document.reveal(hit.scope.id, value=hit.name)
-        self._main.page.setFocus()
-        self._main.statusBar().showMessage(f"Match {place + 1:,} of {len(self._found):,}", 4000)
+            self._window.document.reveal(hit.scope.id, value=hit.name)
+        self._window.page.setFocus()
+        self._window.statusBar().showMessage(f"Match {place + 1:,} of {len(self._found):,}", 4000)
 
     def step(self, direction: int) -> None:
         """Go to the next match, or the previous one."""
@@ -97,7 +95,7 @@ class Finder(Picker):
 
     def _select_all(self) -> None:
         """In the graph that is shown, or else in the first that has a match."""
-        index, document = self._index, self._main.document
+        index, document = self._index, self._window.document
         by_scope: dict[int, list[int]] = {}
         for scope, node in index.nodes(self.field.text()) if index else ():
             by_scope.setdefault(scope.id, []).append(node.id)

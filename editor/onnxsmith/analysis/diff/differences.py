@@ -60,7 +60,9 @@ def as_table(entries: Iterable[Entry]) -> dict[str, str]:
     """A key that stands twice keeps both of its values."""
     table: dict[str, str] = {}
     for entry in entries:
-        table[entry.key] = f"{table[entry.key]}, {entry.value}" if entry.key in table else entry.value
+        table[entry.key] = (
+            f"{table[entry.key]}, {entry.value}" if entry.key in table else entry.value
+        )
     return table
 
 

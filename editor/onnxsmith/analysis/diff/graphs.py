@@ -82,7 +82,9 @@ class GraphDiff:
             if name != other:
                 details.insert(0, f"renamed from {name}")
             if rank != ranks[other]:
-                details.append(f"position {arrow(list(before).index(name), list(after).index(other))}")
+                details.append(
+                    f"position {arrow(list(before).index(name), list(after).index(other))}"
+                )
             if section == "output" and self.values.get(name, other) != other:
                 details.append("comes from another node")
             if details:

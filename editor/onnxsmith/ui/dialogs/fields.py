@@ -132,7 +132,9 @@ class _ValueName(_Line):
     def __init__(self, parameter: Parameter, scope: Scope) -> None:
         super().__init__(parameter)
         graph = scope.graph
-        names = [each.name for each in (*graph.inputs, *graph.initializers)]
+        names = [info.name for info in graph.inputs] + [
+            tensor.name for tensor in graph.initializers
+        ]
         names += [name for node in graph.nodes for name in node.outputs]
         typable = [name for name in dict.fromkeys(names) if name and shown(name) == name]
         completer = QCompleter(typable, self._edit)

@@ -132,7 +132,7 @@ def _open(request: Request, *, profiled: bool = False) -> Any:
         except Exception as error:
             reason = str(error).rpartition(" : ")[2].strip()
             raise Error(f"Cannot load the custom-operator library {library}: {reason}") from None
-    onnxruntime.set_seed(0)
+    onnxruntime.set_seed(1)  # each node adds to it, and its generator takes 0 for 1
     session = onnxruntime.InferenceSession(
         str(request.path),
         options,
