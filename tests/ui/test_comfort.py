@@ -155,3 +155,21 @@ def test_the_operator_picker_goes_with_its_model(window, document):
     choose(window, "Edit", "Add Node…")
     window.remove_document(document)
     assert not window.findChild(Picker).isVisible()
+
+
+def test_a_panel_that_opens_does_not_hide_the_selected_node(window, document):
+    canvas, node = window.page.canvas, document.model.graph.nodes[0]
+    document.select([node.id])
+    rect = rect_of(window, node)
+    below = canvas.height() - canvas.camera.rect_in_view(rect).bottom()
+    canvas.look(canvas.camera.panned(0, below - 10))
+    window.show_panel("run")
+    settle(window)
+    assert canvas.camera.sees(rect)
+
+
+def test_a_dialog_that_has_room_does_not_scroll(window, document):
+    choose(window, "Transform", "Lower Random Ops…")
+    dialog = shown_dialog(window)
+    settle(window)
+    assert not dialog.findChild(QScrollArea).verticalScrollBar().maximum()

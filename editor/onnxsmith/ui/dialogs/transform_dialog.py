@@ -110,10 +110,9 @@ class TransformDialog(QDialog):
         height = self._body.heightForWidth(width) + self.buttons.sizeHint().height() + 46
         if self.problem.text():
             height += self.problem.heightForWidth(width) + 10
-        width += 2 * _MARGIN
-        resize_within_screen(self, width, height)
-        if self.height() < height:
-            self.resize(width + self._scroll.verticalScrollBar().sizeHint().width(), self.height())
+        # Without room of its own, a scroll bar would wrap the text further and so keep itself.
+        width += self._scroll.verticalScrollBar().sizeHint().width()
+        resize_within_screen(self, width + 2 * _MARGIN, height)
         super().open()
         if fields := [each.widget for each in self.fields.values() if each.widget.isVisible()]:
             fields[0].setFocus(Qt.FocusReason.TabFocusReason)
