@@ -88,7 +88,7 @@ def main():
             results.append(faster("drop", drop, netron[name], drop_times))
         large = decoder(folder, LARGE)
         expanding = cost_of(HERE / "canvas_speed.py", "--expand", large, repeats=arguments.repeats)
-        for work, cost in (("open", opening(large)), ("open and expand", expanding)):
+        for work, cost in (("open", opening(large)), ("then expand all", expanding)):
             print(f"100,018 nodes, {work}: {cost.seconds:.2f} s")
             results.append(
                 verdict("  of Netron's for Kokoro", cost.seconds / netron["kokoro"], 0.5)

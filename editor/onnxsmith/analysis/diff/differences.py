@@ -79,10 +79,11 @@ def table_changes(
 
 
 def table_details(title: str, old: Mapping[str, object], new: Mapping[str, object]) -> list[str]:
-    return [
-        f"{title} {each.subject}{'' if each.kind == 'changed' else ' ' + each.kind}: {each.details[0]}"
-        for each in table_changes(title, old, new)
-    ]
+    details = []
+    for each in table_changes(title, old, new):
+        how = "" if each.kind == "changed" else f" {each.kind}"
+        details.append(f"{title} {each.subject}{how}: {each.details[0]}")
+    return details
 
 
 def description_changes(old: object, new: object) -> Iterator[str]:
