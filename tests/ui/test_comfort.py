@@ -3,10 +3,11 @@
 import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QScrollArea
 
 import onnxsmith
 from onnxsmith.ui.picker import Picker
+from tests.support.canvas import rect_of
 from tests.support.models import corpus
 from tests.support.window import (
     activate,

@@ -16,6 +16,7 @@ from PySide6.QtGui import (
     QNativeGestureEvent,
     QPainter,
     QPen,
+    QResizeEvent,
     QWheelEvent,
 )
 from PySide6.QtWidgets import QApplication, QToolTip
@@ -70,6 +71,14 @@ class Canvas(Board):
 
     def _forget_current(self) -> None:
         self.current = None
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        """A panel or a message that takes room from the canvas does not hide the selection."""
+        box, before = keys.current_box(self), self.camera
+        super().resizeEvent(event)
+        rect = self.scene.rect_of(box) if self.scene and box else None
+        if rect and before.sees(rect) and not self.camera.sees(rect):
+            self.look(self.camera.showing(rect))
 
     def hit_at(self, at: QPointF, slack: float = _EDGE_SLACK) -> Hit:
         camera = self.camera

@@ -243,7 +243,7 @@ def _choices(parameter: Parameter) -> list[Any]:
 
 
 def _ends(role: Role, document: Document) -> list[tuple[str, str]]:
-    """The model's inputs or outputs, each with its type. None if they are too many for a list."""
+    """The model's inputs or outputs, each with its type. Empty if they are too many for a list."""
     main = document.scopes.main
     inputs = () if role is Role.OUTPUT else main.graph.inputs
     infos = (*inputs, *(() if role is Role.INPUT else main.graph.outputs))

@@ -32,4 +32,4 @@ class Preferences(QDialog):
         buttons.rejected.connect(self.reject)
         form.addRow(buttons)
         self.finished.connect(self.deleteLater)
-        self.setMinimumWidth(480)
+        self.resize(480, self.heightForWidth(480))

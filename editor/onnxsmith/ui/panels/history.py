@@ -15,6 +15,9 @@ class _Step(QStyledItemDelegate):
         super().initStyleOption(option, index)
         option.features |= QStyleOptionViewItem.ViewItemFeature.HasDecoration
 
+    def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
+        return QSize(super().sizeHint(option, index).width(), option.fontMetrics.height() + 8)
+
 
 class HistoryPanel(QUndoView):
     def __init__(self, window: Window) -> None:
