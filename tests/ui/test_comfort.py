@@ -174,3 +174,13 @@ def test_a_dialog_that_has_room_does_not_scroll(window, document):
     dialog = shown_dialog(window)
     settle(window)
     assert not dialog.findChild(QScrollArea).verticalScrollBar().maximum()
+
+
+def test_leaving_a_function_selects_its_call(window, document):
+    first = document.ref(document.model.graph.nodes[0])
+    document.attempt(onnxsmith.make_function, nodes=[first], name="Part")
+    (call,) = (node for node in document.model.graph.nodes if node.op_type == "Part")
+    document.enter(document.model.functions[0].id)
+    settle(window)
+    choose(window, "View", "Back to Outer Graph")
+    assert document.selection.nodes == (call.id,)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from onnxsmith.layout.items import Box, Item, Module
 from onnxsmith.layout.picking import Hit
+from onnxsmith.model import Node, Scope
 from onnxsmith.ui.canvas import framing, tips
 from onnxsmith.ui.canvas.gestures import nodes_in
 
@@ -86,11 +87,18 @@ def open_box(canvas: Canvas, box: Box, graph: int | None = None) -> None:
 
 
 def leave(canvas: Canvas) -> None:
-    """Go back along the breadcrumb, to the node that holds this graph."""
+    """Go back along the breadcrumb, to the node that holds or calls this graph."""
     document = canvas.document
     if len(document.trail) > 1:
-        owner = document.scope.place.owner
-        document.reveal(document.trail[-2], [owner.id] if owner else [])
+        inner, outer = document.scope, document.scopes[document.trail[-2]]
+        owner = inner.place.owner or _only_call(outer, inner)
+        document.reveal(outer.id, [owner.id] if owner else [])
+
+
+def _only_call(scope: Scope, function: Scope) -> Node | None:
+    called = scope.model.function_for
+    calls = [node for node in scope.graph.nodes if (f := called(node)) and f.id == function.id]
+    return calls[0] if len(calls) == 1 else None
 
 
 def follow_stub(canvas: Canvas, hit: Hit) -> None:
