@@ -1,6 +1,6 @@
 """Frames, edits, search and history at 100,018 expanded nodes, beside the same on MiniLM.
 
-    python benchmarks/canvas_speed.py [--cpu] [--model FILE]
+    python benchmarks/canvas_speed.py [--cpu] [--model FILE] [--history]
 
 It drives the whole window, with its panels, at 1600×1000. Each time runs from the input until the
 window has repainted. --cpu counts the processor time of the window's thread, for a busy machine.
@@ -138,6 +138,7 @@ class Session:
         from onnxsmith.transforms.properties.attributes import set_attribute
 
         nodes = [node for node in self.document.model.graph.nodes if node.op_type == "Softmax"]
+        self.rest()
         before = psutil.Process().memory_info().rss
         for node in nodes[:500]:
             self.document.attempt(set_attribute, node=node.name, name="axis", value="1")
@@ -167,7 +168,6 @@ def compare(window, path, clock):
         what = f"{name} ({large:.0f} ms, MiniLM {edits[name]:.0f} ms), times MiniLM's"
         results.append(verdict(what, large / edits[name], 3))
     results.append(verdict("slowest keystroke of a search", session.keystrokes(), 100, " ms"))
-    results.append(verdict("1,000 edits", session.history_megabytes(), 100, " MB"))
     return all(results)
 
 
@@ -176,6 +176,7 @@ def main():
     parser.add_argument("--cpu", action="store_true")
     parser.add_argument("--model", type=Path, help="the large decoder, if it is made already")
     parser.add_argument("--expand", type=Path, metavar="FILE", help="only time Expand All")
+    parser.add_argument("--history", action="store_true", help="only weigh 1,000 edits")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         os.environ["ONNXSMITH_HOME"] = folder
@@ -185,6 +186,9 @@ def main():
         holds = True
         if arguments.expand:
             print(*Session(window, arguments.expand).expanding)
+        elif arguments.history:  # in a process of its own, which has no freed memory to reuse
+            session = Session(window, arguments.model or decoder(folder, LARGE))
+            holds = verdict("1,000 edits", session.history_megabytes(), 100, " MB")
         else:
             clock = time.thread_time if arguments.cpu else time.perf_counter
             holds = compare(window, arguments.model or decoder(folder, LARGE), clock)
