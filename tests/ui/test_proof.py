@@ -261,6 +261,17 @@ def test_compare_against_the_file_on_disk_another_tab_and_another_file(window, t
     assert panel.other.findText("Tab: b.onnx") == -1
 
 
+def test_a_save_drops_what_was_found_against_the_file_on_disk(window, tmp_path):
+    onnxsmith.save(parse(CHAIN), tmp_path / "a.onnx")
+    document = drop(window, tmp_path / "a.onnx")
+    set_alpha(window, "0.5")
+    panel = start(window, "diff", "The file on disk")
+    assert panel.status.text() == "1 node changed."
+    press(window, "Ctrl+S")
+    wait_until(lambda: not document.modified)
+    assert "changed." not in panel.status.text() and "panel.diff" not in document.overlays
+
+
 def test_diff_lists_colours_and_leads_to_each_change(window):
     document = show(window, parse(CHAIN))
     set_alpha(window, "0.5")

@@ -114,7 +114,20 @@ class Proof(QObject):
         self._ran_with = self.setup
         self._labelled: Trace | None = None
         self._marked: Error | None = None
+        self._stamps = document.stamps
         document.changed.connect(self.refresh)
+        document.state_changed.connect(self._follow_file)
+
+    def _follow_file(self) -> None:
+        """What was found against the document's own file no longer holds once that is written."""
+        if self._stamps is self.document.stamps:
+            return
+        self._stamps = self.document.stamps
+        for task, *following in ((self.diffing,), (self.comparing, self.locating)):
+            if task.reference is not None and task.reference.source == self.document.path:
+                for each in (task, *following):
+                    each.clear()
+        self.refresh()
 
     @staticmethod
     def of(document: Document) -> Proof:
