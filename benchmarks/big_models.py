@@ -17,9 +17,9 @@ class Cost(NamedTuple):
     megabytes: float
 
 
-def decoder(folder, layers):
+def decoder(folder, layers, *options):
     path = Path(folder, f"decoder-{layers}.onnx")
-    command = [sys.executable, HERE / "make_decoder.py", path, "--layers", str(layers)]
+    command = [sys.executable, HERE / "make_decoder.py", path, "--layers", str(layers), *options]
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
     return path
 

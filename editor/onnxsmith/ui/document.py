@@ -81,6 +81,7 @@ class Document(QObject):
     types_changed = Signal()
     overlays_changed = Signal()
     state_changed = Signal()  # the title, the file, or whether it is modified or busy
+    stepped = Signal()  # to another place in the history
     applied = Signal(object, object)  # the `Transform` and its `Outcome`
     failed = Signal(object)  # an `Error` to show
 
@@ -109,6 +110,8 @@ class Document(QObject):
         self.open_options = OpenOptions()  # what the user agreed to, for a reload
         self._name = name
         self.undo_stack = QUndoStack(self)
+        # Relayed, since the stack also signals while it is being destroyed.
+        self.undo_stack.indexChanged.connect(self.stepped)
         self.history: list[HistoryEntry] = []  # those past `undo_stack.index()` are undone
         self.trail: tuple[int, ...] = (model.graph.id,)  # the breadcrumb; the last is shown
         self.selection = Selected()

@@ -104,7 +104,7 @@ class Window(QMainWindow):
         page.context_menu_requested.connect(lambda at: self.commands.context_menu().popup(at))
         document.failed.connect(self.show_error)
         document.state_changed.connect(self._refresh)
-        document.undo_stack.indexChanged.connect(self.commands.refresh)
+        document.stepped.connect(self.commands.refresh)
         document.selection_changed.connect(self.commands.refresh)
         self.document_opened.emit(document)
         self.tabs.addTab(page, "")
