@@ -14,6 +14,7 @@ from onnxsmith.transforms import all_transforms
 from tests.support.files import files_in
 from tests.support.models import corpus, corpus_path
 from tests.support.processes import ROOT, python_environment
+from tests.support.surface import public_surface, recorded
 
 SCRIPT = """
 import sys, onnxsmith
@@ -64,6 +65,11 @@ def test_every_transform_is_public_and_every_public_name_is_there():
     own = [each for each in all_transforms() if each.function.__module__.startswith("onnxsmith.")]
     assert {each.function.__name__ for each in own} <= set(onnxsmith.__all__)
     assert all(getattr(onnxsmith, name) for name in onnxsmith.__all__)
+
+
+def test_no_public_name_has_gone():
+    assert len(recorded()) > 500
+    assert not recorded() - public_surface()
 
 
 def test_the_examples_are_what_their_script_writes(tmp_path):

@@ -39,6 +39,11 @@ def test_open_from_the_menu_and_from_recent_files(window, tmp_path):
     choose(window, "File", "Open Recent", str(path).replace("&", "&&"))
     settle(window)
     assert window.document.path == path
+    press(window, "Ctrl+W")
+    path.unlink()
+    choose(window, "File", "Open Recent", str(path).replace("&", "&&"))
+    settle(window)
+    assert path.name in window.banner.text and not window.welcome.recent.rows
 
 
 def test_every_corpus_file_opens_and_draws(window):

@@ -13,6 +13,8 @@ FAILED = 2
 def main(arguments: Sequence[str] | None = None) -> int:
     """Exit status: 0 fine; 1 errors or differences found; 2 could not do it."""
     words = list(sys.argv[1:] if arguments is None else arguments)
+    # Starting BLAS's threads slows numpy's import, and nothing here multiplies large matrices.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a console may lack a name's letters

@@ -15,7 +15,6 @@ from types import ModuleType
 from typing import NoReturn
 
 from onnxsmith.cli import commands
-from onnxsmith.cli.terminal import progress_on_terminal
 from onnxsmith.errors import Error
 from onnxsmith.version import __version__
 
@@ -50,6 +49,7 @@ def _command_modules() -> dict[str, str]:
 
 
 def dispatch(words: list[str]) -> int:
+    atexit.register(gc.freeze)  # or Python would search the model for garbage on its way out
     first = words[0] if words else ""
     if first in ("-h", "--help") or (words == ["help"] and not _exists(first)):
         print(_help())
@@ -89,7 +89,8 @@ def _run(
     parser = _CommandParser(words[0], description)
     add_arguments(parser)
     arguments = parser.parse_args(words[1:])
-    atexit.register(gc.freeze)  # or Python would search the model for garbage on its way out
+    from onnxsmith.cli.terminal import progress_on_terminal
+
     with progress_on_terminal():
         return run(arguments)
 

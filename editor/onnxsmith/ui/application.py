@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from PySide6.QtCore import QBuffer, QEventLoop, QTimer
-from PySide6.QtGui import QIcon
+from PySide6.QtGui import QIcon, QImage, QImageWriter
 from PySide6.QtWidgets import QApplication
 
 from onnxsmith.errors import Error
@@ -14,13 +14,13 @@ from onnxsmith.formats.atomic import atomic_file, check_target
 from onnxsmith.resources import resource
 from onnxsmith.ui.collector import Collector
 from onnxsmith.ui.document import Document
+from onnxsmith.ui.png import opaque_png
 from onnxsmith.ui.settings import REUSE_WINDOW, settings
 from onnxsmith.ui.theme import set_theme
 from onnxsmith.ui.window import Window
 from onnxsmith.version import __version__
 
 SCREENSHOT_SIZE = 1600, 1000
-_QUICK_PNG = 85  # Qt's "quality" of a PNG is how little it is compressed
 
 
 def start_application(theme: str | None) -> tuple[QApplication, Collector]:
@@ -72,10 +72,14 @@ def take_screenshot(files: list[Path], target: Path, theme: str | None) -> None:
         if window.banner.level == "error" and window.banner.text:
             raise Error(window.banner.text)
         app.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
-    picture = QBuffer()
-    window.grab().save(
-        picture, "JPG" if target.suffix.lower() in (".jpg", ".jpeg") else "PNG", _QUICK_PNG
-    )
     with atomic_file(target) as file:
-        file.write(picture.data().data())
+        file.write(_encoded(window.grab().toImage(), target.suffix.lower()))
     window.close()
+
+
+def _encoded(picture: QImage, suffix: str) -> bytes:
+    if suffix not in (".jpg", ".jpeg"):
+        return opaque_png(picture)
+    content = QBuffer()
+    QImageWriter(content, b"jpeg").write(picture)
+    return bytes(content.data().data())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -166,6 +167,9 @@ class Filing(QObject):
         else:
             self._complaints.append(str(error))
             self._window.say("\n".join(self._complaints), "error")
+        if not os.path.lexists(path):
+            set_recent_files([each for each in recent_files() if each != path])
+            self.recent_changed.emit()
         self.open_failed.emit(error)
 
     def _remember(self, path: Path) -> None:

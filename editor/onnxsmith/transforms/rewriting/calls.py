@@ -37,10 +37,10 @@ def instantiate(
         # Inner graphs go first, so that no name of theirs can hide one that comes from the call.
         graph = replace(graph, nodes=graph.nodes.mapped(own))
         local = sorted(graph.defined_names() - given.keys())
-        return renamed_graph(graph, given | {n: edit.unique_name(f"{prefix}/{n}") for n in local})
+        return renamed_graph(graph, given | {n: edit.unique_name(_under(prefix, n)) for n in local})
 
     def own(node: Node) -> Node:
-        name = node.name and edit.unique_node_name(f"{prefix}/{node.name}")
+        name = node.name and edit.unique_node_name(_under(prefix, node.name))
         return replace(map_subgraphs(node, lambda graph: localized(graph, {})), name=name)
 
     body = fresh_graph(function.body)
@@ -135,3 +135,7 @@ def changed_meanings(
         if (schema := schema_at(model, domain, op_type, old)) is None
         or schema is not schema_at(model, domain, op_type, new)
     ]
+
+
+def _under(prefix: str, name: str) -> str:
+    return f"{prefix}/{name.removeprefix('/')}"
