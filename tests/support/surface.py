@@ -1,4 +1,4 @@
-"""The public names, one to a line. `python -m tests.support.surface` adds new ones to the record."""
+"""The public names. `python -m tests.support.surface` adds new ones to their record."""
 
 import argparse
 import inspect

@@ -18,6 +18,7 @@ from onnxsmith.cli import commands
 from onnxsmith.errors import Error
 from onnxsmith.version import __version__
 
+_YOUNG_OBJECTS = 100_000  # imports and models make many objects, and little garbage
 _USAGE = """\
 usage: onnxsmith [FILE ...]                      open the window
        onnxsmith FILE --screenshot OUT.png       save a picture of the window and exit
@@ -49,6 +50,7 @@ def _command_modules() -> dict[str, str]:
 
 
 def dispatch(words: list[str]) -> int:
+    gc.set_threshold(_YOUNG_OBJECTS)
     atexit.register(gc.freeze)  # or Python would search the model for garbage on its way out
     first = words[0] if words else ""
     if first in ("-h", "--help") or (words == ["help"] and not _exists(first)):

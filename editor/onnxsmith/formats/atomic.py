@@ -4,6 +4,7 @@ import glob
 import os
 import secrets
 import shutil
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -13,6 +14,7 @@ from typing import BinaryIO
 from onnxsmith.errors import Error, describe_os_error
 from onnxsmith.model.storage import SourceFile
 
+_FLUSH_STEP = 4 << 20
 _ABANDONED_AFTER = 3600  # seconds
 
 
@@ -62,6 +64,20 @@ def new_file(path: Path, like: Path) -> Iterator[BinaryIO]:
                 file.close()
             path.unlink(missing_ok=True)
             raise
+
+
+def start_flushing(file: BinaryIO, start: int) -> int:
+    """Set the disk to work on what follows `start`, so that the final flush has little left.
+
+    Returns where to start next time.
+    """
+    end = file.tell()
+    if end - start < _FLUSH_STEP:
+        return start
+    if sys.platform == "linux":
+        with suppress(OSError):
+            os.posix_fadvise(file.fileno(), start, end - start, os.POSIX_FADV_DONTNEED)
+    return end
 
 
 def release(path: Path) -> None:

@@ -1,6 +1,7 @@
 """Opens any file or folder that holds a model. A file is recognized by its content."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 from importlib import import_module
@@ -40,10 +41,11 @@ class SeveralModels(Error):
         self.paths = paths
 
 
-@cache
-def importers() -> list[Importer]:
-    built_in = [import_module(name).IMPORTER for name in _IMPORTER_MODULES]
-    return [*built_in, *added_importers().values()]
+def importers(*, plug_ins: bool = True) -> Iterator[Importer]:
+    """One at a time, since looking for plug-ins is slow and seldom needed."""
+    yield from (import_module(name).IMPORTER for name in _IMPORTER_MODULES)
+    if plug_ins:
+        yield from added_importers().values()
 
 
 @cache
@@ -139,8 +141,9 @@ def models_in(folder: Path) -> list[Path]:
         entries = [entry for each in level[:_MOST_FILES] for entry in _listing(each)]
         files = [Path(entry.path) for entry in entries if entry.is_file()]
         named = [path for path in files if path.suffix.lower() in SUFFIXES[Form.BINARY]]
-        if found := named or list(filter(_holds_model, files[:_MOST_FILES])):
-            return found
+        for plug_ins in (False, True):
+            if found := named or [f for f in files[:_MOST_FILES] if _holds_model(f, plug_ins)]:
+                return found
         level = [Path(entry.path) for entry in entries if entry.is_dir()]
     return []
 
@@ -154,10 +157,11 @@ def _listing(folder: Path) -> list[os.DirEntry[str]]:
     return sorted(visible, key=lambda entry: entry.name)
 
 
-def _holds_model(path: Path) -> bool:
+def _holds_model(path: Path, plug_ins: bool) -> bool:
     try:
         head = read_head(path)
-        if any(each.recognizes(path, head) and each.is_main(path) for each in importers()):
+        known = importers(plug_ins=plug_ins)
+        if any(each.recognizes(path, head) and each.is_main(path) for each in known):
             return True
         if head.startswith(IR_VERSION_KEY):
             return open_onnx(path, head, OpenOptions()) is not None

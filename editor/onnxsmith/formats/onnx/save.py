@@ -241,9 +241,11 @@ class _Save:
             yield file, twin.relative_to(self.folder).as_posix() if twin else location
 
     def _write(self, output: BinaryIO, content: Iterable[Data]) -> None:
+        flushing = 0
         for piece in content:
             for block in blocks(piece):
                 output.write(block)
+                flushing = atomic.start_flushing(output, flushing)
                 self.written += len(block)
                 advance("Saving", self.written, self.total)
 
