@@ -70,30 +70,38 @@ def main():
     if arguments.drop:
         return time_a_drop(arguments.drop)
     compileall.compile_dir(Path(onnxsmith.__file__).parent, quiet=1)  # as installing does
-    runs, results, netron = range(arguments.repeats), [], {}
+    results, netron = [], {}
     with tempfile.TemporaryDirectory() as folder:
         os.environ.update(ONNXSMITH_HOME=folder, QT_QPA_PLATFORM="offscreen")
 
         def opening(path):
-            words = "-m", "onnxsmith", path, "--screenshot", Path(folder, "out.png")
-            return cost_of(*words, repeats=arguments.repeats)
+            return cost_of("-m", "onnxsmith", path, "--screenshot", Path(folder, "out.png"))
 
-        for name, (open_times, drop_times) in TARGETS.items():
-            path = real_model(name)
-            netron[name] = min(netron_seconds(arguments.netron_python, path) for _ in runs)
-            print(f"{TITLES[name]}: Netron {netron[name]:.2f} s")
-            dropping = [sys.executable, __file__, "--drop", path]
-            drop = min(float(subprocess.check_output(dropping)) for _ in runs)
-            results.append(faster("open", opening(path).seconds, netron[name], open_times))
-            results.append(faster("drop", drop, netron[name], drop_times))
+        def in_turn(path):
+            theirs = netron_seconds(arguments.netron_python, path)
+            drop = float(subprocess.check_output([sys.executable, __file__, "--drop", path]))
+            return theirs, opening(path).seconds, drop
+
+        # Whole rounds, so that a slow spell of the machine does not fall on one side only.
         large = decoder(folder, LARGE)
-        expanding = cost_of(HERE / "canvas_speed.py", "--expand", large, repeats=arguments.repeats)
-        for work, cost in (("open", opening(large)), ("then expand all", expanding)):
-            print(f"100,018 nodes, {work}: {cost.seconds:.2f} s")
-            results.append(
-                verdict("  of Netron's for Kokoro", cost.seconds / netron["kokoro"], 0.5)
-            )
-            results.append(verdict("  memory", cost.megabytes, 600, " MB"))
+        rounds, large_rounds = {name: [] for name in TARGETS}, []
+        for _ in range(arguments.repeats):
+            for name in TARGETS:
+                rounds[name].append(in_turn(real_model(name)))
+            expanding = cost_of(HERE / "canvas_speed.py", "--expand", large)
+            large_rounds.append((opening(large), expanding))
+    for name, (open_times, drop_times) in TARGETS.items():
+        netron[name], opened, dropped = map(min, zip(*rounds[name], strict=True))
+        print(f"{TITLES[name]}: Netron {netron[name]:.2f} s")
+        results.append(faster("open", opened, netron[name], open_times))
+        results.append(faster("drop", dropped, netron[name], drop_times))
+    for work, costs in zip(
+        ("open", "then expand all"), zip(*large_rounds, strict=True), strict=True
+    ):
+        cost = min(costs)
+        print(f"100,018 nodes, {work}: {cost.seconds:.2f} s")
+        results.append(verdict("  of Netron's for Kokoro", cost.seconds / netron["kokoro"], 0.5))
+        results.append(verdict("  memory", cost.megabytes, 600, " MB"))
     return 0 if all(results) else 1
 
 

@@ -110,14 +110,14 @@ def main() -> int:
             for case in cases
         }
         # All conversions come before any run: a child's peak memory starts at its parent's.
-        costs = {
-            (case, tool): min(
-                cost_of(command_for(tool, args.paddle2onnx, case, target), args.cpu)
-                for _ in range(args.repeats)
-            )
-            for case in cases
-            for tool, target in targets[case].items()
-        }
+        costs: dict[tuple[Path, str], Cost] = {}
+        for _ in range(args.repeats):  # whole rounds, so that a slow spell falls on no one side
+            for case in cases:
+                for tool, target in targets[case].items():
+                    target.unlink(missing_ok=True)
+                    os.sync()  # or one tool would wait for what another left unwritten
+                    cost = cost_of(command_for(tool, args.paddle2onnx, case, target), args.cpu)
+                    costs[case, tool] = min(cost, costs.get((case, tool), cost))
         print("Each pair is onnxsmith, then paddle2onnx.\n")
         print("| Model | Seconds | Speed-up | Peak MB | Memory | Run time | Matches Paddle |")
         print("|---|---|---|---|---|---|---|")

@@ -4,9 +4,11 @@ import pytest
 from PySide6.QtTest import QTest
 
 import onnxsmith
+from onnxsmith.ui.panels.outline import OutlinePanel
 from tests.support.files import copy_of, files_in
+from tests.support.inspector import text
 from tests.support.models import UNOPENABLE, as_bytes, corpus_names, corpus_path
-from tests.support.window import LEFT, answering, choose, drop, press, settle
+from tests.support.window import LEFT, answering, choose, drop, press, settle, wait_until
 
 
 def titles(window):
@@ -129,3 +131,10 @@ def test_after_a_failed_save_the_model_can_go_elsewhere(window, tmp_path):
     settle(window)
     assert not document.modified
     assert as_bytes(onnxsmith.load(tmp_path / "other.onnx")) == as_bytes(document.model)
+
+
+def test_panels_that_were_built_while_waiting_show_the_first_model(window):
+    wait_until(lambda: window.findChild(OutlinePanel))
+    drop(window, corpus_path("mlp"))
+    assert window.findChild(OutlinePanel).topLevelItemCount() > 4
+    assert text(window, "ir_version") == str(window.document.model.ir_version)

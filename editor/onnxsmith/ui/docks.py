@@ -118,6 +118,11 @@ class Dock(QDockWidget):
         if isinstance(holder, _Holder):
             holder.content().setFocus(Qt.FocusReason.TabFocusReason)
 
+    def prepare(self) -> None:
+        """Build the panel that will be shown first."""
+        if self.wanted and isinstance(holder := self.tabs.currentWidget(), _Holder):
+            holder.content()
+
     def shows(self, panel_id: str) -> bool:
         return self.wanted and self.tabs.currentWidget() is self.holders[panel_id]
 
