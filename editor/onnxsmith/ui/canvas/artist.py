@@ -343,3 +343,9 @@ class Artist:
 @lru_cache(maxsize=256)
 def _qrects(plan: Plan) -> list[QRectF]:
     return [qrect(rect) for rect in plan.rects]
+
+
+def forget_drawings() -> None:
+    """Free the cached shapes, which keep a closed model's layout alive."""
+    edge_art.cache_clear()
+    _qrects.cache_clear()

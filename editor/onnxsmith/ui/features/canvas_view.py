@@ -12,6 +12,7 @@ from onnxsmith.layout.focus import Focus, focused
 from onnxsmith.layout.items import Module, Origin
 from onnxsmith.ui.actions import Action, Condition, always, when
 from onnxsmith.ui.canvas import keys, selecting
+from onnxsmith.ui.canvas.artist import forget_drawings
 from onnxsmith.ui.canvas.canvas import Canvas
 from onnxsmith.ui.canvas.gestures import nodes_in
 from onnxsmith.ui.document import Selected
@@ -43,6 +44,7 @@ def install(window: Window) -> None:
     for order, title in enumerate(("Modules", "Layout", "Focus"), 200):
         window.commands.submenu(f"View/{title}", order)
     window.commands.add(*_zooming(), *_modules(), *_layout(), *_focusing(), *_selecting())
+    window.document_closed.connect(lambda _: forget_drawings())
     window.document_opened.connect(lambda _: _show_minimaps(window))
 
 
