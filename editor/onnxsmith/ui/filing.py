@@ -29,7 +29,6 @@ _MOST_FROM_A_FOLDER = 4
 
 class Filing(QObject):
     saved = Signal(object, object)  # the document and its `Saved`
-    open_failed = Signal(object)  # the `Error`
     recent_changed = Signal()
 
     def __init__(self, window: Window) -> None:
@@ -170,7 +169,6 @@ class Filing(QObject):
         if not os.path.lexists(path):
             set_recent_files([each for each in recent_files() if each != path])
             self.recent_changed.emit()
-        self.open_failed.emit(error)
 
     def _remember(self, path: Path) -> None:
         set_recent_files([path, *recent_files()])
