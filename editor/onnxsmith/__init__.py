@@ -47,8 +47,7 @@ if TYPE_CHECKING:
     from onnxsmith.transforms.fixes.order import sort_nodes
     from onnxsmith.transforms.fixes.repair import repair
     from onnxsmith.transforms.fixes.types import drop_stale_shapes, infer_shapes, type_outputs
-    from onnxsmith.transforms.import_dragon import import_dragon
-    from onnxsmith.transforms.import_paddle import import_paddle
+    from onnxsmith.transforms.importing import import_dragon, import_paddle
     from onnxsmith.transforms.opsets.convert_opset import convert_opset
     from onnxsmith.transforms.properties.attributes import remove_attribute, set_attribute
     from onnxsmith.transforms.properties.headers import (
@@ -74,7 +73,7 @@ if TYPE_CHECKING:
     from onnxsmith.transforms.tensors.elements import set_element
     from onnxsmith.transforms.tensors.replacement import replace_tensor
     from onnxsmith.transforms.tidying.functions import inline_function, make_function
-    from onnxsmith.transforms.tidying.many_nodes import change_operator, set_attributes
+    from onnxsmith.transforms.tidying.many_nodes import change_operator, set_attribute_of_nodes
     from onnxsmith.transforms.tidying.rename_by_pattern import rename_by_pattern
     from onnxsmith.transforms.tidying.strip import strip
 
@@ -140,7 +139,7 @@ __all__ = [
     "run",
     "save",
     "set_attribute",
-    "set_attributes",
+    "set_attribute_of_nodes",
     "set_batch",
     "set_element",
     "set_graph",

@@ -24,7 +24,7 @@ BUILT_IN = [t for t in all_transforms() if t.function.__module__.startswith("onn
 MAY_BREAK = {
     *("add-node", "connect", "connect-output", "disconnect", "delete-nodes", "delete-value"),
     *("remove-input", "remove-output", "remove-attribute", "set-attribute", "set-node-output"),
-    *("set-attributes", "set-opset", "convert-tensor", "replace-tensor"),
+    *("set-attribute-of-nodes", "set-opset", "convert-tensor", "replace-tensor"),
 }
 # A valid model gives these nothing to do.
 IDLE = {

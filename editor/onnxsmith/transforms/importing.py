@@ -1,13 +1,64 @@
-"""What the transforms that import another framework's model have in common."""
+"""Replacing the model by one of another framework."""
 
-from onnxsmith.formats import Opened
+from pathlib import Path
+from typing import Annotated
+
+from onnxsmith.formats import Opened, OpenOptions
 from onnxsmith.model import Edit
-from onnxsmith.transforms.report import Report
+from onnxsmith.model.text import counted
+from onnxsmith.transforms import Option, Report, transform
+
+_PADDLE = Option(
+    "Paddle model",
+    "Its JSON file, its parameter file or their folder.",
+    files="Paddle models (*.json *.pdiparams)",
+)
+_DRAGON = Option(
+    "Dragon graph",
+    "Its file or its folder, with workspace.npz beside it.",
+    files="Dragon graphs (*.pb *.pbtxt *.graph)",
+)
 
 
 def adopt(edit: Edit, opened: Opened) -> Report:
     """Put the imported model in the place of the present one."""
-    edit.set_model(opened.model)
-    graph = opened.model.graph
-    summary = f"Imported {graph.name}: {len(graph.nodes):,} nodes at opset {opened.model.opset()}"
+    model = opened.model
+    edit.set_model(model)
+    nodes = counted(len(model.graph.nodes), "node")
+    summary = f"Imported {model.graph.name}: {nodes} at opset {model.opset()}"
     return Report(summary, notes=list(opened.notes))
+
+
+@transform("Import Paddle JSON…", menu="Transform")
+def import_paddle(
+    edit: Edit,
+    *,
+    file: Annotated[Path, _PADDLE],
+    opset: Annotated[
+        int | None,
+        Option("Opset", "11 or later. By default 17, or higher if the model needs it.", minimum=11),
+    ] = None,
+    placeholders: Annotated[
+        bool, Option("Allow placeholders", "Import unsupported operators as marked nodes.")
+    ] = False,
+    without_weights: Annotated[
+        bool, Option("Without weights", "Import the structure alone.")
+    ] = False,
+) -> Report:
+    """Replace the model by one converted from Paddle's inference.json and inference.pdiparams."""
+    from onnxsmith.formats.paddle.importing import import_model
+
+    return adopt(edit, import_model(file, OpenOptions(opset, placeholders, without_weights)))
+
+
+@transform("Import Dragon Graph…", menu="Transform")
+def import_dragon(
+    edit: Edit,
+    *,
+    file: Annotated[Path, _DRAGON],
+    opset: Annotated[int | None, Option("Opset", "13 or later. By default 17.", minimum=13)] = None,
+) -> Report:
+    """Replace the model by one converted from a Dragon graph and its workspace.npz."""
+    from onnxsmith.formats.dragon.importing import import_model
+
+    return adopt(edit, import_model(file, OpenOptions(opset)))

@@ -15,6 +15,7 @@ from onnxsmith.formats import Importer, OpenOptions
 from onnxsmith.formats.opening import added_importers
 from onnxsmith.model import Edit
 from onnxsmith.transforms import registry
+from onnxsmith.transforms.importing import adopt
 from onnxsmith.transforms.options import Option, parameters_of
 from onnxsmith.transforms.registry import Transform
 from onnxsmith.transforms.report import Report
@@ -80,12 +81,9 @@ def load_plugins() -> None:
 
 def _add_import(name: str, importer: Importer) -> None:
     def import_model(
-        edit: Edit, *, path: Annotated[Path, Option("File", f"A {importer.name} model.")]
+        edit: Edit, *, file: Annotated[Path, Option("File", f"A {importer.name} model.")]
     ) -> Report:
-        opened = importer.read(path.absolute(), OpenOptions())
-        edit.set_model(opened.model)
-        summary = f"Imported {path.name}: {len(opened.model.graph.nodes):,} nodes"
-        return Report(summary, notes=list(opened.notes))
+        return adopt(edit, importer.read(file.absolute(), OpenOptions()))
 
     import_model.__name__ = "import_" + re.sub(r"[^a-z0-9]+", "_", name.lower())
     import_model.__doc__ = f"Replace the model by one converted from {importer.name}."

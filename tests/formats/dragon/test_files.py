@@ -18,7 +18,7 @@ POINTER = "Saving a graph from Dragon"
 
 
 def import_from_menu(path):
-    return onnxsmith.import_dragon(parse("g(float x) => (float y) { y = Relu(x) }"), path=path)
+    return onnxsmith.import_dragon(parse("g(float x) => (float y) { y = Relu(x) }"), file=path)
 
 
 @pytest.fixture

@@ -59,7 +59,7 @@ def test_convert_writes_a_model_that_needs_no_paddle_file(tmp_path):
 
 def test_the_transform_replaces_the_whole_model():
     before = parse("g (float[1] a) => (float[1] b) { b = Neg(a) }")
-    after = onnxsmith.import_paddle(before, path=NET, opset=14)
+    after = onnxsmith.import_paddle(before, file=NET, opset=14)
     assert as_bytes(after) == as_bytes(onnxsmith.load(NET, opset=14))
 
 

@@ -45,7 +45,7 @@ def test_an_input_that_a_branch_captures_is_cast_for_it_too():
 def test_a_dtype_is_carried_through_from_either_end(value):
     model = build("g (float[2,3] x) => (float[2,4] y) { a = MatMul (x, $w[3,4])  y = Tanh (a) }")
     new, x = (
-        onnxsmith.change_dtype(model, value=value, dtype="float64", method="carry"),
+        onnxsmith.change_dtype(model, value=value, dtype="float64", mode="carry"),
         np.eye(2, 3),
     )
     assert_valid(new)
@@ -58,7 +58,7 @@ def test_carrying_stops_where_the_standard_fixes_the_dtype():
     model = build(
         "g (float[6] x, int64[2] s) => (float[?,?] y) { t = Abs (s)  y = Reshape (x, t) }"
     )
-    new = onnxsmith.change_dtype(model, value="s", dtype="int32", method="carry")
+    new = onnxsmith.change_dtype(model, value="s", dtype="int32", mode="carry")
     assert_valid(new)
     assert [node.op_type for node in new.graph.nodes] == ["Abs", "Cast", "Reshape"]
     assert run(new, x=np.zeros(6, np.float32), s=np.int32([-2, 3]))[0].shape == (2, 3)
@@ -67,7 +67,7 @@ def test_carrying_stops_where_the_standard_fixes_the_dtype():
 @pytest.mark.parametrize(
     ("arguments", "complaint"),
     [
-        ({"value": "image", "dtype": "uint8", "method": "carry"}, "compute something else"),
+        ({"value": "image", "dtype": "uint8", "mode": "carry"}, "compute something else"),
         ({"value": "a", "dtype": "uint8"}, "no input or output"),
         ({"value": "image", "dtype": "complex64"}, "cannot be cast"),
         ({"value": "image", "dtype": "pixels"}, "not a dtype"),

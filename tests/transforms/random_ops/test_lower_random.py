@@ -183,7 +183,7 @@ def test_the_mean():
         }"""
     )
     x = floats(0.25, 0.75, 0.5)[None]
-    results = run(lowered(model, "freeze", mean=True), x=x)
+    results = run(lowered(model, "freeze", use_mean=True), x=x)
     wanted = [[[1.5] * 3], [2.5, 2.5], x.tolist(), [[1, 1]], x.tolist(), [[True] * 3]]
     assert [each.tolist() for each in results] == wanted
 
@@ -240,7 +240,7 @@ def test_a_function_that_calls_itself_is_refused():
 
 def test_an_option_of_another_mode_is_refused():
     with pytest.raises(onnxsmith.Error, match="belongs to the mode freeze"):
-        onnxsmith.lower_random(parse(NOISY), mode="philox", mean=True)
+        onnxsmith.lower_random(parse(NOISY), mode="philox", use_mean=True)
 
 
 def test_from_the_command_line_with_external_weights(tmp_path):

@@ -107,7 +107,7 @@ def test_an_embedding_is_a_weight_even_if_its_rows_are_compared():
 def test_a_variance_is_drawn_but_stays_positive(body, distribution):
     model = model_of("float[2] k = {0.001, 4}, float[2] w = {-1, 1}, float tiny = {0.00001}", body)
     for seed in range(10):
-        outcome = randomize.run(model, {"distribution": distribution, "seed": seed, "deviation": 1})
+        outcome = randomize.run(model, {"distribution": distribution, "seed": seed, "std": 1})
         assert "k" in outcome.report.changed
         assert np.isfinite(run(outcome.model, x=X)).all()
 

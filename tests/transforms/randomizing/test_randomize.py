@@ -62,11 +62,11 @@ def test_uniform_fills_the_tensors_own_range():
 
 def test_the_fixed_distribution_reveals_nothing():
     first, second = (rng(n).normal(n, n + 1, 50_000).astype(np.float32) for n in (1, 2))
-    new = drawn(first, distribution="fixed", deviation=0.5)
-    assert new.tobytes() == drawn(second, distribution="fixed", deviation=0.5).tobytes()
+    new = drawn(first, distribution="fixed", std=0.5)
+    assert new.tobytes() == drawn(second, distribution="fixed", std=0.5).tobytes()
     assert (new.mean(), new.std()) == pytest.approx((0, 0.5), abs=0.01)
     with pytest.raises(onnxsmith.Error, match="above zero"):
-        drawn(first, deviation=0)
+        drawn(first, std=0)
 
 
 @pytest.mark.parametrize("distribution", DISTRIBUTIONS[:2])

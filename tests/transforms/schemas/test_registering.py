@@ -112,9 +112,9 @@ def test_schemas_can_be_handed_to_the_callers_onnx():
 
 def test_the_library_is_a_source():
     with pytest.raises(Error, match="library holds no schemas"):
-        register_schemas(scaling_model(), library=True)
+        register_schemas(scaling_model(), from_library=True)
     change_library(add=read_schemas(FULL) + read_schemas(SCALE))
-    model = register_schemas(scaling_model(), library=True, operators=["com.example::Scale"])
+    model = register_schemas(scaling_model(), from_library=True, operators=["com.example::Scale"])
     assert registered_schemas(model) == read_schemas(SCALE)
 
 

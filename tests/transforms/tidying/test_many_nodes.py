@@ -1,6 +1,6 @@
 import pytest
 
-from onnxsmith import Error, change_operator, set_attributes
+from onnxsmith import Error, change_operator, set_attribute_of_nodes
 from tests.support.models import floats, parse, run
 
 MODEL = """g (float[1] x) => (float[1] y) {
@@ -9,17 +9,17 @@ MODEL = """g (float[1] x) => (float[1] y) {
 
 def test_nodes_without_the_attribute_are_listed_and_left():
     options = {"nodes": ["one", "two", "last"], "name": "alpha", "value": "0.5"}
-    outcome = set_attributes.run(parse(MODEL), options)
+    outcome = set_attribute_of_nodes.run(parse(MODEL), options)
     assert run(outcome.model, x=floats(-8))[0].tolist() == [2]
     assert outcome.report.kept == [("“last” (Neg)", "its operator has no “alpha”")]
-    assert set_attributes(outcome.model, **options) is outcome.model
+    assert set_attribute_of_nodes(outcome.model, **options) is outcome.model
 
 
 def test_a_bad_value_or_an_unknown_attribute_changes_nothing():
     with pytest.raises(Error, match=r"“one” .* cannot take that value"):
-        set_attributes(parse(MODEL), nodes=["one", "two"], name="alpha", value="much")
+        set_attribute_of_nodes(parse(MODEL), nodes=["one", "two"], name="alpha", value="much")
     with pytest.raises(Error, match="None of these nodes"):
-        set_attributes(parse(MODEL), nodes=["one", "two"], name="beta", value=1)
+        set_attribute_of_nodes(parse(MODEL), nodes=["one", "two"], name="beta", value=1)
 
 
 def test_attributes_that_the_new_operator_lacks_go():

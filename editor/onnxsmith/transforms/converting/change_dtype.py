@@ -16,7 +16,7 @@ from onnxsmith.transforms.converting.retyping import Retyping, fits
 from onnxsmith.transforms.opsets.ir_versions import require_ir_for
 from onnxsmith.transforms.rewriting.refusal import refuse_new_errors
 
-_METHODS = (
+_MODES = (
     ("cast", "Add a Cast, and leave the rest as it is."),
     ("carry", "Take the dtype as far through the graph as the operators allow."),
 )
@@ -32,7 +32,7 @@ def change_dtype(
     *,
     value: Annotated[str, Option("Input or output", role=Role.INPUT_OR_OUTPUT)],
     dtype: Annotated[str, Option("Dtype", "Such as uint8 or float16.", Role.DTYPE)],
-    method: Annotated[Literal["cast", "carry"], Option("Method", choices=_METHODS)] = "cast",
+    mode: Annotated[Literal["cast", "carry"], Option("Mode", choices=_MODES)] = "cast",
 ) -> Report:
     """Give an input or an output of the model another dtype. It keeps its name."""
     main, target = edit.main, parse_dtype(dtype)
@@ -44,7 +44,7 @@ def change_dtype(
     if source == target:
         return Report(f"{value} is already {dtype_name(target)}")
     report = Report(f"Changed {value} from {dtype_name(source)} to {dtype_name(target)}")
-    if method == "carry":
+    if mode == "carry":
         carried = _carry(edit, value, source, target)
         report.notes, report.kept = [f"{carried.summary}.", *carried.notes], carried.kept
     else:
@@ -63,7 +63,7 @@ def _carry(edit: Edit, name: str, source: int, target: int) -> Report:
     if not any({source, target} <= family for family in (FLOATS, INTEGERS)):
         raise Error(
             f"In {dtype_name(target)}, the nodes would compute something else than in "
-            f"{dtype_name(source)}. Use the method cast."
+            f"{dtype_name(source)}. Use the mode cast."
         )
     main, retyping = edit.main, _Carrying(edit, source, target)
     if (default := main.tensor(name)) and not fits(default, target):

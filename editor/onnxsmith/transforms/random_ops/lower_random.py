@@ -70,7 +70,7 @@ def lower_random(
     seed_input: Annotated[
         bool, Option("Seed as an input", "For philox: add the int64 graph input “seed”.")
     ] = False,
-    mean: Annotated[
+    use_mean: Annotated[
         bool, Option("Use the mean", "For freeze: put the mean in the place of the noise.")
     ] = False,
     pool_size: Annotated[
@@ -92,7 +92,10 @@ def lower_random(
     It handles RandomUniform, RandomNormal, their Like forms, Bernoulli, Multinomial, Dropout in
     training mode and AttributedRandomUniform, in subgraphs and functions too.
     """
-    for option, is_set, home in (("seed_input", seed_input, "philox"), ("mean", mean, "freeze")):
+    for option, is_set, home in (
+        ("seed_input", seed_input, "philox"),
+        ("use_mean", use_mean, "freeze"),
+    ):
         if is_set and mode != home:
             raise Error(f"The option “{option}” belongs to the mode {home}, not to {mode}.")
     seed = signed(seed % 2**64)
@@ -101,7 +104,7 @@ def lower_random(
         "inputs": lambda sites: sources.Inputs(sites, seed),
         "philox": lambda sites: sources.Philox(sites, seed, seed_input),
         "noise-input": lambda sites: sources.NoiseInput(sites, seed),
-        "freeze": lambda sites: sources.Frozen(sites, seed, mean, pool_size),
+        "freeze": lambda sites: sources.Frozen(sites, seed, use_mean, pool_size),
     }[mode]
     conversion: list[str] = []
     start = edit.model

@@ -49,7 +49,7 @@ def randomize(
             ),
         ),
     ] = "matched",
-    deviation: Annotated[float, Option("Deviation", "Of the fixed distribution.")] = 0.02,
+    std: Annotated[float, Option("Standard deviation", "Of the fixed distribution.")] = 0.02,
     nodes: Annotated[
         Sequence[str],
         Option("Nodes", "Only the weights of these nodes. By default all.", Role.SELECTION),
@@ -63,8 +63,8 @@ def randomize(
     Constants that control the computation, such as shapes, exponents, masks and quantization
     scales, stay as they are. The report lists them, with the reason for each.
     """
-    if not 0 < deviation < math.inf:
-        raise Error(f"The deviation must be a number above zero, not {deviation}.")
+    if not 0 < std < math.inf:
+        raise Error(f"The standard deviation must be a number above zero, not {std}.")
     scopes = Scopes(edit.model)
     tracer, report = Tracer(scopes), Report("")
     selection = _Selection(edit, tracer, nodes) if nodes else None
@@ -84,7 +84,7 @@ def randomize(
         else:
             weights.append((site, use, labels[site.label]))
 
-    run = _Run(seed, distribution, deviation, sum(site.tensor.size for site, _, _ in weights))
+    run = _Run(seed, distribution, std, sum(site.tensor.size for site, _, _ in weights))
     new: dict[Key, Tensor] = {}
     for site, use, occurrence in weights:
         result = run.randomized(site, use, occurrence)

@@ -35,7 +35,9 @@ def register_schemas(
     file: Annotated[
         Path | None, Option("Schema file", "A JSON or YAML file.", files=files.FILE_FILTER)
     ] = None,
-    library: Annotated[bool, Option("From my library", "Take them from your library.")] = False,
+    from_library: Annotated[
+        bool, Option("From my library", "Take them from your library.")
+    ] = False,
     text: Annotated[str, Option("Or text", "The content of a schema file.", Role.TEXT)] = "",
     operators: Operators = (),
 ) -> Report:
@@ -43,11 +45,11 @@ def register_schemas(
 
     The schemas are stored in the model. One with a body also becomes a function, so that it runs.
     """
-    if (file is not None) + library + bool(text.strip()) != 1:
+    if (file is not None) + from_library + bool(text.strip()) != 1:
         raise Error("Give one source of schemas: a file (--file), your library, or text.")
     if file is not None:
         schemas, source = files.read_schemas(file), str(file)
-    elif library:
+    elif from_library:
         schemas, source = files.read_library(), "Your library"
     else:
         schemas, source = schemas_from(parse_document(text)), "The text"

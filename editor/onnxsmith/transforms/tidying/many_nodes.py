@@ -23,7 +23,7 @@ def _distinct(edit: Edit, refs: Sequence[str]) -> list[tuple[GraphEdit, Node]]:
 
 
 @transform("Set Attribute of Nodes…", menu="Transform/Tidy")
-def set_attributes(
+def set_attribute_of_nodes(
     edit: Edit,
     *,
     nodes: Selection,

@@ -163,7 +163,7 @@ class SchemaManager(QDialog):
             self._run(register_schemas, file=path)
 
     def _register_from_library(self) -> None:
-        self._run(register_schemas, library=True, operators=_references(self.library))
+        self._run(register_schemas, from_library=True, operators=_references(self.library))
 
     def _edit(self) -> None:
         for schema in _selected(self.registered)[:1]:

@@ -16,7 +16,7 @@ from onnxsmith.model.text import counted
 from onnxsmith.schemas.attribute_choices import attribute_choices
 from onnxsmith.schemas.schema import AttributeSpec, Schema
 from onnxsmith.transforms.properties.attributes import remove_attribute, set_attribute
-from onnxsmith.transforms.tidying.many_nodes import set_attributes
+from onnxsmith.transforms.tidying.many_nodes import set_attribute_of_nodes
 from onnxsmith.ui.inspector.description import (
     Cell,
     Choice,
@@ -69,7 +69,7 @@ def attributes_section(subject: Subject, nodes: Sequence[Node], schema: Schema |
 def _set(subject: Subject, name: str, value: str, kind: str = "") -> None:
     first, *others = refs = subject.document.selected_refs()
     if others:
-        subject.change(set_attributes, nodes=refs, name=name, value=value)
+        subject.change(set_attribute_of_nodes, nodes=refs, name=name, value=value)
     else:
         subject.change(set_attribute, node=first, name=name, value=value, kind=kind)
 
