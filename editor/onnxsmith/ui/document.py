@@ -129,9 +129,13 @@ class Document(QObject):
         return self.scopes[self.trail[-1]]
 
     @property
+    def file(self) -> Path | None:
+        """Where it was last saved, or else read from."""
+        return self.path or self.source
+
+    @property
     def title(self) -> str:
-        path = self.path or self.source
-        return shown(path.name if path else self._name)
+        return shown(self.file.name if self.file else self._name)
 
     @property
     def edited(self) -> bool:

@@ -93,7 +93,7 @@ class Filing(QObject):
 
     def _show_if_open(self, path: Path) -> bool:
         for document in self._window.documents:
-            if path == (document.path or document.source):
+            if path == document.file:
                 self._window.show_document(document)
                 return True
         return False
@@ -128,7 +128,7 @@ class Filing(QObject):
 
     def reload(self, document: Document) -> None:
         """The tab is replaced only once the file has been read."""
-        path, window = document.path or document.source, self._window
+        path, window = document.file, self._window
         if path is None:
             return
         answer: str | None = "Replace"

@@ -8,12 +8,11 @@ from PySide6.QtWidgets import QApplication, QFrame, QLineEdit, QVBoxLayout, QWid
 from shiboken6 import isValid
 
 from onnxsmith.ui.rows import Row, RowList
-from onnxsmith.ui.widgets import label
+from onnxsmith.ui.widgets import ENTER_KEYS, label
 from onnxsmith.ui.window import Window
 
-Finder = Callable[[str], Sequence[Row]]
+Search = Callable[[str], Sequence[Row]]
 _LIST_KEYS = (Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_PageUp, Qt.Key.Key_PageDown)
-_ENTER_KEYS = (Qt.Key.Key_Return, Qt.Key.Key_Enter)
 _WIDTH = 680
 _MOST_SHOWN = 14
 
@@ -36,7 +35,7 @@ class SearchList(QFrame):
 
     all_chosen = Signal()  # Ctrl+Enter
 
-    def __init__(self, prompt: str, find: Finder, listing: RowList) -> None:
+    def __init__(self, prompt: str, find: Search, listing: RowList) -> None:
         super().__init__()
         self._find = find
         self.field = QLineEdit(placeholderText=prompt)
@@ -59,9 +58,9 @@ class SearchList(QFrame):
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() != QEvent.Type.KeyPress or not isinstance(event, QKeyEvent):
             return False
-        if event.key() in _ENTER_KEYS and event.modifiers() & Qt.KeyboardModifier.ControlModifier:
+        if event.key() in ENTER_KEYS and event.modifiers() & Qt.KeyboardModifier.ControlModifier:
             self.all_chosen.emit()
-        elif event.key() in _LIST_KEYS + _ENTER_KEYS:
+        elif event.key() in _LIST_KEYS + ENTER_KEYS:
             QCoreApplication.sendEvent(self.list, event)
         else:
             return False
@@ -73,7 +72,7 @@ class Picker(SearchList):
 
     chosen = Signal(object)  # the row's payload, once the focus is back where it was
 
-    def __init__(self, window: Window, prompt: str, find: Finder) -> None:
+    def __init__(self, window: Window, prompt: str, find: Search) -> None:
         super().__init__(prompt, find, RowList(prompt, single_click=True))
         self._window = window
         self._back: QWidget | None = None

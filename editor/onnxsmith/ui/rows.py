@@ -18,7 +18,7 @@ from PySide6.QtWidgets import QFrame, QListView, QStyle, QStyledItemDelegate, QS
 
 from onnxsmith.model.text import shown
 from onnxsmith.ui.theme import theme
-from onnxsmith.ui.widgets import tooltip
+from onnxsmith.ui.widgets import ENTER_KEYS, tooltip
 
 Index = QModelIndex | QPersistentModelIndex
 _MARGIN = 8
@@ -131,7 +131,7 @@ class RowList(QListView):
             self.chosen.emit(row.payload)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+        if event.key() in ENTER_KEYS:
             self.choose()
         else:
             super().keyPressEvent(event)

@@ -1,4 +1,4 @@
-"""Small helpers that keep a model's text from being taken for markup."""
+"""Small helpers for widgets. They keep a model's text from being taken for markup."""
 
 import html
 from typing import TypeVar
@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QLabel, QTreeWidget, QWidget
 from onnxsmith.model.text import shown
 
 W = TypeVar("W", bound=QWidget)
+ENTER_KEYS = (Qt.Key.Key_Return, Qt.Key.Key_Enter)
 _FRAME_HEIGHT = 40  # a title bar and a border, which are unknown until the window is shown
 
 

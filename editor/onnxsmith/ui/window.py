@@ -156,7 +156,7 @@ class Window(QMainWindow):
     def _refresh(self) -> None:
         titles = [each.title for each in self._pages]
         for document, page in self._pages.items():
-            index, path = self.tabs.indexOf(page), document.path or document.source
+            index, path = self.tabs.indexOf(page), document.file
             title = document.title
             if path and titles.count(title) > 1:
                 title = f"{path.parent.name}/{title}"

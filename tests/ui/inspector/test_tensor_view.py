@@ -9,7 +9,7 @@ from PySide6.QtTest import QTest
 from onnxsmith.model import DType, Tensor
 from onnxsmith.model.dtypes import ALL_DTYPES
 from onnxsmith.model.storage import Blob
-from onnxsmith.ui.inspector import TensorView
+from onnxsmith.ui.inspector.tensor_view import TensorView
 from onnxsmith.ui.jobs import Jobs
 from tests.support.window import type_into, wait_until
 

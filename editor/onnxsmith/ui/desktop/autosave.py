@@ -133,7 +133,7 @@ class Autosave(QObject):
 
 
 def _about(document: Document) -> About:
-    path = document.path or document.source
+    path = document.file
     seen = {str(file): stamp[2:] for file, stamp in document.stamps.items() if stamp}
     return About(
         document.title,

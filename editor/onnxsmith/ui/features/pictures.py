@@ -43,7 +43,7 @@ def _export(window: Window, whole: bool) -> None:
     from onnxsmith.ui.dialogs.prompts import ask_save_path
 
     document, canvas = window.document, window.page.canvas
-    suggested = (document.path or document.source or Path(document.title)).with_suffix(".png")
+    suggested = (document.file or Path(document.title)).with_suffix(".png")
     path = ask_save_path(window, "Export Picture", suggested, _FILTERS)
     if path is None:
         return

@@ -57,7 +57,7 @@ def _export_script(window: Window) -> None:
 def _export(window: Window, write: Exporter, title: str, ending: str, filters: str) -> None:
     document = window.document
     done = [(each.step, each.report) for each in document.history[: document.undo_stack.index()]]
-    model = document.path or document.source or Path(document.title)
+    model = document.file or Path(document.title)
     path = prompts.ask_save_path(window, title, model.with_name(model.stem + ending), filters)
     if path is None:
         return

@@ -25,7 +25,7 @@ def install(window: Window) -> None:
             "File",
             150,
             ("Ctrl+R",),
-            when(lambda document: document.source or document.path),
+            when(lambda document: document.file),
         )
     )
 
@@ -74,7 +74,7 @@ class Watcher(QObject):
     def _tell(self, document: Document, changes: Stamps) -> None:
         filing = self._window.filing
         buttons = {"Save As…": lambda: filing.save_as(document)}
-        source = document.path or document.source
+        source = document.file
         if source and (source not in changes or changes[source]):
             buttons = {"Reload": lambda: filing.reload(document), **buttons}
         text = f"{_describe(changes)} This tab still shows the model as you had it."

@@ -30,9 +30,9 @@ from onnxsmith.ui.inspector.description import (
     Paragraph,
     Tool,
 )
-from onnxsmith.ui.inspector.editors import ENTER, ChoiceEditor, Guard, LineEditor, TextEditor
+from onnxsmith.ui.inspector.editors import ChoiceEditor, Guard, LineEditor, TextEditor
 from onnxsmith.ui.theme import theme, themes
-from onnxsmith.ui.widgets import restyle, tooltip
+from onnxsmith.ui.widgets import ENTER_KEYS, restyle, tooltip
 
 _LONGEST_LINE = 300
 _NEVER_CUT = 22  # characters; where a line is short of room, its long parts give way
@@ -111,7 +111,7 @@ class PaintedButton(QAbstractButton):
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() in ENTER:
+        if event.key() in ENTER_KEYS:
             self.click()
         else:
             super().keyPressEvent(event)
@@ -181,7 +181,7 @@ class ToolButton(QToolButton):
             self.setIcon(icon(self._cell.icon, theme().muted))
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() in ENTER:
+        if event.key() in ENTER_KEYS:
             self.click()
         else:
             super().keyPressEvent(event)
@@ -215,7 +215,7 @@ class DraftView(QWidget):
         self._cell.commit(*(part.text() for part in self.parts))
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() in ENTER:
+        if event.key() in ENTER_KEYS:
             self.button.click()
         else:
             event.ignore()

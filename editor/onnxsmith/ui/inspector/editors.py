@@ -5,10 +5,9 @@ Each commits only what the user changed, and keeps a half-typed entry while the 
 
 from collections.abc import Callable
 from functools import cache
-from itertools import islice
 from typing import Any
 
-from PySide6.QtCore import QEvent, QObject, QSize, QStringListModel, Qt
+from PySide6.QtCore import QEvent, QObject, QSize, Qt
 from PySide6.QtGui import (
     QColor,
     QFocusEvent,
@@ -23,7 +22,6 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import (
     QComboBox,
-    QCompleter,
     QFrame,
     QLineEdit,
     QSizePolicy,
@@ -34,15 +32,15 @@ from PySide6.QtWidgets import (
 
 from onnxsmith.model.text import shown
 from onnxsmith.ui.inspector.description import Act, Choice, Field, Paragraph
+from onnxsmith.ui.suggestions import make_completer
 from onnxsmith.ui.theme import theme
-from onnxsmith.ui.widgets import restyle, tooltip
+from onnxsmith.ui.widgets import ENTER_KEYS, restyle, tooltip
 
 Guard = Callable[[Act], bool]  # runs an action, shows its refusal, and says whether it went well
 
-ENTER = (Qt.Key.Key_Return, Qt.Key.Key_Enter)
+_OPENING_KEYS = (Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_Space, Qt.Key.Key_F4, *ENTER_KEYS)
 _STILL_EDITING = (Qt.FocusReason.PopupFocusReason, Qt.FocusReason.ActiveWindowFocusReason)
 _Keys = QKeySequence.StandardKey
-_MOST_SUGGESTIONS = 20_000
 _MOST_LINES = 10
 _TEXT_INSET = 7
 
@@ -101,11 +99,7 @@ class LineEditor(QLineEdit):
         """The list is made at the first keystroke, since it may be long."""
         if self._cell.suggestions is None or self.completer() is not None:
             return
-        completer = QCompleter(self)
-        texts = [shown(text) for text in islice(self._cell.suggestions(), _MOST_SUGGESTIONS)]
-        completer.setModel(QStringListModel(texts, completer))
-        completer.setFilterMode(Qt.MatchFlag.MatchContains)
-        completer.setCaseSensitivity(Qt.CaseSensitivity.CaseInsensitive)
+        completer = make_completer(self, self._cell.suggestions())
         self.setCompleter(completer)
         if self._commits:
             completer.activated.connect(lambda _: self._commit())
@@ -123,7 +117,7 @@ class LineEditor(QLineEdit):
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if not self._commits:
             super().keyPressEvent(event)
-        elif event.key() in ENTER:
+        elif event.key() in ENTER_KEYS:
             super().keyPressEvent(event)  # which leaves the key to a list of suggestions
             if not self._picking():
                 self._commit()
@@ -220,7 +214,7 @@ class TextEditor(QTextEdit):
         self.installEventFilter(_undo_keys())
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() in ENTER and not event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
+        if event.key() in ENTER_KEYS and not event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
             self._commit()
         elif event.key() == Qt.Key.Key_Escape and self.is_changed():
             self._guard(self._revert)
@@ -297,7 +291,7 @@ class ChoiceEditor(QComboBox):
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         typed = event.text().strip()
-        if event.key() in (Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_Space, Qt.Key.Key_F4, *ENTER):
+        if event.key() in _OPENING_KEYS:
             self.showPopup()
         elif typed and typed.isprintable():
             self.showPopup()

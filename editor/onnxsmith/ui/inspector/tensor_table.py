@@ -23,7 +23,7 @@ from onnxsmith.model.dtypes import FLOATS, INTEGERS, bit_width
 from onnxsmith.model.literals import element_text
 from onnxsmith.model.text import shown
 from onnxsmith.ui.rows import Index
-from onnxsmith.ui.widgets import restyle, tooltip
+from onnxsmith.ui.widgets import ENTER_KEYS, restyle, tooltip
 
 SetCell = Callable[[tuple[int, ...], str], object]  # may raise `Error`, to refuse the text
 ItemRole = Qt.ItemDataRole
@@ -230,7 +230,7 @@ class TensorTable(QTableView):
         editing = self.state() == QTableView.State.EditingState
         if event.matches(QKeySequence.StandardKey.Copy):
             self._copy()
-        elif event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and self.cells.set_cell:
+        elif event.key() in ENTER_KEYS and self.cells.set_cell:
             if not editing and self.currentIndex().isValid():
                 self.edit(self.currentIndex())
         else:

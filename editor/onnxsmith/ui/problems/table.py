@@ -19,7 +19,7 @@ from onnxsmith.analysis.problems import FIXES, Problem
 from onnxsmith.ui.icons import icon
 from onnxsmith.ui.rows import Index
 from onnxsmith.ui.theme import theme
-from onnxsmith.ui.widgets import tooltip
+from onnxsmith.ui.widgets import ENTER_KEYS, tooltip
 
 _MARGIN = 10
 _ICON = 16
@@ -158,7 +158,7 @@ class ProblemTable(QTableView):
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         problem = self.current
-        if problem is not None and event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+        if problem is not None and event.key() in ENTER_KEYS:
             if not event.modifiers() & Qt.KeyboardModifier.ControlModifier:
                 self.visited.emit(problem)
             elif problem.fix:

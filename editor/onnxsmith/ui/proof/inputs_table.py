@@ -14,6 +14,7 @@ from onnxsmith.analysis.running.setup import Setup
 from onnxsmith.model import Model, Scopes
 from onnxsmith.ui.proof.loading import is_input_file
 from onnxsmith.ui.proof.table import Column, Table
+from onnxsmith.ui.widgets import ENTER_KEYS
 from onnxsmith.ui.window import dropped_paths
 
 VALUES = 2  # the column
@@ -75,7 +76,7 @@ class InputsTable(Table):
             super().keyPressEvent(event)
         elif key in (Qt.Key.Key_Delete, Qt.Key.Key_Backspace):
             self.reset_asked.emit(self.current.name)
-        elif key in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+        elif key in ENTER_KEYS:
             self.edit(self.cells.index(row, VALUES))
         else:
             super().keyPressEvent(event)

@@ -48,7 +48,7 @@ def history_reference(document: Document, steps: int) -> Reference:
 
 def _references(window: Window) -> Iterator[Reference]:
     document = window.document
-    if path := document.path or document.source:
+    if path := document.file:
         yield Reference("The file on disk", "the file on disk", path)
     for steps in range(len(document.history) + 1) if document.history else ():
         yield history_reference(document, steps)

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QApplication, QFrame, QHeaderView, QTableView
 from onnxsmith.model.text import shown
 from onnxsmith.ui.rows import Index
 from onnxsmith.ui.theme import theme
-from onnxsmith.ui.widgets import tooltip
+from onnxsmith.ui.widgets import ENTER_KEYS, tooltip
 
 Role = Qt.ItemDataRole
 Align = Qt.AlignmentFlag
@@ -172,7 +172,7 @@ class Table(QTableView):
             QApplication.clipboard().setText(shown("\t".join(self.texts(self.current))))
             return
         super().keyPressEvent(event)
-        entered = event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter)
+        entered = event.key() in ENTER_KEYS
         if entered or self.currentIndex().row() != before:
             self._visit()
 

@@ -16,8 +16,8 @@ from onnxsmith.analysis.running.run import in_loop
 from onnxsmith.errors import Cancelled, Error
 from onnxsmith.model import Array, Scope
 from onnxsmith.model.text import shown
-from onnxsmith.ui.inspector import TensorView
 from onnxsmith.ui.inspector.description import Caption, Custom, Link, Note, Row, Section
+from onnxsmith.ui.inspector.tensor_view import TensorView
 from onnxsmith.ui.jobs import Job, Jobs
 from onnxsmith.ui.proof.maps import MapView
 from onnxsmith.ui.proof.state import Proof

@@ -1,6 +1,6 @@
 """Rows and sections that several pages have. Transforms load on first use, to spare the start."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -35,9 +35,9 @@ def in_a_dialog(
     """For an entry that is too long for a row."""
 
     def edit() -> None:
-        from onnxsmith.ui.inspector.text_dialog import TextDialog
+        from onnxsmith.ui.inspector.long_text import LongTextDialog
 
-        TextDialog(subject.panel, title, text(), commit).open()
+        LongTextDialog(subject.panel, title, text(), commit).open()
 
     return [Caption(summary, "text"), Link("Edit…", edit, name=title)]
 
@@ -64,16 +64,6 @@ def node_row(subject: Subject, key: str, scope: Scope, node: Node, remark: str =
     """A link to a node, under its operator's name."""
     link = Link(node.label, subject.to_node(scope, node))
     return Row(key, node.op_type, [link, Caption(remark)] if remark else [link])
-
-
-def visible_values(scope: Scope) -> Iterator[str]:
-    """The names that a node of this scope can read."""
-    for outer in scope.outward():
-        graph = outer.graph
-        yield from (info.name for info in graph.inputs if not outer.initializer(info.name))
-        yield from (name for node in graph.nodes for name in node.outputs if name)
-        yield from (tensor.name for tensor in graph.initializers)
-        yield from (tensor.name for tensor in graph.sparse_initializers)
 
 
 def metadata_section(

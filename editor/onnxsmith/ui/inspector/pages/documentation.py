@@ -21,11 +21,6 @@ def documentation_section(schema: Schema) -> Section:
     return Section("documentation", "Documentation", rows(), 90)
 
 
-def schema_markdown(schema: Schema) -> str:
-    """Only for built-in schemas: the text of a model or a schema file is never markup."""
-    return _text(schema, markdown=True)
-
-
 def _text(schema: Schema, markdown: bool) -> str:
     def entry(name: str, facts: list[str], doc: str) -> str:
         known = ", ".join(filter(None, facts))

@@ -18,13 +18,9 @@ from onnxsmith.ui.inspector.description import (
     Tool,
     text_part,
 )
-from onnxsmith.ui.inspector.pages.common import (
-    doc_row,
-    metadata_section,
-    rename_value,
-    visible_values,
-)
+from onnxsmith.ui.inspector.pages.common import doc_row, metadata_section, rename_value
 from onnxsmith.ui.inspector.subject import Subject
+from onnxsmith.ui.suggestions import visible_values
 
 if TYPE_CHECKING:
     from onnxsmith.ui.inspector.pages.graph_edits import GraphEdits

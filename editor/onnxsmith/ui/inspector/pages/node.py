@@ -9,7 +9,7 @@ from onnxsmith.model import Node, Scope
 from onnxsmith.model.graph import plain_domain
 from onnxsmith.model.literals import element_text
 from onnxsmith.model.text import counted
-from onnxsmith.schemas.catalogue import available_schemas, input_names
+from onnxsmith.schemas.catalogue import input_names
 from onnxsmith.schemas.schema import Arity, Origin, Schema, Slot
 from onnxsmith.transforms.editing.naming import rename
 from onnxsmith.transforms.editing.wiring import connect, disconnect
@@ -17,9 +17,10 @@ from onnxsmith.transforms.properties.nodes import set_node, set_node_output
 from onnxsmith.transforms.tensors.slots import attribute_slots
 from onnxsmith.ui.inspector.description import Caption, Cell, Field, Link, Page, Row, Section
 from onnxsmith.ui.inspector.pages.attributes import attributes_section
-from onnxsmith.ui.inspector.pages.common import doc_row, metadata_section, visible_values
+from onnxsmith.ui.inspector.pages.common import doc_row, metadata_section
 from onnxsmith.ui.inspector.pages.documentation import documentation_section
 from onnxsmith.ui.inspector.subject import Subject
+from onnxsmith.ui.suggestions import operator_names, visible_values
 
 _MOST_TENSORS = 6  # each gets a table
 _MOST_VALUES = 8  # of a constant, to be written out beside its input
@@ -59,13 +60,10 @@ def _identity(subject: Subject, node: Node) -> Section:
     def change(field: str, text: str) -> None:
         subject.document.attempt(set_node, node=ref(), **{field: text})
 
-    def operators() -> list[str]:
-        schemas = available_schemas(scope) if subject.has_schemas else []
-        return sorted(s.name for s in schemas if s.domain == plain_domain(node.domain))
-
     def name(text: str) -> None:
         subject.change(rename, old=ref(), new=text, kind="node")
 
+    operators = partial(operator_names, scope, node.domain)
     operator = Field(node.op_type, partial(change, "operator"), suggestions=operators)
     rows = [
         Row("name", "Name", [Field(node.name, name, "no name")]),

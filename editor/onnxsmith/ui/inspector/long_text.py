@@ -9,7 +9,7 @@ from onnxsmith.ui.inspector.editors import exact_text
 from onnxsmith.ui.widgets import label
 
 
-class TextDialog(QDialog):
+class LongTextDialog(QDialog):
     def __init__(self, parent: QWidget, title: str, text: str, commit: Commit) -> None:
         super().__init__(parent)
         self.setWindowTitle(shown(title))
