@@ -4,9 +4,10 @@ import difflib
 from collections.abc import Iterable, Iterator, Sequence
 
 from onnxsmith.analysis.problems import Complaint, listed, quoted
-from onnxsmith.model import Kind, Node, dtype_name
+from onnxsmith.model import DType, Kind, Node, dtype_name
 from onnxsmith.model.text import counted, shown
-from onnxsmith.schemas.schema import Arity, Schema, Slot
+from onnxsmith.schemas.attribute_choices import NEWEST_LISTED, choices_at, is_ever_a_choice
+from onnxsmith.schemas.schema import Arity, Origin, Schema, Slot
 from onnxsmith.schemas.type_names import tensor_dtype
 
 # These are declared to take any further attribute, which no schema shows from Python.
@@ -40,6 +41,26 @@ def form_complaints(node: Node, schema: Schema) -> Iterator[Complaint]:
             yield Complaint(
                 "error", "missing-attribute", text, f"Set it to {_kind_text(spec.kind)}."
             )
+
+
+def value_complaints(node: Node, opset: int) -> Iterator[Complaint]:
+    """Of the values of the attributes, for a standard node without `form_complaints`."""
+    for attribute in node.attributes if opset <= NEWEST_LISTED else ():
+        name, value = attribute.name, attribute.value
+        choices = choices_at(node.op_type, name, opset) if attribute.kind == Kind.STRING else ()
+        if choices and value not in choices and (value or name != "auto_pad"):
+            yield Complaint(
+                # Runtimes often take the words of other opsets.
+                "warning" if is_ever_a_choice(node.op_type, name, value) else "error",
+                "attribute-value",
+                f"has {quoted(value)} as {quoted(name)}, which opset {opset} does not allow.",
+                f"Use one of: {', '.join(choices)}.",
+            )
+    if node.op_type.endswith("Pool") and node.get("auto_pad") in ("SAME_UPPER", "SAME_LOWER"):
+        windows = zip(node.get("kernel_shape", ()), node.get("dilations", ()), strict=False)
+        if any(size > 1 and dilation > 1 for size, dilation in windows):
+            text = "has dilations and auto_pad, for which onnxruntime pads less than the standard."
+            yield Complaint("warning", "runtime-differs", text, "Give it explicit pads.")
 
 
 def mistyped_attribute(name: str, given: Kind, wanted: Kind) -> Complaint:
@@ -88,6 +109,10 @@ def _slot_complaints(
                 f"{index + slot.min_count}."
             )
             yield Complaint("error", f"{what}-count", text, f"Add the missing {what}s.")
+        elif slot.arity == Arity.VARIADIC and what == "input" and schema.origin == Origin.ONNX:
+            for empty in (at for at in range(index, len(names)) if not names[at]):
+                text = f"leaves input {empty} empty."
+                yield Complaint("error", "missing-input", text, "Connect a value, or remove it.")
     if len(names) > len(slots) and not (slots and slots[-1].arity == Arity.VARIADIC):
         text = f"has {counted(len(names), what)}, but {_title(schema)} has at most {len(slots)}."
         yield Complaint("error", f"{what}-count", text, f"Remove the extra {what}s.")
@@ -136,6 +161,6 @@ def _plain_map(name: str) -> str:
 
 def _type_text(name: str) -> str:
     dtype = tensor_dtype(name)
-    return (
-        {"float64": "double (float64)"}.get(dtype_name(dtype), dtype_name(dtype)) if dtype else name
-    )
+    if dtype == DType.DOUBLE:
+        return "double (float64)"
+    return dtype_name(dtype) if dtype else name

@@ -1,6 +1,5 @@
 """The analysis worker's side: all inference and all checks over one model."""
 
-import gc
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -10,6 +9,7 @@ from onnxsmith.analysis.checks.interface import check_interface
 from onnxsmith.analysis.checks.naming import check_names, check_text
 from onnxsmith.analysis.checks.official import check_with_onnx
 from onnxsmith.analysis.checks.signatures import check_signatures
+from onnxsmith.analysis.checks.subgraphs import check_subgraphs
 from onnxsmith.analysis.checks.tensors import check_tensors
 from onnxsmith.analysis.checks.unused import check_unused
 from onnxsmith.analysis.checks.versions import check_versions
@@ -21,6 +21,7 @@ from onnxsmith.analysis.inference.walk import Inference
 from onnxsmith.analysis.operators import Operators
 from onnxsmith.analysis.problems import Problem
 from onnxsmith.model import Model, Scopes, Type
+from onnxsmith.model.record import collector_paused
 from onnxsmith.progress import advance
 from onnxsmith.workers.mirror import Receiver, Update
 
@@ -41,9 +42,9 @@ class _Mirror:
 _mirrors: dict[int, _Mirror] = {}
 
 
+@collector_paused()
 def examine_update(key: int, update: Update, wanted: set[int], **options: bool) -> Revision:
     """`wanted` has the keys of the copies that are to be kept."""
-    gc.disable()  # collecting among so many new objects would double the time
     try:
         mirror = _mirrors.setdefault(key, _Mirror())
         findings = examine(mirror.receiver.apply(update), **options)
@@ -51,7 +52,6 @@ def examine_update(key: int, update: Update, wanted: set[int], **options: bool) 
         return Revision.between(before, findings)
     finally:
         forget_others(wanted)
-        gc.enable()
 
 
 def forget_others(wanted: set[int]) -> None:
@@ -85,6 +85,7 @@ def _own_checks(scopes: Scopes, operators: Operators, types: Types) -> Iterator[
     yield from check_names(scopes)
     yield from check_tensors(scopes)
     yield from check_signatures(scopes, operators)
+    yield from check_subgraphs(scopes)
     yield from check_functions(scopes, operators)
     yield from check_interface(scopes, types)
     yield from check_text(scopes)

@@ -60,7 +60,8 @@ class Operators:
         """The imports in force, with the best guess for those that are missing."""
         home = (scope.function or self.model.graph).id
         if home not in self._versions:
-            versions = {plain_domain(each.domain): each.version for each in scope.opsets[::-1]}
+            # Of two imports of one domain, onnx and onnxruntime take the last.
+            versions = {plain_domain(each.domain): each.version for each in scope.opsets}
             guessed = {m.domain: m.version for m in self.missing_imports() if m.scope == home}
             self._versions[home] = {"": 1} | versions | guessed
         return self._versions[home]

@@ -4,9 +4,17 @@ from collections.abc import Mapping
 
 from onnxsmith.model import Node, Scope
 
+NEWEST_LISTED = 29  # a later opset may have further values
+
 _AUTO_PAD = ("NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID")
 _COORDINATES = ("half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric")
-_SCATTER = {16: ("none", "add", "mul"), 18: ("none", "add", "mul", "max", "min")}
+_SCATTER = {
+    16: ("none", "add", "mul"),
+    18: ("none", "add", "mul", "max", "min"),
+    29: ("none", "add", "mul", "max", "min", "mean"),
+}
+_ROUNDING = {1: ("up", "down", "nearest")}
+_BLOCK_ORDER = {1: ("DCR", "CRD")}
 _DIRECTIONS = {1: ("forward", "reverse", "bidirectional")}
 _LOSS = {1: ("none", "sum", "mean")}
 
@@ -14,8 +22,9 @@ _LOSS = {1: ("none", "sum", "mean")}
 _CHOICES: dict[tuple[str, str], Mapping[int, tuple[str, ...]]] = {
     ("", "auto_pad"): {1: _AUTO_PAD},
     ("BitShift", "direction"): {1: ("LEFT", "RIGHT")},
-    ("Cast", "round_mode"): {1: ("up", "down", "nearest")},
-    ("DepthToSpace", "mode"): {1: ("DCR", "CRD")},
+    ("Cast", "round_mode"): _ROUNDING,
+    ("CastLike", "round_mode"): _ROUNDING,
+    ("DepthToSpace", "mode"): _BLOCK_ORDER,
     ("GRU", "direction"): _DIRECTIONS,
     ("Gelu", "approximate"): {1: ("none", "tanh")},
     ("GridSample", "mode"): {
@@ -43,7 +52,9 @@ _CHOICES: dict[tuple[str, str], Mapping[int, tuple[str, ...]]] = {
     ("ScatterElements", "reduction"): _SCATTER,
     ("ScatterND", "reduction"): _SCATTER,
     ("SoftmaxCrossEntropyLoss", "reduction"): _LOSS,
+    ("SpaceToDepth", "mode"): _BLOCK_ORDER,
     ("StringNormalizer", "case_change_action"): {1: ("NONE", "LOWER", "UPPER")},
+    ("TensorScatter", "mode"): {1: ("linear", "circular")},
     ("TfIdfVectorizer", "mode"): {1: ("TF", "IDF", "TFIDF")},
     ("Upsample", "mode"): {7: ("nearest", "linear")},
 }
@@ -51,9 +62,21 @@ _CHOICES: dict[tuple[str, str], Mapping[int, tuple[str, ...]]] = {
 
 def attribute_choices(scope: Scope, node: Node, name: str) -> tuple[str, ...]:
     """Empty if any text will do."""
-    if not node.is_op(node.op_type):
-        return ()
-    versions = _CHOICES.get((node.op_type, name)) or _CHOICES.get(("", name), {})
-    opset = scope.opset()
-    fitting = [choices for since, choices in versions.items() if opset is None or since <= opset]
+    return choices_at(node.op_type, name, scope.opset()) if node.is_op(node.op_type) else ()
+
+
+def choices_at(op_type: str, name: str, opset: int | None) -> tuple[str, ...]:
+    fitting = [
+        choices
+        for since, choices in _versions(op_type, name).items()
+        if opset is None or since <= opset
+    ]
     return fitting[-1] if fitting else ()
+
+
+def is_ever_a_choice(op_type: str, name: str, value: str) -> bool:
+    return any(value in choices for choices in _versions(op_type, name).values())
+
+
+def _versions(op_type: str, name: str) -> Mapping[int, tuple[str, ...]]:
+    return _CHOICES.get((op_type, name)) or _CHOICES.get(("", name), {})

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from onnxsmith.analysis.problems import Problem, listed, node_text, quoted, within
 from onnxsmith.formats.importer import NO_WEIGHTS
-from onnxsmith.model import Attribute, Node, Scope, Scopes, SparseTensor, Tensor
+from onnxsmith.model import Node, Scope, Scopes, Tensor
 from onnxsmith.model.storage import Unavailable
 from onnxsmith.model.text import counted, shown
 from onnxsmith.schemas.type_names import NEWEST_DTYPE
@@ -82,27 +82,13 @@ def _all_stored(scopes: Scopes) -> Iterator[_Stored]:
         for tensor in graph.initializers:
             yield _Stored(scope, None, tensor.name, tensor)
         for sparse in graph.sparse_initializers:
-            yield from (_Stored(scope, None, sparse.name, part) for part in _parts(sparse))
+            for part in filter(None, (sparse.values, sparse.indices)):
+                yield _Stored(scope, None, sparse.name, part)
         for node in graph.nodes:
             for attribute in node.attributes:
-                if (
-                    attribute.t
-                    or attribute.tensors
-                    or attribute.sparse_tensor
-                    or attribute.sparse_tensors
-                ):
+                for tensor in attribute.held_tensors():
                     name = node.outputs[0] if node.is_op("Constant") and node.outputs else ""
-                    yield from (_Stored(scope, node, name, each) for each in _held(attribute))
+                    yield _Stored(scope, node, name, tensor)
         if scope.is_function and scope.function:
             for attribute in scope.function.attribute_defaults:
-                yield from (_Stored(scope, None, "", each) for each in _held(attribute))
-
-
-def _held(attribute: Attribute) -> list[Tensor]:
-    sparse = filter(None, (attribute.sparse_tensor, *attribute.sparse_tensors))
-    dense = filter(None, (attribute.t, *attribute.tensors))
-    return [*dense, *(part for each in sparse for part in _parts(each))]
-
-
-def _parts(sparse: SparseTensor) -> list[Tensor]:
-    return [part for part in (sparse.values, sparse.indices) if part is not None]
+                yield from (_Stored(scope, None, "", each) for each in attribute.held_tensors())

@@ -6,7 +6,7 @@ from functools import cache
 import onnx
 
 from onnxsmith.analysis.operators import Operators
-from onnxsmith.analysis.problems import Complaint, Problem, domain_text, listed, scope_text
+from onnxsmith.analysis.problems import Complaint, Problem, domain_text, listed, quoted, within
 from onnxsmith.model import Scope, Scopes
 from onnxsmith.model.graph import plain_domain
 
@@ -21,15 +21,11 @@ def check_versions(scopes: Scopes, operators: Operators) -> Iterator[Problem]:
     for scope in scopes:
         if scope.is_main or scope.is_function:
             yield from _imports(scope)
-        if scope.is_function:
+        if scope.function:
             yield from _disagreements(scope, operators)
     for missing in operators.missing_imports():
         scope = scopes[missing.scope]
-        owner = (
-            "The model"
-            if scope.is_main
-            else scope_text(scope).capitalize()[0] + scope_text(scope)[1:]
-        )
+        owner = "The model" if scope.is_main else f"Function {quoted(scope.place.title)}"
         yield Problem(
             "error",
             "missing-import",
@@ -59,12 +55,11 @@ def _ir_version(scopes: Scopes) -> Iterator[Problem]:
 
 
 def _imports(scope: Scope) -> Iterator[Problem]:
-    where = "" if scope.is_main else f" in {scope_text(scope)}"
     versions: dict[str, set[int]] = {}
     for opset in scope.opsets:
         versions.setdefault(plain_domain(opset.domain), set()).add(opset.version)
     for domain, found in versions.items():
-        oldest, newest, named = min(found), max(found), domain_text(domain) + where
+        oldest, newest, named = min(found), max(found), domain_text(domain) + within(scope)
         if oldest < 1:
             text = f"Opset {oldest} of {named} does not exist."
             yield Problem("error", "bad-import", text, "Versions start at 1.")

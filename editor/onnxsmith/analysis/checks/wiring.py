@@ -1,5 +1,6 @@
 """Whether each value has one source, and comes before its readers."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from onnxsmith.analysis.problems import Problem, listed, node_text, quoted, scope_text, within
@@ -110,10 +111,7 @@ def repeated(names: list[str]) -> dict[str, int]:
     """The names, other than the empty one, that stand more than once, with their counts."""
     if len(set(names)) == len(names):
         return {}
-    counts: dict[str, int] = {}
-    for name in filter(None, names):
-        counts[name] = counts.get(name, 0) + 1
-    return {name: count for name, count in counts.items() if count > 1}
+    return {name: count for name, count in Counter(names).items() if name and count > 1}
 
 
 def _reads(wiring: Wiring) -> Iterator[Problem]:

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 from onnxsmith.analysis.inference.facts import UNKNOWN, Fact, Placeholders, either, type_fact
 from onnxsmith.analysis.inference.symbols import Dim
-from onnxsmith.model import DType, Graph, Node, Type
+from onnxsmith.analysis.problems import Complaint
+from onnxsmith.model import DType, Graph, Node, Type, dtype_name
 from onnxsmith.model.types import ElementType
 
 if TYPE_CHECKING:
@@ -26,6 +27,8 @@ def infer_control_flow(frame: Frame, node: Node, inputs: Sequence[Fact | None]) 
     if node.is_op("If") and graphs.keys() == {"then_branch", "else_branch"} and given:
         outputs = _if(frame, node, given[0], graphs, new)
     elif node.is_op("Loop") and body and len(given) >= 2:
+        _check_single(frame, node, "trip count", given[0])
+        _check_single(frame, node, "condition", given[1])
         outputs = _loop(frame, node, given[2:], body, new)
     elif node.is_op("Scan") and body and (frame.versions.get("") or 0) >= 9:
         outputs = _scan(frame, node, given, body, new)
@@ -38,9 +41,16 @@ def infer_control_flow(frame: Frame, node: Node, inputs: Sequence[Fact | None]) 
     return [fact.owned_by(node.id) for fact in outputs]
 
 
+def _check_single(frame: Frame, node: Node, what: str, fact: Fact) -> None:
+    if any(isinstance(size, int) and size != 1 for size in fact.dims or ()):
+        text = f"has a {what} that is not a single element."
+        frame.report(node, Complaint("error", "shape-mismatch", text, "Reduce it to one."))
+
+
 def _if(
     frame: Frame, node: Node, condition: Fact, graphs: dict[str, Graph], new: Placeholders
 ) -> list[Fact]:
+    _check_single(frame, node, "condition", condition)
     known = condition.numbers
     taken = None if not known else "then_branch" if known[0] else "else_branch"
     results = {
@@ -53,7 +63,16 @@ def _if(
             frame.report_dtypes(
                 node, f"output {index}", a, "from “then_branch”", b, "from “else_branch”"
             )
+        elif a.is_typed and b.is_typed and _is_plain(a) != _is_plain(b):
+            text = f"gets output {index} as a sequence or a map from only one of its branches."
+            frame.report(node, Complaint("error", "type-mismatch", text, "Make the two alike."))
     return results[taken] if taken else [either(a, b, new) for a, b in pairs]
+
+
+def _is_plain(fact: Fact) -> bool:
+    """Whether it is a tensor, optional or not."""
+    inner = fact.other.element if fact.other and fact.other.optional else fact.other
+    return inner is None or inner.element is None
 
 
 def _loop(
@@ -77,14 +96,18 @@ def _scan(
         frame.enter(body, [], doubtful=True)
         return []
     length: Dim = new()
-    slices = []
+    slices, lengths = [], set()
     for index, fact in enumerate(given[-scanned:]):
         dims, axis = list(fact.dims or ()), _axis(node, "scan_input_axes", index)
         if -len(dims) <= axis < len(dims):
             length = dims.pop(axis)
+            lengths |= {length} if isinstance(length, int) else set()
             slices.append(Fact(fact.dtype, tuple(dims)))
         else:
             slices.append(Fact(fact.dtype))
+    if len(lengths) > 1:
+        text = f"scans inputs of the lengths {' and '.join(map(str, sorted(lengths)))}."
+        frame.report(node, Complaint("error", "shape-mismatch", text, "Give them one length."))
     state, outputs = _iterate(frame, node, body, [], given[:-scanned], slices, 0, new)
     return state + [
         _stacked(fact, length, _axis(node, "scan_output_axes", index))
@@ -126,7 +149,12 @@ def _iterate(
         carried = widened
     else:
         carried = [either(fact, Fact(fact.dtype), new) for fact in carried]
-    results = frame.enter(body, [*before, *carried, *after], looping=True)[first_output:]
+    results = frame.enter(body, [*before, *carried, *after], looping=True)
+    for condition in results[:first_output]:
+        if condition.dtype not in (DType.UNDEFINED, DType.BOOL):
+            text = f"gets its condition from its body as {dtype_name(condition.dtype)}."
+            frame.report(node, Complaint("error", "type-mismatch", text, "Make it a bool."))
+    results = results[first_output:]
     for index, (a, b) in enumerate(zip(initial, results, strict=False)):
         if a.dtype and b.dtype and a.dtype != b.dtype:
             frame.report_dtypes(

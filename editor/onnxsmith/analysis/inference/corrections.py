@@ -125,24 +125,3 @@ def extracted_dims(inputs: Inputs, new: Placeholders) -> Dims | None:
     numbers = [size for size in sizes if isinstance(size, int)]
     count = math.prod(numbers) if numbers == sizes else sizes[0] if len(sizes) == 1 else new()
     return (*(data[:-1] or (1,)), count)
-
-
-def size_mismatch(node: Node, inputs: Inputs, output: Fact) -> str:
-    """Faults that onnx leaves for the runtime to find."""
-    first = inputs[0].dims if inputs and inputs[0] else None
-    second = inputs[1].dims if len(inputs) > 1 and inputs[1] else None
-    if first is None or second is None:
-        return ""
-    if node.op_type == "Reshape" and inputs[0]:
-        before, after = inputs[0].static_dims, output.static_dims
-        if before is not None and after is not None and math.prod(before) != math.prod(after):
-            return f"{math.prod(before):,} elements cannot take the shape {list(after)}"
-    if node.op_type == "Conv" and len(first) > 1 and len(second) > 1:
-        channels, taken, groups = first[1], second[1], node.get("group", 1)
-        if isinstance(channels, int) and isinstance(taken, int) and channels != taken * groups:
-            return f"the input has {channels} channels, but the weight takes {taken * groups}"
-    if node.op_type == "Gemm" and len(first) == len(second) == 2:
-        left, right = first[0 if node.get("transA") else 1], second[1 if node.get("transB") else 0]
-        if isinstance(left, int) and isinstance(right, int) and left != right:
-            return f"the inner dimensions differ, {left} and {right}"
-    return ""

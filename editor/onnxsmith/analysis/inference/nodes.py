@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 from google.protobuf.message import DecodeError
 
-from onnxsmith.analysis.conformance import form_complaints, type_complaints
+from onnxsmith.analysis.conformance import form_complaints, type_complaints, value_complaints
 from onnxsmith.analysis.inference import corrections, onnx_engine, symbols
 from onnxsmith.analysis.inference.facts import UNKNOWN, Fact, Placeholders, tensor_fact
 from onnxsmith.analysis.inference.folding import folded
+from onnxsmith.analysis.inference.misfits import misfit
 from onnxsmith.analysis.inference.twins import TWIN_OPSET, twin_input, twin_of, twin_output
 from onnxsmith.analysis.operators import Operators
 from onnxsmith.analysis.problems import Complaint
@@ -58,7 +59,9 @@ class NodeInference:
             version,
             tuple(inputs),
             tuple(map(bool, node.outputs)),
-            self.exact + 2 * self.cautious + 4 * unbound,
+            self.exact,
+            self.cautious,
+            unbound,
             *map(_attribute_key, node.attributes),
         )
         kept = self._own if schema.origin == Origin.REGISTERED else _kept
@@ -66,6 +69,14 @@ class NodeInference:
         if answer is None:
             answer = kept[key] = _Question(self, node, schema, version, inputs).answer(unbound)
         return answer
+
+    def call_faults(self, node: Node, bound: Node, version: int) -> list[Complaint]:
+        """What is wrong with a function's node only once it is `bound` to a call."""
+        schema = self.operators.schema(node.domain, node.op_type, version)
+        if schema is None or self.operators.function(node):
+            return []
+        own = set(form_complaints(node, schema))
+        return [each for each in form_complaints(bound, schema) if each not in own]
 
     def type_faults(self, node: Node, version: int, inputs: list[Fact | None]) -> list[Complaint]:
         """For the call of a function, whose outputs come from its body."""
@@ -120,6 +131,8 @@ class _Question:
         if self.is_standard and is_sound and not unbound and not self.complaints and outputs:
             outputs[0] = folded(node, self.inputs, outputs[0])
         minted = any(symbols.has_placeholder(size) for fact in outputs for size in fact.sizes())
+        if self.is_standard and is_sound:
+            self.complaints += value_complaints(node, self.version)
         return Answer(tuple(outputs), tuple(self.complaints), minted)
 
     def _bound_dtypes(self) -> dict[str, int]:
@@ -180,8 +193,9 @@ class _Question:
                 dims = corrections.sliced_dims(node, inputs, second[0].dims, self.new)
                 second[0] = Fact(second[0].dtype, dims)
             outputs = [self._merged(a, b) for a, b in zip(outputs, second, strict=False)] or outputs
-        if self.is_standard and is_sound and not objection:
-            objection = corrections.size_mismatch(node, inputs, outputs[0])
+        if self.is_standard and is_sound:
+            fault = misfit(node, schema.since_version, inputs, outputs[0])
+            objection, seconded = fault or objection, seconded or bool(fault)
         if objection and not self.complaints and all(f is None or f.is_typed for f in inputs):
             self._object(objection, seconded)
         return outputs

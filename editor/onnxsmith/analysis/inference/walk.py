@@ -76,6 +76,8 @@ class Frame:
     outer: Frame | None = None
     # Those of the call, in a function. None if the function is walked without a call.
     attributes: Mapping[str, Attribute] | None = field(default_factory=dict)
+    absent: frozenset[str] = frozenset()  # the function's inputs that the call leaves out
+    caller: Node | None = None
     calling: tuple[int, ...] = ()  # the functions under way
     loops: int = 0  # how many loops lie around it
     doubtful: bool = False  # it may never run, so shapes that do not fit prove nothing
@@ -199,8 +201,17 @@ class Frame:
             if attribute.ref_attr_name and bound is node:
                 bound, unbound = self._bound(node), self.attributes is None
             has_graphs |= attribute.g is not None or bool(attribute.graphs)
+        if self.absent and not self.absent.isdisjoint(node.inputs):
+            names = tuple(["" if name in self.absent else name for name in node.inputs])
+            bound = replace(bound, inputs=names)
+            inputs = [fact if name else None for name, fact in zip(names, inputs, strict=True)]
         function = self.inference.operators.function(node)
         version = versions.get(plain_domain(node.domain), 1)
+        if bound is not node and self.caller and self.attributes is not None:
+            for fault in self.inference.nodes.call_faults(node, bound, version):
+                text = f"{fault.text.removesuffix('.')}, when {quoted(self.caller.label)} calls it."
+                remedy = "Correct the inputs or attributes of that call."
+                self.report(node, fault._replace(text=text, remedy=remedy))
         if function is not None:
             for complaint in self.inference.nodes.type_faults(node, version, inputs):
                 self.report(node, complaint)
@@ -241,6 +252,8 @@ class Frame:
                 scope=self.inference.scopes[function.id],
                 outer=None,
                 attributes=None if self.attributes is None else attributes,
+                absent=frozenset(n for at, n in enumerate(function.inputs) if not node.input(at)),
+                caller=node,
                 calling=(*self.calling, function.id),
                 values={},
             )
