@@ -19,7 +19,7 @@ import numpy as np
 
 from onnxsmith.formats import open_model
 from onnxsmith.layout.diagram import Options
-from onnxsmith.layout.layered.sketch import CURVE
+from onnxsmith.layout.geometry import CURVE
 from onnxsmith.layout.scene import Scene
 from onnxsmith.model import Chunked, DType, Scopes, Tensor
 

@@ -12,8 +12,8 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from onnxsmith.layout.cards import HEADER
+from onnxsmith.layout.geometry import around, grown
 from onnxsmith.layout.items import Item, Module, Role, ancestors
-from onnxsmith.layout.plan import around, grown
 from onnxsmith.layout.ports import ports_of
 from onnxsmith.model import Node
 from onnxsmith.ui.canvas.editing import OPERATOR_MIME

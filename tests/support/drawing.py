@@ -4,7 +4,7 @@ from itertools import combinations, pairwise
 
 import numpy as np
 
-from onnxsmith.layout.plan import shifted
+from onnxsmith.layout.geometry import shifted
 from onnxsmith.model import Chunked, DType, Graph, Model, Node, Opset, Tensor, Type, ValueInfo
 
 EVERYWHERE = (-1e12, -1e12, 1e12, 1e12)

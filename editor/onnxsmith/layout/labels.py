@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from onnxsmith.layout.cards import Face, Measure
+from onnxsmith.layout.geometry import Point
 from onnxsmith.layout.items import Item
-from onnxsmith.layout.layered.sketch import Point
 from onnxsmith.layout.sheet import Net, Sheet
 from onnxsmith.layout.wording import short_name, type_texts
 from onnxsmith.model import Type

@@ -5,10 +5,9 @@ from itertools import pairwise
 from math import hypot
 
 from onnxsmith.layout.cards import CHEVRON, HEADER, PADDING, ROW, ROW_MARGIN
+from onnxsmith.layout.geometry import Point, Rect, Route, polyline, shifted
 from onnxsmith.layout.items import Box, Item, Module
-from onnxsmith.layout.layered import NOWHERE, Route
-from onnxsmith.layout.layered.sketch import CURVE, Point, Rect
-from onnxsmith.layout.plan import shifted
+from onnxsmith.layout.layered import NOWHERE
 from onnxsmith.layout.scene import Scene
 from onnxsmith.layout.sheet import Sheet
 
@@ -29,8 +28,6 @@ class Hit:
     is_stub: bool = False
     route: Route = ()
     """The course of an edge or a stub, in the scene."""
-    module: Module | None = None
-    """The innermost expanded module around the point."""
 
 
 def pick(scene: Scene, point: Point, slack: float) -> Hit:
@@ -56,8 +53,8 @@ def pick(scene: Scene, point: Point, slack: float) -> Hit:
         frame = shifted(outer.plan.rects[outer.index[sheet.module]], *origin)
         if point[1] - frame[1] <= HEADER:
             on_chevron = point[0] - frame[0] <= PADDING + CHEVRON
-            return Hit(sheet.module, on_chevron=on_chevron, module=outer.module)
-    return Hit(module=sheet.module)
+            return Hit(sheet.module, on_chevron=on_chevron)
+    return Hit()
 
 
 def _contains(rect: Rect, x: float, y: float) -> bool:
@@ -69,13 +66,13 @@ def _on_box(sheet: Sheet, index: int, x: float, y: float) -> Hit:
     left, top, _, _ = sheet.plan.rects[index]
     if isinstance(box, Module):
         on_chevron = x - left <= PADDING + CHEVRON and y - top <= HEADER
-        return Hit(box, on_chevron=on_chevron, module=sheet.module)
+        return Hit(box, on_chevron=on_chevron)
     number = int((y - top - HEADER - ROW_MARGIN) // ROW)
     if not 0 <= number < len(rows):
-        return Hit(box, module=sheet.module)
+        return Hit(box)
     slot = rows[number].slot
     values = () if slot is None else (box.reads[slot],)
-    return Hit(box, values, rows[number].graph, slot=slot, module=sheet.module)
+    return Hit(box, values, rows[number].graph, slot=slot)
 
 
 def _on_link(sheet: Sheet, index: int, is_stub: bool, at_reader: bool) -> Hit:
@@ -86,7 +83,7 @@ def _on_link(sheet: Sheet, index: int, is_stub: bool, at_reader: bool) -> Hit:
         if isinstance(reader, Item):
             slot = next(s for s, each in slot_links(sheet, link.target).items() if each == index)
     values = sheet.nets[link.net]
-    return Hit(None, values, reader=reader, slot=slot, is_stub=is_stub, module=sheet.module)
+    return Hit(None, values, reader=reader, slot=slot, is_stub=is_stub)
 
 
 def slot_links(sheet: Sheet, index: int) -> dict[int, int]:
@@ -103,20 +100,7 @@ def slot_links(sheet: Sheet, index: int) -> dict[int, int]:
 def _distance(route: Route, x: float, y: float, horizontal: bool) -> float:
     if horizontal:
         route, x, y = tuple((b, a) for a, b in route), y, x
-    points = [route[0]]
-    for (x0, y0), (x1, y1) in pairwise(route):
-        if x0 != x1:
-            points += [(x0 + (x1 - x0) * u, y0 + (y1 - y0) * v) for u, v in _BEND]
-        points.append((x1, y1))
-    return min(_to_segment(a, b, x, y) for a, b in pairwise(points))
-
-
-def _bend(t: float) -> Point:
-    rest = 1 - t
-    return 3 * rest * t * t + t**3, 3 * rest * t * (rest * CURVE + t * (1 - CURVE)) + t**3
-
-
-_BEND = [_bend(step / 8) for step in range(1, 8)]
+    return min(_to_segment(a, b, x, y) for a, b in pairwise(polyline(route)))
 
 
 def _to_segment(a: Point, b: Point, x: float, y: float) -> float:

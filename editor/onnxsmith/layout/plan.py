@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from onnxsmith.layout.layered import NOWHERE, Layout, Route, Sketch, Tag
-from onnxsmith.layout.layered.sketch import Point, Rect
+from onnxsmith.layout.geometry import Point, Rect, Route, around, shifted, turned
+from onnxsmith.layout.layered import NOWHERE, Layout, Sketch, Tag
 
 TITLE_BAR = 32.0
 MARGIN = 14.0
@@ -21,23 +21,6 @@ def frame_of(sketch: Sketch, layout: Layout, horizontal: bool) -> Rect:
     top -= _EDGE_OF_FRAME if sketch.entries else MARGIN if horizontal else TITLE_BAR
     left -= TITLE_BAR if horizontal else MARGIN
     return left, top, right + MARGIN, bottom + (0 if sketch.exits else MARGIN)
-
-
-def turned(rect: Rect, horizontal: bool) -> Rect:
-    return (rect[1], rect[0], rect[3], rect[2]) if horizontal else rect
-
-
-def shifted(rect: Rect, dx: float, dy: float) -> Rect:
-    return rect[0] + dx, rect[1] + dy, rect[2] + dx, rect[3] + dy
-
-
-def grown(rect: Rect, dx: float, dy: float) -> Rect:
-    return rect[0] - dx, rect[1] - dy, rect[2] + dx, rect[3] + dy
-
-
-def around(rects: list[Rect]) -> Rect:
-    lefts, tops, rights, bottoms = zip(*rects, strict=True)
-    return min(lefts), min(tops), max(rights), max(bottoms)
 
 
 class Plan:

@@ -5,8 +5,8 @@ from itertools import count
 from typing import NamedTuple
 
 from onnxsmith.layout.cards import HEADER, ROW, ROW_MARGIN
+from onnxsmith.layout.geometry import Point, Rect
 from onnxsmith.layout.items import Item, Role
-from onnxsmith.layout.layered.sketch import Point, Rect
 from onnxsmith.layout.picking import slot_links
 from onnxsmith.layout.scene import Scene
 from onnxsmith.layout.slots import slot_names

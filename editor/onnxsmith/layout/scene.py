@@ -7,10 +7,10 @@ from heapq import heappop, heappush
 
 from onnxsmith.layout.cards import Cards, Measure, estimate
 from onnxsmith.layout.diagram import Diagram, Options
+from onnxsmith.layout.geometry import Point, Rect, around, shifted
 from onnxsmith.layout.items import Box, Item, Module, Origin, ancestors, lineage
 from onnxsmith.layout.layered import Layout, Sketch, arrange, revise
-from onnxsmith.layout.layered.sketch import Point, Rect
-from onnxsmith.layout.plan import Plan, around, shifted
+from onnxsmith.layout.plan import Plan
 from onnxsmith.layout.sheet import Sheet
 from onnxsmith.model import Change, GraphChange, Scope
 from onnxsmith.progress import checkpoint
@@ -236,9 +236,6 @@ class Scene:
     @property
     def expansion(self) -> Expansion:
         return frozenset(module.path for module in self.diagram.root.modules() if module.expanded)
-
-    def reveal(self, boxes: Iterable[Box]) -> None:
-        self.set_expanded([module for box in boxes for module in ancestors(box)], True)
 
     def open_overview(self) -> None:
         """Expand the largest modules, as long as the whole stays small enough to read at once."""

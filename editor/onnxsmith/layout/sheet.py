@@ -7,10 +7,11 @@ from functools import cached_property, lru_cache
 
 from onnxsmith.layout.cards import CHEVRON, PADDING, Card, Cards, Face
 from onnxsmith.layout.diagram import Diagram
+from onnxsmith.layout.geometry import Point, Rect, shifted, turned
 from onnxsmith.layout.items import Box, Item, Module
 from onnxsmith.layout.layered import NOWHERE, Link, Sketch, Spacing
-from onnxsmith.layout.layered.sketch import MUCH_USED, Point, Rect
-from onnxsmith.layout.plan import Plan, frame_of, shifted, turned
+from onnxsmith.layout.layered.sketch import MUCH_USED
+from onnxsmith.layout.plan import Plan, frame_of
 
 _MOST_PORTS = 12
 """With more values than this on one side of a frame, they cross its border as stubs."""

@@ -3,9 +3,8 @@
 from math import dist
 
 from onnxsmith.layout.focus import after, before
+from onnxsmith.layout.geometry import Point, Rect, centre, grown
 from onnxsmith.layout.items import Box, Item
-from onnxsmith.layout.layered.sketch import Point, Rect
-from onnxsmith.layout.plan import grown
 from onnxsmith.layout.scene import Scene
 
 _MOST_TRIED = 200
@@ -23,7 +22,7 @@ def along_edge(scene: Scene, box: Box, forward: bool) -> Box | None:
     else:
         items = [diagram.sources[name] for name in diagram.summary(box).inlets]
     boxes = [each for each in dict.fromkeys(map(scene.shown, items[:_MOST_TRIED])) if each != box]
-    return None if rect is None else _nearest(scene, boxes, _middle(rect))
+    return None if rect is None else _nearest(scene, boxes, centre(rect))
 
 
 def beside(scene: Scene, box: Box, onward: bool) -> Box | None:
@@ -32,14 +31,13 @@ def beside(scene: Scene, box: Box, onward: bool) -> Box | None:
     if rect is None:
         return None
     across = 1 if scene.options.horizontal else 0
-    middle, sign = _middle(rect), 1 if onward else -1
+    middle, sign = centre(rect), 1 if onward else -1
     for slack in 0, 150:
         reach = (slack, 3000) if across else (3000, slack)
         boxes = [
             other
             for other in scene.items_in(grown(rect, *reach))
-            if (seen := scene.rect_of(other))
-            and sign * (_middle(seen)[across] - middle[across]) > 8
+            if (seen := scene.rect_of(other)) and sign * (centre(seen)[across] - middle[across]) > 8
         ]
         if boxes:
             return _nearest(scene, boxes, middle)
@@ -52,9 +50,5 @@ def nearest_to(scene: Scene, point: Point, area: Rect) -> Box | None:
 
 
 def _nearest(scene: Scene, boxes: list[Box], point: Point) -> Box | None:
-    distances = {box: dist(_middle(rect), point) for box in boxes if (rect := scene.rect_of(box))}
+    distances = {box: dist(centre(rect), point) for box in boxes if (rect := scene.rect_of(box))}
     return min(distances, key=distances.__getitem__, default=None)
-
-
-def _middle(rect: Rect) -> Point:
-    return (rect[0] + rect[2]) / 2, (rect[1] + rect[3]) / 2

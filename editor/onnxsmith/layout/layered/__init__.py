@@ -9,10 +9,10 @@ from onnxsmith.layout.layered.ordering import order_layers
 from onnxsmith.layout.layered.ranks import assign_ranks
 from onnxsmith.layout.layered.revision import revise
 from onnxsmith.layout.layered.routes import finish
-from onnxsmith.layout.layered.sketch import NOWHERE, Layout, Link, Route, Sketch, Spacing, Tag
+from onnxsmith.layout.layered.sketch import NOWHERE, Layout, Link, Sketch, Spacing, Tag
 from onnxsmith.layout.layered.spacing import space_layers
 
-__all__ = ["NOWHERE", "Layout", "Link", "Route", "Sketch", "Spacing", "Tag", "arrange", "revise"]
+__all__ = ["NOWHERE", "Layout", "Link", "Sketch", "Spacing", "Tag", "arrange", "revise"]
 
 
 def arrange(sketch: Sketch) -> Layout:

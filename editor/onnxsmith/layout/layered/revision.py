@@ -8,10 +8,11 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
+from onnxsmith.layout.geometry import Point
 from onnxsmith.layout.layered.layers import Layers, build_layers
 from onnxsmith.layout.layered.ranks import acyclic
 from onnxsmith.layout.layered.routes import finish
-from onnxsmith.layout.layered.sketch import NOWHERE, Layout, Point, Sketch, Spacing
+from onnxsmith.layout.layered.sketch import NOWHERE, Layout, Sketch, Spacing
 from onnxsmith.layout.layered.spacing import clearance
 
 

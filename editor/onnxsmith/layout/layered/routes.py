@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Mapping
 from itertools import pairwise
 
+from onnxsmith.layout.geometry import Point, Rect, Route
 from onnxsmith.layout.layered.layers import Layers
-from onnxsmith.layout.layered.sketch import NOWHERE, Layout, Point, Rect, Route, Sketch, Tag
+from onnxsmith.layout.layered.sketch import NOWHERE, Layout, Sketch, Tag
 
 _PORT_STEP = 13.0
 _CORNER = 11.0

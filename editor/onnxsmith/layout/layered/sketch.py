@@ -3,21 +3,13 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from onnxsmith.layout.geometry import Rect, Route
+
 NOWHERE = -1
 """The end of a link that is outside this graph. The other end gets a stub."""
 
 MUCH_USED = 12
 """A value with more readers than this reaches them by stubs."""
-
-Point = tuple[float, float]
-Rect = tuple[float, float, float, float]
-"""Left, top, right, bottom."""
-
-CURVE = 0.55
-"""How far along a bend the control points of its curve lie."""
-
-Route = tuple[Point, ...]
-"""Points joined by curves that leave and arrive along the flow."""
 
 
 class Link(NamedTuple):

@@ -10,11 +10,11 @@ from PySide6.QtGui import QColor, QPainter, QPen, QTransform
 
 from onnxsmith.layout.cards import HEADER, ROW, ROW_MARGIN, Face
 from onnxsmith.layout.families import Family
+from onnxsmith.layout.geometry import Point, Rect, around, grown, shifted
 from onnxsmith.layout.items import Item, Module
 from onnxsmith.layout.labels import Label, TypeOf, labels_of, stub_text
 from onnxsmith.layout.layered import NOWHERE
-from onnxsmith.layout.layered.sketch import Point, Rect
-from onnxsmith.layout.plan import Plan, around, grown, shifted
+from onnxsmith.layout.plan import Plan
 from onnxsmith.layout.scene import Scene
 from onnxsmith.layout.sheet import Sheet
 from onnxsmith.progress import checkpoint

@@ -8,8 +8,8 @@ from PySide6.QtCore import QPointF, Qt, Signal
 from PySide6.QtGui import QImage, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QWidget
 
+from onnxsmith.layout.geometry import Rect
 from onnxsmith.layout.items import Box, Item, Module, ancestors
-from onnxsmith.layout.layered.sketch import Rect
 from onnxsmith.layout.scene import Scene
 from onnxsmith.model import Type
 from onnxsmith.model.text import counted

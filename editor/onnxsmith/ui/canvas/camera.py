@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from PySide6.QtCore import QPointF, QRectF
 
-from onnxsmith.layout.layered.sketch import Point, Rect
+from onnxsmith.layout.geometry import Point, Rect, centre
 
 MARGIN = 28.0
 LARGEST_ZOOM = 4.0
@@ -78,7 +78,3 @@ class Camera:
         left = min(max(self.left, bounds[0] - 0.9 * width), bounds[2] - 0.1 * width)
         top = min(max(self.top, bounds[1] - 0.9 * height), bounds[3] - 0.1 * height)
         return replace(self, left=left, top=top)
-
-
-def centre(rect: Rect) -> Point:
-    return (rect[0] + rect[2]) / 2, (rect[1] + rect[3]) / 2

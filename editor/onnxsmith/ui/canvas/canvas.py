@@ -21,9 +21,9 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QApplication, QToolTip
 
+from onnxsmith.layout.geometry import grown
 from onnxsmith.layout.items import Box, Item
 from onnxsmith.layout.picking import Hit, pick
-from onnxsmith.layout.plan import grown
 from onnxsmith.layout.ports import Port, ports_of
 from onnxsmith.layout.scene import Scene
 from onnxsmith.ui.canvas import editing, keys, selecting, tips

@@ -6,8 +6,7 @@ from itertools import pairwise
 from PySide6.QtCore import QLineF, QPointF
 from PySide6.QtGui import QPainterPath, QPolygonF
 
-from onnxsmith.layout.layered import Route
-from onnxsmith.layout.layered.sketch import CURVE, Point
+from onnxsmith.layout.geometry import CURVE, Point, Route
 from onnxsmith.layout.plan import Plan
 
 _ARROW_LENGTH = 6.5

@@ -12,7 +12,7 @@ from PySide6.QtSvg import QSvgGenerator
 from onnxsmith.errors import Error
 from onnxsmith.formats.atomic import atomic_file, check_target
 from onnxsmith.layout.cards import Face
-from onnxsmith.layout.plan import grown
+from onnxsmith.layout.geometry import grown
 from onnxsmith.progress import advance
 from onnxsmith.ui.canvas.artist import Artist, Subject
 from onnxsmith.ui.canvas.camera import Camera

@@ -7,11 +7,10 @@ from typing import NamedTuple
 
 from PySide6.QtCore import QPointF
 
+from onnxsmith.layout.geometry import Point, Rect, around, centre, grown
 from onnxsmith.layout.items import Box, Item, Key, Role
-from onnxsmith.layout.layered.sketch import Point, Rect
-from onnxsmith.layout.plan import around, grown
 from onnxsmith.layout.scene import Scene
-from onnxsmith.ui.canvas.camera import MARGIN, Camera, centre
+from onnxsmith.ui.canvas.camera import MARGIN, Camera
 
 _LEGIBLE = 0.7
 _OVERVIEW_ZOOM = 1.25

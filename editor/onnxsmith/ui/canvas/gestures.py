@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QPainter, QPen
 
+from onnxsmith.layout.geometry import around, grown
 from onnxsmith.layout.items import Box, Item, ancestors
-from onnxsmith.layout.plan import around, grown
 from onnxsmith.layout.ports import Port, ports_of
 from onnxsmith.layout.scene import Scene
 from onnxsmith.ui.canvas import editing

@@ -4,7 +4,7 @@ from PySide6.QtCore import QPointF, QRectF, QSize, Qt
 from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QWidget
 
-from onnxsmith.layout.layered.sketch import Point, Rect
+from onnxsmith.layout.geometry import Point, Rect
 from onnxsmith.ui.canvas.artist import Artist
 from onnxsmith.ui.canvas.board import Board
 from onnxsmith.ui.canvas.camera import Camera

@@ -4,8 +4,8 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QPainter, QPen
 
 from onnxsmith.layout.cards import Face
+from onnxsmith.layout.geometry import Rect
 from onnxsmith.layout.items import Module, Origin
-from onnxsmith.layout.layered.sketch import Rect
 from onnxsmith.layout.wording import clipped
 from onnxsmith.ui.canvas.artist import NAMES_BELOW
 from onnxsmith.ui.canvas.camera import Camera

@@ -10,8 +10,8 @@ from shiboken6 import isValid
 
 from onnxsmith.errors import Error
 from onnxsmith.layout.diagram import Options
+from onnxsmith.layout.geometry import Point
 from onnxsmith.layout.items import Module
-from onnxsmith.layout.layered.sketch import Point
 from onnxsmith.layout.scene import Expansion, Scene, first_scene
 from onnxsmith.model import Change, change_between
 from onnxsmith.progress import advance
