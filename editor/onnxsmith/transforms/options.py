@@ -134,9 +134,12 @@ class Parameter:
         accepted = numbers.Real if kind is float else numbers.Integral
         if kind in (int, float, str) and isinstance(value, accepted | str):
             try:
+                if kind is float and isinstance(value, str) and "/" in value:
+                    numerator, denominator = map(float, value.split("/"))
+                    return numerator / denominator
                 convert: Callable[[Any], Any] = kind
                 return convert(value)
-            except (ValueError, OverflowError):
+            except (ValueError, ArithmeticError):
                 pass
         raise self._refusal(_NOUNS.get(kind, "a path"), value)
 

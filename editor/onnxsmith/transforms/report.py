@@ -1,7 +1,9 @@
 """What a transform did."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+
+from onnxsmith.model.text import counted
 
 
 @dataclass
@@ -29,3 +31,8 @@ class Report:
                 yield from (f"  {item}" for item in items[:most])
             if most is not None and len(items) > most:
                 yield f"  … and {len(items) - most:,} more"
+
+
+def counts_text(counts: Mapping[str, int]) -> str:
+    """Such as “2 nodes and 1 weight”, without what there is none of."""
+    return " and ".join(counted(number, noun) for noun, number in counts.items() if number)

@@ -89,7 +89,7 @@ def test_attributes_are_typed_by_the_schema():
     assert model.graph.nodes[-1].get("alpha") == 2.0
     cast = onnxsmith.add_node(model, operator="Cast", inputs=["x"], attributes={"to": "int32"})
     assert_valid(cast)
-    with pytest.raises(Error, match="Did you mean Relu"):
+    with pytest.raises(Error, match="Did you mean “Relu”"):
         onnxsmith.add_node(model, operator="ReLU")
 
 

@@ -33,7 +33,7 @@ def test_making_a_function_and_inlining_it_keep_the_outputs(seed):
 def test_an_old_model_is_told_that_its_ir_version_rises():
     model = corpus("opset7_conv_bn")
     outcome = make_function.run(model, {"nodes": ["#0", "#1"], "name": "ConvBn"})
-    assert "Functions need IR 8" in outcome.report.notes[0]
+    assert "needs IR 8" in outcome.report.notes[0]
     assert compare_models(model, outcome.model).same
 
 

@@ -42,7 +42,7 @@ def test_another_domain_is_imported():
 
 @pytest.mark.parametrize(
     ("operator", "message"),
-    [("Add", "does not fit"), ("Cast", "“to”"), ("relu", "Did you mean Relu")],
+    [("Add", "does not fit"), ("Cast", "“to”"), ("relu", "Did you mean “Relu”")],
 )
 def test_an_operator_that_does_not_fit_is_refused(operator, message):
     with pytest.raises(Error, match=message):

@@ -193,7 +193,7 @@ def test_a_suggestion_is_taken_with_the_keys(window):
 
 def test_name_operator_outputs_and_doc_string(window, document):
     ui.select_node(window, "add")
-    assert "Did you mean Sub?" in ui.enter(window, "operator", "SUB")
+    assert "Did you mean “Sub”?" in ui.enter(window, "operator", "SUB")
     assert not ui.enter(window, "operator", "Sub")
     assert "already a node" in ui.enter(window, "name", "mean")
     assert not ui.enter(window, "name", "minus")

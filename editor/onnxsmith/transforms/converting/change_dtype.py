@@ -13,7 +13,7 @@ from onnxsmith.transforms.converting.groups import Group
 from onnxsmith.transforms.converting.interface import Prelude, cast_outputs, tensor_type_of
 from onnxsmith.transforms.converting.outcome import convert
 from onnxsmith.transforms.converting.retyping import Retyping, fits
-from onnxsmith.transforms.opsets.ir_versions import require_ir_for
+from onnxsmith.transforms.opsets.ir_versions import require_ir_for_dtype
 from onnxsmith.transforms.rewriting.refusal import refuse_new_errors
 
 _MODES = (
@@ -55,7 +55,7 @@ def change_dtype(
         else:
             report.created = [cast.id for cast in cast_outputs(main, [value], source, target)]
         refuse_new_errors(edit, f"{quoted(value)} cannot be cast to {dtype_name(target)}:")
-    report.notes += require_ir_for(edit, target)
+    report.notes += require_ir_for_dtype(edit, target)
     return report
 
 

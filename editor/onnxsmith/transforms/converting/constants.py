@@ -13,7 +13,7 @@ from onnxsmith.model import Edit, Tensor, Type, ValueInfo
 from onnxsmith.model.literals import parse_tensor
 from onnxsmith.transforms import Option, Report, Role, transform
 from onnxsmith.transforms.converting.interface import tensor_type_of
-from onnxsmith.transforms.opsets.ir_versions import set_ir_version
+from onnxsmith.transforms.opsets.ir_versions import require_ir
 from onnxsmith.transforms.rewriting.batch import add_constants
 from onnxsmith.transforms.rewriting.refusal import refuse_new_errors
 from onnxsmith.transforms.rewriting.values import InputName, bound_names, find_input
@@ -104,8 +104,8 @@ def constant_to_input(
     if not home.is_main and (home.output(value) or sum(s.defines(value) for s in edit) > 1):
         raise Error(f"{quoted(value)} is an output of its subgraph, or other graphs use that name.")
     report = Report(f"Made {value} an input")
-    if keep_default and edit.model.ir_version < 4:
-        report.notes += ["A default needs IR 4, so that was raised.", *set_ir_version(edit, 4)]
+    if keep_default:
+        report.notes += require_ir(edit, 4, "A default")
     listed = main.input(value)
     info = listed or ValueInfo(
         value, Type.of(tensor.dtype, tensor.dims), tensor.doc_string, tensor.metadata

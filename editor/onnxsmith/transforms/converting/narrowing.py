@@ -100,13 +100,9 @@ class _Narrowing(Retyping):
             return max(map(abs, extremes(fill))) if (fill := node.get("value")) else math.inf
         if node.is_op("Cast") and not self.is_source(scope, node.input(0)):
             dtype = self.facts.dtype(scope, node.input(0))
-            return (
-                value_range(dtype)[1]
-                if dtype in INTEGERS
-                else 1
-                if dtype == DType.BOOL
-                else math.inf
-            )
+            if dtype == DType.BOOL:
+                return 1
+            return value_range(dtype)[1] if dtype in INTEGERS else math.inf
         if node.is_op(*_MOVING, "Cast"):
             return self._bound_of(scope, node.input(0))
         bounds = [self._bound_of(scope, n) for n in node.inputs if self.is_source(scope, n)]

@@ -7,6 +7,7 @@ from onnxsmith.model import dtype_name
 from onnxsmith.model.text import counted
 from onnxsmith.transforms import Option, Report
 from onnxsmith.transforms.converting.retyping import Retyping, fits
+from onnxsmith.transforms.report import counts_text
 from onnxsmith.transforms.rewriting.refusal import refuse_new_errors, refuse_tangles
 
 KeepIoTypes = Annotated[
@@ -39,8 +40,8 @@ def convert(retyping: Retyping, *, planned: bool = False) -> Report:
         summary = f"There is no {dtype_name(retyping.source)} that can become {target}"
         return Report(summary, kept=retyping.kept)
     refuse_new_errors(edit, f"The model cannot be converted to {target}:")
-    nodes, weights = counted(len(retyping.plans), "node"), counted(retyping.weights, "weight")
-    report = Report(f"Converted {nodes} and {weights} to {target}", kept=retyping.kept)
+    what = counts_text({"node": len(retyping.plans), "weight": retyping.weights})
+    report = Report(f"Converted {what or 'the edges'} to {target}", kept=retyping.kept)
     if retyping.interface:
         report.notes.append(f"Now {target} at the edges: {listed(sorted(retyping.interface), 8)}.")
     if retyping.casts:

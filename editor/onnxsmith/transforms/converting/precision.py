@@ -1,6 +1,7 @@
 """The to-float16 and to-float32 transforms."""
 
 from collections.abc import Sequence
+from itertools import starmap
 from typing import Annotated, Literal
 
 from onnxsmith.analysis.deviation import Tolerance
@@ -14,6 +15,7 @@ from onnxsmith.transforms import Option, Report, transform
 from onnxsmith.transforms.converting.groups import Group
 from onnxsmith.transforms.converting.outcome import KeepIoTypes, convert, whole_interface
 from onnxsmith.transforms.converting.retyping import Key, Retyping, extremes
+from onnxsmith.transforms.rewriting.calls import bodies_of
 
 _NEED_PRECISION = (
     *("Range", "NonMaxSuppression", "RoiAlign"),
@@ -30,6 +32,7 @@ _LAYERS = ("Conv", "ConvTranspose", "MatMul", "Gemm", "RNN", "GRU", "LSTM")
 # Exporters write such numbers where they mean infinity: in masks, and as bounds.
 _MINUS_INFINITY, _INFINITY = -1e9, 1e30
 _FEW_ELEMENTS = 16
+_WIDE = (DType.INT32, DType.INT64, DType.UINT32, DType.UINT64, DType.FLOAT, DType.DOUBLE)
 
 
 @transform("To Float16…", menu="Transform/Convert", preserves_outputs=Tolerance(1e-2, 1e-2, 1e-3))
@@ -86,29 +89,48 @@ class _Everywhere(Retyping):
         super().__init__(edit, source, target)
         self._too_large: dict[Key, bool] = {}
         self._unbounded: set[Key] = set()  # what is computed with such a weight
+        while self._spread():
+            pass
 
     def wants(self, scope: Scope, node: Node, group: Group) -> bool:
-        names = [node.inputs[slot] for slot in group.inputs]
-        fill = node.get("value") if node.is_op("ConstantOfShape") else None
-        if not (fill and self._exceeds(fill)) and not any(
-            self.key(scope, name) in self._unbounded or self._overflows(scope, name)
-            for name in names
-        ):
-            return True
-        if not node.is_op(*_BOUNDING):
-            self._unbounded |= {(scope.id, name) for name in node.outputs}
-        return self.keep(scope, node, f"its numbers may be too large for {dtype_name(self.target)}")
+        inputs = (node.inputs[slot] for slot in group.inputs)
+        if self._makes_large(scope, node) or any(self._is_large(scope, name) for name in inputs):
+            reason = f"its numbers may be too large for {dtype_name(self.target)}"
+            return self.keep(scope, node, reason)
+        return True
 
     def opens(self, scope: Scope, node: Node) -> bool:
-        return not any(self._overflows(scope, name) for name in node.inputs if name)
+        return not any(self._is_large(scope, name) for name in (*node.inputs, *node.outputs))
 
-    def _overflows(self, scope: Scope, name: str) -> bool:
+    def _spread(self) -> bool:
+        """One pass over the model. Returns whether another may find more."""
+        known = len(self._unbounded)
+        for scope in self.edit:
+            for node in sorted_nodes(scope.graph.nodes):
+                bodies = [self.edit[graph.id] for graph in bodies_of(scope.model, node)]
+                values = [(scope, name) for name in node.inputs]
+                values += [(body, info.name) for body in bodies for info in body.graph.outputs]
+                if self._makes_large(scope, node) or any(starmap(self._is_large, values)):
+                    reached = [(body, info.name) for body in bodies for info in body.graph.inputs]
+                    if not node.is_op(*_BOUNDING):
+                        reached += [(scope, name) for name in node.outputs]
+                    self._unbounded |= {(s.id, n) for s, n in reached if self.is_source(s, n)}
+        return len(self._unbounded) > known and len(self.edit.places) > 1
+
+    def _makes_large(self, scope: Scope, node: Node) -> bool:
+        if node.is_op("Cast", "CastLike"):
+            tensor = scope.tensor(node.input(0))
+            return tensor is not None and tensor.dtype in _WIDE and self._exceeds(tensor)
+        fill = node.get("value") if node.is_op("ConstantOfShape") else None
+        return fill is not None and self._exceeds(fill)
+
+    def _is_large(self, scope: Scope, name: str) -> bool:
         key = self.key(scope, name)
         if key not in self._too_large:
             tensor = scope.tensor(name)
             is_source = tensor is not None and tensor.dtype == self.source
             self._too_large[key] = is_source and tensor is not None and self._exceeds(tensor)
-        return self._too_large[key]
+        return self._too_large[key] or key in self._unbounded
 
     def _exceeds(self, tensor: Tensor) -> bool:
         low, high = value_range(self.target)

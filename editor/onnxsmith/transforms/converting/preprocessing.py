@@ -46,19 +46,17 @@ def _move_channels(edit: Edit, name: str, *, last: bool) -> Report:
     order, back = (to_last, to_first) if last else (to_first, to_last)
     shape = replace(tensor.shape, dims=tuple(tensor.shape.dims[axis] for axis in order))
     new_type = replace(prelude.type, tensor=replace(tensor, shape=shape))
-    readers = list(main.consumers(name))
     undoing = [
         node
-        for node in readers
-        if node.is_op("Transpose")
-        and node.get("perm") == order
-        and not main.output(node.outputs[0])
+        for node in main.consumers(name)
+        if node.is_op("Transpose") and node.get("perm") == order
     ]
-    report = Report(f"{name} now takes {sizes_text(new_type.shape)}")
-    if len(undoing) < len(readers):
-        prelude.then("Transpose", perm=back)
-    report.created = prelude.finish(new_type)
+    prelude.then("Transpose", perm=back)
+    added = prelude.finish(new_type)
     bypass(main, [replace(node, inputs=(name,)) for node in undoing])
+    main.remove_orphans([prelude.last])
+    report = Report(f"{name} now takes {sizes_text(new_type.shape)}")
+    report.created = [node_id for node_id in added if main.node(node_id)]
     refuse_new_errors(edit, f"The layout of {quoted(name)} cannot be changed:")
     return report
 
@@ -69,9 +67,12 @@ def normalize_input(
     *,
     input: InputName = "",
     mean: Annotated[
-        Sequence[float], Option("Mean", "Subtracted first. Such as 0.485, 0.456, 0.406.")
+        Sequence[float],
+        Option("Mean", "Subtracted first. For pixels up to 255, such as 123.7, 116.3, 103.5."),
     ] = (),
-    scale: Annotated[Sequence[float], Option("Scale", "Then it is multiplied by this.")] = (),
+    scale: Annotated[
+        Sequence[float], Option("Scale", "Then it is multiplied by this, such as 1/255.")
+    ] = (),
     std: Annotated[Sequence[float], Option("Standard deviation", "And divided by this.")] = (),
     axis: Annotated[
         int | None, Option("Channel axis", "By default 1 or the last, whichever fits.")

@@ -18,6 +18,7 @@ from onnxsmith.progress import advance
 from onnxsmith.transforms import Option, Report, transform
 from onnxsmith.transforms.opsets.convert_opset import convert_opset
 from onnxsmith.transforms.rewriting.batch import Batch, Sequencer, add_constants, stem, stored_like
+from onnxsmith.transforms.rewriting.calls import OmittedInputs
 from onnxsmith.transforms.rewriting.refusal import named, refuse_new_errors
 from onnxsmith.transforms.rewriting.values import bound_names
 
@@ -56,6 +57,7 @@ def quantize_dynamic(
         notes = convert_opset.function(edit, target=_FIRST_OPSET).notes
         report.notes += [f"Quantization needs opset {_FIRST_OPSET}, so that was raised.", *notes]
     weights: dict[object, _Weight] = {}
+    omitted = OmittedInputs(edit.model)
     for scope in edit:
         quantizer = _Quantizer(scope, weights, per_channel, reduce_range)
         bound = {name for each in scope.outward() for name in bound_names(each)}
@@ -68,6 +70,8 @@ def quantize_dynamic(
                     raise _Kept("as asked")
                 if bound.intersection(node.inputs[:2]):
                     raise _Kept("training or an annotation refers to its inputs")
+                if omitted.holds(scope, node.input(2)):
+                    raise _Kept("a call of its function leaves out the bias")
                 quantizer.quantize(node, tensor)
                 report.changed.append(named(scope, node))
             except _Kept as reason:

@@ -33,6 +33,7 @@ from onnxsmith.transforms.converting.groups import (
 )
 from onnxsmith.transforms.converting.interface import cast_outputs
 from onnxsmith.transforms.rewriting.batch import Batch
+from onnxsmith.transforms.rewriting.calls import OmittedInputs, called_functions
 from onnxsmith.transforms.rewriting.facts import Facts
 from onnxsmith.transforms.rewriting.refusal import named
 from onnxsmith.transforms.rewriting.values import bound_names, bypass
@@ -52,7 +53,7 @@ class Retyping:
         self.clamped: dict[str, None] = {}  # the names of weights, in order
         self.weights = self.casts = 0
         self._bound = {name for scope in edit for name in bound_names(scope)}
-        self._generic: set[int] = set()  # functions that are called with several dtypes
+        self._generic: set[int] = set()  # functions whose calls differ in what they are given
         self._opened: set[int] = set()  # subgraphs and functions whose inputs and outputs move
 
     def wants(self, scope: Scope, node: Node, group: Group) -> bool:
@@ -100,24 +101,29 @@ class Retyping:
 
     def _open_functions(self) -> None:
         """Not a generic one: a Cast in its body would be wrong for some calls."""
+        model = self.edit.model
         signatures: dict[int, set[object]] = defaultdict(set)
         closed: set[int] = set()
-        for scope, node in self.edit.walk() if self.edit.model.functions else ():
-            if function := scope.model.function_for(node):
+        for scope, node in self.edit.walk() if model.functions else ():
+            if function := model.function_for(node):
                 names = (*node.inputs, *node.outputs)
                 signatures[function.id].add(tuple(self.facts.dtype(scope, n) for n in names))
                 if not self.opens(scope, node):
                     closed.add(function.id)
-        self._generic = {key for key, found in signatures.items() if len(found) > 1}
-        for _ in self.edit.model.functions if self._generic else ():  # and all that those call
-            for scope, node in self.edit.walk():
-                called = scope.model.function_for(node)
-                if called and scope.function and scope.function.id in self._generic:
-                    self._generic.add(called.id)
+        reasons = dict.fromkeys(
+            OmittedInputs(model).by_function, "a call leaves out one of its inputs"
+        )
+        for key, found in signatures.items():
+            if len(found) > 1:
+                reasons.setdefault(key, "it is called with several dtypes")
+        for function in [each for each in model.functions if each.id in reasons]:
+            for called in called_functions(model, function.nodes):
+                reasons.setdefault(called.id, "a function that stays calls it")
+        self._generic = set(reasons)
         self._opened = signatures.keys() - closed - self._generic
-        for function in self.edit.model.functions:
-            if function.id in self._generic:
-                self.kept.append((f"function {function.name}", "it is called with several dtypes"))
+        self.kept += [
+            (f"function {f.name}", reasons[f.id]) for f in model.functions if f.id in reasons
+        ]
 
     def _plan(self, scope: Scope, node: Node) -> Group:
         if scope.function and scope.function.id in self._generic:

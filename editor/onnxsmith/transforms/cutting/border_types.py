@@ -5,15 +5,17 @@ from typing import Literal
 
 import numpy as np
 
+from onnxsmith.analysis.checks.interface import is_complete, lacks_rank
+from onnxsmith.analysis.problems import listed
 from onnxsmith.analysis.shapes import infer_types
 from onnxsmith.errors import Cancelled, Error
 from onnxsmith.model import Scope, Size, Type, dtype_of
 from onnxsmith.transforms.rewriting.facts import Facts
 
 
-def is_complete(found: Type | None) -> bool:
+def _suits_interface(found: Type | None) -> bool:
     """onnx's checker wants a dtype and a rank for each input and output of a model."""
-    return found is not None and (not found.tensor or bool(found.dtype and found.shape is not None))
+    return is_complete(found) and not lacks_rank(found)
 
 
 def misfit(given: Type, wanted: Type) -> Literal["kind", "shape", "dtype"] | None:
@@ -40,7 +42,7 @@ def _fixed(size: Size) -> bool:
 def border_types(scope: Scope, names: Iterable[str]) -> dict[str, Type | None]:
     """From the model's own inputs and outputs, else by inference. A failure leaves gaps."""
     types = {name: scope.stored_type(name) for name in names}
-    inner = [n for n in types if not (scope.is_main and (scope.input(n) or scope.output(n)))]
+    inner = [n for n in types if not _is_edge(scope, n)]
     facts = Facts(scope.model)
     try:
         for name in (*inner, *(name for name, stored in types.items() if stored is None)):
@@ -55,7 +57,7 @@ def border_types(scope: Scope, names: Iterable[str]) -> dict[str, Type | None]:
 def shown_types(scope: Scope, names: Iterable[str]) -> dict[str, Type | None]:
     """As the canvas shows them, which costs nothing for a model that is open in the window."""
     types = {name: scope.stored_type(name) for name in names}
-    if unknown := [name for name, stored in types.items() if not is_complete(stored)]:
+    if unknown := [name for name, stored in types.items() if not _suits_interface(stored)]:
         inferred = infer_types(scope.model)
         for name in unknown:
             found = (inferred.get(each.id, {}).get(name) for each in scope.outward())
@@ -65,6 +67,8 @@ def shown_types(scope: Scope, names: Iterable[str]) -> dict[str, Type | None]:
 
 def _with_stored_symbols(inferred: Type | None, stored: Type | None) -> Type | None:
     """The records that stay in the model speak of these sizes by the names in the file."""
+    if _suits_interface(stored) and not _suits_interface(inferred):
+        return stored
     if not (inferred and stored and inferred.shape and stored.shape) or misfit(inferred, stored):
         return inferred
     pairs = zip(inferred.shape, stored.shape, strict=True)
@@ -72,7 +76,23 @@ def _with_stored_symbols(inferred: Type | None, stored: Type | None) -> Type | N
     return stored.with_dtype(inferred.dtype).with_shape(sizes)
 
 
-def types_from_run(scope: Scope, names: Iterable[str]) -> dict[str, Type]:
+def interface_types(scope: Scope, names: Iterable[str]) -> tuple[dict[str, Type | None], list[str]]:
+    """For values that become inputs or outputs of a model, with notes on how that went."""
+    types = border_types(scope, names)
+    unknown = [n for n in types if not _is_edge(scope, n) and not _suits_interface(types[n])]
+    seen, notes = _types_from_run(scope, unknown) if unknown else {}, []
+    if seen:
+        notes.append(f"Inference cannot type {listed(list(seen))}, so a trial run did.")
+    if untyped := [name for name in unknown if name not in seen]:
+        notes.append(f"The type of {listed(untyped)} is not fully known. Set it by hand.")
+    return types | seen, notes
+
+
+def _is_edge(scope: Scope, name: str) -> bool:
+    return scope.is_main and bool(scope.input(name) or scope.output(name))
+
+
+def _types_from_run(scope: Scope, names: Iterable[str]) -> dict[str, Type]:
     """Dtypes and ranks as one run shows them. Its sizes prove nothing, so they are left open."""
     from onnxsmith.analysis.running import run_model
 

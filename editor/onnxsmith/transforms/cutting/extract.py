@@ -8,9 +8,9 @@ from onnxsmith.errors import Error
 from onnxsmith.model import Edit, Scope, Scopes
 from onnxsmith.model.text import counted
 from onnxsmith.transforms import Option, Report, Role, ScopeRef, transform
-from onnxsmith.transforms.cutting.border_types import border_types, is_complete, types_from_run
+from onnxsmith.transforms.cutting.border_types import interface_types
 from onnxsmith.transforms.cutting.region import Region, outputs_after, region_between, results_of
-from onnxsmith.transforms.cutting.standalone import Types, keep_only
+from onnxsmith.transforms.cutting.standalone import keep_only
 from onnxsmith.transforms.rewriting.values import find_selection
 
 
@@ -35,11 +35,10 @@ def extract(
     becomes the main graph.
     """
     region = _region(edit, inputs, outputs, nodes, scope)
-    notes: list[str] = []
-    types = _types(region, notes)
+    types, notes = interface_types(region.scope, [*region.inputs, *region.outputs])
     notes += keep_only(edit, region, types)
     if inputs and (further := [name for name in region.inputs if name not in inputs]):
-        notes.append(f"The outputs also need {listed(further)}, so that is an input too.")
+        notes.append(f"Further inputs that the outputs need: {listed(further)}.")
     read = {name for node in region.nodes for name in node.reads()} | set(region.outputs)
     if idle := [name for name in inputs if name not in read]:
         notes.append(f"Nothing that is left reads {listed(idle)}.")
@@ -71,20 +70,6 @@ def _absent(scope: Scope, name: str) -> str:
     return f"{start} It lies in {scope_text(home)}: give that as the scope." if home else start
 
 
-def _types(region: Region, notes: list[str]) -> Types:
-    scope = region.scope
-    types = border_types(scope, [*region.inputs, *region.outputs])
-    new = [n for n in types if not (scope.is_main and (scope.input(n) or scope.output(n)))]
-    if unknown := [name for name in new if not is_complete(types[name])]:
-        seen = types_from_run(scope, unknown)
-        types |= seen
-        if seen:
-            notes.append(f"Inference cannot type {listed(list(seen))}, so a trial run did.")
-        if untyped := [name for name in unknown if name not in seen]:
-            notes.append(f"The type of {listed(untyped)} is not fully known. Set it by hand.")
-    return types
-
-
 def _report(edit: Edit, region: Region, notes: list[str]) -> Report:
     before, after = edit.original.graph, edit.main
     gone = [node for node in before.nodes if not after.node(node.id)]
@@ -96,16 +81,15 @@ def _report(edit: Edit, region: Region, notes: list[str]) -> Report:
         summary += (
             f"; removed {counted(len(gone), 'node')}{among} and {counted(len(weights), 'weight')}"
         )
-    changed = [
-        f"new {side} {info.name}: {info.type or 'no type'}"
-        for side, old, new in (
-            ("input", before.inputs, after.graph.inputs),
-            ("output", before.outputs, after.graph.outputs),
-        )
-        for known in [{each.name for each in old}]
-        for info in new
-        if info.name not in known
-    ]
+    changed = []
+    for side, old, new in (
+        ("input", before.inputs, after.graph.inputs),
+        ("output", before.outputs, after.graph.outputs),
+    ):
+        known = {info.name for info in old}
+        changed += [
+            f"new {side} {i.name}: {i.type or 'no type'}" for i in new if i.name not in known
+        ]
     changed += [f"removed input {i.name}" for i in before.inputs if not after.mentions(i.name)]
     changed += [f"removed node {node.label}" for node in gone]
     changed += [f"removed weight {name}" for name in weights]

@@ -9,7 +9,18 @@ from onnxsmith.errors import Error
 from onnxsmith.formats import open_model
 from onnxsmith.formats.onnx.data_plan import is_absent
 from onnxsmith.formats.onnx.decode import SMALL_DATA
-from onnxsmith.model import DType, Edit, Entry, Function, Graph, GraphEdit, Model, Node, Tensor
+from onnxsmith.model import (
+    DType,
+    Edit,
+    Entry,
+    Function,
+    Graph,
+    GraphEdit,
+    Model,
+    Node,
+    Scopes,
+    Tensor,
+)
 from onnxsmith.model.graph import plain_domain
 from onnxsmith.model.record import new_id
 from onnxsmith.model.rewrite import (
@@ -21,13 +32,13 @@ from onnxsmith.model.tensor import EXTERNAL
 from onnxsmith.schemas.stored import metadata_with, registered_schemas, registered_table
 from onnxsmith.transforms import Option, Role
 from onnxsmith.transforms.opsets.convert_opset import convert_opset
-from onnxsmith.transforms.opsets.ir_versions import ir_needs, set_ir_version
+from onnxsmith.transforms.opsets.ir_versions import ir_needs, require_ir, set_ir_version
 from onnxsmith.transforms.rewriting.calls import (
     called_functions,
     changed_meanings,
     with_functions_renamed,
 )
-from onnxsmith.transforms.rewriting.relabelling import free_names, nested_graphs
+from onnxsmith.transforms.rewriting.relabelling import free_names
 
 OtherModel = Annotated[
     Model | Path | str,
@@ -80,15 +91,12 @@ def admit(scope: GraphEdit, guest: Model) -> tuple[Graph, list[str]]:
 
     Returns the guest's graph, which calls its functions by their names in the host, and notes.
     """
-    edit, notes = scope.edit, []
+    edit = scope.edit
     guest = replace(guest, functions=tuple(called_functions(guest, guest.graph.nodes)))
     needs = max((ir for ir, _ in ir_needs(Edit(replace(guest, opsets=())))), default=0)
-    if edit.model.ir_version < (needed := min(needs, guest.ir_version)):
-        notes.append(f"The IR version went from {edit.model.ir_version} to {needed}.")
-        notes += set_ir_version(edit, needed)
+    notes = require_ir(edit, min(needs, guest.ir_version), "The other model")
     guest = _with_free_function_names(guest, edit.model, notes)
-    tops = [guest.graph, *(function.body for function in guest.functions)]
-    nodes = [node for graph in nested_graphs(*tops) for node in graph.nodes]
+    nodes = [node for each in Scopes(guest) for node in each.graph.nodes]
     for domain in dict.fromkeys(plain_domain(node.domain) for node in nodes):
         if (version := guest.opset(domain)) is not None:
             scope.import_opset(domain, version)

@@ -12,7 +12,7 @@ from onnxsmith.transforms import Option, Report, transform
 from onnxsmith.transforms.cutting.guest import OtherModel, admit, convert, guest_from, opened
 from onnxsmith.transforms.cutting.joints import Joint, find_joints
 from onnxsmith.transforms.cutting.uniting import unite
-from onnxsmith.transforms.opsets.ir_versions import set_ir_version
+from onnxsmith.transforms.opsets.ir_versions import require_ir
 from onnxsmith.transforms.rewriting.refusal import refusal
 from onnxsmith.transforms.rewriting.relabelling import (
     free_names,
@@ -57,8 +57,8 @@ def merge(
     opset = max(edit.model.opset() or 0, guest.model.opset() or 0)
     report.notes += convert(edit, opset, "This model") + convert(guest, opset, "The other model")
     rename_symbols(guest, _guest_symbols(edit.model.graph, guest.model.graph, joints, before))
-    if edit.model.ir_version < 4 and len(fed_inputs(guest.main)) < len(guest.model.graph.inputs):
-        report.notes += ["Inputs with defaults need IR 4.", *set_ir_version(edit, 4)]
+    if len(fed_inputs(guest.main)) < len(guest.model.graph.inputs):
+        report.notes += require_ir(edit, 4, "An input with a default")
     graph, notes = admit(edit.main, guest.model)
     report.notes += notes
     _take_metadata(edit, guest.model, report)

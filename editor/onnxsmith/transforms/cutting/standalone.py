@@ -11,7 +11,7 @@ from onnxsmith.model.record import new_id
 from onnxsmith.model.rewrite import changed, each
 from onnxsmith.transforms.cutting.region import Region
 from onnxsmith.transforms.rewriting.calls import called_functions, remove_uncalled, resolved
-from onnxsmith.transforms.rewriting.values import bound_names
+from onnxsmith.transforms.rewriting.values import trained_names
 
 Types = Mapping[str, Type | None]
 
@@ -30,7 +30,7 @@ def keep_only(edit: Edit, region: Region, types: Types) -> list[str]:
     annotations = _annotations(scope, present)
     weights = {*region.weights, *(e.value for each in annotations for e in each.parameters)}
     if scope.is_main and _training_survives(scope, present):
-        weights |= _trained_names(scope)
+        weights |= set(filter(scope.defines, trained_names(scope)))
     elif model.training_info:
         notes.append("The training information refers to what was cut away, so it went too.")
         edit.update(training_info=())
@@ -125,21 +125,9 @@ def _outside_function(
     return result
 
 
-def _trained_names(main: Scope) -> set[str]:
-    annotated = {each.tensor_name for each in main.graph.annotations}
-    annotated |= {e.value for each in main.graph.annotations for e in each.parameters}
-    captured = {
-        name
-        for info in main.model.training_info
-        for graph in filter(None, (info.initialization, info.algorithm))
-        for name in graph.captures
-    }
-    return {name for name in (bound_names(main) - annotated) | captured if main.defines(name)}
-
-
 def _training_survives(main: Scope, present: set[str]) -> bool:
     """Weights that only the training reads, such as a learning rate, can stay for it."""
     return all(
         name in present or (main.initializer(name) and not main.consumers(name))
-        for name in _trained_names(main)
+        for name in filter(main.defines, trained_names(main))
     )

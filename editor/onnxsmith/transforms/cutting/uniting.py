@@ -2,7 +2,6 @@
 
 from onnxsmith.analysis.problems import quoted
 from onnxsmith.model import Edit, Graph, GraphEdit, Model, Node, Scope, Tensor, ValueInfo
-from onnxsmith.model.storage import same_content
 from onnxsmith.schemas.schema import is_standard
 from onnxsmith.transforms import Report
 from onnxsmith.transforms.cutting.joints import Joint
@@ -14,7 +13,7 @@ from onnxsmith.transforms.rewriting.relabelling import (
     relabelled,
     value_names,
 )
-from onnxsmith.transforms.rewriting.values import bound_names
+from onnxsmith.transforms.rewriting.values import bound_names, same_values
 
 
 def unite(
@@ -82,10 +81,7 @@ def _share_equal_weights(host: GraphEdit, guest: GraphEdit) -> set[str]:
 
 def _is_equal(host: Scope, guest: Scope, theirs: Tensor) -> bool:
     ours = host.initializer(theirs.name) and host.constant(theirs.name)
-    if not ours or guest.input(theirs.name) or ours.fault() or theirs.fault():
-        return False
-    alike = (ours.dtype, ours.dims, ours.strings) == (theirs.dtype, theirs.dims, theirs.strings)
-    return alike and same_content(ours.data or b"", theirs.data or b"")
+    return ours is not None and not guest.input(theirs.name) and same_values(ours, theirs)
 
 
 def _interface(graph: Graph) -> list[str]:

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from difflib import get_close_matches
 from typing import Annotated, Any
 
+from onnxsmith.analysis.conformance import suggestion
 from onnxsmith.errors import Error
 from onnxsmith.model import Attribute, DType, Edit, Graph, GraphEdit, Kind, Node, Tensor
 from onnxsmith.model.literals import parse_tensor
@@ -16,7 +16,7 @@ from onnxsmith.transforms.editing.wiring import detach_output, require_readable,
 from onnxsmith.transforms.properties.attributes import typed_attribute
 
 Name = Annotated[str, Option("Name", "By default one is made up.")]
-_NEWEST_RUNNABLE_OPSET = 21
+_FIRST_OPSET = 21  # for a model that imports none yet
 
 
 @transform("Add Node")
@@ -81,10 +81,8 @@ def _schema(scope: GraphEdit, op_type: str, domain: str) -> Schema:
     if op_type and not is_standard(domain):
         slots = (Slot("", "", Arity.VARIADIC),)
         return Schema(op_type, domain, 1, slots, slots, origin=Origin.REGISTERED)
-    names = {each.name.lower(): each.name for each in available_schemas(scope)}
-    close = get_close_matches(op_type.lower(), names, 1)
-    hint = f" Did you mean {names[close[0]]}?" if close else ""
-    raise Error(f"Opset {scope.opset(domain)} has no operator “{op_type}”.{hint}")
+    hint = suggestion(op_type, (each.name for each in available_schemas(scope)))
+    raise Error(f"Opset {scope.opset(domain)} has no operator “{op_type}”. {hint}".strip())
 
 
 def _required(slots: Sequence[Slot]) -> int:
@@ -106,7 +104,7 @@ def _new_node(scope: GraphEdit, schema: Schema, name: str, reads: list[str]) -> 
 
 
 def _import_domain(scope: GraphEdit, schema: Schema) -> list[str]:
-    version = schema.since_version if schema.domain else _NEWEST_RUNNABLE_OPSET
+    version = schema.since_version if schema.domain else _FIRST_OPSET
     if not scope.import_opset(schema.domain, max(version, schema.since_version)):
         return []
     return [f"{schema.domain or 'ai.onnx'} is now imported, at {scope.opset(schema.domain)}."]
@@ -172,7 +170,7 @@ def add_constant(
     home.add_constant(replace(tensor, name=name))
     if reader is not None and slot is not None:
         set_input(home, reader, slot, name)
-    return Report(f"Added the constant {name}")
+    return Report(f"Added the constant “{name}”")
 
 
 def _as_wanted(scope: GraphEdit, node: Node, slot: int, given: Any) -> Tensor | None:

@@ -51,7 +51,8 @@ def add_output(
     name = name or value
     if name == value and home.output(value):
         return Report(f"{value} is already an output")
-    info = ValueInfo(name, None if home.is_function else _type_of(home, value))
+    found, notes = _output_type(home, value)
+    info = ValueInfo(name, found)
     if name == value and not home.is_main and not home.producer(value):
         # Only the main graph may hand on what none of its nodes made.
         info = replace(info, name=edit.unique_name(f"{value}_out"))
@@ -60,24 +61,19 @@ def add_output(
         label = edit.unique_node_name("Identity")
         home.add(Node.of("Identity", [value], [info.name], name=label))
     home.update(outputs=home.graph.outputs.appended(info))
-    notes = _caller_notes(home, "outputs")
-    if home.is_main and info.type is None:
-        notes.append(f"The type of {name} could not be worked out. Set it in the inspector.")
-    elif home.is_main and info.type and info.type.tensor and info.type.shape is None:
-        notes.append(f"The rank of {name} could not be worked out, which onnx’s checker demands.")
-    return Report(f"Added the output {info.name}", notes=notes)
+    return Report(f"Added the output {info.name}", notes=notes + _caller_notes(home, "outputs"))
 
 
-def _type_of(scope: GraphEdit, value: str) -> Type | None:
-    from onnxsmith.analysis.shapes import infer_types
+def _output_type(scope: GraphEdit, value: str) -> tuple[Type | None, list[str]]:
+    """Only the main graph's outputs need a rank, and those of a function have no type."""
+    from onnxsmith.transforms.cutting.border_types import border_types, interface_types
 
-    stored = scope.stored_type(value)
-    if stored and stored.shape is not None and not scope.producer(value):
-        return stored
-    inferred = infer_types(scope.model, exact=True).get(scope.id, {}).get(value)
-    if stored and (inferred is None or (inferred.shape is None and stored.shape is not None)):
-        return stored
-    return inferred
+    if scope.is_function:
+        return None, []
+    if not scope.is_main:
+        return border_types(scope, [value])[value], []
+    types, notes = interface_types(scope, [value])
+    return types[value], notes
 
 
 @transform("Remove Input", quick=True)

@@ -6,17 +6,16 @@ quantization annotation or a training graph names.
 
 from onnxsmith.analysis.checks.unused import find_unused
 from onnxsmith.model import Edit
-from onnxsmith.model.text import counted
 from onnxsmith.progress import checkpoint
 from onnxsmith.transforms import Report, transform
+from onnxsmith.transforms.report import counts_text
 
 
 @transform("Remove Dead Nodes", menu="Transform/Repair", preserves_outputs=True)
 def remove_dead_nodes(edit: Edit) -> Report:
     """Remove the nodes and initializers that no output depends on."""
     nodes, weights = remove_dead(edit)
-    counts = (("dead node", len(nodes)), ("unused initializer", len(weights)))
-    what = " and ".join(counted(number, noun) for noun, number in counts if number)
+    what = counts_text({"dead node": len(nodes), "unused initializer": len(weights)})
     return Report(f"Removed {what}" if what else "No node is dead", changed=nodes + weights)
 
 

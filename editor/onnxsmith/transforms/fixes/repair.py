@@ -35,12 +35,9 @@ def repair(edit: Edit) -> Report:
         problems = analyse(edit.model).problems
     done = [step for step in steps if step.changed]
     summary = "; ".join(step.summary[0].lower() + step.summary[1:] for step in done)
+    idle = "Nothing could be repaired" if problems else "No problems"
     return Report(
-        f"Repaired: {summary}"
-        if done
-        else "Nothing could be repaired"
-        if problems
-        else "No problems",
+        f"Repaired: {summary}" if done else idle,
         changed=[item for step in done for item in step.changed],
         kept=[(problem.message, "it needs your decision") for problem in problems],
         notes=[f"Left: {tally(problems)}."] if problems else [],

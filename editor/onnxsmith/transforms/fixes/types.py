@@ -11,9 +11,9 @@ from onnxsmith.analysis.shapes import infer_types
 from onnxsmith.model import Edit, GraphEdit, Size, Type, ValueInfo
 from onnxsmith.model.text import counted
 from onnxsmith.transforms import Report, transform
+from onnxsmith.transforms.opsets.ir_versions import IR_WITH_FUNCTION_TYPES
 
 _MOST_ROUNDS = 5  # one stale record can hide another
-_FUNCTION_RECORDS_IR = 10
 
 
 @transform("Infer Shapes", menu="Transform", preserves_outputs=True)
@@ -26,7 +26,7 @@ def infer_shapes(edit: Edit) -> Report:
     findings, written = analyse(edit.model, checks=False, exact=True), 0
     withheld = _feeding_objections(edit, findings)
     for scope in edit:
-        if scope.is_function and edit.model.ir_version < _FUNCTION_RECORDS_IR:
+        if scope.is_function and edit.model.ir_version < IR_WITH_FUNCTION_TYPES:
             report.kept.append((scope_text(scope), "functions hold types only from IR version 10"))
             continue
         types = {n: t for n, t in findings.types.get(scope.id, {}).items() if is_complete(t)}

@@ -12,10 +12,11 @@ from onnxsmith.model.rewrite import changed, each
 from onnxsmith.model.scope import constant_tensor
 from onnxsmith.progress import advance
 from onnxsmith.transforms import Option, Report, transform
-from onnxsmith.transforms.opsets.ir_versions import ir_needs, set_ir_version
+from onnxsmith.transforms.opsets.ir_versions import ir_needs, require_ir, set_ir_version
 from onnxsmith.transforms.opsets.nodes import converted
 from onnxsmith.transforms.opsets.site import Blocked, Site, reading
 from onnxsmith.transforms.rewriting.batch import stem
+from onnxsmith.transforms.rewriting.calls import OmittedInputs
 from onnxsmith.transforms.rewriting.facts import Facts
 from onnxsmith.transforms.rewriting.refusal import named, refusal, refuse_new_errors
 from onnxsmith.workers.bridge import run_pass
@@ -69,6 +70,8 @@ def convert_opset(
         )
         if old != new
     ]
+    if not steps and edit.model != before:
+        steps = [f"the functions to opset {target}"]
     report.summary = f"Converted {' and '.join(steps)}" if steps else "The versions already match"
     return report
 
@@ -84,9 +87,8 @@ def _convert(edit: Edit, target: int, report: Report) -> None:
         raise Error(f"The model’s opset {source} is newer than any that is known.")
     if source < OLDEST_OPSET:
         _leave_oldest_opsets(edit)
-    if target > max(source, 8) and edit.model.ir_version < (needed := lowest_ir_version(target)):
-        report.notes.append(f"Opset {target} needs IR {needed}, so that was raised too.")
-        report.notes += set_ir_version(edit, needed)
+    if target > max(source, 8):
+        report.notes += require_ir(edit, lowest_ir_version(target), f"Opset {target}")
     if blockers := _convert_nodes(edit, target, report):
         computed = any("at run time" in each for each in blockers)
         raise refusal(headline, blockers, _SIMPLIFY_FIRST * computed)
@@ -107,9 +109,9 @@ def _convert(edit: Edit, target: int, report: Report) -> None:
 
 def _convert_nodes(edit: Edit, target: int, report: Report) -> list[str]:
     """Returns what blocks the conversion."""
-    facts, blockers = Facts(edit.model), []
+    facts, omitted, blockers = Facts(edit.model), OmittedInputs(edit.model), []
     for scope in edit:
-        site, source = Site(scope, facts, target), scope.opset()
+        site, source = Site(scope, facts, omitted, target), scope.opset()
         nodes = scope.graph.nodes
         for index, node in enumerate(nodes if source else ()):
             advance("Converting nodes", index, len(nodes))
@@ -145,9 +147,9 @@ def _constants_to_initializers(site: Site) -> None:
 
 def _align_broadcasts(edit: Edit) -> None:
     """Before opset 7 an attribute said where an operand lines up. onnx's converter misreads it."""
-    facts = Facts(edit.model)
+    facts, omitted = Facts(edit.model), OmittedInputs(edit.model)
     for scope in edit:
-        site = Site(scope, facts, OLDEST_OPSET)
+        site = Site(scope, facts, omitted, OLDEST_OPSET)
         for node in scope.graph.nodes:
             if not (node.get("broadcast") and node.attribute("axis")):
                 continue

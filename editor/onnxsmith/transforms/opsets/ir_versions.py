@@ -4,9 +4,11 @@ from collections.abc import Iterator
 
 from onnxsmith.analysis.problems import quoted
 from onnxsmith.builder.opsets import lowest_ir_version
-from onnxsmith.model import DType, Edit, Type, ValueInfo, dtype_name
+from onnxsmith.model import DType, Edit, Function, Type, ValueInfo, dtype_name
 from onnxsmith.model.rewrite import all_tensors
 from onnxsmith.transforms.rewriting.refusal import named
+
+IR_WITH_FUNCTION_TYPES = 10  # from here on, a function has `value_info`
 
 
 def ir_needs(edit: Edit) -> Iterator[tuple[int, str]]:
@@ -17,8 +19,7 @@ def ir_needs(edit: Edit) -> Iterator[tuple[int, str]]:
     if model.training_info:
         yield 7, "the training information"
     for function in model.functions:
-        needed = 10 if function.overload else 9 if function.attribute_defaults else 8
-        yield needed, f"function {quoted(function.name)}"
+        yield _for_function(function), f"function {quoted(function.name)}"
     for tensor in all_tensors(model):
         yield (
             _for_dtype(tensor.dtype),
@@ -39,6 +40,10 @@ def ir_needs(edit: Edit) -> Iterator[tuple[int, str]]:
                 yield 11, f"the sharding of {named(scope, node)}"
             elif node.is_op("Cast") and (needed := _for_dtype(node.get("to") or 0)) > 3:
                 yield needed, named(scope, node)
+
+
+def _for_function(function: Function) -> int:
+    return 10 if function.overload else 9 if function.attribute_defaults else 8
 
 
 def _for_dtype(dtype: int) -> int:
@@ -69,12 +74,17 @@ def set_ir_version(edit: Edit, version: int) -> list[str]:
     return []
 
 
-def require_ir_for(edit: Edit, dtype: int) -> list[str]:
-    """Raise the IR version if it is older than the dtype. Returns notes."""
-    needed = _for_dtype(dtype)
-    if needed <= max(edit.model.ir_version, 3):
+def require_ir(edit: Edit, version: int, what: str) -> list[str]:
+    """Raise the IR version if it is too old for `what`. Returns notes."""
+    if edit.model.ir_version >= version:
         return []
-    return [
-        f"{dtype_name(dtype)} needs IR {needed}, so that was raised.",
-        *set_ir_version(edit, needed),
-    ]
+    return [f"{what} needs IR {version}, so that was raised.", *set_ir_version(edit, version)]
+
+
+def require_ir_for_dtype(edit: Edit, dtype: int) -> list[str]:
+    needed = _for_dtype(dtype)
+    return require_ir(edit, needed, dtype_name(dtype)) if needed > 3 else []
+
+
+def require_ir_for_function(edit: Edit, function: Function) -> list[str]:
+    return require_ir(edit, _for_function(function), f"Function {quoted(function.name)}")

@@ -12,7 +12,7 @@ from onnxsmith.schemas.standard import standard_schemas
 from onnxsmith.schemas.type_names import type_name
 from onnxsmith.transforms.opsets.lowering import DOWN
 from onnxsmith.transforms.opsets.raising import UP
-from onnxsmith.transforms.opsets.site import Blocked, Site, reading
+from onnxsmith.transforms.opsets.site import Adapter, Blocked, Site, reading
 from onnxsmith.transforms.rewriting.calls import instantiate
 
 
@@ -29,8 +29,7 @@ def converted(site: Site, node: Node, opset: int) -> list[Node]:
         if not later or later[0].since_version > site.target:
             return [node]
         opset = later[0].since_version
-        adapter = UP.get((node.op_type, opset))
-        nodes = adapter(site, node) if adapter else [node]
+        nodes = _adapted(site, node, UP.get((node.op_type, opset)))
     else:
         version = reached[-1].since_version
         if version <= site.target:
@@ -41,11 +40,18 @@ def converted(site: Site, node: Node, opset: int) -> list[Node]:
             return _expanded(site, node, reached[-1])
         if adapter is None and older is not None:
             _require_output_types(site, node, older)
-        nodes = adapter(site, node) if adapter else [node]
+        nodes = _adapted(site, node, adapter)
         if older is not None:
             nodes = [_fitted(n, reached[-1], older) if n.id == node.id else n for n in nodes]
         opset = version - 1
     return [result for each in nodes for result in converted(site, each, opset)]
+
+
+def _adapted(site: Site, node: Node, adapter: Adapter | None) -> list[Node]:
+    if adapter is None:
+        return [node]
+    site.require_inputs(node)
+    return adapter(site, node)
 
 
 def _require_output_types(site: Site, node: Node, older: Schema) -> None:
@@ -90,6 +96,7 @@ def _expanded(site: Site, node: Node, schema: Schema) -> list[Node]:
     function = _definition(site, node, schema)
     if function is None or any(True for each in function.nodes for _ in each.subgraphs()):
         raise Blocked(lacking)
+    site.require_inputs(node)
     defaults = tuple(each.default for each in schema.attributes if each.default)
     body, _ = instantiate(site.scope.edit, replace(function, attribute_defaults=defaults), node)
     for each in body:

@@ -7,6 +7,7 @@ from typing import Any
 from onnxsmith.model import Array, Attribute, GraphEdit, Kind, Node, Sizes, Type
 from onnxsmith.model.scope import constant_tensor
 from onnxsmith.transforms.rewriting.batch import Batch
+from onnxsmith.transforms.rewriting.calls import OmittedInputs
 from onnxsmith.transforms.rewriting.facts import Facts
 
 
@@ -15,9 +16,10 @@ class Blocked(Exception):
 
 
 class Site(Batch):
-    def __init__(self, scope: GraphEdit, facts: Facts, target: int) -> None:
+    def __init__(self, scope: GraphEdit, facts: Facts, omitted: OmittedInputs, target: int) -> None:
         super().__init__(scope)
         self.facts = facts
+        self.omitted = omitted
         self.target = target
         self.types: dict[str, Type] = {}  # of the values that the conversion made
         self.notes: list[str] = []
@@ -32,6 +34,12 @@ class Site(Batch):
         if attribute is not None and attribute.ref_attr_name:
             raise Blocked(f"takes “{name}” from the function’s caller; inline the function first")
         return node.get(name, default)
+
+    def require_inputs(self, node: Node) -> None:
+        """What rewrites a node takes each input that has a name to be there."""
+        for name in node.inputs:
+            if self.omitted.holds(self.scope, name):
+                raise Blocked(f"reads “{name}”, which a call leaves out; inline the function first")
 
     def known(self, name: str) -> Array | None:
         tensor = self.constants.get(name) or (self.scope.constant(name) if name else None)

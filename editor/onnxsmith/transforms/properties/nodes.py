@@ -1,9 +1,9 @@
 """What a node is: its operator, domain, outputs and doc string."""
 
-import difflib
 from dataclasses import replace
 from typing import Annotated
 
+from onnxsmith.analysis.conformance import suggestion
 from onnxsmith.errors import Error
 from onnxsmith.model import Edit, GraphEdit, Node
 from onnxsmith.model.graph import plain_domain
@@ -98,12 +98,7 @@ def _check_known(scope: GraphEdit, node: Node) -> None:
     domain = plain_domain(node.domain)
     if domain not in _STANDARD_DOMAINS or schema_for(scope, node):
         return
-    names = {
-        each.name.lower(): each.name for each in available_schemas(scope) if each.domain == domain
-    }
-    close = difflib.get_close_matches(node.op_type.lower(), names, 1)
-    hint = (
-        f"Did you mean {names[close[0]]}?" if close else "For a custom one, set its domain first."
-    )
+    names = (each.name for each in available_schemas(scope) if each.domain == domain)
+    hint = suggestion(node.op_type, names) or "For a custom one, set its domain first."
     opset = f"{domain or 'opset'} {scope.opset(domain) or ''}".strip()
     raise Error(f"There is no operator “{node.op_type}” in {opset}. {hint}")

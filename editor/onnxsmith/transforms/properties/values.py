@@ -19,10 +19,9 @@ from onnxsmith.model import (
 )
 from onnxsmith.model.literals import parse_shape, parse_type, sizes_text
 from onnxsmith.transforms import Option, Report, Role, ScopeRef, transform
+from onnxsmith.transforms.editing.wiring import ValueName
 from onnxsmith.transforms.properties.nodes import Doc, given
 from onnxsmith.transforms.tensors.slots import value_slot
-
-ValueName = Annotated[str, Option("Value", "The value’s name.", Role.VALUE)]
 
 
 @transform("Set Value Properties", quick=True)

@@ -136,8 +136,7 @@ def _converted(model: Model, opset: int, mode: str) -> tuple[Model, list[str]]:
         raise
     except Error as error:
         raise Error(f"The mode {mode} needs opset {opset} here. {error}") from error
-    done = report.summary if old < opset else f"Converted the functions to opset {old}"
-    return edit.finish(), [f"{done}, as the mode {mode} needs.", *report.notes]
+    return edit.finish(), [f"{report.summary}, as the mode {mode} needs.", *report.notes]
 
 
 class _Lowering:

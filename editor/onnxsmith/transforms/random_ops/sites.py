@@ -1,7 +1,7 @@
 """Finding the nodes to lower, and bringing values from the main graph to where they are."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from onnxsmith.analysis.running.randomness import is_random
@@ -25,6 +25,7 @@ from onnxsmith.progress import checkpoint
 from onnxsmith.transforms.random_ops import function as backing
 from onnxsmith.transforms.rewriting.batch import add_constants, stem
 from onnxsmith.transforms.rewriting.calls import resolved
+from onnxsmith.transforms.rewriting.relabelling import nested_nodes
 
 ATTRIBUTED = "AttributedRandomUniform"
 _MOST_COPIES = 2000
@@ -38,13 +39,6 @@ def is_backed(node: Node) -> bool:
 
 def is_lowerable(scope: Scope, node: Node) -> bool:
     return node.op_type == ATTRIBUTED or is_backed(node) or is_random(scope, node)
-
-
-def nested(graph: Graph) -> Iterator[Node]:
-    for node in graph.nodes:
-        yield node
-        for _, inner in node.subgraphs():
-            yield from nested(inner)
 
 
 @dataclass(frozen=True)
@@ -141,11 +135,11 @@ class Sites:
         body = fresh_graph(function.body)
         name = next(name for name in names if name not in taken)
         copy = replace(function, name=name, nodes=body.nodes, id=new_id())
-        for old, new in zip(nested(function.body), nested(body), strict=True):
+        for old, new in zip(nested_nodes(function.nodes), nested_nodes(body.nodes), strict=True):
             for ids in (self._selected, self._random):
                 if old.id in ids:
                     ids.add(new.id)
-        self._count_calls(nested(body))
+        self._count_calls(nested_nodes(body.nodes))
         self.edit.update(functions=(*self.edit.model.functions, copy))
         self.copied.append(name)
         return copy

@@ -10,7 +10,7 @@ from onnxsmith.builder import Builder, Value
 from onnxsmith.errors import Error
 from onnxsmith.model import DType, GraphEdit, Node, Sizes, Type, ValueInfo
 from onnxsmith.model.text import encode_text
-from onnxsmith.transforms.opsets.ir_versions import set_ir_version
+from onnxsmith.transforms.opsets.ir_versions import require_ir_for_function
 from onnxsmith.transforms.random_ops import function as backing
 from onnxsmith.transforms.random_ops import philox
 from onnxsmith.transforms.random_ops.draws import Draw
@@ -26,7 +26,6 @@ from onnxsmith.transforms.random_ops.sampling import sampled
 from onnxsmith.transforms.random_ops.sites import Sites
 from onnxsmith.transforms.rewriting.batch import stem
 
-_IR_WITH_FUNCTIONS = 8
 _MOST_FROZEN = 1 << 24  # elements; a larger tensor reads from a pool
 
 
@@ -143,11 +142,7 @@ class Inputs(Source):
         if all(f.key != (backing.DOMAIN, op_type, "") for f in edit.model.functions):
             function = backing.random_uniform(edit.model.opset() or philox.OPSET, op_type)
             edit.update(functions=(function, *edit.model.functions))
-        if edit.model.ir_version < _IR_WITH_FUNCTIONS:
-            self.notes.append(
-                f"The IR version was raised to {_IR_WITH_FUNCTIONS}, for the function."
-            )
-            self.notes += set_ir_version(edit, _IR_WITH_FUNCTIONS)
+            self.notes += require_ir_for_function(edit, function)
 
 
 @dataclass

@@ -22,6 +22,7 @@ from onnxsmith.transforms import Option, Report, Role, transform
 from onnxsmith.transforms.randomizing.drawing import Distribution, Law, draw, fixed_law, law_like
 from onnxsmith.transforms.randomizing.sites import Key, Site, find_sites, with_tensors
 from onnxsmith.transforms.randomizing.tracing import SMALL, Tracer, Use
+from onnxsmith.transforms.rewriting.calls import bodies_of
 
 _COMPLEX_PARTS: dict[int, int] = {DType.COMPLEX64: DType.FLOAT, DType.COMPLEX128: DType.DOUBLE}
 _PACKED = {4: DType.UINT4, 2: DType.UINT2}
@@ -67,7 +68,7 @@ def randomize(
         raise Error(f"The standard deviation must be a number above zero, not {std}.")
     scopes = Scopes(edit.model)
     tracer, report = Tracer(scopes), Report("")
-    selection = _Selection(edit, tracer, nodes) if nodes else None
+    selection = _Selection(edit, nodes) if nodes else None
     weights: list[tuple[Site, Use, int]] = []
     labels: Counter[str] = Counter()
     kept_values = 0
@@ -114,14 +115,12 @@ def randomize(
 class _Selection:
     """The chosen nodes, with the subgraphs that they hold and the functions that they call."""
 
-    def __init__(self, edit: Edit, tracer: Tracer, refs: Sequence[str]) -> None:
+    def __init__(self, edit: Edit, refs: Sequence[str]) -> None:
         pending = [edit.find_node(ref)[1] for ref in refs]
         self._nodes = {node.id for node in pending}
         self._graphs: set[int] = set()
         while pending:
-            node = pending.pop()
-            body = tracer.body(node)
-            for graph in [body.graph] if body else [graph for _, graph in node.subgraphs()]:
+            for graph in bodies_of(edit.model, pending.pop()):
                 if graph.id not in self._graphs:
                     self._graphs.add(graph.id)
                     pending += graph.nodes

@@ -71,43 +71,15 @@ _POSITIVE = {
 }
 
 # These hand on the values of their first input, or for Concat of any, as they are.
-CARRIERS = frozenset(
-    [
-        "Cast",
-        "CastLike",
-        "Concat",
-        "DequantizeLinear",
-        "Expand",
-        "Flatten",
-        "Identity",
-        "QuantizeLinear",
-        "Reshape",
-        "Slice",
-        "Split",
-        "Squeeze",
-        "Tile",
-        "Transpose",
-        "Unsqueeze",
-    ]
+CARRIERS = (
+    *("Identity", "Cast", "CastLike", "QuantizeLinear", "DequantizeLinear", "Concat", "Split"),
+    *("Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Slice", "Expand", "Tile"),
 )
-GATHERS = frozenset(("Gather", "GatherElements", "GatherND"))
+GATHERS = ("Gather", "GatherElements", "GatherND")
 # With these an exporter works out a size or a scale from shapes and constants.
-ARITHMETIC = frozenset(
-    [
-        "Abs",
-        "Add",
-        "Ceil",
-        "Div",
-        "Floor",
-        "Max",
-        "Min",
-        "Mul",
-        "Neg",
-        "Reciprocal",
-        "Round",
-        "Sub",
-        "Where",
-    ]
+ARITHMETIC = (
+    *("Add", "Sub", "Mul", "Div", "Neg", "Reciprocal", "Abs"),
+    *("Ceil", "Floor", "Round", "Min", "Max", "Where"),
 )
 
 # Trained values that classical models keep in lists of floats, not in tensors.

@@ -77,10 +77,8 @@ class Tracer:
                             continue
                         if node.is_op("Constant"):
                             found += [Trace(scope.id, output) for output in node.outputs]
-                        elif (called := self.body(node)) and (
-                            called.id,
-                            attribute.name,
-                        ) not in seen:
+                        called = self.body(node)
+                        if called and (called.id, attribute.name) not in seen:
                             seen.add((called.id, attribute.name))
                             pending.append((called, attribute.name))
         return found

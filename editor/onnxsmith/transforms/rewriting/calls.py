@@ -3,7 +3,7 @@
 from collections.abc import Container, Iterable, Mapping
 from dataclasses import replace
 
-from onnxsmith.model import Attribute, Edit, Function, Graph, Model, Node, ValueInfo
+from onnxsmith.model import Attribute, Edit, Function, Graph, Model, Node, Scope, Scopes, ValueInfo
 from onnxsmith.model.graph import plain_domain
 from onnxsmith.model.rewrite import (
     changed,
@@ -70,6 +70,12 @@ def resolved(node: Node, given: dict[str, Attribute]) -> Node:
     return replace(node, attributes=tuple(attributes))
 
 
+def bodies_of(model: Model, node: Node) -> list[Graph]:
+    """The subgraphs that a node holds, and the function that it calls."""
+    function = model.function_for(node)
+    return [*(graph for _, graph in node.subgraphs()), *([function.body] if function else [])]
+
+
 def called_functions(model: Model, nodes: Iterable[Node]) -> list[Function]:
     """Those that these nodes reach, at any depth, in the model's order."""
     reached: set[int] = set()
@@ -81,6 +87,33 @@ def called_functions(model: Model, nodes: Iterable[Node]) -> list[Function]:
             reached.add(function.id)
             pending += function.nodes
     return [function for function in model.functions if function.id in reached]
+
+
+class OmittedInputs:
+    """The inputs of functions that some call leaves out. No new node may depend on one."""
+
+    def __init__(self, model: Model) -> None:
+        self.by_function: dict[int, set[str]] = {}
+        calls = [
+            (scope, node, function)
+            for scope in (Scopes(model) if model.functions else ())
+            for node in scope.graph.nodes
+            if (function := model.function_for(node))
+        ]
+        # An input that is left out may be handed on to a further call.
+        while found := [
+            (function.id, name)
+            for scope, call, function in calls
+            for slot, name in enumerate(function.inputs)
+            if name not in self.by_function.get(function.id, ())
+            if not call.input(slot) or self.holds(scope, call.input(slot))
+        ]:
+            for function_id, name in found:
+                self.by_function.setdefault(function_id, set()).add(name)
+
+    def holds(self, scope: Scope, name: str) -> bool:
+        home = scope.definer(name) if self.by_function else None
+        return home is not None and name in self.by_function.get(home.id, ())
 
 
 def remove_uncalled(edit: Edit, among: Container[int] | None = None) -> list[str]:

@@ -23,6 +23,8 @@ class Facts:
         for each in scope.outward():
             if found := self._inferred.get(each.id, {}).get(name):
                 return found
+            if each.defines(name):
+                break
         return scope.stored_type(name) if name else None
 
     def dtype(self, scope: Scope, name: str) -> int:

@@ -32,6 +32,14 @@ def nested_graphs(*graphs: Graph) -> Iterator[Graph]:
         pending += [g for node in graph.nodes if node.attributes for _, g in node.subgraphs()][::-1]
 
 
+def nested_nodes(nodes: Iterable[Node]) -> Iterator[Node]:
+    """These nodes, each followed by those in its subgraphs."""
+    for node in nodes:
+        yield node
+        for _, graph in node.subgraphs():
+            yield from nested_nodes(graph.nodes)
+
+
 def value_names(*graphs: Graph) -> list[str]:
     """Every name that these graphs or inner ones mention, in order of appearance."""
     names: list[str] = []

@@ -5,22 +5,33 @@ from typing import Annotated
 
 from onnxsmith.analysis.problems import listed, quoted
 from onnxsmith.errors import Error
-from onnxsmith.model import Edit, GraphEdit, Node, Scope, ValueInfo
+from onnxsmith.model import Edit, GraphEdit, Node, Scope, Tensor, ValueInfo
+from onnxsmith.model.storage import same_content
 from onnxsmith.transforms import Option, Role
 
 InputName = Annotated[str, Option("Input", "By default the model’s only input.", Role.INPUT)]
 
 
-def bound_names(scope: Scope) -> set[str]:
-    """The values that annotations or training refer to. They keep their names and their data."""
-    names = {entry.value for each in scope.graph.annotations for entry in each.parameters}
-    names |= {each.tensor_name for each in scope.graph.annotations}
+def trained_names(scope: Scope) -> set[str]:
+    """The values that the training information refers to."""
+    names: set[str] = set()
     for info in scope.model.training_info if scope.place.owner is None else ():
         for entry in info.initialization_binding + info.update_binding:
             names |= {entry.key, entry.value}
         for graph in filter(None, (info.initialization, info.algorithm)):
             names.update(graph.captures)
     return names
+
+
+def bound_names(scope: Scope) -> set[str]:
+    """The values that annotations or training refer to. They keep their names and their data."""
+    names = {entry.value for each in scope.graph.annotations for entry in each.parameters}
+    return names | {each.tensor_name for each in scope.graph.annotations} | trained_names(scope)
+
+
+def same_values(a: Tensor, b: Tensor) -> bool:
+    alike = (a.dtype, a.dims, a.strings) == (b.dtype, b.dims, b.strings)
+    return alike and not (a.fault() or b.fault()) and same_content(a.data or b"", b.data or b"")
 
 
 def fed_inputs(main: Scope) -> list[ValueInfo]:

@@ -16,9 +16,7 @@ from onnxsmith.schemas.fields import schemas_from
 from onnxsmith.schemas.schema import Schema
 from onnxsmith.schemas.stored import metadata_with, registered_schemas, stored_fault
 from onnxsmith.transforms import Option, Report, Role, transform
-
-_FUNCTIONS_IR = 8
-_DEFAULTS_IR = 9
+from onnxsmith.transforms.opsets.ir_versions import require_ir_for_function
 
 Operators = Annotated[
     Sequence[str],
@@ -175,10 +173,4 @@ def _put_function(edit: Edit, old: Function | None, new: Function | None, report
         return
     for opset in new.opsets:
         edit.main.import_opset(opset.domain, opset.version)
-    needed = _DEFAULTS_IR if new.attribute_defaults else _FUNCTIONS_IR
-    if edit.model.ir_version < needed:
-        text = f"Raised the IR version from {edit.model.ir_version} to {needed}, for the function."
-        if edit.model.ir_version < 4 and edit.model.graph.initializers:
-            text += " Initializers that are also inputs can now be overridden."
-        report.notes.append(text)
-        edit.update(ir_version=needed)
+    report.notes += require_ir_for_function(edit, new)

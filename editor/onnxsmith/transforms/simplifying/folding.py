@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from onnxsmith.builder.opsets import NEWEST_OPSET
 from onnxsmith.formats.onnx.encode import serialize
 from onnxsmith.model import Array, DType, GraphEdit, Node, Size, Tensor
 from onnxsmith.model.order import sorted_nodes
@@ -22,7 +23,6 @@ _QUANTIZATION = ("QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear", 
 _FREE_BYTES = 64  # a result this small takes less room than the node that made it
 _MOST_INPUT_BYTES = 1 << 30
 _REMEMBERED_BYTES = 4096
-_NEWEST_RUNNABLE_OPSET = 26
 
 
 def fold_constants(context: Context, scope: GraphEdit) -> int:
@@ -160,7 +160,7 @@ class _Folder:
         key = (bare, *map(Tensor.of, arrays.values())) if total <= _REMEMBERED_BYTES else None
         if key in self.answers:
             return self.answers[key]
-        opset = min(self.scope.opset() or 1, _NEWEST_RUNNABLE_OPSET)
+        opset = min(self.scope.opset() or 1, NEWEST_OPSET)
         answer: list[Array] | str = worker("passes").call(
             "onnxsmith.workers.evaluation:evaluate", serialize(bare), opset, arrays, most
         )

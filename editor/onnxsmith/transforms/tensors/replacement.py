@@ -5,8 +5,8 @@ from typing import Annotated
 
 from onnxsmith.formats.npy import read_npy
 from onnxsmith.model import DType, Edit, dtype_name
-from onnxsmith.model.storage import same_content
 from onnxsmith.transforms import Option, Report, ScopeRef, transform
+from onnxsmith.transforms.rewriting.values import same_values
 from onnxsmith.transforms.tensors.conversion import converted
 from onnxsmith.transforms.tensors.slots import TensorAttribute, TensorName, find_slot
 
@@ -36,7 +36,6 @@ def replace_tensor(
         report.notes += [f"Converted from {source} to {dtype_name(old.dtype)}.", *notes]
     if new.dims != old.dims:
         report.notes.append(f"The shape changed from {list(old.dims)} to {list(new.dims)}.")
-    alike = (new.dtype, new.dims, new.strings) == (old.dtype, old.dims, old.strings)
-    if not (alike and same_content(new.data or b"", old.data or b"")):
+    if not same_values(new, old):
         slot.put(new)
     return report

@@ -1,11 +1,11 @@
 """Making a function of some nodes, and putting a function’s body in the place of its calls."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Annotated
 
 from onnxsmith.analysis.problems import listed, quoted
 from onnxsmith.errors import Error
-from onnxsmith.model import Attribute, Chunked, Edit, Function, Graph, GraphEdit, Node, Opset, Scope
+from onnxsmith.model import Attribute, Chunked, Edit, Function, GraphEdit, Node, Opset, Scope
 from onnxsmith.model.graph import plain_domain
 from onnxsmith.model.rewrite import fresh_node
 from onnxsmith.model.text import counted
@@ -14,7 +14,7 @@ from onnxsmith.schemas.catalogue import versions_of
 from onnxsmith.schemas.schema import is_standard
 from onnxsmith.transforms import Option, Report, Role, Selection, transform
 from onnxsmith.transforms.cutting.region import is_needed_outside, results_of
-from onnxsmith.transforms.opsets.ir_versions import set_ir_version
+from onnxsmith.transforms.opsets.ir_versions import IR_WITH_FUNCTION_TYPES, require_ir_for_function
 from onnxsmith.transforms.rewriting.calls import (
     called_functions,
     changed_meanings,
@@ -22,11 +22,9 @@ from onnxsmith.transforms.rewriting.calls import (
     remove_uncalled,
 )
 from onnxsmith.transforms.rewriting.refusal import named
-from onnxsmith.transforms.rewriting.relabelling import nested_graphs
+from onnxsmith.transforms.rewriting.relabelling import nested_nodes
 from onnxsmith.transforms.rewriting.values import bound_names, downstream, find_selection
 
-_IR_WITH_FUNCTIONS = 8
-_IR_WITH_FUNCTION_TYPES = 10
 _MOST_NODES = 5_000_000  # a few functions that each call the next twice stand for any number
 
 
@@ -53,20 +51,13 @@ def make_function(
     if not outputs:
         raise Error("These nodes make no value that the function could return.")
     _refuse_detours(scope, inputs, made)
-    if overloaded := next((node for node in _within(inside) if node.overload), None):
-        raise Error(
-            f"{quoted(overloaded.label)} calls an overload, which onnxruntime cannot find from "
-            "inside a function. Inline that call first."
-        )
+    _refuse_unloadable(inside)
     report = Report(f"Made function {name} of {counted(len(inside), 'node')}")
-    if edit.model.ir_version < _IR_WITH_FUNCTIONS:
-        report.notes.append(f"Functions need IR {_IR_WITH_FUNCTIONS}, so that was raised.")
-        report.notes += set_ir_version(edit, _IR_WITH_FUNCTIONS)
     hidden = made.keys() - set(outputs)
-    typed = edit.model.ir_version >= _IR_WITH_FUNCTION_TYPES
-    references = {a.ref_attr_name: a.kind for n in _within(inside) for a in n.attributes}
+    typed = edit.model.ir_version >= IR_WITH_FUNCTION_TYPES
+    references = {a.ref_attr_name: a.kind for n in nested_nodes(inside) for a in n.attributes}
     references.pop("", None)
-    domains = dict.fromkeys(plain_domain(node.domain) for node in _within(inside))
+    domains = dict.fromkeys(plain_domain(node.domain) for node in nested_nodes(inside))
     function = Function(
         name,
         domain,
@@ -86,6 +77,7 @@ def make_function(
     caller = scope.function
     functions.insert(functions.index(caller) if caller else len(functions), function)
     edit.update(functions=tuple(functions))
+    report.notes = require_ir_for_function(edit, function)
     report.changed, report.created = [node.label for node in inside], [call.id]
     return report
 
@@ -111,9 +103,20 @@ def _refuse_detours(scope: Scope, inputs: list[str], made: Iterable[str]) -> Non
             )
 
 
-def _within(nodes: Sequence[Node]) -> Iterator[Node]:
-    for graph in nested_graphs(Graph(nodes=Chunked(nodes))):
-        yield from graph.nodes
+def _refuse_unloadable(nodes: list[Node]) -> None:
+    for node in nested_nodes(nodes):
+        if node.overload:
+            raise Error(
+                f"{quoted(node.label)} calls an overload, which onnxruntime cannot find from "
+                "inside a function. Inline that call first."
+            )
+        # onnxruntime infers the dtype of the scale for its result. It overrules that in a graph,
+        # but in a function it takes it for an error.
+        if (node.domain, node.op_type) == ("com.microsoft", "QLinearConcat"):
+            raise Error(
+                f"{quoted(node.label)} is a QLinearConcat, which onnxruntime cannot load inside "
+                "a function. Leave that node out."
+            )
 
 
 def _with_own_constants(scope: Scope, nodes: list[Node]) -> list[Node]:
@@ -211,7 +214,7 @@ def _prepare(scope: GraphEdit, function: Function, call: Node) -> None:
                 f"{start} the default of {quoted(attribute.name)} would be lost. "
                 "Inline the function around it first."
             )
-    body = list(_within(function.nodes))
+    body = list(nested_nodes(function.nodes))
     used = {plain_domain(node.domain) for node in body}
     for opset in function.opsets:
         if (domain := plain_domain(opset.domain)) in used:

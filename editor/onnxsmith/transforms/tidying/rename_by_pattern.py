@@ -7,9 +7,9 @@ from typing import Annotated, Literal
 from onnxsmith.analysis.problems import quoted
 from onnxsmith.errors import Error
 from onnxsmith.model import Edit, Model, Scopes
-from onnxsmith.model.text import counted
 from onnxsmith.progress import checkpoint
 from onnxsmith.transforms import Option, Report, transform
+from onnxsmith.transforms.report import counts_text
 from onnxsmith.transforms.rewriting.refusal import refusal
 from onnxsmith.transforms.rewriting.relabelling import family_of, node_names, relabel, value_names
 
@@ -123,6 +123,5 @@ def rename_by_pattern(
         ]
         raise refusal("Nothing was renamed:", reasons)
     relabel(edit, plan.values, plan.nodes)
-    counts = (("value", len(plan.values)), ("node", len(plan.nodes)))
-    summary = " and ".join(counted(number, noun) for noun, number in counts if number)
+    summary = counts_text({"value": len(plan.values), "node": len(plan.nodes)})
     return Report(f"Renamed {summary}", [f"{kind} {old} → {new}" for kind, old, new in plan.rows()])

@@ -70,7 +70,7 @@ def strip(
     parts = [part for part, wanted in chosen.items() if wanted]
     if not parts:
         raise Error("Choose at least one thing to strip.")
-    report = Report(f"Stripped {', '.join(parts)}")
+    report = Report("Stripped " + " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]])))
     _number_values(edit, report, inner=names, interface=interface)
     _number_symbols(edit, inner=names, interface=interface)
     if names:
