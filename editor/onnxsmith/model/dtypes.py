@@ -88,6 +88,7 @@ _BY_NAME = {
 ALL_DTYPES = tuple(dtype for dtype in DType if dtype)
 FLOATS = frozenset(dtype for dtype in ALL_DTYPES if "float" in _NAMES[dtype])
 INTEGERS = frozenset(dtype for dtype in ALL_DTYPES if "int" in _NAMES[dtype])
+COMPLEX_PARTS: dict[int, int] = {DType.COMPLEX64: DType.FLOAT, DType.COMPLEX128: DType.DOUBLE}
 
 
 def dtype_name(code: int) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -159,9 +159,10 @@ class Opset(Record):
     version: int = 0
 
 
-def opset_version(opsets: Iterable[Opset], domain: str = "") -> int | None:
+def opset_version(opsets: Sequence[Opset], domain: str = "") -> int | None:
+    """Of two imports of one domain the last counts, as in onnx and onnxruntime."""
     wanted = plain_domain(domain)
-    return next((each.version for each in opsets if plain_domain(each.domain) == wanted), None)
+    return next((o.version for o in reversed(opsets) if plain_domain(o.domain) == wanted), None)
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,7 +10,7 @@ from onnxsmith.builder import Builder, Value
 from onnxsmith.builder.idioms import join_last, positive_axis, saturated
 from onnxsmith.errors import Error
 from onnxsmith.formats.paddle.program import ABSENT, DTYPES_BY_NAME, Operation
-from onnxsmith.model import DType
+from onnxsmith.model.dtypes import COMPLEX_PARTS
 
 if TYPE_CHECKING:
     from onnxsmith.formats.paddle.translation import Translation
@@ -43,7 +43,6 @@ C = TypeVar("C", bound=Converter)
 
 CONVERTERS: dict[str, Converter] = {}
 COMPLEX_CONVERTERS: dict[str, Converter] = {}  # for a complex operand or result
-COMPLEX_PARTS: dict[int, int] = {DType.COMPLEX64: DType.FLOAT, DType.COMPLEX128: DType.DOUBLE}
 LARGEST_COUNT = 1 << 16
 _NOT_COMPLEX = "This operator is converted for real numbers only, and these are complex."
 _REQUIRED: Any = object()

@@ -6,7 +6,6 @@ from onnxsmith.builder import Builder, Value
 from onnxsmith.builder.idioms import filled, select, zero
 from onnxsmith.formats.paddle.call import (
     COMPLEX_CONVERTERS,
-    COMPLEX_PARTS,
     CONVERTERS,
     Call,
     Complex,
@@ -18,6 +17,7 @@ from onnxsmith.formats.paddle.call import (
 from onnxsmith.formats.paddle.operators.arithmetic import angle_of
 from onnxsmith.formats.paddle.operators.linear_algebra import matrix_product
 from onnxsmith.model import DType
+from onnxsmith.model.dtypes import COMPLEX_PARTS
 
 # These treat the two parts alike, and neither part bears on the other.
 _PART_BY_PART = (

@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 from onnxsmith.builder import Builder
-from onnxsmith.formats.paddle.call import COMPLEX_PARTS, Call, Complex, Item, Results, converts
+from onnxsmith.formats.paddle.call import Call, Complex, Item, Results, converts
 from onnxsmith.model import Size, Sizes
+from onnxsmith.model.dtypes import COMPLEX_PARTS
 
 
 def _size_names(op: Call, name: str, shape: Sizes) -> list[Size]:
