@@ -1,5 +1,8 @@
 """The failures that onnxsmith expects and explains."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class Error(Exception):
     """Something could not be done. The message names the cause, in the user's words."""
@@ -27,3 +30,12 @@ class NeedsConsent(Error):
 def describe_os_error(error: OSError) -> str:
     """The system's reason without its error number."""
     return error.strerror or str(error)
+
+
+@contextmanager
+def os_errors(action: str) -> Iterator[None]:
+    """Turn the system's refusal into "Cannot ACTION: its reason."."""
+    try:
+        yield
+    except OSError as error:
+        raise Error(f"Cannot {action}: {describe_os_error(error)}.") from error

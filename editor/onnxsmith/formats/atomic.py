@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from onnxsmith.errors import Error, describe_os_error
+from onnxsmith.errors import Error, os_errors
 from onnxsmith.model.storage import SourceFile
 
 _FLUSH_STEP = 4 << 20
@@ -28,15 +28,6 @@ def remove_leftovers(target: Path) -> None:
         with suppress(OSError):
             if time.time() - path.stat().st_mtime > _ABANDONED_AFTER:
                 path.unlink()
-
-
-@contextmanager
-def explained(target: Path) -> Iterator[None]:
-    """Turn the system's refusal into an error that names the file."""
-    try:
-        yield
-    except OSError as error:
-        raise Error(f"Cannot write {target}: {describe_os_error(error)}.") from error
 
 
 def check_target(target: Path) -> None:
@@ -103,7 +94,7 @@ def put_in_place(finished: Path, target: Path) -> None:
 @contextmanager
 def atomic_file(target: Path) -> Iterator[BinaryIO]:
     """A file that takes the place of `target` when the block ends well, and otherwise vanishes."""
-    with explained(target):
+    with os_errors(f"write {target}"):
         check_target(target)
         temporary = temporary_name(target)
         try:

@@ -12,7 +12,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.lib import format as npy
 
-from onnxsmith.errors import Error, describe_os_error
+from onnxsmith.errors import Error, os_errors
 from onnxsmith.formats.atomic import atomic_file
 from onnxsmith.model import Array, DType, Tensor, dtype_of, numpy_dtype
 from onnxsmith.model.dtypes import INTEGERS, bit_width
@@ -60,25 +60,20 @@ def _write(file: IO[bytes], tensor: Tensor, name: str) -> None:
 
 def read_npy(path: Path, like: Tensor | None = None) -> Tensor:
     """The file's array, under the name and description of `like`."""
-    try:
-        with path.open("rb") as file:
-            return _read(file, path.name, os.fstat(file.fileno()).st_size, like or Tensor())
-    except OSError as error:
-        raise Error(f"Cannot read {path}: {describe_os_error(error)}.") from error
+    with os_errors(f"read {path}"), path.open("rb") as file:
+        return _read(file, path.name, os.fstat(file.fileno()).st_size, like or Tensor())
 
 
 def read_npz(path: Path) -> dict[str, Tensor]:
     tensors = {}
     try:
-        with zipfile.ZipFile(path) as archive:
+        with os_errors(f"read {path}"), zipfile.ZipFile(path) as archive:
             _check_archive(archive.infolist(), path)
             for member in archive.infolist():
                 with archive.open(member) as file:
                     title = f"“{member.filename}” in {path.name}"
                     name = member.filename.removesuffix(".npy")
                     tensors[name] = _read(file, title, member.file_size, Tensor(name))
-    except OSError as error:
-        raise Error(f"Cannot read {path}: {describe_os_error(error)}.") from error
     except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError):
         raise Error(f"{path.name} is not a .npz file, or it is damaged.") from None
     return tensors

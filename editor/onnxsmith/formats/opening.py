@@ -8,17 +8,10 @@ from importlib import import_module
 from pathlib import Path
 
 from onnxsmith import extensions
-from onnxsmith.errors import Cancelled, Error, NeedsConsent, describe_os_error
+from onnxsmith.errors import Cancelled, Error, NeedsConsent, os_errors
+from onnxsmith.formats.content import head_text, read_head, text_of
 from onnxsmith.formats.disk import take_stamps
-from onnxsmith.formats.importer import (
-    Importer,
-    Opened,
-    OpenOptions,
-    guarded,
-    head_text,
-    read_head,
-    text_of,
-)
+from onnxsmith.formats.importer import Importer, Opened, OpenOptions, guarded
 from onnxsmith.formats.onnx.binary import IR_VERSION_KEY, NotOnnx, read_binary
 from onnxsmith.formats.onnx.external import ExternalFiles
 from onnxsmith.formats.onnx.text import SUFFIXES, Form, detect_form, parse_text
@@ -64,9 +57,10 @@ def added_importers() -> dict[str, Importer]:
 
 def open_model(path: Path, options: OpenOptions | None = None) -> Opened:
     path = path.absolute()  # not resolved: in a download cache the data lies beside the link
-    try:
+    with os_errors(f"open {path}"):
         if path.is_dir():
             path = _only_model(path)
+    with os_errors(f"open {path}"):
         try:
             stamps = take_stamps([path])
             opened = _open_file(path, options or OpenOptions())
@@ -75,8 +69,6 @@ def open_model(path: Path, options: OpenOptions | None = None) -> Opened:
             raise
         except Error as error:
             raise Error(f"Cannot open {path}. {error}") from error
-    except OSError as error:
-        raise Error(f"Cannot open {path}: {describe_os_error(error)}.") from error
 
 
 def refuse_other_opset(opened: Opened, opset: int | None) -> None:

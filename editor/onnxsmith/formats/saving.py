@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from onnxsmith.errors import Cancelled, Error
-from onnxsmith.formats.importer import OpenOptions, read_head
+from onnxsmith.formats.content import read_head
+from onnxsmith.formats.importer import OpenOptions
 from onnxsmith.formats.onnx.data_plan import Weights
 from onnxsmith.formats.onnx.save import Saved, save_onnx
 from onnxsmith.formats.onnx.text import Form, form_for

@@ -4,7 +4,7 @@ import re
 import zipfile
 from pathlib import Path
 
-from onnxsmith.formats.importer import head_text
+from onnxsmith.formats.content import head_text
 from onnxsmith.model.text import byte_size
 
 SAVING_FROM_DRAGON = "“Saving a graph from Dragon” in the manual (docs/dragon.md)"

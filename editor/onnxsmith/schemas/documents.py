@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from onnxsmith.errors import Error, describe_os_error
-from onnxsmith.formats.importer import text_of
+from onnxsmith.formats.content import text_of
 
 MOST_BYTES = 4_000_000
 DEEPEST = 24

@@ -7,7 +7,7 @@ from pathlib import Path
 from onnxsmith.errors import Error, describe_os_error
 from onnxsmith.folders import config_folder
 from onnxsmith.formats.atomic import atomic_file
-from onnxsmith.formats.importer import head_text
+from onnxsmith.formats.content import head_text
 from onnxsmith.model import Model
 from onnxsmith.schemas.documents import YAML_SUFFIXES, document_text, parse_document, read_text
 from onnxsmith.schemas.fields import document_of, schemas_from

@@ -9,8 +9,8 @@ import sys
 from pathlib import Path
 
 from onnxsmith.cli.terminal import say
-from onnxsmith.errors import Error
-from onnxsmith.formats.atomic import atomic_file, explained
+from onnxsmith.errors import Error, os_errors
+from onnxsmith.formats.atomic import atomic_file
 from onnxsmith.resources import resource
 
 _PLACES = {
@@ -53,7 +53,7 @@ def _on_linux(remove: bool) -> None:
     command = os.fsencode(" ".join(map(_quoted, _command())))
     for name, place in _PLACES.items():
         target = data / place / name
-        with explained(target):
+        with os_errors(f"write {target}"):
             if remove:
                 target.unlink(missing_ok=True)
                 continue

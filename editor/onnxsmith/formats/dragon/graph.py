@@ -8,9 +8,9 @@ from typing import Any
 from google.protobuf import message, text_format
 
 from onnxsmith.errors import Error
+from onnxsmith.formats.content import HEAD_SIZE, read_whole, text_of
 from onnxsmith.formats.dragon.files import HOW_TO_SAVE, is_text_graph
 from onnxsmith.formats.dragon.messages import graph_class
-from onnxsmith.formats.importer import HEAD_SIZE, read_whole, text_of
 from onnxsmith.formats.onnx.text import syntax_error
 from onnxsmith.model.text import decode_text
 

@@ -9,7 +9,7 @@ from itertools import count
 from pathlib import Path
 from typing import BinaryIO
 
-from onnxsmith.errors import Error
+from onnxsmith.errors import Error, os_errors
 from onnxsmith.formats import atomic
 from onnxsmith.formats.disk import Stamps, take_stamps
 from onnxsmith.formats.onnx.data_plan import (
@@ -45,7 +45,7 @@ class Saved:
 def save_onnx(
     model: Model, path: Path, weights: Weights, form: Form, locations_of: LocationReader
 ) -> Saved:
-    with atomic.explained(path):
+    with os_errors(f"write {path}"):
         return _Save(model, path, form, locations_of).run(weights)
 
 

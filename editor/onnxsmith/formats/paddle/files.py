@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from onnxsmith.errors import Error
-from onnxsmith.formats.importer import head_text, read_head
+from onnxsmith.formats.content import head_text, read_head
 
 PARAMETERS_SUFFIX = ".pdiparams"
 _OLD_SUFFIX = ".pdmodel"

@@ -11,7 +11,7 @@ from onnxsmith.builder import NEWEST_OPSET, Builder, build_model
 from onnxsmith.builder.opsets import at_sufficient_opset
 from onnxsmith.builder.portable import LAST_OPSET_WITH_ALL_KERNELS, without_kernel
 from onnxsmith.builder.values import is_anonymous
-from onnxsmith.errors import Cancelled, Error, NeedsConsent, describe_os_error
+from onnxsmith.errors import Cancelled, Error, NeedsConsent, os_errors
 from onnxsmith.formats.importer import Opened, OpenOptions
 from onnxsmith.formats.paddle.files import locate
 from onnxsmith.formats.paddle.fusion import fuse_biases
@@ -34,10 +34,8 @@ def import_model(path: Path, options: OpenOptions) -> Opened:
             f"A Paddle model can be imported at opsets {OLDEST_OPSET} to {NEWEST_OPSET}, not "
             f"{options.opset}."
         )
-    try:
+    with os_errors(f"read {path}"):
         program_path, parameters_path = locate(path.absolute())
-    except OSError as error:
-        raise Error(f"Cannot read {path}: {describe_os_error(error)}.") from error
     program = read_program(program_path)
     notes: list[str] = []
     marks: list[Entry] = []

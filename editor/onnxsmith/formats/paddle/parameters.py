@@ -5,8 +5,9 @@ import struct
 from pathlib import Path
 from typing import BinaryIO
 
-from onnxsmith.errors import Error, describe_os_error
-from onnxsmith.formats.importer import NO_WEIGHTS, read_head
+from onnxsmith.errors import Error, os_errors
+from onnxsmith.formats.content import read_head
+from onnxsmith.formats.importer import NO_WEIGHTS
 from onnxsmith.formats.paddle.program import DTYPES_BY_CODE, Region
 from onnxsmith.formats.strangers import describe_stranger
 from onnxsmith.model import Entry, Tensor, dtype_name
@@ -50,35 +51,32 @@ def without_data(expected: list[Tensor]) -> dict[str, Tensor]:
 
 def read_parameters(path: Path, expected: list[Tensor], program_name: str) -> dict[str, Tensor]:
     tensors = {}
-    try:
-        with path.open("rb") as file:
-            head = read_head(path)
-            if head and (stranger := describe_stranger(path, head)):
-                raise Error(f"{path.name} does not hold the parameters. {stranger}")
-            source = SourceFile(path.absolute(), os.fstat(file.fileno()))
-            for number, wanted in enumerate(expected):
-                advance("Reading parameters", number, len(expected))
-                which = f"parameter “{wanted.name}” ({number + 1} of {len(expected)})"
-                try:
-                    found = tensors[wanted.name] = _record(file, source, wanted)
-                except EOFError:
-                    raise Error(
-                        f"{path.name} is cut short: it ends before the end of {which}."
-                    ) from None
-                except ValueError as error:
-                    raise Error(
-                        f"{path.name} does not belong to {program_name}: {which} {error}."
-                    ) from None
-                if isinstance(found.data, Span):
-                    source.used.add((found.data.offset, found.data.length))
-            if extra := source.size - file.tell():
-                last = f"the last parameter, “{expected[-1].name}”"
+    with os_errors(f"read {path}"), path.open("rb") as file:
+        head = read_head(path)
+        if head and (stranger := describe_stranger(path, head)):
+            raise Error(f"{path.name} does not hold the parameters. {stranger}")
+        source = SourceFile(path.absolute(), os.fstat(file.fileno()))
+        for number, wanted in enumerate(expected):
+            advance("Reading parameters", number, len(expected))
+            which = f"parameter “{wanted.name}” ({number + 1} of {len(expected)})"
+            try:
+                found = tensors[wanted.name] = _record(file, source, wanted)
+            except EOFError:
                 raise Error(
-                    f"{path.name} does not belong to {program_name}: {extra:,} bytes follow {last}."
-                )
-            source.hold()
-    except OSError as error:
-        raise Error(f"Cannot read {path}: {describe_os_error(error)}.") from error
+                    f"{path.name} is cut short: it ends before the end of {which}."
+                ) from None
+            except ValueError as error:
+                raise Error(
+                    f"{path.name} does not belong to {program_name}: {which} {error}."
+                ) from None
+            if isinstance(found.data, Span):
+                source.used.add((found.data.offset, found.data.length))
+        if extra := source.size - file.tell():
+            last = f"the last parameter, “{expected[-1].name}”"
+            raise Error(
+                f"{path.name} does not belong to {program_name}: {extra:,} bytes follow {last}."
+            )
+        source.hold()
     return tensors
 
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from onnxsmith.errors import Error, describe_os_error
-from onnxsmith.formats.importer import read_head, read_json_bytes
+from onnxsmith.errors import Error, os_errors
+from onnxsmith.formats.content import HEAD_SIZE, read_json_bytes
 from onnxsmith.formats.strangers import describe_stranger
 from onnxsmith.model import DType, Sizes
 
@@ -84,13 +84,12 @@ class Operation:
 
 
 def read_program(path: Path) -> Program:
+    with os_errors(f"read {path}"):
+        data = read_json_bytes(path, _MOST_BYTES, _MOST_VALUES)
     try:
-        # Given bytes, it sees to a BOM and to UTF-16.
-        document = json.loads(read_json_bytes(path, _MOST_BYTES, _MOST_VALUES))
-    except OSError as error:
-        raise Error(f"Cannot read {path}: {describe_os_error(error)}.") from error
+        document = json.loads(data)  # given bytes, it sees to a BOM and to UTF-16
     except (ValueError, RecursionError) as error:
-        if stranger := describe_stranger(path, read_head(path)):
+        if stranger := describe_stranger(path, data[:HEAD_SIZE]):
             raise Error(f"{path.name} does not hold the graph. {stranger}") from error
         raise Error(f"{path.name} is cut short or is not valid JSON: {error}.") from error
     header = document.get("base_code") if isinstance(document, dict) else None

@@ -5,7 +5,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
-from onnxsmith.errors import Error, describe_os_error
+from onnxsmith.errors import Error, os_errors
+from onnxsmith.formats.content import read_whole
 from onnxsmith.formats.onnx.data_plan import Weights
 from onnxsmith.formats.onnx.text import Form
 
@@ -59,14 +60,11 @@ def read_about(folder: Path) -> About:
 def read_manifest(folder: Path) -> Manifest:
     path = folder / MANIFEST
     try:
-        if path.stat().st_size > _MOST_BYTES:
-            raise ValueError("it is too large")
-        stored = json.loads(path.read_bytes())
+        with os_errors(f"read {path}"):
+            stored = json.loads(read_whole(path, _MOST_BYTES))
         if _typed(stored["version"], int) > VERSION:
             raise Error(f"{path} was written by a newer onnxsmith. Recover it with that one.")
         return _manifest(stored)
-    except OSError as error:
-        raise Error(f"Cannot read {path}: {describe_os_error(error)}.") from error
     except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise damaged(folder, f"its manifest cannot be read ({error})") from error
 

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from onnxsmith.errors import os_errors
 from onnxsmith.formats import atomic
 from onnxsmith.formats.onnx.encode import encode
 from onnxsmith.formats.recovery.manifest import MANIFEST, About, Absence, File, Manifest, Stretch
@@ -31,7 +32,7 @@ class Recorder:
         blobs = [data for data in datas if isinstance(data, Blob)]
         sources = {source for blob in blobs if (source := _source(blob))}
         in_place = {source for source in sources if source.is_at(source.path)}
-        with atomic.explained(self.folder):
+        with os_errors(f"write {self.folder}"):
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._copy([blob for blob in blobs if _source(blob) not in in_place])
             draft = _Draft(self._copies)

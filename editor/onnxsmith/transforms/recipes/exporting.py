@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from onnxsmith.errors import Error
+from onnxsmith.errors import Error, os_errors
 from onnxsmith.formats import Weights, save_model
-from onnxsmith.formats.atomic import atomic_file, check_target, explained
+from onnxsmith.formats.atomic import atomic_file, check_target
 from onnxsmith.formats.onnx.encode import encode
 from onnxsmith.model import Model, Tensor
 from onnxsmith.model.rewrite import map_tensors
@@ -34,7 +34,7 @@ def export_script(history: History, path: Path) -> list[Path]:
 def _export(
     history: History, path: Path, text: Callable[[Sequence[Instruction]], str]
 ) -> list[Path]:
-    with explained(path):
+    with os_errors(f"write {path}"):
         check_target(path)
     storer, instructions = _Storer(path), []
     for step, report in history:
@@ -96,7 +96,7 @@ class _Storer:
                 digest.update(block)
         path = self._folder / f"{digest.hexdigest()[:12]}.onnx"
         if path not in self.written:
-            with explained(path):
+            with os_errors(f"write {path}"):
                 self._folder.mkdir(exist_ok=True)
             save_model(model, path, Weights.KEEP)
             self.written.append(path)

@@ -7,9 +7,8 @@ from pathlib import Path
 
 from PySide6.QtCore import QLockFile, QObject, QTimer
 
-from onnxsmith.errors import Error
+from onnxsmith.errors import Error, os_errors
 from onnxsmith.folders import state_folder
-from onnxsmith.formats import atomic
 from onnxsmith.formats.recovery import About, Recorder
 from onnxsmith.model import Model
 from onnxsmith.ui.document import Document
@@ -39,7 +38,7 @@ class Slot:
     @staticmethod
     def new() -> "Slot":
         root = recovery_folder()
-        with atomic.explained(root):
+        with os_errors(f"write {root}"):
             root.mkdir(mode=0o700, parents=True, exist_ok=True)
         slot = Slot(root / secrets.token_hex(8))
         if not slot.claim():
