@@ -18,6 +18,39 @@ def with_function(graph, function, opset=18):
     return parse(f'<ir_version: 10, {imports}> {graph} <domain: "local", {imports}> {function}')
 
 
+def looping(own, outer):
+    """Adds a value of the main graph to z twice, in a body whose input is called `own`."""
+    return f"""Loop(two, "", z) <body = b (int64 i, bool c, float[3] {own}) => (bool d, float[3] r)
+        {{ d = Identity(c)  r = Add({own}, {outer}) }}>"""
+
+
+@pytest.mark.parametrize(
+    ("nodes", "name", "options"),
+    [
+        (f"a = Identity(x)  y = {looping('x', 'a')}", "simplify", {}),
+        (f"a = Max(x, x)  b = Max(x, x)  k = Neg(a)  y = {looping('a', 'b')}", "simplify", {}),
+        (f"k = Add(x, w)  y = {looping('w', 'twin')}", "simplify", {}),
+        (f"a = Max(x, x)  y = {looping('k', 'a')}  k = Identity(a)", "simplify", {}),
+        (
+            f"h = Cast <to=10> (x)  a = Cast <to=1> (h)  y = {looping('h', 'a')}",
+            "to-float16",
+            {},
+        ),
+        (f"a = Abs(x)  y = {looping('x', 'a')}", "delete-nodes", {"nodes": "a", "reconnect": True}),
+    ],
+    ids=["no-op", "equal nodes", "equal weights", "an output's name", "idle cast", "reconnecting"],
+)
+def test_a_subgraph_does_not_capture_a_reader_that_is_rewired(nodes, name, options):
+    outputs = "float[3] y, float[3] k" if "k =" in nodes else "float[3] y"
+    model = parse(f"""g (float[3] x, float[3] z) => ({outputs})
+        <int64 two = {{2}}, float[3] w = {{1, -2, 3}}, float[3] twin = {{1, -2, 3}}>
+        {{ {nodes} }}""")
+    new, _ = outcome(name, model, **options)
+    assert new is not model
+    assert_valid(new)
+    np.testing.assert_equal(run(new, x=X, z=floats(10, 20, 30))[0], [12, 16, 36])
+
+
 def test_float16_does_not_cast_an_input_that_a_call_leaves_out():
     model = with_function(
         'g (float[3] x) => (float[3] y) <float top = {2}> { a = Neg(x)  y = local.F(a, "", top) }',
@@ -84,31 +117,21 @@ def test_a_transpose_that_must_stay_still_gets_the_old_layout():
     np.testing.assert_equal(run(onnxsmith.to_nhwc(edit.finish()), x=x)[0], -x)
 
 
-def contrib(node, kind):
-    return parse(f"""<ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
-        g ({kind}[2] x) => ({kind}[N] y) <float s = {{0.5}}, uint8 z = {{1}}>
-        {{ t = com.microsoft.{node}  y = Identity(t) }}""")
-
-
 def test_no_function_is_made_that_onnxruntime_cannot_load():
-    model = contrib("QLinearConcat <axis = 0> (s, z, x, s, z)", "uint8")
+    model = parse("""<ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
+        g (uint8[2] x) => (uint8[2] t) <float s = {0.5}, uint8 z = {1}>
+        { t = com.microsoft.QLinearConcat <axis = 0> (s, z, x, s, z) }""")
     with pytest.raises(onnxsmith.Error, match="cannot load inside a function"):
         onnxsmith.make_function(model, nodes=["t"], name="F")
 
 
 def test_an_output_that_inference_cannot_type_gets_its_rank_from_a_run():
-    model = parse("""<ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
-        g (float[2] x) => (float[2] y) {
-            t = com.microsoft.QuickGelu(x)  u = com.microsoft.QuickGelu(t)  y = Neg(u)
-        }""")
+    model = parse("""g (float[4] x) => (float[4] y) <int64[2] sizes = {2, 2}, float far = {1e9}> {
+        finite = Less(x, far)  first, second = Split <num_outputs = 2> (finite)
+        target = Compress(sizes, first)
+        t = Reshape(x, target)  y = Neg(x)
+    }""")
     new, report = outcome("add-output", model, value="t")
     assert_valid(new)
-    assert interface(new)["t"] == "float32[?]"
+    assert interface(new)["t"] == "float32[?, ?]"
     assert "a trial run did" in report
-
-
-def test_a_body_for_a_schema_leaves_the_weights_of_an_ir_3_model_constant():
-    model = parse("""<ir_version: 3, opset_import: ["" : 8]>
-        g (float[3] x, float[3] w) => (float[3] y) <float[3] w = {1, 2, 3}> { y = Mul(x, w) }""")
-    text = SCHEMA
-    assert list(interface(onnxsmith.register_schemas(model, text=text))) == ["x", "y"]

@@ -244,15 +244,27 @@ class GraphEdit(Scope):
         """Make the nodes that read each old value read the new one. Graph outputs stay."""
         if readers is None:
             readers = [node for name in names for node in self.consumers(name)]
+        self._make_room(names)
         current = [self._current(node_id) for node_id in dict.fromkeys(n.id for n in readers)]
         self.replace(*(renamed_node(node, names, outputs=False) for node in current))
 
     def rename(self, names: Mapping[str, str]) -> None:
-        """Rename values of this graph wherever they are mentioned. Clashes are not checked."""
+        """Rename values of this graph wherever they are mentioned.
+
+        A clash in this graph is not checked. In an inner one, that graph's value gives way.
+        """
+        self._make_room(names)
         self.set_graph(renamed_graph(self.graph, names))
         if self.model.training_info and self.place.owner is None and not self.function:
             infos = each(self.model.training_info, lambda info: self._rebound(info, names))
             self.edit.update(training_info=infos)
+
+    def _make_room(self, names: Mapping[str, str]) -> None:
+        """An inner graph's own value of a new name would hide the one that is meant."""
+        wanted = {new for old, new in names.items() if new != old}
+        for inner in list(self.inward())[1:] if wanted else ():
+            if hiding := wanted & inner.graph.defined_names():
+                inner.rename({name: self.edit.unique_name(name) for name in sorted(hiding)})
 
     def _rebound(self, info: TrainingInfo, names: Mapping[str, str]) -> TrainingInfo:
         """A binding maps an initializer to an output of the training graph or the main one."""

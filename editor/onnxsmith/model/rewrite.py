@@ -1,8 +1,8 @@
-"""Copies of records with some part changed. Each returns its argument if nothing changed."""
+"""Walks over nested records, and changed copies: the very same record if nothing changed."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -25,6 +25,22 @@ def changed(record: R, **fields: Any) -> R:
 def each(items: tuple[T, ...], function: Callable[[T], T]) -> tuple[T, ...]:
     mapped = tuple(map(function, items))
     return items if all(a is b for a, b in zip(items, mapped, strict=True)) else mapped
+
+
+def nested_graphs(*graphs: Graph) -> Iterator[Graph]:
+    """These graphs and all those inside them."""
+    pending = list(reversed(graphs))
+    while pending:
+        yield (graph := pending.pop())
+        pending += [g for node in graph.nodes if node.attributes for _, g in node.subgraphs()][::-1]
+
+
+def nested_nodes(nodes: Iterable[Node]) -> Iterator[Node]:
+    """These nodes, each followed by those in its subgraphs."""
+    for node in nodes:
+        yield node
+        for _, graph in node.subgraphs():
+            yield from nested_nodes(graph.nodes)
 
 
 def map_subgraphs(node: Node, function: Callable[[Graph], Graph]) -> Node:

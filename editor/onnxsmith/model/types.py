@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import TypeGuard
 
 from onnxsmith.errors import Error
 from onnxsmith.model.dtypes import DType, dtype_name
@@ -136,6 +137,11 @@ class ValueInfo(Record):
     type: Type | None = None
     doc_string: str = ""
     metadata: tuple[Entry, ...] = ()
+
+
+def is_fixed(size: Size) -> TypeGuard[int]:
+    """Some exporters write -1 for any size."""
+    return isinstance(size, int) and size >= 0
 
 
 def shape_text(shape: Iterable[Size]) -> str:

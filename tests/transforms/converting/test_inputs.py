@@ -96,7 +96,7 @@ def test_a_matrix_has_no_layout():
 def test_normalization_finds_the_channel_axis(channels_last):
     mean, std = floats(0.5, 0.4, 0.3), floats(0.2, 0.3, 0.4)
     model = onnxsmith.to_nhwc(cnn()) if channels_last else cnn()
-    new = onnxsmith.normalize_input(model, mean="0.5, 0.4,0.3", scale=2, std=std)
+    new = onnxsmith.normalize_input(model, mean="0.5, 0.4,0.3", scale="4/2", std=std)
     assert_valid(new)
     image, shape = feeds_for(model)["image"], (3,) if channels_last else (3, 1, 1)
     by_hand = (image - mean.reshape(shape)) * 2 / std.reshape(shape)
@@ -108,6 +108,7 @@ def test_normalization_finds_the_channel_axis(channels_last):
     [
         ({}, "Give a mean"),
         ({"std": 0}, "infinite"),
+        ({"scale": "1/0"}, "must be a number"),
         ({"mean": [1, 2]}, "no axis"),
         ({"mean": [1, 2, 3], "std": [1, 2]}, "one for each channel"),
     ],

@@ -39,7 +39,7 @@ def test_inputs_alone_keep_the_outputs_that_depend_on_them():
     graph = outcome.model.graph
     assert (names(graph.inputs), names(graph.outputs)) == (["a", "skip"], ["y"])
     assert not graph.initializers
-    assert "also need “skip”" in outcome.report.notes[0]
+    assert "need: “skip”" in outcome.report.notes[0]
     assert run(outcome.model, a=floats([1, 2]), skip=floats([1, 1]))[0].tolist() == [[3, 4]]
 
 

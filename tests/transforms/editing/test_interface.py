@@ -34,7 +34,7 @@ def test_a_value_without_a_type_is_exposed_all_the_same():
         g (float[2] x) => (float[2] y) { r = own.Unknown (x) y = Neg (r) }""")
     outcome = onnxsmith.add_output.run(model, {"value": "r"})
     assert outcome.model.graph.outputs[1].name == "r"
-    assert "could not be worked out" in outcome.report.notes[0]
+    assert "is not fully known" in outcome.report.notes[0]
 
 
 def test_the_main_graph_is_reordered_and_trimmed():

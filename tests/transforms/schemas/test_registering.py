@@ -74,6 +74,14 @@ def test_a_body_makes_the_operator_run_and_goes_with_its_schema():
     assert as_bytes(deregister_schemas(registered)) == as_bytes(model)
 
 
+def test_a_body_leaves_the_weights_of_an_ir_3_model_constant():
+    model = custom("""g (float[2] x, float[2] w) => (float[2] y) <float[2] w = {1, 2}> {
+        s = com.example.Scale <factor = 2.0> (x)  y = Mul(s, w) }""")
+    registered = register_schemas(replace(model, ir_version=3), text=scale_with(body="Y = Neg(X)"))
+    assert [info.name for info in registered.graph.inputs] == ["x"]
+    assert run(registered, x=floats(3, 4))[0].tolist() == [-3, -8]
+
+
 @pytest.mark.parametrize(
     ("body", "reason"),
     [

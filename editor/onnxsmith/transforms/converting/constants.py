@@ -11,6 +11,7 @@ from onnxsmith.errors import Error
 from onnxsmith.formats.npy import read_npy
 from onnxsmith.model import Edit, Tensor, Type, ValueInfo
 from onnxsmith.model.literals import parse_tensor
+from onnxsmith.model.types import is_fixed
 from onnxsmith.transforms import Option, Report, Role, transform
 from onnxsmith.transforms.converting.interface import tensor_type_of
 from onnxsmith.transforms.opsets.ir_versions import require_ir
@@ -69,7 +70,7 @@ def _shaped(tensor: Tensor, name: str, declared: Type) -> Tensor:
     shape = declared.shape
     if shape is None:
         return tensor
-    fixed = tuple(size for size in shape if isinstance(size, int) and size >= 0)
+    fixed = tuple(filter(is_fixed, shape))
     if not tensor.dims and fixed == shape and np.prod(fixed, dtype=float) <= _MOST_FILLED:
         return tensor.with_array(np.broadcast_to(tensor.array(), fixed))
     dims = (1,) * (len(shape) - len(tensor.dims)) + tensor.dims

@@ -68,7 +68,7 @@ def normalize_input(
     input: InputName = "",
     mean: Annotated[
         Sequence[float],
-        Option("Mean", "Subtracted first. For pixels up to 255, such as 123.7, 116.3, 103.5."),
+        Option("Mean", "Subtracted first. Such as 123.7, 116.3, 103.5."),
     ] = (),
     scale: Annotated[
         Sequence[float], Option("Scale", "Then it is multiplied by this, such as 1/255.")

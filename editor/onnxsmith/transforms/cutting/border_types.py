@@ -9,7 +9,8 @@ from onnxsmith.analysis.checks.interface import is_complete, lacks_rank
 from onnxsmith.analysis.problems import listed
 from onnxsmith.analysis.shapes import infer_types
 from onnxsmith.errors import Cancelled, Error
-from onnxsmith.model import Scope, Size, Type, dtype_of
+from onnxsmith.model import Scope, Type, dtype_of
+from onnxsmith.model.types import is_fixed
 from onnxsmith.transforms.rewriting.facts import Facts
 
 
@@ -30,13 +31,11 @@ def misfit(given: Type, wanted: Type) -> Literal["kind", "shape", "dtype"] | Non
     ours, theirs = given.shape, wanted.shape
     if ours is not None and theirs is not None:
         sizes = zip(ours, theirs, strict=False)
-        if len(ours) != len(theirs) or any(a != b and _fixed(a) and _fixed(b) for a, b in sizes):
+        if len(ours) != len(theirs) or any(
+            a != b and is_fixed(a) and is_fixed(b) for a, b in sizes
+        ):
             return "shape"
     return "dtype" if given.dtype and wanted.dtype and given.dtype != wanted.dtype else None
-
-
-def _fixed(size: Size) -> bool:
-    return isinstance(size, int) and size >= 0  # some exporters write -1 for any size
 
 
 def border_types(scope: Scope, names: Iterable[str]) -> dict[str, Type | None]:
@@ -72,7 +71,7 @@ def _with_stored_symbols(inferred: Type | None, stored: Type | None) -> Type | N
     if not (inferred and stored and inferred.shape and stored.shape) or misfit(inferred, stored):
         return inferred
     pairs = zip(inferred.shape, stored.shape, strict=True)
-    sizes = (old if isinstance(old, str) and not _fixed(new) else new for new, old in pairs)
+    sizes = (old if isinstance(old, str) and not is_fixed(new) else new for new, old in pairs)
     return stored.with_dtype(inferred.dtype).with_shape(sizes)
 
 

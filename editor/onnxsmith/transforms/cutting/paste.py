@@ -7,7 +7,7 @@ from onnxsmith.analysis.problems import listed
 from onnxsmith.errors import Error
 from onnxsmith.model import Chunked, Edit, Graph, GraphEdit, Model, Node, Scope, Scopes, ValueInfo
 from onnxsmith.model.order import depends_on
-from onnxsmith.model.rewrite import fresh_graph
+from onnxsmith.model.rewrite import fresh_graph, nested_graphs
 from onnxsmith.model.text import counted
 from onnxsmith.transforms import Report, ScopeRef, Selection, transform
 from onnxsmith.transforms.cutting.border_types import misfit, shown_types
@@ -18,7 +18,6 @@ from onnxsmith.transforms.rewriting.batch import add_constants
 from onnxsmith.transforms.rewriting.relabelling import (
     family_of,
     free_names,
-    nested_graphs,
     node_names,
     relabelled,
     rename_symbols,

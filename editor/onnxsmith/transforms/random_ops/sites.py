@@ -20,12 +20,11 @@ from onnxsmith.model import (
     ValueInfo,
 )
 from onnxsmith.model.record import new_id
-from onnxsmith.model.rewrite import changed, each, fresh_graph, map_subgraphs
+from onnxsmith.model.rewrite import changed, each, fresh_graph, map_subgraphs, nested_nodes
 from onnxsmith.progress import checkpoint
 from onnxsmith.transforms.random_ops import function as backing
 from onnxsmith.transforms.rewriting.batch import add_constants, stem
 from onnxsmith.transforms.rewriting.calls import resolved
-from onnxsmith.transforms.rewriting.relabelling import nested_nodes
 
 ATTRIBUTED = "AttributedRandomUniform"
 _MOST_COPIES = 2000

@@ -10,6 +10,7 @@ from onnxsmith.model.rewrite import (
     each,
     map_subgraphs,
     map_top_graphs,
+    nested_graphs,
     renamed_graph,
     renamed_node,
 )
@@ -22,22 +23,6 @@ def family_of(model: Model, function: Function | None = None) -> list[Graph]:
     """The outermost graphs that share their names: a function, or the main and training graphs."""
     training = (g for info in model.training_info for g in (info.initialization, info.algorithm))
     return [function.body] if function else [model.graph, *filter(None, training)]
-
-
-def nested_graphs(*graphs: Graph) -> Iterator[Graph]:
-    """These graphs and all those inside them."""
-    pending = list(reversed(graphs))
-    while pending:
-        yield (graph := pending.pop())
-        pending += [g for node in graph.nodes if node.attributes for _, g in node.subgraphs()][::-1]
-
-
-def nested_nodes(nodes: Iterable[Node]) -> Iterator[Node]:
-    """These nodes, each followed by those in its subgraphs."""
-    for node in nodes:
-        yield node
-        for _, graph in node.subgraphs():
-            yield from nested_nodes(graph.nodes)
 
 
 def value_names(*graphs: Graph) -> list[str]:

@@ -11,6 +11,7 @@ from onnxsmith.analysis.running.dimensions import Dimensions
 from onnxsmith.analysis.running.uses import required_inputs
 from onnxsmith.errors import Cancelled, Error
 from onnxsmith.model import Edit, Model, Scope, Size, Sizes
+from onnxsmith.model.types import is_fixed
 from onnxsmith.transforms.rewriting.facts import Facts
 from onnxsmith.transforms.rewriting.values import find_input
 from onnxsmith.transforms.shaping.following import Trail, follow
@@ -63,7 +64,7 @@ def _leading(model: Model, shapes: Mapping[str, Sizes], axis: int | None) -> tup
 def _axes_like(shape: Sizes, size: Size, axis: int) -> list[int]:
     """Those that could be the batch, the likeliest first."""
     found = [index for index, own in enumerate(shape) if own == size and not _is_nameless(own)]
-    if not found and not (isinstance(size, int) and size >= 0):
+    if not found and not is_fixed(size):
         return [axis] if axis < len(shape) and _is_nameless(shape[axis]) else []
     return sorted(found, key=lambda index: index != axis)
 

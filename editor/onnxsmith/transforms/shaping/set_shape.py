@@ -9,6 +9,7 @@ from onnxsmith.analysis.running.dimensions import Dimensions
 from onnxsmith.errors import Error
 from onnxsmith.model import Edit, Model, Scope, Size, Sizes
 from onnxsmith.model.literals import parse_shape, sizes_text
+from onnxsmith.model.types import is_fixed
 from onnxsmith.transforms import Option, Report, transform
 from onnxsmith.transforms.rewriting.recorded_shapes import inner_shape
 from onnxsmith.transforms.rewriting.refusal import refuse_new_errors
@@ -55,7 +56,7 @@ def set_shape(
         if name != info.name and not numbers.keys().isdisjoint(sizes)
     }
     set_input_shapes(edit, {info.name: new, **others})
-    only_fixes = old is None or (bool(pairs) and all(a == b or not _is_fixed(a) for a, b in pairs))
+    only_fixes = old is None or (bool(pairs) and all(a == b or not is_fixed(a) for a, b in pairs))
     reached = set() if only_fixes else downstream(edit.main, [info.name])
 
     def guess(scope: Scope, name: str, axis: int, recorded: Size) -> Size:
@@ -82,10 +83,6 @@ def _parsed(shape: str | Sequence[Size]) -> Sizes:
     if sizes is None:
         raise Error("Give a shape such as 1,3,H,W, or [] for a scalar.")
     return sizes
-
-
-def _is_fixed(size: Size) -> bool:
-    return isinstance(size, int) and size >= 0
 
 
 def _is_in_use(model: Model, symbol: str) -> bool:

@@ -7,7 +7,7 @@ from onnxsmith.analysis.problems import listed, quoted
 from onnxsmith.errors import Error
 from onnxsmith.model import Attribute, Chunked, Edit, Function, GraphEdit, Node, Opset, Scope
 from onnxsmith.model.graph import plain_domain
-from onnxsmith.model.rewrite import fresh_node
+from onnxsmith.model.rewrite import fresh_node, nested_nodes
 from onnxsmith.model.text import counted
 from onnxsmith.progress import checkpoint
 from onnxsmith.schemas.catalogue import versions_of
@@ -22,7 +22,6 @@ from onnxsmith.transforms.rewriting.calls import (
     remove_uncalled,
 )
 from onnxsmith.transforms.rewriting.refusal import named
-from onnxsmith.transforms.rewriting.relabelling import nested_nodes
 from onnxsmith.transforms.rewriting.values import bound_names, downstream, find_selection
 
 _MOST_NODES = 5_000_000  # a few functions that each call the next twice stand for any number
