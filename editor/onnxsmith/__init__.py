@@ -15,10 +15,10 @@ from onnxsmith.version import __version__
 
 if TYPE_CHECKING:
     from onnxsmith.analysis.problems import Problem
-    from onnxsmith.api import load, save
-    from onnxsmith.checking import check, export_schemas, register_with_onnx
+    from onnxsmith.api.checking import check, export_schemas, register_with_onnx
+    from onnxsmith.api.files import load, save
+    from onnxsmith.api.proving import compare, diff, profile, run
     from onnxsmith.model import Model
-    from onnxsmith.proving import compare, diff, profile, run
     from onnxsmith.transforms.converting.change_dtype import change_dtype
     from onnxsmith.transforms.converting.constants import constant_to_input, input_to_constant
     from onnxsmith.transforms.converting.narrowing import int64_to_int32
@@ -163,14 +163,11 @@ __all__ = [
 # Names are imported on first use, so that the window and the worker start quickly.
 # Those that are not listed here are transforms.
 _HOMES = {
-    **dict.fromkeys(("compare", "diff", "profile", "run"), "onnxsmith.proving"),
     "Model": "onnxsmith.model",
     "Problem": "onnxsmith.analysis.problems",
-    "check": "onnxsmith.checking",
-    "export_schemas": "onnxsmith.checking",
-    "register_with_onnx": "onnxsmith.checking",
-    "load": "onnxsmith.api",
-    "save": "onnxsmith.api",
+    **dict.fromkeys(("load", "save"), "onnxsmith.api.files"),
+    **dict.fromkeys(("check", "export_schemas", "register_with_onnx"), "onnxsmith.api.checking"),
+    **dict.fromkeys(("compare", "diff", "profile", "run"), "onnxsmith.api.proving"),
 }
 
 if not TYPE_CHECKING:

@@ -6,14 +6,13 @@ from pathlib import Path
 
 from onnxsmith.analysis.findings import find_problems
 from onnxsmith.analysis.problems import Problem
+from onnxsmith.api import PathLike
 from onnxsmith.model import Model
 from onnxsmith.schemas.files import export_registered
 from onnxsmith.schemas.onnx_registry import Registration
 from onnxsmith.schemas.stored import registered_schemas
 from onnxsmith.transforms.registry import as_model
 from onnxsmith.workers.skeleton import skeleton
-
-PathLike = str | os.PathLike[str]
 
 
 def check(model: Model, *, schemas: PathLike | Iterable[PathLike] = ()) -> list[Problem]:

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from onnxsmith.api import PathLike
 from onnxsmith.errors import Error
 from onnxsmith.formats import OpenOptions, Weights, open_model, save_model
 from onnxsmith.formats.onnx.proto import model_from_proto
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def load(
-    source: "str | os.PathLike[str] | onnx.ModelProto",
+    source: "PathLike | onnx.ModelProto",
     *,
     opset: int | None = None,
     placeholders: bool = False,
@@ -47,11 +48,13 @@ def load(
 
 def save(
     model: Model,
-    path: str | os.PathLike[str],
+    path: PathLike,
     *,
     weights: Literal["keep", "inline", "external"] = "keep",
 ) -> None:
     """Write the model atomically, with its external data. The extension chooses the form."""
+    if not isinstance(path, str | os.PathLike):
+        raise Error(f"Expected a path to save to, not a {type(path).__name__}.")
     if weights not in tuple(Weights):
         raise Error(f"weights must be one of {', '.join(Weights)}, not {weights!r}.")
     for note in save_model(as_model(model), Path(path), Weights(weights)).notes:

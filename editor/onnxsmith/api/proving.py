@@ -1,6 +1,5 @@
 """Running, comparing and profiling, as the Python API offers them."""
 
-import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -9,11 +8,10 @@ from onnxsmith.analysis.comparison import Comparison, Tolerance, compare_models
 from onnxsmith.analysis.diff import Difference, diff_models
 from onnxsmith.analysis.profiling import Profile, profile_run
 from onnxsmith.analysis.running import Settings, run_model
+from onnxsmith.api import PathLike
 from onnxsmith.model import Model, Scopes
 from onnxsmith.model.refs import find_value, split_names
 from onnxsmith.transforms.registry import as_model
-
-PathLike = str | os.PathLike[str]
 
 
 def _settings(provider: str, library: PathLike | None) -> Settings:
