@@ -111,7 +111,8 @@ class Builder:
         step = self._step(op_type, count, inputs, attributes)
         key = None
         if op_type not in _RANDOM:
-            key = op_type, count, tuple(step.inputs), _frozen(step.attributes)
+            settings = tuple((name, _hashable(each)) for name, each in step.attributes.items())
+            key = op_type, count, tuple(step.inputs), settings
             for block in self._open:
                 if known := block.known.get(key):
                     return list(known.outputs)
@@ -239,27 +240,15 @@ class Builder:
         step = self.raw("Loop", len(body.outputs) - 1, trips, condition, *start, body=body)
         for at, (result, (last, _)) in enumerate(zip(step.outputs, body.outputs[1:], strict=True)):
             result.dtype, result.is_sequence = last.dtype, last.is_sequence
-            shape = (
-                body.inputs[at + 2].shape
-                if at < len(start)
-                else None
-                if last.shape is None
-                else (None, *last.shape)
-            )
+            is_variable = at < len(start)  # the others are stacked, one row for each trip
+            stacked = None if last.shape is None else (None, *last.shape)
+            shape = body.inputs[at + 2].shape if is_variable else stacked
             if shape is not None:
                 result.refine(size if isinstance(size, int) else None for size in shape)
         return step.outputs
 
 
-def _frozen(attributes: dict[str, Any]) -> tuple[object, ...]:
-    return tuple(
-        (
-            name,
-            (value.dtype, value.tobytes())
-            if isinstance(value, np.ndarray)
-            else id(value)
-            if isinstance(value, Block | Tensor)
-            else repr(value),
-        )
-        for name, value in attributes.items()
-    )
+def _hashable(attribute: object) -> object:
+    if isinstance(attribute, np.ndarray):
+        return attribute.dtype, attribute.shape, attribute.tobytes()
+    return id(attribute) if isinstance(attribute, Block | Tensor) else repr(attribute)

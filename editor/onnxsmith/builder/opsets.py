@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, TypeVar
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from onnxsmith.builder.values import Step, Value
 from onnxsmith.errors import Error
@@ -12,7 +12,6 @@ from onnxsmith.model import DType
 if TYPE_CHECKING:
     from onnxsmith.builder.builder import Builder
 
-T = TypeVar("T")
 NEWEST_OPSET = 26
 
 # IR 3 would do up to opset 8, but it makes every initializer a graph input.
@@ -83,23 +82,6 @@ class OpsetTooLow(Error):
         super().__init__(f"{what} needs opset {needed} or later, but the opset is {opset}.")
         self.what = what
         self.needed = needed
-
-
-def at_sufficient_opset(build: Callable[[int], T], asked: int | None, default: int) -> T:
-    """If the opset is too low, go on at higher ones, to learn which serves the whole model.
-
-    That is an error if the opset was asked for.
-    """
-    opset, shortfall = asked or default, None
-    while True:
-        try:
-            result = build(opset)
-        except OpsetTooLow as error:
-            opset, shortfall = error.needed, error
-            continue
-        if shortfall and asked:
-            raise OpsetTooLow(shortfall.what, opset, asked)
-        return result
 
 
 def lowest_ir_version(opset: int, dtypes: Iterable[int] = ()) -> int:

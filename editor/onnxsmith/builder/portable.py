@@ -3,7 +3,6 @@
 from typing import Any
 
 from onnxsmith.builder import Builder, Operand, Value
-from onnxsmith.builder.finish import all_steps
 from onnxsmith.model import DType, dtype_name
 from onnxsmith.model.dtypes import FLOATS
 
@@ -23,16 +22,14 @@ _GROUPS: list[tuple[frozenset[DType], str]] = [
     (
         _FLOATS,
         "BatchNormalization Ceil Cos DeformConv DepthToSpace Exp Floor IsNaN LayerNormalization "
-        "Log "
-        "LogSoftmax MaxPool Reciprocal ReduceL2 ReduceLogSumExp Relu RoiAlign Round Shrink Sigmoid "
-        "Sin Softmax Sqrt Sum Tanh",
+        "Log LogSoftmax MaxPool Reciprocal ReduceL2 ReduceLogSumExp Relu RoiAlign Round Shrink "
+        "Sigmoid Sin Softmax Sqrt Sum Tanh",
     ),
     (
         _NUMBERS,
         "Abs Add ArgMax ArgMin Clip Div Einsum Greater GreaterOrEqual Less LessOrEqual MatMul "
-        "Max Min "
-        "Mod Mul Neg Pad Pow ReduceL1 ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum Sign "
-        "Sub TopK Where",
+        "Max Min Mod Mul Neg Pad Pow ReduceL1 ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum "
+        "Sign Sub TopK Where",
     ),
     (_NUMBERS - {DType.FLOAT16}, "CumSum Range"),
     (_MOST, "Equal Trilu"),
@@ -47,24 +44,6 @@ _DATA_SLOTS = {
     "Pad": (0, 2),
     "Where": (1, 2),
 }
-LAST_OPSET_WITH_ALL_KERNELS = 21
-_LATER_WITHOUT_KERNEL = frozenset(
-    {
-        "Multinomial",
-        "RandomNormal",
-        "RandomNormalLike",
-        "RandomUniform",
-        "RandomUniformLike",
-        "RoiAlign",
-    }
-)
-
-
-def without_kernel(b: Builder) -> list[str]:
-    """The operators in the graph that onnxruntime 1.32 has no kernel for at this opset."""
-    if b.opset <= LAST_OPSET_WITH_ALL_KERNELS:
-        return []
-    return sorted({step.op_type for step in all_steps(b.main)} & _LATER_WITHOUT_KERNEL)
 
 
 class PortableBuilder(Builder):

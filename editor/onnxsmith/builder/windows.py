@@ -23,6 +23,24 @@ def same_pads(b: Builder, x: Value, kernel: Sequence[int], strides: Sequence[int
     return b.sizes(total / 2, total - total / 2)
 
 
+def padded(b: Builder, x: Value, pads: Value) -> Value:
+    """`x` with the zeros that a convolution's `pads` would add."""
+    count = x.rank - 2
+    return b.op("Pad", x, b.sizes(0, 0, b.slice(pads, 0, 0, count), 0, 0, b.slice(pads, 0, count)))
+
+
+def conv_attributes(
+    kernel: list[int], strides: list[int], dilations: list[int], group: int
+) -> dict[str, Any]:
+    """Defaults are left out, so that a node shows what is special about it."""
+    return {
+        "kernel_shape": kernel or None,
+        "strides": strides if max(strides) > 1 else None,
+        "dilations": dilations if max(dilations) > 1 else None,
+        "group": group if group > 1 else None,
+    }
+
+
 @dataclass
 class Windows:
     kernel: list[int]
@@ -54,7 +72,7 @@ def place_windows(
     return Windows(kernel, strides, before, after, attributes if fits else None)
 
 
-def _padded(b: Builder, x: Value, before: Value, after: Value, fill: float) -> Value:
+def _bordered(b: Builder, x: Value, before: Value, after: Value, fill: float) -> Value:
     return b.op("Pad", x, b.sizes(0, 0, before, 0, 0, after), b.constant(saturated(fill, x.dtype)))
 
 
@@ -62,8 +80,8 @@ def max_pool(b: Builder, x: Value, windows: Windows) -> Value:
     if windows.attributes:
         return b.op("MaxPool", x, **windows.attributes)
     lowest = float(np.finfo(np.float16 if x.dtype == DType.FLOAT16 else np.float32).min)
-    padded = _padded(b, x, windows.before, windows.after, lowest)
-    return b.op("MaxPool", padded, kernel_shape=windows.kernel, strides=windows.strides)
+    bordered = _bordered(b, x, windows.before, windows.after, lowest)
+    return b.op("MaxPool", bordered, kernel_shape=windows.kernel, strides=windows.strides)
 
 
 def average_pool(b: Builder, x: Value, windows: Windows, exclusive: bool) -> Value:
@@ -75,7 +93,7 @@ def average_pool(b: Builder, x: Value, windows: Windows, exclusive: bool) -> Val
     if attributes and after.ints and counted.ints == after.ints and not attributes["ceil_mode"]:
         return b.op("AveragePool", x, count_include_pad=1, **attributes)
     kernel, strides = windows.kernel, windows.strides
-    y = b.op("AveragePool", _padded(b, x, before, after, 0), kernel_shape=kernel, strides=strides)
+    y = b.op("AveragePool", _bordered(b, x, before, after, 0), kernel_shape=kernel, strides=strides)
     shares = b.constant(1, x.dtype)
     for at, (reach, stride) in enumerate(zip(kernel, strides, strict=True)):
         size, pad = b.size(x, 2 + at), b.op("Gather", before, at)

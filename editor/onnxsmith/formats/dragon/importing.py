@@ -3,9 +3,14 @@
 from collections import Counter
 from pathlib import Path
 
-from onnxsmith.builder import NEWEST_OPSET, build_model
-from onnxsmith.builder.opsets import at_sufficient_opset
-from onnxsmith.errors import Error, describe_os_error
+from onnxsmith.builder import build_model
+from onnxsmith.builder.importing import (
+    at_sufficient_opset,
+    check_opset,
+    opset_notes,
+    precision_notes,
+)
+from onnxsmith.errors import Error, os_errors
 from onnxsmith.formats.dragon import operators  # noqa: F401 (registers the converters)
 from onnxsmith.formats.dragon.call import CONVERTERS, DTYPES
 from onnxsmith.formats.dragon.files import HOW_TO_SAVE, locate
@@ -16,31 +21,20 @@ from onnxsmith.formats.importer import Opened, OpenOptions
 from onnxsmith.model import Tensor, dtype_name
 
 OLDEST_OPSET = 13
-DEFAULT_OPSET = 17
 
 
 def import_model(path: Path, options: OpenOptions) -> Opened:
     """`path` is the graph, the workspace or their folder."""
-    if options.opset is not None and not OLDEST_OPSET <= options.opset <= NEWEST_OPSET:
-        raise Error(
-            f"A Dragon graph can be imported at opsets {OLDEST_OPSET} to {NEWEST_OPSET}, not "
-            f"{options.opset}."
-        )
-    try:
+    check_opset(options.opset, OLDEST_OPSET, "A Dragon graph")
+    with os_errors(f"read {path}"):
         graph_path, workspace = locate(path.absolute())
+    with os_errors(f"read {graph_path}"):
         graph = read_graph(graph_path)
+    with os_errors(f"read {workspace}"):
         tensors = read_workspace(workspace)
-    except OSError as error:
-        raise Error(f"Cannot read {error.filename or path}: {describe_os_error(error)}.") from error
     _refuse_gaps(graph, tensors, workspace)
-    b, notes = at_sufficient_opset(
-        lambda opset: translate(graph, tensors, opset), options.opset, DEFAULT_OPSET
-    )
-    if b.narrowed:
-        notes.append(
-            "These nodes compute float64 data in float32, as onnxruntime needs: "
-            f"{', '.join(sorted(b.narrowed))}."
-        )
+    b, notes = at_sufficient_opset(lambda opset: translate(graph, tensors, opset), options.opset)
+    notes += [*precision_notes(b), *opset_notes(b, options.opset)]
     if not graph.inputs:
         notes.append(f"The graph lists no inputs, so all its tensors are constants. {HOW_TO_SAVE}")
     name = graph_path.parent.name if graph_path.stem == "graph" else graph_path.stem

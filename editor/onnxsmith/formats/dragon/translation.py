@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
-from onnxsmith.builder import Builder, OpsetTooLow, Step, Value
+from onnxsmith.builder import Builder, Step, Value
+from onnxsmith.builder.importing import CONVERTER_FAULTS, located
 from onnxsmith.builder.portable import PortableBuilder
-from onnxsmith.errors import Cancelled, Error
+from onnxsmith.errors import Error
 from onnxsmith.formats.dragon.call import CONVERTERS, Call
 from onnxsmith.formats.dragon.graph import Graph
 from onnxsmith.model import Tensor
@@ -53,7 +54,6 @@ def _walk(
 
 def _convert(b: Builder, call: Call) -> None:
     operator, first_step = call.operator, len(b.main.steps)
-    who = f"The {operator.type} {operator.label}"
     try:
         returned = CONVERTERS[operator.type](b, call)
         call.results = [returned] if isinstance(returned, Value) else returned
@@ -61,16 +61,8 @@ def _convert(b: Builder, call: Call) -> None:
             raise Error(f"It has arguments that are not known: {', '.join(unknown)}.")
         if len(call.results) < len(operator.outputs):
             raise Error(f"It lists {len(operator.outputs)} outputs, but has {len(call.results)}.")
-    except OpsetTooLow as error:
-        raise OpsetTooLow(who, error.needed, b.opset) from error
-    except Cancelled:
-        raise
-    except Error as error:
-        raise Error(f"{who} cannot be imported. {error}") from error
-    except (LookupError, TypeError, ValueError, ArithmeticError) as error:
-        raise Error(
-            f"{who} cannot be imported: its inputs and arguments do not fit together ({error})."
-        ) from error
+    except CONVERTER_FAULTS as fault:
+        raise located(fault, f"The {operator.type} {operator.label}", b) from None
     if call.rehearsed:
         for value, twin in zip(call.results, call.rehearsed.results, strict=True):
             value.refine(twin.shape and [n if isinstance(n, int) else None for n in twin.shape])

@@ -1,15 +1,18 @@
 """From a pair of Paddle files to a finished model."""
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from onnxsmith.builder import NEWEST_OPSET, Builder, build_model
-from onnxsmith.builder.opsets import at_sufficient_opset
-from onnxsmith.builder.portable import LAST_OPSET_WITH_ALL_KERNELS, without_kernel
+from onnxsmith.builder import build_model
+from onnxsmith.builder.importing import (
+    at_sufficient_opset,
+    check_opset,
+    opset_notes,
+    precision_notes,
+)
 from onnxsmith.builder.values import is_anonymous
 from onnxsmith.errors import Cancelled, Error, NeedsConsent, os_errors
 from onnxsmith.formats.importer import Opened, OpenOptions
@@ -22,18 +25,13 @@ from onnxsmith.model import Entry, Model, Size, Tensor
 from onnxsmith.model.record import collector_paused
 
 OLDEST_OPSET = 11
-DEFAULT_OPSET = 17
 _NO_WEIGHTS = "This model has no weights: only its structure was imported, so it cannot run."
 
 
 @collector_paused()
 def import_model(path: Path, options: OpenOptions) -> Opened:
     """`path` is the program, the parameter file or their folder."""
-    if options.opset is not None and not OLDEST_OPSET <= options.opset <= NEWEST_OPSET:
-        raise Error(
-            f"A Paddle model can be imported at opsets {OLDEST_OPSET} to {NEWEST_OPSET}, not "
-            f"{options.opset}."
-        )
+    check_opset(options.opset, OLDEST_OPSET, "A Paddle model")
     with os_errors(f"read {path}"):
         program_path, parameters_path = locate(path.absolute())
     program = read_program(program_path)
@@ -57,32 +55,17 @@ def import_model(path: Path, options: OpenOptions) -> Opened:
     else:
         parameters = _parameters(parameters_path, expected, program_path) if expected else {}
     translation = _translated(program, parameters, options.opset)
-    notes += translation.notes
-    if narrowed := translation.b.narrowed:
-        notes.append(
-            "These operators compute float64 data in float32, as onnxruntime needs: "
-            f"{', '.join(sorted(narrowed))}."
-        )
+    notes += [*translation.notes, *precision_notes(translation.b)]
     model = _finished(translation, _model_name(program_path))
     model = replace(model, doc_string="\n".join(notes), metadata=tuple(marks))
     if expected and not options.without_weights and parameters_path.stem != program_path.stem:
         notes.append(f"The weights come from {parameters_path.name}.")
-    return Opened(model, program_path, notes=(*notes, *_opset_notes(translation.b, options.opset)))
+    return Opened(model, program_path, notes=(*notes, *opset_notes(translation.b, options.opset)))
 
 
 def _model_name(program: Path) -> str:
     is_generic = program.stem in ("inference", "model")
     return (program.parent.name if is_generic else program.stem) or "paddle"
-
-
-def _opset_notes(b: Builder, wanted: int | None) -> Iterator[str]:
-    if wanted is None and b.opset != DEFAULT_OPSET:
-        yield f"The model has opset {b.opset}, which some of its operators need."
-    if lacking := without_kernel(b):
-        yield (
-            f"onnxruntime 1.32 cannot run {', '.join(lacking)} at opset {b.opset}. "
-            f"It can up to opset {LAST_OPSET_WITH_ALL_KERNELS}."
-        )
 
 
 def _listed(counts: Counter[str]) -> str:
@@ -112,7 +95,7 @@ def _translated(program: Program, parameters: dict[str, Tensor], opset: int | No
         translation.run(program)
         return translation
 
-    return at_sufficient_opset(attempt, opset, DEFAULT_OPSET)
+    return at_sufficient_opset(attempt, opset)
 
 
 def _finished(translation: Translation, name: str) -> Model:

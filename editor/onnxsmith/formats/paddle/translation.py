@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Mapping
 
-from onnxsmith.builder import OpsetTooLow, Value
+from onnxsmith.builder import Value
+from onnxsmith.builder.importing import CONVERTER_FAULTS, located
 from onnxsmith.builder.portable import PortableBuilder
-from onnxsmith.errors import Cancelled, Error
+from onnxsmith.errors import Error
 from onnxsmith.formats.paddle.call import COMPLEX_CONVERTERS, CONVERTERS, Call, Converter, Item
 from onnxsmith.formats.paddle.operators.placeholder import placeholder
 from onnxsmith.formats.paddle.program import ABSENT, Declared, Operation, Program, Region
@@ -47,10 +48,6 @@ def unsupported_operators(program: Region) -> Counter[str]:
 def overwritten_operand(op: Operation) -> int:
     slot = _OVERWRITTEN.get(op.kind, 0 if op.kind.endswith("_") else None)
     return ABSENT if slot is None or slot >= len(op.operands) else op.operands[slot]
-
-
-class _Located(Error):
-    """The message names the operation already."""
 
 
 class Translation:
@@ -117,17 +114,8 @@ class Translation:
                     yielded = [self.read(each) for each in op.operands]
                 else:
                     self._convert(op)
-            except OpsetTooLow as error:
-                raise OpsetTooLow(_describe(op), error.needed, self.b.opset) from error
-            except (Cancelled, _Located):
-                raise
-            except Error as error:
-                raise _Located(f"{_describe(op)} cannot be imported. {error}") from error
-            except (LookupError, TypeError, ValueError, ArithmeticError, AttributeError) as error:
-                raise _Located(
-                    f"{_describe(op)} cannot be imported: its operands and attributes do not fit "
-                    f"together ({error})."
-                ) from error
+            except CONVERTER_FAULTS as fault:
+                raise located(fault, _describe(op), self.b) from None
         self.b.label = outer_label
         return yielded
 

@@ -64,14 +64,8 @@ def _geometry(op: Call, x: Value) -> tuple[dict[str, Any], list[int], list[int]]
     group = op.get("group", 1)
     if op.type == "DepthwiseConv":
         group = x.dims[1] if isinstance(x.dims[1], int) else op[1].dims[0]
-    attributes = {
-        "kernel_shape": kernel,
-        "strides": strides if max(strides) > 1 else None,
-        "dilations": gaps if max(gaps) > 1 else None,
-        "group": group if group > 1 else None,
-    }
     reaches = [(size - 1) * gap + 1 for size, gap in zip(kernel, gaps, strict=True)]
-    return attributes, reaches, strides
+    return windows.conv_attributes(kernel, strides, gaps, group), reaches, strides
 
 
 @converts("Conv", "DepthwiseConv")
@@ -85,8 +79,7 @@ def conv(b: Builder, op: Call) -> Value:
     elif pads.ints is not None:
         attributes["pads"] = pads.ints if any(pads.ints) else None
     else:
-        count = len(strides)
-        x = b.op("Pad", x, b.sizes(0, 0, b.slice(pads, 0, 0, count), 0, 0, b.slice(pads, 0, count)))
+        x = windows.padded(b, x, pads)
     weights = _weights(b, op, _kernel(op))
     return op.own_layout(b.op("Conv", x, weights, op.optional(2), **attributes))
 

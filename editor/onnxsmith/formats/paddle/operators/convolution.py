@@ -1,13 +1,12 @@
 """Convolutions."""
 
 import math
-from typing import Any
 
 import numpy as np
 
 from onnxsmith.builder import Builder, Value
 from onnxsmith.builder.idioms import along, count_up, join_last
-from onnxsmith.builder.windows import transposed_conv
+from onnxsmith.builder.windows import conv_attributes, padded, transposed_conv
 from onnxsmith.formats.paddle.call import LARGEST_COUNT, Call, converts
 from onnxsmith.formats.paddle.operators.padding import spatial_pads
 
@@ -29,30 +28,17 @@ def _geometry(b: Builder, op: Call, x: Value) -> tuple[list[int], list[int], lis
     )
 
 
-def _attributes(
-    op: Call, kernel: list[int], strides: list[int], dilations: list[int]
-) -> dict[str, Any]:
-    """Defaults are left out, so that a node shows what is special about it."""
-    return {
-        "kernel_shape": kernel or None,
-        "strides": strides if max(strides) > 1 else None,
-        "dilations": dilations if max(dilations) > 1 else None,
-        "group": op.get("groups") if op.get("groups") > 1 else None,
-    }
-
-
 @converts("conv2d", "conv3d", "depthwise_conv2d")
 def conv(b: Builder, op: Call) -> Value:
     x = op.channels_first(op[0])
     kernel, strides, dilations, pads = _geometry(b, op, x)
-    attributes = _attributes(op, kernel, strides, dilations)
+    attributes = conv_attributes(kernel, strides, dilations, op.get("groups"))
     if pads.ints is not None:
         attributes["pads"] = pads.ints if any(pads.ints) else None
     elif all(size >= stride for size, stride in zip(kernel, strides, strict=True)):
         attributes["auto_pad"] = "SAME_UPPER"
     else:  # auto_pad would be negative here
-        count = len(kernel)
-        x = b.op("Pad", x, b.sizes(0, 0, b.slice(pads, 0, 0, count), 0, 0, b.slice(pads, 0, count)))
+        x = padded(b, x, pads)
     return op.own_layout(b.op("Conv", x, op[1], **attributes))
 
 
@@ -60,7 +46,7 @@ def conv(b: Builder, op: Call) -> Value:
 def conv_transpose(b: Builder, op: Call) -> Value:
     x = op.channels_first(op[0])
     kernel, strides, dilations, pads = _geometry(b, op, x)
-    attributes, count = _attributes(op, kernel, strides, dilations), len(strides)
+    attributes, count = conv_attributes(kernel, strides, dilations, op.get("groups")), len(strides)
     before, after = b.slice(pads, 0, 0, count), b.slice(pads, 0, count)
     extra = b.constant(op.get("output_padding") or [0] * count)
     wanted = b.sizes(op.get("output_size", [])) if op.item(2) is None else op.sizes(2)
