@@ -26,6 +26,11 @@ assert "PySide6" not in sys.modules
 """
 
 
+def test_saving_needs_a_path():
+    with pytest.raises(onnxsmith.Error, match="Expected a path"):
+        onnxsmith.save(onnxsmith.Model(), None)
+
+
 def test_a_script_needs_no_guard_and_imports_no_qt(tmp_path):
     (tmp_path / "script.py").write_text(SCRIPT)
     command = [sys.executable, "script.py", corpus_path("mlp")]

@@ -8,7 +8,7 @@ import onnx
 import onnxruntime
 
 from onnxsmith.builder import NEWEST_OPSET, OpsetTooLow
-from onnxsmith.builder.portable import LAST_OPSET_WITH_ALL_KERNELS
+from onnxsmith.builder.importing import LAST_OPSET_WITH_ALL_KERNELS
 from onnxsmith.formats import OpenOptions
 from onnxsmith.formats.paddle.importing import OLDEST_OPSET, import_model
 from onnxsmith.formats.paddle.program import read_program

@@ -14,7 +14,7 @@ DEFAULT_OPSET = 17
 # What a converter raises, or runs into when a file's operator makes no sense.
 CONVERTER_FAULTS = (Error, LookupError, TypeError, ValueError, ArithmeticError, AttributeError)
 
-_LAST_OPSET_WITH_ALL_KERNELS = 21
+LAST_OPSET_WITH_ALL_KERNELS = 21
 _LATER_WITHOUT_KERNEL = {
     "Multinomial",
     "RandomNormal",
@@ -75,10 +75,10 @@ def precision_notes(b: PortableBuilder) -> Iterator[str]:
 def opset_notes(b: Builder, asked: int | None) -> Iterator[str]:
     if asked is None and b.opset != DEFAULT_OPSET:
         yield f"The model has opset {b.opset}, which some of its operators need."
-    if b.opset <= _LAST_OPSET_WITH_ALL_KERNELS:
+    if b.opset <= LAST_OPSET_WITH_ALL_KERNELS:
         return
     if lacking := {step.op_type for step in all_steps(b.main)} & _LATER_WITHOUT_KERNEL:
         yield (
             f"onnxruntime 1.32 cannot run {', '.join(sorted(lacking))} at opset {b.opset}. "
-            f"It can up to opset {_LAST_OPSET_WITH_ALL_KERNELS}."
+            f"It can up to opset {LAST_OPSET_WITH_ALL_KERNELS}."
         )

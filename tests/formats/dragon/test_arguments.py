@@ -5,7 +5,7 @@ import pytest
 
 import onnxsmith
 from onnxsmith.model import Edit, Type
-from tests.support.dragon import CASES, imported, operator
+from tests.support.dragon import CASES, imported, operator, write_graph
 from tests.support.models import run
 
 X = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
@@ -130,6 +130,14 @@ def test_an_input_that_is_overwritten_in_place(tmp_path):
     model = imported(tmp_path, operators, {"x": X, "w": np.float32(2)}, outputs="x w w")
     assert [each.name for each in model.graph.outputs] == ["x_out", "w", "w_out"]
     np.testing.assert_array_equal(run(model, x=X), [(2 - X) * -X, 2 - X, 2 - X])
+
+
+def test_a_note_says_when_onnxruntime_lacks_an_operator_at_the_opset(tmp_path, caplog):
+    write_graph(tmp_path, [operator("RandomNormal", "x", "y")], {"x": X})
+    onnxsmith.load(tmp_path, opset=21)
+    assert not caplog.text
+    onnxsmith.load(tmp_path, opset=22)
+    assert "cannot run RandomNormal at opset 22" in caplog.text
 
 
 def test_random_operators_have_their_distributions(tmp_path):
