@@ -1,6 +1,7 @@
 """Write random one-operator models and Paddle's outputs for them. Run it with Paddle's Python."""
 
 import argparse
+import faulthandler
 import json
 import multiprocessing
 import os
@@ -20,6 +21,7 @@ import paddle
 from drawing import CASES, Draw
 
 ATTEMPTS = 4  # Paddle refuses some draws, such as a dtype that it has no kernel for
+PATIENCE = 30  # seconds for one case; some draws make Paddle hang
 
 
 def replace_operator(path: Path, old: str, new: str, attributes: dict[str, int]) -> None:
@@ -70,6 +72,7 @@ def record_all(work: list[tuple[str, int]], done: Any, seed: int, root: Path) ->
     while done.value < len(work):
         name, number = work[done.value]
         done.value += 1
+        faulthandler.dump_traceback_later(PATIENCE, exit=True)
         folder = root / f"{name}-{seed}-{number}"
         for attempt in range(ATTEMPTS):
             try:
