@@ -13,6 +13,7 @@ import pytest
 
 import onnxsmith
 from onnxsmith import Error
+from onnxsmith.cli import main
 from onnxsmith.formats import atomic
 from tests.support.files import copy_of, files_in, weights_of
 from tests.support.processes import python_environment
@@ -92,6 +93,28 @@ def test_a_full_disk_at_any_moment(name, failing, tmp_path, monkeypatch):
         onnxsmith.save(new, tmp_path / "elsewhere.onnx")
         assert state(onnxsmith.load(tmp_path / "elsewhere.onnx")) == state(new)
     assert failures
+
+
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_only_a_command_that_replaces_nothing_does_not_wait_for_the_disk(
+    name, tmp_path, monkeypatch
+):
+    source, flushed = copy_of(name, tmp_path / "source"), set()
+    monkeypatch.setattr(os, "fsync", lambda file: flushed.add(os.fstat(file).st_ino))
+
+    def unflushed(folder):
+        files = [path for path in folder.rglob("*") if path.is_file()]
+        return [path for path in files if path.stat().st_ino not in flushed]
+
+    by_command, by_function = tmp_path / "command", tmp_path / "function"
+    for folder in (by_command, by_function):
+        folder.mkdir()
+    command = ["randomize", str(source), "-o", str(by_command / "out.onnx"), "--seed"]
+    assert main([*command, "1"]) == 0
+    assert not flushed
+    assert main([*command, "2"]) == 0
+    onnxsmith.save(onnxsmith.load(source), by_function / "out.onnx")
+    assert unflushed(by_command) == unflushed(by_function) == []
 
 
 @posix_only

@@ -73,4 +73,5 @@ def add_writing_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def write_model(arguments: argparse.Namespace, model: Model) -> None:
-    warn(save_model(model, arguments.writing_path, Weights(arguments.writing_weights)).notes)
+    path, weights = arguments.writing_path, Weights(arguments.writing_weights)
+    warn(save_model(model, path, weights, reproducible=True).notes)

@@ -2,7 +2,6 @@
 
 import glob
 import os
-import secrets
 import shutil
 import sys
 import time
@@ -19,7 +18,7 @@ _ABANDONED_AFTER = 3600  # seconds
 
 
 def temporary_name(target: Path) -> Path:
-    return target.with_name(f".{target.name[:50]}.{secrets.token_hex(4)}.part")
+    return target.with_name(f".{target.name[:50]}.{os.urandom(4).hex()}.part")
 
 
 def remove_leftovers(target: Path) -> None:
@@ -40,8 +39,11 @@ def check_target(target: Path) -> None:
 
 
 @contextmanager
-def new_file(path: Path, like: Path) -> Iterator[BinaryIO]:
-    """Create a file with the permissions of `like`, and flush it to disk or else remove it."""
+def new_file(path: Path, like: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
+    """Create a file with the permissions of `like`, and write it whole or else remove it.
+
+    If `durable`, wait until it is on the disk, where a power cut cannot take it.
+    """
     with path.open("xb") as file:
         try:
             if like.is_file():
@@ -49,7 +51,9 @@ def new_file(path: Path, like: Path) -> Iterator[BinaryIO]:
                     shutil.copymode(like, path)
             yield file
             file.flush()
-            os.fsync(file.fileno())
+            if durable:
+                os.fsync(file.fileno())
+            file.close()  # a network folder may report a failed write only now
         except BaseException:
             with suppress(OSError):
                 file.close()
@@ -78,11 +82,11 @@ def release(path: Path) -> None:
             source.detach()
 
 
-def put_in_place(finished: Path, target: Path) -> None:
+def put_in_place(finished: Path, target: Path, *, durable: bool = True) -> None:
     """A link is replaced, never written through: its file may be a download cache's."""
     release(target)
     finished.replace(target)
-    if os.name == "posix":
+    if durable and os.name == "posix":
         with suppress(OSError):  # not every file system can flush a folder
             folder = os.open(target.parent, os.O_RDONLY)
             try:

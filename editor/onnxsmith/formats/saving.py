@@ -26,15 +26,26 @@ _OTHER_FORMATS = {
 
 
 def save_model(
-    model: Model, path: Path, weights: Weights = Weights.KEEP, form: Form | None = None
+    model: Model,
+    path: Path,
+    weights: Weights = Weights.KEEP,
+    form: Form | None = None,
+    *,
+    reproducible: bool = False,
 ) -> Saved:
-    """The form follows from the file name unless it is given."""
+    """The form follows from the file name unless it is given.
+
+    A `reproducible` model can be made again from files on disk. A power cut would lose nothing
+    then, so the save waits for the disk only if it replaces a file.
+    """
     if form is None and path.suffix.lower() in _OTHER_FORMATS:
         raise Error(
             f"A model is saved only as ONNX, not as {path.suffix}. Name the file {path.stem}.onnx."
         )
     form = form or form_for(path) or Form.BINARY
-    return save_onnx(model, path.absolute(), weights, form, _data_locations)
+    return save_onnx(
+        model, path.absolute(), weights, form, _data_locations, reproducible=reproducible
+    )
 
 
 def _data_locations(path: Path) -> set[str]:

@@ -1,7 +1,6 @@
 """Says what a file is when it is not a model that we can open, and what to do about it."""
 
 import re
-import zipfile
 from pathlib import Path
 
 from onnxsmith.formats.content import head_text
@@ -74,6 +73,8 @@ def _by_signature(path: Path, head: bytes) -> str | None:
 def _is_torch_archive(path: Path, head: bytes) -> bool:
     if b"data.pkl" in head:
         return True
+    import zipfile  # slow to import
+
     try:
         with zipfile.ZipFile(path) as archive:
             return any(name.endswith("data.pkl") for name in archive.namelist())

@@ -43,19 +43,29 @@ class Saved:
 
 
 def save_onnx(
-    model: Model, path: Path, weights: Weights, form: Form, locations_of: LocationReader
+    model: Model,
+    path: Path,
+    weights: Weights,
+    form: Form,
+    locations_of: LocationReader,
+    *,
+    reproducible: bool = False,
 ) -> Saved:
     with os_errors(f"write {path}"):
-        return _Save(model, path, form, locations_of).run(weights)
+        return _Save(model, path, form, locations_of, reproducible).run(weights)
 
 
 class _Save:
-    def __init__(self, model: Model, path: Path, form: Form, locations_of: LocationReader) -> None:
+    def __init__(
+        self, model: Model, path: Path, form: Form, locations_of: LocationReader, reproducible: bool
+    ) -> None:
         self.model = model
         self.path = path
         self.folder = path.parent
         self.form = form
         self.locations_of = locations_of
+        # A save takes only free names unless it replaces a model, whose data files it may replace.
+        self.durable = not reproducible or os.path.lexists(path)
         self.tensors = all_tensors(model)
         self.notes: list[str] = []
         self.written = self.total = 0
@@ -203,7 +213,7 @@ class _Save:
 
             def stage(target: Path, content: Iterable[Data]) -> Path:
                 temporary = atomic.temporary_name(target)
-                with atomic.new_file(temporary, target) as output:
+                with atomic.new_file(temporary, target, durable=self.durable) as output:
                     self._write(output, content)
                 cleanup.callback(temporary.unlink, missing_ok=True)
                 return temporary
@@ -222,7 +232,7 @@ class _Save:
                 interim = stage(self.path, self._encode(self._through(twins, places)))
             with monitored(None):  # past the point where cancelling could help
                 for target in staged.keys() - replaced:
-                    atomic.put_in_place(staged[target], target)
+                    atomic.put_in_place(staged[target], target, durable=self.durable)
                 if interim is not None:
                     atomic.put_in_place(interim, self.path)
                     finish = cleanup.pop_all()  # on a failure now, the model needs those files
@@ -231,7 +241,7 @@ class _Save:
                     atomic.put_in_place(final, self.path)
                     finish.close()
                 else:
-                    atomic.put_in_place(final, self.path)
+                    atomic.put_in_place(final, self.path, durable=self.durable)
 
     def _through(
         self, twins: dict[Path, Path], places: list[tuple[DataFile, str]]
