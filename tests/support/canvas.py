@@ -7,9 +7,7 @@ graph input or output stands for its box. Each helper first scrolls its target i
 import json
 
 from PySide6.QtCore import QMimeData, QPointF, Qt
-from PySide6.QtGui import QContextMenuEvent
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication
 
 from onnxsmith.layout.cards import HEADER
 from onnxsmith.layout.geometry import around, grown
@@ -17,7 +15,7 @@ from onnxsmith.layout.items import Item, Module, Role, ancestors
 from onnxsmith.layout.ports import ports_of
 from onnxsmith.model import Node
 from onnxsmith.ui.canvas.editing import OPERATOR_MIME
-from tests.support.window import LEFT, drop_data, settle
+from tests.support.window import LEFT, drop_data, right_click, settle
 
 NO_KEYS = Qt.KeyboardModifier.NoModifier
 SHIFT = Qt.KeyboardModifier.ShiftModifier
@@ -130,10 +128,7 @@ def double_click_node(window, node):
 def right_click_node(window, node):
     """Returns the context menu."""
     (at,) = in_view(window, node_point(window, node))
-    canvas = window.page.canvas
-    event = QContextMenuEvent(QContextMenuEvent.Reason.Mouse, at, canvas.mapToGlobal(at))
-    QApplication.sendEvent(canvas, event)
-    return QApplication.activePopupWidget()
+    return right_click(window.page.canvas, at)
 
 
 def drag(window, start, end, keys=NO_KEYS, release=True):

@@ -4,7 +4,7 @@ import time
 from contextlib import contextmanager
 
 from PySide6.QtCore import QCoreApplication, QEvent, QMimeData, QPointF, Qt, QTimer, QUrl
-from PySide6.QtGui import QDragEnterEvent, QDropEvent, QKeySequence
+from PySide6.QtGui import QContextMenuEvent, QDragEnterEvent, QDropEvent, QKeySequence
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication, QDialog, QFileDialog, QLineEdit, QMenu
 
@@ -119,12 +119,24 @@ def choose(window, *titles):
     menu = window.commands.menu(titles[0])
     menu.popup(window.mapToGlobal(window.rect().topLeft()))
     for title in titles[1:]:
-        action = next(each for each in menu.actions() if each.text() == title)
-        assert action.isEnabled(), f"{title} is disabled"
-        QTest.mouseClick(menu, LEFT, pos=menu.actionGeometry(action).center())
+        click_item(menu, title)
         if title is not titles[-1]:
             menu = next(each for each in window.findChildren(QMenu) if each.title() == title)
             wait_until(menu.isVisible)
+
+
+def right_click(widget, at):
+    """Returns the context menu."""
+    QTest.mouseClick(widget, Qt.MouseButton.RightButton, pos=at)
+    event = QContextMenuEvent(QContextMenuEvent.Reason.Mouse, at, widget.mapToGlobal(at))
+    QApplication.sendEvent(widget, event)
+    return QApplication.activePopupWidget()
+
+
+def click_item(menu, title):
+    action = next(each for each in menu.actions() if each.text().partition("\t")[0] == title)
+    assert action.isEnabled(), f"{title} is disabled"
+    QTest.mouseClick(menu, LEFT, pos=menu.actionGeometry(action).center())
 
 
 def press(window, keys):
