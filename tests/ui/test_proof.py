@@ -26,8 +26,10 @@ from tests.support.window import (
     answering,
     choose,
     click_button,
+    click_item,
     drop,
     press,
+    right_click,
     settle,
     show,
     shown_dialog,
@@ -125,6 +127,7 @@ def test_a_dimensions_field_sizes_the_run_and_the_outputs_can_be_saved(window, t
     settle(window)
     with np.load(tmp_path / "out.npz") as saved:
         assert saved["y"].shape == (12, 3)
+    assert window.banner.text == f"Wrote {tmp_path / 'out.npz'}."
     click_button(panel, "Clear")
     assert not panel.outputs.rows
 
@@ -142,6 +145,20 @@ def test_dropped_files_become_inputs_and_a_mismatch_is_explained(window, tmp_pat
     click_cell(panel.inputs, 0)
     QTest.keyClick(panel.inputs, Qt.Key.Key_Delete)
     assert panel.inputs.rows[0].source.startswith("seeded") and "Stale" in panel.status.text()
+
+
+def test_an_inputs_menu_loads_a_file_and_resets_it(window, tmp_path):
+    show(window, parse("g (float[2] a, float[2] b) => (float[2] y) { y = Add(a, b) }"))
+    np.save(tmp_path / "ones.npy", np.ones(2, np.float32))
+    table = window.show_panel("run").inputs
+    settle(window)
+    at = table.visualRect(table.cells.index(1, VALUES)).center()
+    with answering(tmp_path / "ones.npy"):
+        click_item(right_click(table.viewport(), at), "Load from File…")
+    settle(window)
+    assert [row.given for row in table.rows] == [False, True]
+    click_item(right_click(table.viewport(), at), "Reset")
+    assert [row.given for row in table.rows] == [False, False]
 
 
 def test_an_images_settings_are_shown_and_edited(window, tmp_path):
@@ -184,6 +201,29 @@ def test_feature_maps_turn_pages_and_mark_what_is_not_finite(qtbot):
     for odd in (np.zeros(9, bool), np.full((3, 3), np.inf), np.ones((2, 2, 3, 4, 5), np.complex64)):
         view.set_array(odd)
         assert not view.grab().isNull() and view.grid.images
+
+
+def test_a_map_that_is_shrunk_keeps_its_peaks_and_its_nan(qtbot):
+    view = MapView()
+    qtbot.addWidget(view)
+    values = np.zeros((700, 900), np.float32)
+    values[1, 1], values[301, 401], values[-1, -1] = -80, 80, np.nan
+    view.set_array(values)
+    (image,) = view.grid.images
+    places = (0, 0), (100, 100), (image.width() - 1, image.height() - 1), (50, 50)
+    colours = [image.pixelColor(*place).name() for place in places]
+    assert colours == ["#2166ac", "#b2182b", "#ff00ff", "#f7f7f7"]
+
+
+def test_a_call_carries_the_cost_of_the_functions_that_its_function_calls(window):
+    text = """<ir_version: 10, opset_import: ["" : 18, "local" : 1]>
+    g (float[4] x) => (float[4] y) { [call] y = local.Outer(x) }
+    <domain: "local", opset_import: ["" : 18]> Inner (a) => (b) { b = Neg(a) }
+    <domain: "local", opset_import: ["local" : 1]> Outer (a) => (b) { b = local.Inner(a) }"""
+    document = show(window, parse(text))
+    start(window, "profile")
+    badges = document.overlays["panel.profile"].badges
+    assert badges[document.model.graph.nodes[0].id].text == "100%"
 
 
 def test_a_runtime_error_and_the_first_nan_select_their_nodes(window):
@@ -304,6 +344,8 @@ def test_the_profile_sorts_leads_to_nodes_and_exports(window, tmp_path):
     inspector.pick(panel.grouping, "by operator type")
     with answering(tmp_path / "profile.csv"):
         click_button(panel, "Export CSV…")
+    settle(window)
+    assert window.banner.text == f"Wrote {tmp_path / 'profile.csv'}."
     with (tmp_path / "profile.csv").open(newline="") as file:
         assert {row["operator"]: row["parameters"] for row in csv.DictReader(file)} == {
             "Mul": "3",

@@ -1,10 +1,11 @@
 """The marks that problems leave on the canvas."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import TypeVar
 
+from onnxsmith.analysis.holders import Holders
 from onnxsmith.analysis.problems import Problem
 from onnxsmith.model import Model, Scopes
 from onnxsmith.ui.document import Badge, Overlay
@@ -43,34 +44,12 @@ def marks_of(model: Model, problems: Sequence[Problem]) -> Marks:
             marks.values.setdefault((problem.scope, problem.value), []).append(problem)
         if problem.scope in scopes and problem.scope != model.graph.id:
             by_scope.setdefault(problem.scope, []).append(problem)
-    holders = _holders(scopes) if by_scope else {}
-    for scope_id, inside in by_scope.items():
-        for node_id in _around(scope_id, holders):
-            marks.nodes.setdefault(node_id, []).extend(inside[: _MOST_IN_A_TIP + 1])
+    if by_scope:
+        holders = Holders(scopes)
+        for scope_id, inside in by_scope.items():
+            for node_id in holders.around(scope_id):
+                marks.nodes.setdefault(node_id, []).extend(inside[: _MOST_IN_A_TIP + 1])
     return marks
-
-
-def _holders(scopes: Scopes) -> dict[int, list[tuple[int, int]]]:
-    """For each graph, the nodes that hold or call it, each with the graph that it stands in."""
-    functions = {function.key: function.id for function in scopes.model.functions}
-    holders: dict[int, list[tuple[int, int]]] = {}
-    for graph_id, place in scopes.places.items():
-        if place.owner is not None and place.parent is not None:
-            holders.setdefault(graph_id, []).append((place.owner.id, place.parent))
-        for node in place.graph.nodes if functions else ():
-            if callee := functions.get((node.domain, node.op_type, node.overload)):
-                holders.setdefault(callee, []).append((node.id, graph_id))
-    return holders
-
-
-def _around(scope_id: int, holders: dict[int, list[tuple[int, int]]]) -> Iterator[int]:
-    pending, seen = [scope_id], {scope_id}
-    while pending:
-        for node_id, outer in holders.get(pending.pop(), ()):
-            yield node_id
-            if outer not in seen:
-                seen.add(outer)
-                pending.append(outer)
 
 
 def _badges(marked: dict[K, list[Problem]]) -> dict[K, Badge]:

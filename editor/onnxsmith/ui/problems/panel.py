@@ -78,7 +78,7 @@ class ProblemsPanel(QWidget):
                 [each for each in listed if wanted in str(each).casefold()] if wanted else listed
             )
         self.summary.setText(result.tally if live.is_current else "Checking…")
-        self.repair.setEnabled(any(problem.fix for problem in result.problems[:_MOST_SELECTED]))
+        self.repair.setEnabled(any(problem.fix for problem in result.problems))
         if result.failure:
             self.table.placeholder = f"The model could not be checked. {result.failure}"
         elif result.problems:

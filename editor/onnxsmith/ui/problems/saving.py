@@ -29,7 +29,7 @@ def confirm_save(window: Window, document: Document, path: Path) -> bool:
         window,
         f"The model has {counted(result.errors, 'error')}. Save it as {path.name} anyway?",
         "\n".join(lines),
-        ("Save Anyway", "Show Problems"),
+        ("Show Problems", "Save Anyway"),
     )
     if answer == "Show Problems":
         window.show_document(document)

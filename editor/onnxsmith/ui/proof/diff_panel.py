@@ -4,9 +4,10 @@ from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QLineEdit
 
 from onnxsmith.analysis.diff import Difference, diff_models, summary_of
+from onnxsmith.analysis.holders import Holders
 from onnxsmith.ui.document import Badge, Overlay
 from onnxsmith.ui.proof.pair_panel import PairPanel
-from onnxsmith.ui.proof.panel import holders, tint
+from onnxsmith.ui.proof.panel import tint
 from onnxsmith.ui.proof.references import Reference
 from onnxsmith.ui.proof.state import Task
 from onnxsmith.ui.proof.table import Column, Table
@@ -61,7 +62,7 @@ class DiffPanel(PairPanel):
         at_nodes: dict[int, list[Difference]] = {}
         at_values: dict[tuple[int, str], list[Difference]] = {}
         tints: dict[int, QColor] = {}
-        outer = holders(scopes)
+        graphs: set[int] = set()
         for each in self.task().result or ():
             if (site := each.site) is None:
                 continue
@@ -74,9 +75,11 @@ class DiffPanel(PairPanel):
                 if each.section == "weight":
                     for reader in scopes[site.graph].consumers(site.value):
                         tints.setdefault(reader.id, tint("warning", 0.6))
-            for scope in scopes[site.graph].outward():
-                for node in outer.get(scope.id, ()):
-                    tints.setdefault(node, tint("warning", 0.2))
+            graphs.add(site.graph)
+        holders = Holders(scopes)
+        for graph_id in graphs:
+            for node in holders.around(graph_id):
+                tints.setdefault(node, tint("warning", 0.2))
         return Overlay(
             tints,
             {node: _badge(listed) for node, listed in at_nodes.items()},

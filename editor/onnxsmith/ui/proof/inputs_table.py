@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QDragEnterEvent, QDragMoveEvent, QDropEvent, QKeyEvent
+from PySide6.QtGui import QContextMenuEvent, QDragEnterEvent, QDragMoveEvent, QDropEvent, QKeyEvent
+from PySide6.QtWidgets import QMenu
 
 from onnxsmith.analysis.running.dimensions import Dimensions
 from onnxsmith.analysis.running.images import Picture
@@ -62,6 +63,7 @@ _COLUMNS = (
 class InputsTable(Table):
     dropped = Signal(object, object)  # the paths, and the name of the input under them or None
     reset_asked = Signal(str)
+    file_asked = Signal()  # for the selected input
 
     def __init__(self) -> None:
         super().__init__("Inputs", _COLUMNS, sortable=False)
@@ -81,6 +83,18 @@ class InputsTable(Table):
         else:
             super().keyPressEvent(event)
 
+    def contextMenuEvent(self, event: QContextMenuEvent) -> None:
+        if not self.selectedIndexes():
+            return
+        row, cell = self.current, self.cells.index(self.currentIndex().row(), VALUES)
+        menu = QMenu(self)
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        menu.addAction("Type Values\tEnter", lambda: self.edit(cell))
+        menu.addAction("Load from File…", self.file_asked.emit)
+        reset = menu.addAction("Reset\tDel", lambda: self.reset_asked.emit(row.name))
+        reset.setEnabled(row.given)
+        menu.popup(event.globalPos())
+
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         self.dragMoveEvent(event)
 
@@ -92,5 +106,4 @@ class InputsTable(Table):
         event.setDropAction(Qt.DropAction.CopyAction)
         event.accept()
         paths, row = dropped_paths(event.mimeData()), self.indexAt(event.position().toPoint()).row()
-        aimed = row >= 0 and len(paths) == 1 and paths[0].suffix.lower() != ".npz"
-        self.dropped.emit(paths, self.rows[row].name if aimed else None)
+        self.dropped.emit(paths, self.rows[row].name if row >= 0 else None)

@@ -31,7 +31,12 @@ def is_input_file(path: Path) -> bool:
 
 
 def load_inputs(window: Window, paths: Sequence[Path], name: str | None = None) -> None:
-    """One after the other, so that the second does not take the input that the first has."""
+    """One after the other, so that the second does not take the input that the first has.
+
+    `name` is the input that the user points at. Several arrays go by their own names instead.
+    """
+    if len(paths) != 1 or paths[0].suffix.lower() == ".npz":
+        name = None
     proof = Proof.of(window.document)
     proof.unread += [(path, name) for path in paths]
     window.show_panel("run")

@@ -14,7 +14,8 @@ from onnxsmith.ui.theme import theme
 from onnxsmith.ui.widgets import label, tooltip
 
 _PAGE = 16  # maps
-_SAMPLES = 384  # along a side; a larger map is thinned out
+_SAMPLES = 256  # along a side; a larger map is shrunk
+_MOST_READ = 2**22  # values for one page; of more, only some rows and columns are looked at
 _FEW = 8  # values that need no picture
 _GAP = 3
 _HEIGHT = 190
@@ -35,6 +36,18 @@ def _image(fractions: Array, ramp: Array) -> QImage:
     return QImage(data, width, height, 3 * width, QImage.Format.Format_RGB888).copy()
 
 
+def _shrunk(matrix: Array, most_read: int) -> Array:
+    """Each block as its value farthest from 0, so that a lone peak or NaN still shows."""
+    while matrix.size > most_read:
+        matrix = matrix[::2] if matrix.shape[0] > matrix.shape[1] else matrix[:, ::2]
+    high = low = widened(matrix, dtype_of(matrix.dtype))
+    for axis, size in reversed(list(enumerate(matrix.shape))):
+        starts = np.arange(0, size, math.ceil(size / _SAMPLES))
+        high, low = np.maximum.reduceat(high, starts, axis), np.minimum.reduceat(low, starts, axis)
+    high, low = high.astype(np.float64), low.astype(np.float64)
+    return np.where(high > -low, high, low)
+
+
 class _Grid(QWidget):
     picked = Signal(int)  # the place of the map that was clicked
 
@@ -48,9 +61,7 @@ class _Grid(QWidget):
     def set_maps(self, maps: list[Array], titles: list[str]) -> None:
         """All on one scale, which has 0 in its middle if there are both signs."""
         self.maps, self.titles = maps, titles
-        strides = [math.ceil(size / _SAMPLES) for size in maps[0].shape]
-        thinned = np.stack([each[:: strides[0], :: strides[1]] for each in maps])
-        numbers = widened(thinned, dtype_of(thinned.dtype)).astype(np.float64)
+        numbers = np.stack([_shrunk(each, _MOST_READ // len(maps)) for each in maps])
         finite = numbers[np.isfinite(numbers)]
         low, high = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
         self._ramp = _SIGNED if low < 0 < high else _RISING

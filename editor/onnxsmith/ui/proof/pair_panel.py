@@ -1,6 +1,5 @@
 """What the panels that hold the model against another one share."""
 
-from onnxsmith.errors import Error
 from onnxsmith.ui.proof.panel import ProofPanel
 from onnxsmith.ui.proof.references import Reference, ReferenceBox
 from onnxsmith.ui.widgets import label
@@ -13,7 +12,7 @@ class PairPanel(ProofPanel):
         self.other = ReferenceBox(window)
         self.bar.addWidget(label("against", "muted"))
         self.bar.addWidget(self.other)
-        self.other.activated.connect(self._chose)
+        self.other.activated.connect(self.try_to_start)
         window.document_closed.connect(self.refresh)
 
     def start_against(self, reference: Reference) -> None:
@@ -24,12 +23,6 @@ class PairPanel(ProofPanel):
             self.start_against(reference)
         else:
             self.refresh()
-
-    def _chose(self) -> None:
-        try:
-            self.start()
-        except Error as error:
-            self.say(str(error), "error")
 
     def present(self) -> None:
         self.other.fill(self.task().reference)

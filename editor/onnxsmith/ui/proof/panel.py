@@ -1,5 +1,7 @@
 """What the four panels have in common: a button that starts the work, and a line about it."""
 
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import Signal
@@ -7,7 +9,6 @@ from PySide6.QtGui import QColor, QHideEvent, QShowEvent
 from PySide6.QtWidgets import QHBoxLayout, QPushButton, QVBoxLayout, QWidget
 
 from onnxsmith.errors import Error
-from onnxsmith.model import Scopes
 from onnxsmith.model.text import shown
 from onnxsmith.ui.document import Overlay
 from onnxsmith.ui.proof.state import Proof, Task
@@ -116,13 +117,20 @@ class ProofPanel(QWidget):
         return True
 
     def _start_or_stop(self) -> None:
+        if job := self.task().job:
+            job.cancel()
+        else:
+            self.try_to_start()
+
+    def try_to_start(self) -> None:
         try:
-            if job := self.task().job:
-                job.cancel()
-            else:
-                self.start()
+            self.start()
         except Error as error:
             self.say(str(error), "error")
+
+    def write(self, path: Path, work: Callable[[], object]) -> None:
+        window = self.main
+        window.jobs.start(f"Writing {path.name}", work, lambda _: window.report(f"Wrote {path}."))
 
     def _paint_canvas(self, source: object) -> None:
         if source is not self._painted and self._proof is not None:
@@ -146,13 +154,3 @@ def tint(tone: str, strength: float) -> QColor:
     colour = QColor(getattr(theme(), tone))
     colour.setAlphaF(0.15 + 0.6 * min(max(strength, 0.0), 1.0))
     return colour
-
-
-def holders(scopes: Scopes) -> dict[int, list[int]]:
-    """For each inner graph, the nodes that hold or call it."""
-    found = {s.id: [s.place.owner.id] for s in scopes if s.place.owner is not None}
-    for scope in scopes if scopes.model.functions else ():
-        for node in scope.graph.nodes:
-            if function := scopes.model.function_for(node):
-                found.setdefault(function.id, []).append(node.id)
-    return found

@@ -1,18 +1,17 @@
 """The Profile panel: what each node, or each type of operator, costs."""
 
-from collections import defaultdict
 from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QComboBox, QPushButton
 
+from onnxsmith.analysis.holders import Holders
 from onnxsmith.analysis.profiling import Cost, Profile, profile_run
 from onnxsmith.analysis.profiling.costs import FIGURES, TITLES, figure_text, write_csv
-from onnxsmith.errors import Error
 from onnxsmith.ui.dialogs.prompts import ask_save_path
 from onnxsmith.ui.document import Badge, Overlay
-from onnxsmith.ui.proof.panel import ProofPanel, holders, tint
+from onnxsmith.ui.proof.panel import ProofPanel, tint
 from onnxsmith.ui.proof.state import Task
 from onnxsmith.ui.proof.table import Column, Table
 from onnxsmith.ui.widgets import label
@@ -104,15 +103,8 @@ class ProfilePanel(ProofPanel):
 
     def overlay(self) -> Overlay:
         name, profile = FIGURES[self.colour_by.currentIndex()], self.task().result
-        own = {cost.nodes[0]: cost for cost in (profile.nodes if profile else ())}
-        figures = defaultdict(float, {node: _figure(cost, name) for node, cost in own.items()})
-        whole = sum(figures.values())
-        scopes = self.main.document.scopes
-        outer = holders(scopes)
-        for scope in reversed(list(scopes)):  # a node that holds or calls a graph carries its cost
-            inside = sum(figures[node.id] for node in scope.graph.nodes)
-            for node in outer.get(scope.id, ()):
-                figures[node] += inside / len(outer[scope.id])
+        own = {cost.nodes[0]: _figure(cost, name) for cost in (profile.nodes if profile else ())}
+        whole, figures = sum(own.values()), Holders(self.main.document.scopes).with_inner(own)
         largest = max(figures.values(), default=0)
         shares = {node: figure / whole for node, figure in figures.items() if figure}
         what = TITLES[name].lower()
@@ -140,7 +132,5 @@ class ProfilePanel(ProofPanel):
     def _export(self) -> None:
         suggested = f"{Path(self.main.document.title).stem}-profile.csv"
         if path := ask_save_path(self, "Export the Profile", suggested, "CSV (*.csv)"):
-            try:
-                write_csv(self.table.rows, path, by_operator=bool(self.grouping.currentIndex()))
-            except Error as error:
-                self.main.show_error(error)
+            by_operator = bool(self.grouping.currentIndex())
+            self.write(path, partial(write_csv, self.table.rows, path, by_operator=by_operator))

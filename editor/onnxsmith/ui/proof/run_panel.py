@@ -1,5 +1,6 @@
 """The Run panel: dimensions and inputs on the left, outputs on the right."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -31,7 +32,7 @@ from onnxsmith.ui.window import Window
 
 _OUTPUTS = (
     Column("Output", lambda row: row.name, 12),
-    Column("Type", lambda row: row.type, tone=lambda _: "muted"),
+    Column("Type", lambda row: row.type, 12, tone=lambda _: "muted"),
     Column("Values", lambda row: row.text, tone=lambda row: "" if row.finite else "error"),
 )
 
@@ -61,11 +62,12 @@ class RunPanel(ProofPanel):
         self.sizes.reseeded.connect(lambda seed: self._change(seed=seed))
         self.inputs.cells.edited.connect(self._type)
         self.inputs.reset_asked.connect(self._reset)
+        self.inputs.file_asked.connect(self._load)
         self.inputs.dropped.connect(partial(load_inputs, window))
         self.outputs.visited.connect(self._visit)
         self.follow()
 
-    def _button(self, title: str, act: Any, tip: str) -> QPushButton:
+    def _button(self, title: str, act: Callable[[], object], tip: str) -> QPushButton:
         button = QPushButton(title)
         button.setToolTip(tooltip(tip))
         button.clicked.connect(lambda: act())
@@ -171,8 +173,7 @@ class RunPanel(ProofPanel):
     def _load(self) -> None:
         if paths := ask_open_paths(self, "Load Inputs", FILTER):
             chosen = self.inputs.current if self.inputs.selectedIndexes() else None
-            aimed = chosen and len(paths) == 1 and paths[0].suffix.lower() != ".npz"
-            load_inputs(self.main, paths, chosen.name if chosen and aimed else None)
+            load_inputs(self.main, paths, chosen.name if chosen else None)
 
     def _pictures(self) -> dict[str, Picture]:
         given = self.proof.setup.inputs_for(self.main.document.model)
@@ -190,7 +191,7 @@ class RunPanel(ProofPanel):
     def _save(self) -> None:
         run, suggested = self.task().result, f"{Path(self.main.document.title).stem}-outputs.npz"
         if run and (path := ask_save_path(self, "Save Outputs", suggested, "NumPy (*.npz)")):
-            self.main.jobs.start(f"Writing {path.name}", partial(write_values, run.outputs, path))
+            self.write(path, partial(write_values, run.outputs, path))
 
     def _visit(self, row: Preview) -> None:
         document = self.main.document

@@ -144,14 +144,16 @@ class Table(QTableView):
             else:
                 self.cells.sort(*self.cells.order)
             if not self.isSortingEnabled():
-                self._fit_names()
+                self._fit_columns()
         self.viewport().update()
 
-    def _fit_names(self) -> None:
-        """Leave what the first column does not need to the others."""
-        most = 24 * self.fontMetrics().horizontalAdvance("0")
-        needed = max(self.sizeHintForColumn(0), self.horizontalHeader().sectionSizeHint(0))
-        self.setColumnWidth(0, min(needed + 10, most))
+    def _fit_columns(self) -> None:
+        """Those with a width take what their texts need, and leave the rest to the others."""
+        most, header = 24 * self.fontMetrics().horizontalAdvance("0"), self.horizontalHeader()
+        for index, column in enumerate(self.cells.columns):
+            if column.width:
+                needed = max(self.sizeHintForColumn(index), header.sectionSizeHint(index))
+                self.setColumnWidth(index, min(needed + 4, most))
 
     def follow(self, wanted: Callable[[Any], bool]) -> None:
         """Select the first such row, unless the selected one is such."""
