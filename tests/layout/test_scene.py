@@ -1,14 +1,29 @@
 import random
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
 
+from onnxsmith.layout.cards import estimate
 from onnxsmith.layout.diagram import Options
 from onnxsmith.layout.focus import Focus, focused
+from onnxsmith.layout.geometry import polyline
 from onnxsmith.layout.items import Module, Origin, Role
+from onnxsmith.layout.labels import labels_of
 from onnxsmith.layout.scene import Scene
-from onnxsmith.model import Chunked, Edit, Entry, Graph, Node, Scopes, Tensor, change_between
+from onnxsmith.model import (
+    Chunked,
+    DType,
+    Edit,
+    Entry,
+    Graph,
+    Node,
+    Scopes,
+    Tensor,
+    Type,
+    change_between,
+)
 from tests.support.drawing import (
     EVERYWHERE,
     assert_clean,
@@ -268,3 +283,18 @@ def test_deleting_a_node_shows_the_break():
     edit.main.remove(edit.main.producer("b"))
     follow(scene, edit.finish())
     assert scene.rect_of(scene.diagram.items[Role.MISSING, "b"]) is not None
+
+
+def test_labels_keep_clear_of_edges_where_there_is_room():
+    scene, type_ = scene_of(stacked_net(3)), Type.of(DType.FLOAT, (1, 16, 384))
+    sheet = scene.top
+    points = [
+        np.linspace(a, b, 20)
+        for route in filter(None, sheet.plan.routes)
+        for a, b in pairwise(polyline(route))
+    ]
+    xs, ys = np.concatenate(points).T
+    for box in range(len(sheet.boxes) - 1):
+        (label,) = labels_of(sheet, box, lambda _: type_, estimate)
+        under = (label.left < xs) & (xs < label.right) & (abs(ys - label.baseline + 3) < 6)
+        assert not under.any(), sheet.boxes[box].name

@@ -1,11 +1,13 @@
 """The texts on edges and stubs: the fullest wording for which there is room."""
 
 from collections.abc import Callable
+from itertools import pairwise
 from typing import NamedTuple
 
 from onnxsmith.layout.cards import Face, Measure
-from onnxsmith.layout.geometry import Point
+from onnxsmith.layout.geometry import Point, polyline
 from onnxsmith.layout.items import Item
+from onnxsmith.layout.plan import Plan
 from onnxsmith.layout.sheet import Net, Sheet
 from onnxsmith.layout.wording import short_name, type_texts
 from onnxsmith.model import Type
@@ -18,6 +20,14 @@ _GAP = 5.0
 _DROP = 13.0
 """From the bottom of a box to the baseline of the labels below it."""
 _RISE = 5.0
+_ASCENT, _DESCENT = 9.0, 3.0
+_CLEARANCE = 2.0
+_FARTHEST = 36.0
+"""How far a label may move from its edge to get clear of a bend."""
+_FAIR_SHARE = 0.75
+
+_Side = tuple[float, float, bool]
+"""A free stretch beside an edge, and whether the edge is at its low end."""
 
 
 class Label(NamedTuple):
@@ -26,6 +36,10 @@ class Label(NamedTuple):
     baseline: float
     width: float
     values: Net
+
+    @property
+    def right(self) -> float:
+        return self.left + self.width
 
 
 def stub_text(net: Net) -> str:
@@ -59,7 +73,7 @@ def labels_of(sheet: Sheet, box: int, type_of: TypeOf, measure: Measure) -> list
             dx = plan.moves.get(box, (0, 0))[0]
             low, high = (side + dx for side in plan.layout.room[box])
             if number:
-                taken = labels[-1].left + labels[-1].width if labels else low
+                taken = labels[-1].right if labels else low
                 low = max(starts[number - 1][1][0], taken) + _GAP
             if number + 1 < len(starts):
                 high = starts[number + 1][1][0] - _GAP
@@ -67,15 +81,53 @@ def labels_of(sheet: Sheet, box: int, type_of: TypeOf, measure: Measure) -> list
             if _heads_right(sheet, box, net, start):
                 sides.reverse()
             baseline = start[1] + _DROP
-        fitting = (
-            Label(text, low if from_low else high - width, baseline, width, values)
-            for text in texts
-            for low, high, from_low in sides
-            if text and (width := measure(text, Face.LABEL)) <= high - low
-        )
-        if label := next(fitting, None):
+        if label := _fitted(texts, sides, baseline, values, measure):
+            if not plan.horizontal and _crossings(plan, label.left, label.right, baseline):
+                # Slightly shorter names are better than an edge through the text.
+                fair = [text for text in texts if len(text) >= _FAIR_SHARE * len(label.text)]
+                clear = [_clear_part(plan, side, baseline) for side in sides]
+                label = _fitted(fair, clear, baseline, values, measure) or label
             labels.append(label)
     return labels
+
+
+def _fitted(
+    texts: list[str], sides: list[_Side], baseline: float, values: Net, measure: Measure
+) -> Label | None:
+    for text in filter(None, texts):
+        width = measure(text, Face.LABEL)
+        for low, high, from_low in sides:
+            if width <= high - low:
+                return Label(text, low if from_low else high - width, baseline, width, values)
+    return None
+
+
+def _crossings(plan: Plan, low: float, high: float, baseline: float) -> list[tuple[float, float]]:
+    """The stretches of a line of text that edges pass through."""
+    top, bottom = baseline - _ASCENT, baseline + _DESCENT
+    found = []
+    for index in plan.routes_in((low, top, high, bottom)):
+        bends = (pair for pair in pairwise(plan.routes[index]) if pair[0][1] < bottom)
+        pieces = (each for bend in bends if bend[1][1] > top for each in pairwise(polyline(bend)))
+        for (x0, y0), (x1, y1) in pieces:
+            if y0 < bottom and y1 > top and y0 < y1:
+                slope = (x1 - x0) / (y1 - y0)
+                left, right = sorted(x0 + slope * (y - y0) for y in (max(y0, top), min(y1, bottom)))
+                if left < high and right > low:
+                    found.append((left, right))
+    return found
+
+
+def _clear_part(plan: Plan, side: _Side, baseline: float) -> _Side:
+    """It steps over what crosses it near its own edge, and ends at what crosses it farther out."""
+    low, high, from_low = side
+    for left, right in _crossings(plan, low, high, baseline):
+        near = right - side[0] if from_low else side[1] - left
+        if (near <= _FARTHEST) == from_low:
+            low = max(low, right + _CLEARANCE)
+        else:
+            high = min(high, left - _CLEARANCE)
+    return low, high, from_low
 
 
 def _heads_right(sheet: Sheet, box: int, net: int, start: Point) -> bool:
