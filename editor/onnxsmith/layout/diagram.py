@@ -292,6 +292,26 @@ class Diagram:
         node = self.scope.node(key) if isinstance(key, int) else None
         return self.readers_of(node.outputs) if node else []
 
+    def nodes_in(self, boxes: Iterable[Box]) -> list[int]:
+        """The ids of these nodes, and of all that these modules count: also Constant rows."""
+        found: list[int] = []
+        for box in boxes:
+            for item in box.items() if isinstance(box, Module) else [box]:
+                if item is not box:
+                    found += self._own_constants(item)
+                if item.node is not None:
+                    found.append(item.node.id)
+        return found
+
+    def _own_constants(self, item: Item) -> list[int]:
+        return [
+            node.id
+            for name in item.reads
+            if isinstance(node := self.stored.get(name), Node)
+            and self.readers[name] == 1
+            and self.scope.node(node.id)
+        ]
+
     def readers_of(self, names: Collection[str]) -> list[Item]:
         keys: list[Key] = [node.id for name in names for node in self.scope.consumers(name)]
         keys += [(Role.OUTPUT, name) for name in names]

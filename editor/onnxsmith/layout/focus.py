@@ -11,7 +11,7 @@ class Focus(Enum):
     NEIGHBOURS = "Neighbours"
     ANCESTORS = "Ancestors"
     DESCENDANTS = "Descendants"
-    PATHS = "Paths"
+    PATHS = "Paths Between"
 
 
 def before(diagram: Diagram, item: Item) -> list[Item]:

@@ -8,14 +8,25 @@ from PySide6.QtTest import QTest
 
 from onnxsmith.layout.items import Item, Origin
 from onnxsmith.layout.scene import Scene
+from onnxsmith.model import Node
 from onnxsmith.transforms import find_transform
 from onnxsmith.transforms.editing.adding import add_node
 from onnxsmith.ui.canvas import framing, stage
 from onnxsmith.ui.document import Document
 from tests.support import canvas as on
-from tests.support.drawing import EVERYWHERE, assert_clean, small_net, stacked_net
+from tests.support.drawing import EVERYWHERE, assert_clean, model_of, small_net, stacked_net, weight
 from tests.support.models import corpus
-from tests.support.window import LEFT, choose, click_button, press, settle, show, wait_until
+from tests.support.window import (
+    LEFT,
+    choose,
+    click_button,
+    click_item,
+    press,
+    right_click,
+    settle,
+    show,
+    wait_until,
+)
 
 pytestmark = pytest.mark.usefixtures("unchecked")
 REST = "layers.1 – layers.99"
@@ -59,6 +70,36 @@ def test_a_selected_module_is_all_its_nodes_for_editing(window, document):
     assert len(document.model.graph.nodes) == 898 and len(drawn(window)) == len(before) - 1
     press(window, "Ctrl+Z")
     assert drawn(window) == before
+
+
+def test_a_selected_module_has_the_constant_nodes_that_it_counts(window):
+    nodes = [Node.of("Constant", [], ["shared"], name="shared", value=weight("", 4))]
+    for block, x, y in ("a", "x", "m"), ("b", "m", "y"):
+        nodes += [
+            Node.of("Constant", [], [f"{block}0"], name=f"/{block}/own", value=weight("", 4)),
+            Node.of("Mul", [x, f"{block}0"], [f"{block}1"], name=f"/{block}/Mul"),
+            Node.of("Add", [f"{block}1", "shared"], [f"{block}2"], name=f"/{block}/Add"),
+            Node.of("Relu", [f"{block}2"], [y], name=f"/{block}/Relu"),
+        ]
+    document = show(window, model_of(nodes))
+    choose(window, "View", "Modules", "Group into Modules")
+    module = on.module_named(window, "a")
+    on.click_node(window, module)
+    assert document.selected_nodes() == nodes[1:5]
+    current = window.show_panel("outline").currentItem()
+    assert (current.text(0), current.text(1), current.isSelected()) == ("a", "4", True)
+    press(window, "Ctrl+Del")
+    assert [node.name for node in document.model.graph.nodes][::4] == ["shared", "/b/Relu"]
+    assert document.model.graph.nodes[2].inputs[0] == "x"
+
+
+def test_a_module_that_expands_at_the_side_of_the_view_comes_into_it(window, document):
+    canvas, module = window.page.canvas, on.module_named(window, "layers.0", "mix")
+    box = canvas.camera.rect_in_view(canvas.scene.rect_of(module))
+    canvas.look(canvas.camera.panned(-box.left(), 0))
+    canvas.set_expanded([module], True)
+    frame = canvas.camera.rect_in_view(canvas.scene.rect_of(module))
+    assert frame.width() > box.width() and 0 < frame.left() < 20 and frame.top() == box.top()
 
 
 def test_revealing_opens_the_way_to_a_node_and_editing_keeps_it_there(window, document):
@@ -222,6 +263,22 @@ def test_the_outline_mirrors_the_modules_and_follows_edits_and_selection(window,
     assert [node.name for node in document.selected_nodes()] == ["/layers.77/mlp/Relu_700"]
     press(window, "Ctrl+Z")
     assert row_named(outline, "Relu_700").parent().childCount() == 3
+
+
+def test_a_row_of_the_outline_has_the_menu_of_its_nodes(window, document):
+    outline = window.show_panel("outline")
+    at = outline.visualItemRect(row_named(outline, "mlp")).center()
+    click_item(right_click(outline.viewport(), at), "Delete and Reconnect")
+    settle(window)
+    assert len(document.model.graph.nodes) == 898
+
+
+def test_the_outline_marks_no_row_for_scattered_nodes(window, document):
+    outline, nodes = window.show_panel("outline"), document.model.graph.nodes
+    document.select([nodes[0].id])
+    assert outline.selectedItems()
+    document.select([nodes[0].id, nodes[20].id])
+    assert not outline.selectedItems()
 
 
 def test_the_outline_has_modules_where_the_canvas_is_flat_and_lists_functions(window):

@@ -1,5 +1,7 @@
 """What is painted, and the camera."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from PySide6.QtCore import QPoint, QPointF, Qt
@@ -16,7 +18,8 @@ from PySide6.QtWidgets import QApplication, QPushButton
 
 from onnxsmith.layout.families import Family
 from onnxsmith.layout.picking import Hit
-from onnxsmith.model import DType, Type
+from onnxsmith.model import DType, Node, Type
+from onnxsmith.transforms.editing.adding import add_node
 from onnxsmith.transforms.editing.deleting import delete_nodes
 from onnxsmith.transforms.editing.naming import rename
 from onnxsmith.transforms.tensors.replacement import replace_tensor
@@ -27,7 +30,7 @@ from onnxsmith.ui.document import Badge, Document, Overlay, Selected
 from onnxsmith.ui.jobs import Jobs
 from onnxsmith.ui.theme import DARK, LIGHT, set_theme
 from tests.support import canvas as on
-from tests.support.drawing import assert_clean, small_net, stacked_net
+from tests.support.drawing import assert_clean, model_of, small_net, stacked_net
 from tests.support.models import corpus, corpus_names
 from tests.support.window import LEFT, choose, click_button, press, show
 
@@ -141,6 +144,33 @@ def test_a_long_graph_opens_at_reading_zoom_on_its_input(window):
     for keys, sees_last in ("End", True), ("Home", False), ("Ctrl+0", True), ("Home", False):
         press(window, keys)
         assert canvas.camera.sees(last) == sees_last
+
+
+def test_end_goes_to_the_output_also_after_a_node_was_added(window):
+    document = show(window, stacked_net(8))
+    document.attempt(add_node, operator="Tanh", on="v0")
+    press(window, "End")
+    assert window.page.canvas.camera.sees(on.rect_of(window, on.output_box(window, "y")))
+
+
+def test_opening_a_panel_below_leaves_the_first_view_where_it_is(window):
+    nodes = [Node.of("Relu", [f"v{n}"], [f"v{n + 1}"]) for n in range(9)]
+    nodes += [Node.of("Neg", ["v9"], [f"w{n}"]) for n in range(4)]
+    nodes += [Node.of("Sum", ["v0", *(f"w{n}" for n in range(4))], ["u0"])]
+    nodes += [Node.of("Relu", [f"u{n}"], [f"u{n + 1}"]) for n in range(20)]
+    show(window, model_of(nodes, ["v0"], ["u20"]))
+    before = window.page.canvas.camera
+    window.show_panel("history")
+    after = on.canvas_of(window).camera
+    assert after.height < before.height and after == replace(before, height=after.height)
+
+
+def test_one_problem_of_a_node_and_its_constant_is_one_badge(window):
+    nodes = [Node.of("Constant", [], ["c"], value_float=2.0), Node.of("Mul", ["x", "c"], ["y"])]
+    document = show(window, model_of(nodes))
+    badge = Badge("warning", "Both are dead.")
+    document.set_overlay("test", Overlay(badges={node.id: badge for node in nodes}))
+    assert window.page.canvas.subject.marks.badges(on.box_of(window, "y")) == [badge]
 
 
 def test_the_wheel_scrolls_and_zooms_around_the_pointer(window):

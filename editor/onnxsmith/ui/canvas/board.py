@@ -101,7 +101,8 @@ class Board(QWidget):
         """One in which the changed picture holds still. None asks for a first view."""
         camera = self._camera
         if self._pivot is not None and (head := framing.head_of(scene, self._pivot[0])):
-            return camera.holding(head, self._pivot[1])
+            module, at = self._pivot
+            return framing.making_room(scene, camera.holding(head, at), module)
         if self._untouched:
             return None
         steadied = framing.steadied(scene, camera, self._anchors)
@@ -171,6 +172,9 @@ class Board(QWidget):
     def selected_items(self) -> list[Item]:
         return self.items_of(self.document.selection)
 
+    def nodes_in(self, box: Box) -> list[int]:
+        return self.scene.diagram.nodes_in([box]) if self.scene else []
+
     def rect_around(self, boxes: Iterable[Box]) -> Rect | None:
         return self.scene.rect_around(boxes) if self.scene else None
 
@@ -215,9 +219,11 @@ class Board(QWidget):
             self._pivot = None
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        self._camera = replace(self._camera, width=self.width(), height=self.height())
-        if self._untouched and self.scene is not None:
-            self._camera = framing.first_view(self.scene, self._camera)
+        before = self._camera
+        self._camera = replace(before, width=self.width(), height=self.height())
+        scene = self.scene
+        if self._untouched and scene and not framing.only_shortened(scene, before, self._camera):
+            self._camera = framing.first_view(scene, self._camera)
         self.looked.emit()
 
     # Painting

@@ -8,13 +8,14 @@ from typing import NamedTuple
 from PySide6.QtCore import QPointF
 
 from onnxsmith.layout.geometry import Point, Rect, around, centre, grown
-from onnxsmith.layout.items import Box, Item, Key, Role
+from onnxsmith.layout.items import Box, Item, Key, Module, Role
 from onnxsmith.layout.scene import Scene
 from onnxsmith.ui.canvas.camera import MARGIN, Camera
 
 _LEGIBLE = 0.7
 _OVERVIEW_ZOOM = 1.25
 _CLEAR_OF_MINIMAP = 60
+_BESIDE_FRAME = 8
 _MOST_ANCHORS = 24
 
 
@@ -34,12 +35,7 @@ def first_view(scene: Scene, camera: Camera) -> Camera:
     top = scene.top
     along, across = (0, 1) if horizontal else (1, 0)
     length, breadth = (camera.width, camera.height)[along], (camera.width, camera.height)[across]
-    inputs = [
-        rect
-        for box, rect in zip(top.boxes, top.plan.rects, strict=False)
-        if isinstance(box, Item) and box.role is Role.INPUT
-    ]
-    first = min(inputs or top.plan.rects, key=lambda rect: rect[along])
+    first = min(_rects_of(scene, Role.INPUT) or top.plan.rects, key=lambda rect: rect[along])
     start = bounds[along] if first[along] - bounds[along] < length / 2 else first[along]
     band = (start, -1e9, start + length, 1e9) if horizontal else (-1e9, start, 1e9, start + length)
     opening = around([top.plan.rects[box] for box in top.plan.boxes_in(band)])
@@ -54,6 +50,40 @@ def first_view(scene: Scene, camera: Camera) -> Camera:
     spare = breadth - 2 * MARGIN - (opening[2] - opening[0]) * camera.zoom
     aside = min(max(spare / 2, 0), _CLEAR_OF_MINIMAP)
     return camera.holding((middle, start), QPointF(round(breadth / 2 - aside), MARGIN))
+
+
+def only_shortened(scene: Scene, before: Camera, after: Camera) -> bool:
+    """Whether a view of a graph's start has only lost some of its far end, as to a new panel."""
+    same_breadth = (
+        after.height == before.height if scene.options.horizontal else after.width == before.width
+    )
+    shorter = after.width < before.width or after.height < before.height
+    return same_breadth and shorter and not before.sees(scene.bounds)
+
+
+def last_box(scene: Scene) -> Rect:
+    """The output that lies farthest along the flow or, without outputs, any box that does."""
+    rects = scene.top.plan.rects[: len(scene.top.boxes)]
+    end = 2 if scene.options.horizontal else 3
+    return max(_rects_of(scene, Role.OUTPUT) or rects, key=lambda rect: rect[end])
+
+
+def _rects_of(scene: Scene, role: Role) -> list[Rect]:
+    boxes = zip(scene.top.boxes, scene.top.plan.rects, strict=False)
+    return [rect for box, rect in boxes if isinstance(box, Item) and box.role is role]
+
+
+def making_room(scene: Scene, camera: Camera, module: Module) -> Camera:
+    """Moved across the flow, if a module's frame sticks out on one side with room on the other."""
+    rect = scene.rect_of(module)
+    if rect is None or not module.expanded:
+        return camera
+    seen, horizontal = camera.rect_in_view(rect), scene.options.horizontal
+    start, end = (seen.top(), seen.bottom()) if horizontal else (seen.left(), seen.right())
+    breadth = camera.height if horizontal else camera.width
+    least, most = sorted((_BESIDE_FRAME - start, breadth - _BESIDE_FRAME - end))
+    shift = round(min(max(0, least), most))
+    return camera.panned(0, shift) if horizontal else camera.panned(shift, 0)
 
 
 def revealing(camera: Camera, rect: Rect) -> Camera:

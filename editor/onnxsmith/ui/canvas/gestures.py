@@ -57,7 +57,8 @@ class RubberBand(Gesture):
     def finish(self) -> None:
         area = around([(*self.start, *self.start), (*self.point, *self.point)])
         document = self.canvas.document
-        document.select([*document.selection.nodes, *nodes_in(list(self.scene.items_in(area)))])
+        touched = self.scene.diagram.nodes_in(self.scene.items_in(area))
+        document.select([*document.selection.nodes, *touched])
 
     def paint(self, painter: QPainter) -> None:
         accent = colours_of(theme()).accent
@@ -124,9 +125,3 @@ class DragWire(Gesture):
         pen = QPen(colours_of(theme()).accent, 2, style)
         painter.strokePath(curve(route, self.scene.options.horizontal), pen)
         paint_ports(painter, camera, [self._from, *self._offered], self._to)
-
-
-def nodes_in(boxes: list[Box]) -> list[int]:
-    """The ids of these nodes, and of those in these modules."""
-    items = (item for box in boxes for item in ([box] if isinstance(box, Item) else box.items()))
-    return [item.node.id for item in items if item.node is not None]

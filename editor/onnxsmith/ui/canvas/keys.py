@@ -10,8 +10,7 @@ from PySide6.QtGui import QKeyEvent
 from onnxsmith.layout import walking
 from onnxsmith.layout.items import Box, Module
 from onnxsmith.layout.scene import Scene
-from onnxsmith.ui.canvas import selecting
-from onnxsmith.ui.canvas.gestures import nodes_in
+from onnxsmith.ui.canvas import framing, selecting
 from onnxsmith.ui.document import Selected
 
 if TYPE_CHECKING:
@@ -40,7 +39,7 @@ def press(canvas: Canvas, event: QKeyEvent) -> bool:
     elif key == Key.Key_Home:
         canvas.go_to_start()
     elif key == Key.Key_End and scene.top.boxes:
-        canvas.look(camera.showing(scene.top.plan.rects[len(scene.top.boxes) - 1]))
+        canvas.look(camera.showing(framing.last_box(scene)))
     elif key in (Key.Key_Return, Key.Key_Enter, Key.Key_Space):
         if box is not None:
             selecting.open_box(canvas, box)
@@ -75,7 +74,7 @@ def _walk(canvas: Canvas, scene: Scene, box: Box, arrow: tuple[int, int], adding
     if target is None:
         return
     if adding:
-        canvas.document.select([*canvas.document.selection.nodes, *nodes_in([target])])
+        canvas.document.select([*canvas.document.selection.nodes, *canvas.nodes_in(target)])
         canvas.current = target
     else:
         selecting.select_box(canvas, target)

@@ -29,7 +29,7 @@ class Highlight:
 
 def selected_items(diagram: Diagram, selection: Selected) -> list[Item]:
     """A value counts as the boxes that stand for it: an input, an output, a missing value."""
-    items = [item for node in selection.nodes for item in diagram.holders(node)]
+    items = list(dict.fromkeys(item for node in selection.nodes for item in diagram.holders(node)))
     if selection.value is not None:
         keys = [(role, selection.value) for role in Role]
         items += [diagram.items[key] for key in keys if key in diagram.items]
@@ -78,9 +78,10 @@ class Marks:
                             break
                         tints[box] = tint
             self.tints.update(tints)
-            for node, badge in overlay.badges.items():
-                for item in _holders(diagram, node):
-                    self._pin(badge, item, *ancestors(item))
+            # A node and a Constant row in it may have one problem between them.
+            pins = ((i, b) for node, b in overlay.badges.items() for i in _holders(diagram, node))
+            for item, badge in dict.fromkeys(pins):
+                self._pin(badge, item, *ancestors(item))
             for (scope, name), badge in overlay.value_badges.items():
                 if scope == diagram.scope.id:
                     self._pin_to_value(diagram, name, badge)

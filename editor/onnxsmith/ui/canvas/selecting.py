@@ -8,7 +8,6 @@ from onnxsmith.layout.items import Box, Item, Module
 from onnxsmith.layout.picking import Hit
 from onnxsmith.model import Node, Scope
 from onnxsmith.ui.canvas import framing, tips
-from onnxsmith.ui.canvas.gestures import nodes_in
 
 if TYPE_CHECKING:
     from onnxsmith.ui.canvas.canvas import Canvas
@@ -16,7 +15,7 @@ if TYPE_CHECKING:
 
 def is_selected(canvas: Canvas, box: Box) -> bool:
     if isinstance(box, Module):
-        nodes = nodes_in([box])
+        nodes = canvas.nodes_in(box)
         return bool(nodes) and set(canvas.document.selection.nodes).issuperset(nodes)
     return canvas.subject is not None and box in canvas.subject.highlight.boxes
 
@@ -26,7 +25,7 @@ def select_box(canvas: Canvas, box: Box) -> None:
     if isinstance(box, Item) and box.node is None:
         canvas.document.select(value=box.name)
     else:
-        canvas.document.select(nodes_in([box]))
+        canvas.document.select(canvas.nodes_in(box))
     canvas.current = box
     if canvas.subject is not None:
         canvas.setAccessibleDescription(tips.describe(canvas.subject, Hit(box)))
@@ -51,7 +50,7 @@ def click(canvas: Canvas, hit: Hit, adding: bool) -> None:
     if hit.on_chevron and isinstance(hit.box, Module):
         canvas.set_expanded([hit.box], not hit.box.expanded)
     elif adding:
-        if hit.box is not None and (nodes := nodes_in([hit.box])):
+        if hit.box is not None and (nodes := canvas.nodes_in(hit.box)):
             others = document.selection.nodes
             if is_selected(canvas, hit.box):
                 gone = set(nodes)

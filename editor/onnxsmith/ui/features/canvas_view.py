@@ -14,19 +14,12 @@ from onnxsmith.ui.actions import Action, Condition, always, when
 from onnxsmith.ui.canvas import keys, selecting
 from onnxsmith.ui.canvas.artist import forget_drawings
 from onnxsmith.ui.canvas.canvas import Canvas
-from onnxsmith.ui.canvas.gestures import nodes_in
 from onnxsmith.ui.document import Selected
 from onnxsmith.ui.settings import settings
 from onnxsmith.ui.window import Window
 
 Keys = QKeySequence.StandardKey
 _ZOOM_STEP = 2 ** (1 / 3)
-_FOCUS_TITLES = {
-    Focus.NEIGHBOURS: "Focus on Neighbours",
-    Focus.ANCESTORS: "Focus on Ancestors",
-    Focus.DESCENDANTS: "Focus on Descendants",
-    Focus.PATHS: "Focus on Paths Between",
-}
 
 _has_selection = when(lambda document: document.selection != Selected())
 _nothing_selected = when(lambda document: document.selection == Selected())
@@ -41,6 +34,7 @@ def _if(condition: Callable[[Canvas], object]) -> Condition:
 
 
 def install(window: Window) -> None:
+    # Each submenu's items have a hundred of their own, which groups them in the context menu too.
     for order, title in enumerate(("Modules", "Layout", "Focus"), 200):
         window.commands.submenu(f"View/{title}", order)
     window.commands.add(*_zooming(), *_modules(), *_layout(), *_focusing(), *_selecting())
@@ -119,7 +113,7 @@ def _modules() -> list[Action]:
             "modules.expand",
             "Expand Module",
             _on(_expand),
-            order=0,
+            order=200,
             shortcuts=("Ctrl+]",),
             context=_if(lambda canvas: isinstance(keys.current_box(canvas), Module)),
         ),
@@ -127,7 +121,7 @@ def _modules() -> list[Action]:
             "modules.collapse",
             "Collapse Module",
             _on(_collapse),
-            order=10,
+            order=210,
             shortcuts=("Ctrl+[",),
             context=_if(_module_to_collapse),
         ),
@@ -135,7 +129,7 @@ def _modules() -> list[Action]:
             "modules.expand_all",
             "Expand All",
             _on(partial(_set_all, expanded=True)),
-            order=20,
+            order=220,
             shortcuts=("Ctrl+Shift+]", "Ctrl+}"),
             context=_nothing_selected,
         ),
@@ -143,7 +137,7 @@ def _modules() -> list[Action]:
             "modules.collapse_all",
             "Collapse All",
             _on(partial(_set_all, expanded=False)),
-            order=30,
+            order=230,
             shortcuts=("Ctrl+Shift+[", "Ctrl+{"),
             context=_nothing_selected,
         ),
@@ -152,7 +146,7 @@ def _modules() -> list[Action]:
             "Group into Modules",
             _on(_toggle_grouping),
             "View/Modules",
-            100,
+            240,
             checked=_if(_is_grouped),
             help="Find modules from node names, or from repeated structure.",
             context=_nothing_selected,
@@ -215,14 +209,14 @@ def _layout() -> list[Action]:
             "layout.horizontal",
             "Left to Right",
             _on(lambda c: _choose(c, lambda old: replace(old, horizontal=not old.horizontal))),
-            order=0,
+            order=300,
             checked=_if(lambda canvas: canvas.stage.options.horizontal),
         ),
         action(
             "layout.fold_shapes",
             "Fold Shape Arithmetic",
             _on(lambda c: _choose(c, lambda old: replace(old, fold_shapes=not old.fold_shapes))),
-            order=10,
+            order=310,
             checked=_if(lambda canvas: canvas.stage.options.fold_shapes),
             help="Draw Shape, Gather, Concat and their kin as one small node.",
         ),
@@ -230,7 +224,7 @@ def _layout() -> list[Action]:
             "layout.afresh",
             "Lay Out Afresh",
             _on(lambda canvas: canvas.stage.start_afresh()),
-            order=100,
+            order=320,
             shortcuts=("Ctrl+L",),
             help="Forget where nodes were moved to, and where edits have left them.",
         ),
@@ -246,7 +240,7 @@ def _focusing() -> list[Action]:
     actions = [
         Action(
             f"focus.{focus.name.lower()}",
-            title,
+            f"Focus on {focus.value}",
             _on(partial(_focus, focus=focus)),
             "View/Focus",
             order,
@@ -254,14 +248,14 @@ def _focusing() -> list[Action]:
             two_nodes if focus is Focus.PATHS else _has_selection,
             context=always,
         )
-        for order, (focus, title) in enumerate(_FOCUS_TITLES.items(), 210)
+        for order, focus in enumerate(Focus, 400)
     ]
     leave = Action(
         "focus.leave",
         "Show All",
         _on(lambda canvas: canvas.stage.leave_focus()),
         "View/Focus",
-        300,
+        410,
         enabled=_if(lambda canvas: canvas.stage.options.only is not None),
         context=always,
     )
@@ -328,6 +322,6 @@ def _inner_graph(canvas: Canvas) -> int | None:
 
 def _select_all(canvas: Canvas) -> None:
     if canvas.scene is not None and canvas.stage.options.only is not None:
-        canvas.document.select(nodes_in([canvas.scene.diagram.root]))
+        canvas.document.select(canvas.nodes_in(canvas.scene.diagram.root))
     else:
         canvas.document.select(node.id for node in canvas.document.scope.graph.nodes)

@@ -7,7 +7,16 @@ from dataclasses import dataclass, field
 from functools import cache
 
 from PySide6.QtCore import QRectF, Qt, QTimer
-from PySide6.QtGui import QColor, QFocusEvent, QIcon, QPainter, QPen, QPixmap, QShowEvent
+from PySide6.QtGui import (
+    QColor,
+    QContextMenuEvent,
+    QFocusEvent,
+    QIcon,
+    QPainter,
+    QPen,
+    QPixmap,
+    QShowEvent,
+)
 from PySide6.QtWidgets import (
     QFrame,
     QStyledItemDelegate,
@@ -28,6 +37,7 @@ from onnxsmith.ui.canvas import selecting
 from onnxsmith.ui.canvas.canvas import Canvas
 from onnxsmith.ui.canvas.marks import items_at
 from onnxsmith.ui.canvas.style import Colours, colours_of
+from onnxsmith.ui.document import Selected
 from onnxsmith.ui.rows import Index
 from onnxsmith.ui.theme import theme, themes
 from onnxsmith.ui.widgets import tooltip
@@ -122,6 +132,14 @@ class OutlinePanel(QTreeWidget):
         self._is_choosing = True
         super().focusInEvent(event)
         self._is_choosing = False
+
+    def contextMenuEvent(self, event: QContextMenuEvent) -> None:
+        """The canvas's menu, since a row selects there."""
+        by_mouse = event.reason() == QContextMenuEvent.Reason.Mouse
+        row = self.itemAt(event.pos()) if by_mouse else self.currentItem()
+        if row is not None and isinstance(self._branch_of(row).entry, Item | Module):
+            self._choose(row)
+            self._window.commands.context_menu().popup(event.globalPos())
 
     def showEvent(self, event: QShowEvent) -> None:
         self._refresh()
@@ -245,11 +263,8 @@ class OutlinePanel(QTreeWidget):
             return
         if self._soon.isActive() or self._canvas is None or self._canvas.scene is None:
             return
-        selection = document.selection
-        if len(selection.nodes) > 1:
-            return
-        items = items_at(diagram, selection)
-        path = lineage(items[0])[-2::-1] if items else []
+        box = _selected_box(diagram, document.selection)
+        path = lineage(box)[-2::-1] if box else []
         if path:
             self._close_unless_on(path)
         branch = self._root
@@ -264,6 +279,17 @@ class OutlinePanel(QTreeWidget):
         else:
             self.setCurrentItem(branch.row)
         self._is_choosing = False
+
+
+def _selected_box(diagram: Diagram, selection: Selected) -> Box | None:
+    """The one item that is selected, or the module of which all nodes are."""
+    item = next(iter(items_at(diagram, Selected(selection.nodes[-1:], selection.value))), None)
+    if item is None or len(selection.nodes) <= 1:
+        return item
+    for module in ancestors(item):
+        if diagram.summary(module).nodes == len(selection.nodes):
+            return module if set(diagram.nodes_in([module])) == set(selection.nodes) else None
+    return None
 
 
 def _key(entry: Entry) -> object:
