@@ -20,11 +20,11 @@ _GAP = 5.0
 _DROP = 13.0
 """From the bottom of a box to the baseline of the labels below it."""
 _RISE = 5.0
-_ASCENT, _DESCENT = 9.0, 3.0
+_ASCENT, _DESCENT = 9.0, 2.5
 _CLEARANCE = 2.0
 _FARTHEST = 36.0
 """How far a label may move from its edge to get clear of a bend."""
-_FAIR_SHARE = 0.75
+_FAIR_SHARE = 2 / 3
 
 _Side = tuple[float, float, bool]
 """A free stretch beside an edge, and whether the edge is at its low end."""
