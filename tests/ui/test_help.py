@@ -1,6 +1,7 @@
 from collections import Counter
 
 import onnxruntime
+from PySide6.QtCore import QPoint, QUrl
 from PySide6.QtWidgets import (
     QAbstractButton,
     QAbstractItemView,
@@ -92,3 +93,13 @@ def test_the_shortcuts_can_be_searched(window):
 def test_the_manual_is_there(window):
     choose(window, "Help", "Manual")
     assert "Manual" in shown_dialog(window).pages.toPlainText()
+
+
+def test_a_link_into_a_page_of_the_manual_goes_to_its_heading(window):
+    choose(window, "Help", "Manual")
+    pages = shown_dialog(window).pages
+    for link in ("inspector.md#how-values-are-written", "#a-tensor"):
+        pages.setSource(QUrl(link))
+        settle(window)
+        top = pages.cursorForPosition(QPoint(40, 8)).block().text()
+        assert top.lower().replace(" ", "-") == link.partition("#")[2]

@@ -47,7 +47,7 @@ def test_the_history_panel_jumps_to_any_step(window):
     document = show(window, corpus("mlp"))
     document.attempt(onnxsmith.rename, old="x", new="aa")
     document.attempt(onnxsmith.rename, old="aa", new="bb")
-    choose(window, "View", "History")
+    choose(window, "View", "Panels", "History")
     panel = window.show_panel("history")
     settle(window)
     for row, name in ((0, "x"), (2, "bb"), (1, "aa")):

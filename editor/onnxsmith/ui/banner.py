@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from itertools import pairwise
 
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QPushButton, QSizePolicy, QToolButton
 
 from onnxsmith.model.text import shown
@@ -13,6 +14,8 @@ from onnxsmith.ui.widgets import label, menu_text, restyle, tooltip
 
 Buttons = Mapping[str, Callable[[], object]]
 _MOST_CHARACTERS = 900
+_SPACING = 10
+_AROUND_THE_TEXT = 84  # the margins, the symbol and the button that dismisses
 
 
 class Banner(QFrame):
@@ -32,12 +35,17 @@ class Banner(QFrame):
         self._close.setAccessibleName("Dismiss")
         self._close.setToolTip("Dismiss")
         self._close.clicked.connect(self.dismiss)
-        self._row = QHBoxLayout(self)
-        self._row.setContentsMargins(12, 7, 8, 7)
-        self._row.setSpacing(10)
-        self._row.addWidget(self._symbol)
-        self._row.addWidget(self._message, 1)
-        self._row.addWidget(self._close, 0, Qt.AlignmentFlag.AlignVCenter)
+        self._button_row = QHBoxLayout()
+        self._body = QHBoxLayout()
+        self._body.addWidget(self._message, 1)
+        self._body.addLayout(self._button_row)
+        self._body.setAlignment(self._button_row, Qt.AlignmentFlag.AlignLeft)
+        row = QHBoxLayout(self)
+        row.setContentsMargins(12, 7, 8, 7)
+        row.setSpacing(_SPACING)
+        row.addWidget(self._symbol)
+        row.addLayout(self._body, 1)
+        row.addWidget(self._close, 0, Qt.AlignmentFlag.AlignVCenter)
         themes().changed.connect(self._paint_icons)
 
     def say(self, text: str, level: str = "info", buttons: Buttons | None = None) -> None:
@@ -50,12 +58,25 @@ class Banner(QFrame):
         for title, act in (buttons or {}).items():
             button = self.buttons[title] = QPushButton(menu_text(title))
             button.clicked.connect(lambda _=False, act=act: self._press(act))
-            self._row.insertWidget(self._row.count() - 1, button)
+            self._button_row.addWidget(button)
         for before, after in pairwise([*self.buttons.values(), self._close]):
             self.setTabOrder(before, after)
         restyle(self, "level", level)
         self._paint_icons()
         self.show()
+        self._place_buttons()
+
+    def _place_buttons(self) -> None:
+        """Beside the text or below it, whichever leaves the canvas more room."""
+        sizes = [each.sizeHint() for each in self.buttons.values()]
+        room, height = self.width() - _AROUND_THE_TEXT, self._message.heightForWidth
+        beside = height(max(room - sum(size.width() + _SPACING for size in sizes), 1))
+        below = bool(sizes) and height(room) + _SPACING + sizes[0].height() < beside
+        direction = QHBoxLayout.Direction
+        self._body.setDirection(direction.TopToBottom if below else direction.LeftToRight)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._place_buttons()
 
     def take_focus(self) -> None:
         next(iter(self.buttons.values()), self._close).setFocus(Qt.FocusReason.TabFocusReason)

@@ -40,13 +40,17 @@ class Finder(Picker):
                 "Indexing",
                 lambda: SearchIndex(model),
                 self._indexed,
+                ended=self._indexing_ended,
                 quiet=True,
                 patience=_PATIENCE,
             )
         return self._index
 
+    def _indexing_ended(self) -> None:
+        self._indexing = False
+
     def _indexed(self, index: SearchIndex) -> None:
-        self._index, self._indexing = index, False
+        self._index = index
         self.refresh()
         if self._step:
             self.step(self._step)
@@ -79,7 +83,7 @@ class Finder(Picker):
         else:
             self._window.document.reveal(hit.scope.id, value=hit.name)
         self._window.page.setFocus()
-        self._window.statusBar().showMessage(f"Match {place + 1:,} of {len(self._found):,}", 4000)
+        self._window.announce(f"Match {place + 1:,} of {len(self._found):,}")
 
     def step(self, direction: int) -> None:
         """Go to the next match, or the previous one."""

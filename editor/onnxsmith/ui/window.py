@@ -8,10 +8,11 @@ from importlib import import_module
 from pathlib import Path
 
 from PySide6.QtCore import QMimeData, Qt, Signal
-from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDragLeaveEvent, QDropEvent
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDragLeaveEvent, QDragMoveEvent, QDropEvent
 from PySide6.QtWidgets import QMainWindow, QTabWidget, QVBoxLayout, QWidget
 
 from onnxsmith.errors import Error
+from onnxsmith.model.text import shown
 from onnxsmith.transforms import Transform
 from onnxsmith.ui import features
 from onnxsmith.ui.actions import Action, Actions
@@ -25,6 +26,8 @@ from onnxsmith.ui.welcome import Welcome
 from onnxsmith.ui.widgets import menu_text, resize_within_screen, tooltip
 
 _SIDES: tuple[Side, ...] = ("left", "right", "bottom")
+_ANNOUNCED_MS = 6000
+_WIDEST_TAB = 280
 
 
 class Window(QMainWindow):
@@ -51,8 +54,10 @@ class Window(QMainWindow):
         self.current: Document | None = None
         self.banner = Banner()
         self.tabs = QTabWidget(documentMode=True, tabsClosable=True, movable=True)
-        self.tabs.setElideMode(Qt.TextElideMode.ElideMiddle)
+        self.tabs.setElideMode(Qt.TextElideMode.ElideNone)  # they scroll, and stay readable
+        self.tabs.setUsesScrollButtons(True)
         self.commands = Actions(self)
+        self.commands.submenu("View/Panels", 800)
         self.welcome = Welcome(self)
         self._lay_out()
         self.docks = {side: Dock(self, side) for side in _SIDES}
@@ -151,6 +156,7 @@ class Window(QMainWindow):
     def _relay_change(self) -> None:
         if self.banner.about_model:
             self.banner.dismiss()
+        self.statusBar().clearMessage()
         self.model_changed.emit()
 
     def _refresh(self) -> None:
@@ -160,6 +166,7 @@ class Window(QMainWindow):
             title = document.title
             if path and titles.count(title) > 1:
                 title = f"{path.parent.name}/{title}"
+            title = self.fontMetrics().elidedText(title, Qt.TextElideMode.ElideMiddle, _WIDEST_TAB)
             self.tabs.setTabText(index, menu_text(title) + " •" * document.modified)
             self.tabs.setTabToolTip(index, tooltip(str(path or "Not saved yet")))
         self.setWindowTitle(f"{self.current.title}[*] – onnxsmith" if self.current else "onnxsmith")
@@ -169,7 +176,7 @@ class Window(QMainWindow):
     # Panels and messages
 
     def add_panel(self, panel: Panel) -> None:
-        """Also gives it an item in the View menu."""
+        """Also gives it an item in View > Panels."""
         dock = self.docks[panel.side]
         dock.add(panel)
         self.commands.add(
@@ -177,8 +184,8 @@ class Window(QMainWindow):
                 f"panel.{panel.id}",
                 panel.title,
                 lambda _: dock.set_wanted(False) if dock.shows(panel.id) else dock.open(panel.id),
-                menu="View",
-                order=800 + 30 * _SIDES.index(panel.side) + panel.order // 4,
+                menu="View/Panels",
+                order=100 * _SIDES.index(panel.side) + panel.order,
                 shortcuts=(panel.shortcut,) if panel.shortcut else (),
                 checked=lambda _: dock.shows(panel.id),
             )
@@ -195,6 +202,10 @@ class Window(QMainWindow):
         self.banner.say(text, level, buttons)
         self.banner.about_model = True
 
+    def announce(self, text: str) -> None:
+        """For a few seconds in the status bar, or until the model changes."""
+        self.statusBar().showMessage(shown(text), _ANNOUNCED_MS)
+
     def show_error(self, error: Error) -> None:
         self.say(str(error), "error")
 
@@ -202,17 +213,18 @@ class Window(QMainWindow):
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if dropped_paths(event.mimeData()):
-            event.acceptProposedAction()
+            accept_as_copy(event)
             self.welcome.set_inviting(True)
+
+    def dragMoveEvent(self, event: QDragMoveEvent) -> None:
+        accept_as_copy(event)
 
     def dragLeaveEvent(self, event: QDragLeaveEvent) -> None:
         self.welcome.set_inviting(False)
 
     def dropEvent(self, event: QDropEvent) -> None:
         self.welcome.set_inviting(False)
-        # A move would tell the file manager to delete the file.
-        event.setDropAction(Qt.DropAction.CopyAction)
-        event.accept()
+        accept_as_copy(event)
         self.filing.take_drop(dropped_paths(event.mimeData()))
 
     def closeEvent(self, event: QCloseEvent) -> None:
@@ -221,6 +233,12 @@ class Window(QMainWindow):
             self.jobs.shut_down()
         else:
             event.ignore()
+
+
+def accept_as_copy(event: QDropEvent) -> None:
+    """A move would tell the file manager to delete the file. X11 settles that before the drop."""
+    event.setDropAction(Qt.DropAction.CopyAction)
+    event.accept()
 
 
 def dropped_paths(data: QMimeData) -> list[Path]:

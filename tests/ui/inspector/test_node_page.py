@@ -285,3 +285,15 @@ def test_a_long_shape_takes_the_room_under_its_label(window):
     ui.select_node(window, "r")
     field, shape, _ = ui.row(window, "input:0").widgets
     wait_until(lambda: shape.x() < field.x() and shape.width() >= shape.sizeHint().width(), 10)
+
+
+def test_a_long_shape_wraps_in_a_narrow_panel(window):
+    window.resize(1024, 560)
+    shape = "float[batch_size, number_of_heads, sequence_length, sequence_length]"
+    show(window, parse(f"g ({shape} x) => ({shape} y) {{ y = Relu(x) }}"))
+    ui.select_node(window, "y")
+    _, link, source = ui.row(window, "input:0").widgets
+    area = link.contentsRect()
+    needed = link.fontMetrics().boundingRect(area, Qt.TextFlag.TextWordWrap, link.caption)
+    assert needed.width() <= area.width() and needed.height() <= area.height()
+    assert source.width() >= source.sizeHint().width()

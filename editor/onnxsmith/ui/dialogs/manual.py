@@ -1,5 +1,6 @@
 """The manual, which ships with the program."""
 
+import re
 from typing import Any
 
 from PySide6.QtCore import Qt, QUrl
@@ -13,6 +14,21 @@ _PICTURE_WIDTH = 780
 
 
 class _Pages(QTextBrowser):
+    def doSetSource(
+        self,
+        name: QUrl | str,
+        type: QTextDocument.ResourceType = QTextDocument.ResourceType.UnknownResource,
+    ) -> None:
+        """Qt's Markdown gives headings no anchors, so a link to one would stop at the top."""
+        super().doSetSource(name, type)
+        wanted, block = QUrl(name).fragment(), self.document().begin()
+        while wanted and block.isValid():
+            if block.blockFormat().headingLevel() and _anchor(block.text()) == wanted:
+                top = self.document().documentLayout().blockBoundingRect(block).top()
+                self.verticalScrollBar().setValue(round(top))
+                return
+            block = block.next()
+
     def loadResource(self, type: int, name: QUrl | str) -> Any:
         found = super().loadResource(type, name)
         if type != QTextDocument.ResourceType.ImageResource.value or not found:
@@ -22,6 +38,10 @@ class _Pages(QTextBrowser):
         image = image.scaledToWidth(width, Qt.TransformationMode.SmoothTransformation)
         image.setDevicePixelRatio(ratio)
         return image
+
+
+def _anchor(heading: str) -> str:
+    return re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")
 
 
 class Manual(QDialog):

@@ -29,7 +29,7 @@ class _Clipboard:
         nodes = document.selected_nodes()
         self._copied = document.scope, nodes
         QGuiApplication.clipboard().setText("\n".join(shown(node.label) for node in nodes))
-        window.statusBar().showMessage(f"Copied {counted(len(nodes), 'node')}", 4000)
+        window.announce(f"Copied {counted(len(nodes), 'node')}")
 
     def cut(self, window: Window) -> None:
         from onnxsmith.transforms.editing.deleting import delete_nodes

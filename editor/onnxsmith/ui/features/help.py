@@ -15,7 +15,7 @@ def install(window: Window) -> None:
         Action("help.manual", "Manual", _manual, "Help", 0, ("F1",), always),
         Action("help.shortcuts", "Keyboard Shortcuts", _shortcuts, "Help", 10, ("Ctrl+/",), always),
         Action("help.about", "About onnxsmith", _about, "Help", 900, (), always),
-        Action("view.next_area", "Focus the Next Area", _next_area, "View", 10, ("F6",)),
+        Action("view.next_area", "Go to the Next Area", _next_area, "View", 10, ("F6",)),
     )
 
 

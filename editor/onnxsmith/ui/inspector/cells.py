@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from PySide6.QtCore import QSize, Qt
+from PySide6.QtCore import QRect, QSize, Qt
 from PySide6.QtGui import QColor, QKeyEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import (
     QAbstractButton,
@@ -125,6 +125,9 @@ class LinkButton(PaintedButton):
         self.setSizePolicy(QSizePolicy.Policy.Maximum, QSizePolicy.Policy.Fixed)
         self.caption = ""  # `text` would take an ampersand for a shortcut
         self._cell = Link("", str)
+        self._wrapped: tuple[QSize, Qt.TextFlag] | None = (
+            None  # its size, and how the text is drawn
+        )
         self.clicked.connect(lambda: guard(self._cell.act))
 
     def present(self, cell: Link, fresh: bool = True) -> None:
@@ -137,10 +140,29 @@ class LinkButton(PaintedButton):
         self.updateGeometry()
         self.update()
 
+    def line_width(self) -> int:
+        return _line_size(self, self.caption).width()
+
+    def fit_within(self, width: int) -> None:
+        """A link that wraps takes more lines where it would be wider than this."""
+        wrapped, margins = None, self.contentsMargins()
+        if self._cell.wraps and self.line_width() > width:
+            area = QRect(0, 0, width - margins.left() - 2, 0)
+            for flags in (Qt.TextFlag.TextWordWrap, Qt.TextFlag.TextWrapAnywhere):
+                size = self.fontMetrics().boundingRect(area, flags, self.caption).size()
+                wrapped = (size + QSize(2, 2)).grownBy(margins), flags
+                if size.width() <= area.width():
+                    break
+        if wrapped != self._wrapped:
+            self._wrapped = wrapped
+            self.updateGeometry()
+
     def sizeHint(self) -> QSize:
-        return _line_size(self, self.caption)
+        return self._wrapped[0] if self._wrapped else _line_size(self, self.caption)
 
     def minimumSizeHint(self) -> QSize:
+        if self._wrapped:
+            return self._wrapped[0]
         return _line_size(self, self.caption[: _NEVER_CUT // 2])
 
     def paintEvent(self, event: QPaintEvent) -> None:
@@ -149,7 +171,13 @@ class LinkButton(PaintedButton):
             painter.fillRect(self.rect(), QColor(theme().selected))
         font.setUnderline(self.underMouse() or self.hasFocus())
         painter.setFont(font)
-        _write(self, painter, self.caption, theme().accent)
+        if self._wrapped:
+            painter.setPen(QColor(theme().accent))
+            painter.drawText(
+                self.contentsRect().adjusted(0, 1, 0, 0), self._wrapped[1], self.caption
+            )
+        else:
+            _write(self, painter, self.caption, theme().accent)
 
 
 class ToolButton(QToolButton):

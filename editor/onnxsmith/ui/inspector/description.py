@@ -63,6 +63,7 @@ class Link:
     act: Act
     tip: str = ""
     name: str = ""
+    wraps: bool = False  # on a row's second line, rather than being shortened
 
 
 @dataclass(eq=False, repr=False)

@@ -38,7 +38,8 @@ from onnxsmith.ui.theme import theme
 MARGIN = 10
 _MORE_ROWS = 50
 _SPARE_ROWS = 40  # in each section
-_LABEL_SHARE, _WIDEST_LABEL = 0.3, 170
+_LABEL_SHARES = 0.3, 0.4  # of the width: at least, and at most
+_WIDEST_LABEL = 170
 _Text = cells.LinkButton | cells.CaptionView
 _TOP = Qt.AlignmentFlag.AlignTop
 
@@ -103,6 +104,9 @@ class RowView(QWidget):
             self.label.setFixedWidth(width)
         for line in self._lines[1:]:
             texts = [w for w in self.widgets if line.indexOf(w) >= 0 and isinstance(w, _Text)]
+            if texts and isinstance(first := texts[0], cells.LinkButton):
+                others = sum(each.sizeHint().width() for each in texts[1:])
+                first.fit_within(max(room - others, room // 2))
             spare = room - sum(each.sizeHint().width() for each in texts)
             line.setContentsMargins(max(min(width + 2, spare), 0), 0, 0, 0)
 
@@ -340,7 +344,9 @@ class Form(QWidget):
                 QWidget.setTabOrder(first, second)
 
     def _fit_labels(self) -> None:
-        width = min(int(self.width() * _LABEL_SHARE), _WIDEST_LABEL)
+        least, most = (int(self.width() * share) for share in _LABEL_SHARES)
+        wanted = max((row.label.sizeHint().width() for row in self.rows if row.label), default=0)
+        width = min(max(wanted, least), most, _WIDEST_LABEL)
         for row in self.rows:
             row.set_label_width(width, self.width() - 2 * MARGIN)
 

@@ -11,10 +11,9 @@ from PySide6.QtGui import QFocusEvent, QKeyEvent, QShowEvent
 from PySide6.QtWidgets import QFrame, QGridLayout, QScrollArea, QVBoxLayout, QWidget
 
 from onnxsmith.errors import Error
-from onnxsmith.model.text import shown
 from onnxsmith.ui.document import Document, Selected
-from onnxsmith.ui.inspector.cells import CaptionView, ToolButton, unguarded
-from onnxsmith.ui.inspector.description import Caption, Page, Tool
+from onnxsmith.ui.inspector.cells import CaptionView, NoteView, ToolButton, unguarded
+from onnxsmith.ui.inspector.description import Caption, Note, Page, Tool
 from onnxsmith.ui.inspector.extensions import extensions
 from onnxsmith.ui.inspector.form import MARGIN, Form
 from onnxsmith.ui.inspector.pages import page_for
@@ -25,6 +24,7 @@ if TYPE_CHECKING:
 
 Place = tuple[int, Selected]  # a scope, and what is selected in it
 _MOST_VISITS = 50
+_LONGEST_SUBTITLE = 300
 
 
 class InspectorPanel(QWidget):
@@ -37,7 +37,7 @@ class InspectorPanel(QWidget):
         self._place: Place | None = None
         self._visits: deque[tuple[Place, int]] = deque(maxlen=_MOST_VISITS)  # with their scrolling
         self._refreshing = self._stale = self._asked = False
-        self.title, self.subtitle = CaptionView(), CaptionView()
+        self.title, self.subtitle = CaptionView(), NoteView()
         self.back, self.whole = ToolButton(unguarded), ToolButton(unguarded)
         self.scroller = QScrollArea(widgetResizable=True)
         self.scroller.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -126,9 +126,9 @@ class InspectorPanel(QWidget):
         if fresh and was is not None:
             self._visits.append((was, bar.value()))
             if problem := next((row.problem for row in self.form.rows if row.problem), ""):
-                self._announce(f"Not applied: {problem}")  # its row is about to go
+                self._window.announce(f"Not applied: {problem}")  # its row is about to go
         refuse = partial(self._refuse, self._place)
-        subject = Subject(document, self, refuse, self._announce, self._ask_for_schemas)
+        subject = Subject(document, self, refuse, self._window.announce, self._ask_for_schemas)
         page = page_for(subject)
         added = filter(None, (provide(subject) for provide in extensions(self._window).providers))
         self._show_header(page, document)
@@ -138,7 +138,7 @@ class InspectorPanel(QWidget):
 
     def _show_header(self, page: Page, document: Document) -> None:
         self.title.present(Caption(page.title, "text"))
-        self.subtitle.present(Caption(page.subtitle))
+        self.subtitle.present(Note(page.subtitle[:_LONGEST_SUBTITLE]))
         self.back.present(Tool("left", "Back (Alt+Left)", self.go_back, bool(self._visits)))
         selected = document.selection != Selected()
         self.whole.present(Tool("info", "Model and graph properties", self._deselect, selected))
@@ -152,9 +152,6 @@ class InspectorPanel(QWidget):
             self._window.show_error(error)
         else:
             row.refuse(error)
-
-    def _announce(self, text: str) -> None:
-        self._window.statusBar().showMessage(shown(text), 6000)
 
     def _ask_for_schemas(self) -> None:
         from onnxsmith.ui.catalogue import with_schemas

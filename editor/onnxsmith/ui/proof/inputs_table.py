@@ -16,7 +16,7 @@ from onnxsmith.model import Model, Scopes
 from onnxsmith.ui.proof.loading import is_input_file
 from onnxsmith.ui.proof.table import Column, Table
 from onnxsmith.ui.widgets import ENTER_KEYS
-from onnxsmith.ui.window import dropped_paths
+from onnxsmith.ui.window import accept_as_copy, dropped_paths
 
 VALUES = 2  # the column
 
@@ -100,10 +100,12 @@ class InputsTable(Table):
 
     def dragMoveEvent(self, event: QDragMoveEvent) -> None:
         paths = dropped_paths(event.mimeData())
-        event.setAccepted(bool(paths) and all(map(is_input_file, paths)))
+        if paths and all(map(is_input_file, paths)):
+            accept_as_copy(event)
+        else:
+            event.ignore()
 
     def dropEvent(self, event: QDropEvent) -> None:
-        event.setDropAction(Qt.DropAction.CopyAction)
-        event.accept()
+        accept_as_copy(event)
         paths, row = dropped_paths(event.mimeData()), self.indexAt(event.position().toPoint()).row()
         self.dropped.emit(paths, self.rows[row].name if row >= 0 else None)

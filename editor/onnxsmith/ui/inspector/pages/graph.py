@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from onnxsmith.ui.inspector.pages.graph_edits import GraphEdits
 
 _FIRST_PORTS = 4  # a decoder has hundreds, which would bury the rest of the page
-_OPSET_TIP = "Only the number changes here. Transform > Convert Opset rewrites the nodes too."
+_OPSET_TIP = "Only the number changes here. Convert Opset rewrites the nodes too."
 _MODEL_FIELDS = {
     "ir_version": "IR version",
     "producer_name": "Producer",

@@ -148,7 +148,7 @@ def _outputs(subject: Subject, node: Node, schema: Schema | None) -> Iterator[Ro
 
 def _type_link(subject: Subject, name: str) -> Cell:
     text = str(subject.document.type_of(subject.scope, name) or "no type")
-    return Link(text, subject.to_value(name), f"Inspect {name}\n{text}", f"Inspect {name},")
+    return Link(text, subject.to_value(name), f"Inspect {name}", f"Inspect {name},", wraps=True)
 
 
 def _source(subject: Subject, name: str) -> Cell:
