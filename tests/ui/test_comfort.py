@@ -2,10 +2,12 @@
 
 import pytest
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QContextMenuEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QScrollArea
 
 import onnxsmith
+from onnxsmith.ui.actions import MENUS
 from onnxsmith.ui.picker import Picker
 from tests.support.canvas import rect_of
 from tests.support.models import corpus
@@ -184,3 +186,42 @@ def test_leaving_a_function_selects_its_call(window, document):
     settle(window)
     choose(window, "View", "Back to Outer Graph")
     assert document.selection.nodes == (call.id,)
+
+
+def test_the_status_bar_does_not_tell_of_a_step_that_was_undone(window, document):
+    document.attempt(onnxsmith.rename, old="x", new="renamed")
+    assert "renamed" in window.statusBar().currentMessage()
+    press(window, "Ctrl+Z")
+    assert not window.statusBar().currentMessage()
+
+
+def test_a_report_names_its_model_if_another_is_in_front(window, document):
+    show(window, corpus("loop"))
+    document.attempt(onnxsmith.strip)
+    assert window.banner.text.startswith(f"{document.title}: Stripped")
+
+
+def test_buttons_go_below_a_text_that_they_would_squeeze(window, document):
+    window.resize(1024, 560)
+    buttons = {"Details": print, "Verify Outputs": print}
+    for text, below in (("Done", False), ("Many words. " * 25, True)):
+        window.say(text, "info", buttons)
+        settle(window)
+        assert (window.banner.buttons["Details"].x() < window.banner.width() // 4) == below
+
+
+@pytest.mark.parametrize("title", MENUS)
+def test_a_menu_fits_a_small_screen(window, document, title):
+    assert window.commands.menu(title).sizeHint().height() < 550
+
+
+def test_a_tab_can_close_the_others(window, document):
+    show(window, corpus("loop"))
+    bar = window.tabs.tabBar()
+    at = bar.tabRect(0).center()
+    event = QContextMenuEvent(QContextMenuEvent.Reason.Mouse, at, bar.mapToGlobal(at))
+    QApplication.sendEvent(bar, event)
+    menu = QApplication.activePopupWidget()
+    (others,) = (each for each in menu.actions() if each.text() == "Close Others")
+    QTest.mouseClick(menu, Qt.MouseButton.LeftButton, pos=menu.actionGeometry(others).center())
+    assert window.documents == [document]

@@ -1,14 +1,27 @@
 import shutil
 
 import pytest
+from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
+from PySide6.QtGui import QDragEnterEvent, QDragMoveEvent
 from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication
 
 import onnxsmith
 from onnxsmith.ui.panels.outline import OutlinePanel
-from tests.support.files import copy_of, files_in
+from tests.support.files import copy_of, files_in, weights_of
 from tests.support.inspector import text
-from tests.support.models import UNOPENABLE, as_bytes, corpus_names, corpus_path
-from tests.support.window import LEFT, answering, choose, drop, press, settle, wait_until
+from tests.support.models import UNOPENABLE, as_bytes, corpus, corpus_names, corpus_path
+from tests.support.window import (
+    LEFT,
+    answering,
+    choose,
+    click_button,
+    drop,
+    press,
+    settle,
+    shown_dialog,
+    wait_until,
+)
 
 
 def titles(window):
@@ -138,3 +151,64 @@ def test_panels_that_were_built_while_waiting_show_the_first_model(window):
     drop(window, corpus_path("mlp"))
     assert window.findChild(OutlinePanel).topLevelItemCount() > 4
     assert text(window, "ir_version") == str(window.document.model.ir_version)
+
+
+def test_a_dragged_file_is_never_moved(window):
+    data = QMimeData()
+    data.setUrls([QUrl.fromLocalFile(corpus_path("mlp"))])
+    offered = Qt.DropAction.MoveAction | Qt.DropAction.CopyAction
+    for kind in (QDragEnterEvent, QDragMoveEvent):
+        event = kind(QPointF(300, 300), offered, data, LEFT, Qt.KeyboardModifier.ShiftModifier)
+        assert event.proposedAction() == Qt.DropAction.MoveAction
+        QApplication.sendEvent(window.windowHandle(), event)
+        assert event.isAccepted() and event.dropAction() == Qt.DropAction.CopyAction
+
+
+@pytest.fixture
+def parted(tmp_path):
+    """A model, the place of its data file, and where that file is instead."""
+    path = copy_of("external_one_file", tmp_path / "model")
+    (data,) = (each for each in path.parent.iterdir() if each != path)
+    return path, data, data.rename(tmp_path / data.name)
+
+
+def has_its_weights(window):
+    (document,) = window.documents
+    return weights_of(document.model) == weights_of(corpus("external_one_file"))
+
+
+def test_opening_again_finds_data_that_was_put_back(window, parted):
+    path, data, away = parted
+    drop(window, path)
+    assert "open the model again" in window.banner.text
+    away.rename(data)
+    drop(window, path)
+    assert has_its_weights(window) and not window.banner.isVisible()
+
+
+def test_missing_data_is_told_of_after_a_reload_and_can_be_located(window, parted):
+    path, _, away = parted
+    drop(window, path)
+    window.banner.dismiss()
+    press(window, "Ctrl+R")
+    click_button(window.banner, "Locate It…")
+    dialog = shown_dialog(window)
+    dialog.fields["file"].set_value(away)
+    click_button(dialog, "Apply")
+    settle(window)
+    assert has_its_weights(window)
+
+
+def test_data_outside_the_folder_is_read_only_with_consent(window, parted):
+    path, data, away = parted
+    try:
+        data.symlink_to(away)
+    except OSError:
+        pytest.skip("this user may not make links")
+    drop(window, path)
+    drop(window, path)
+    with pytest.raises(onnxsmith.Error, match="outside"):
+        has_its_weights(window)
+    click_button(window.banner, "Trust and Read It")
+    settle(window)
+    assert has_its_weights(window)

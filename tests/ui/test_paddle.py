@@ -99,3 +99,11 @@ def test_a_drop_without_weights_offers_the_structure(window, tmp_path):
     settle(window)
     assert "no weights" in said(window.banner)
     assert "Conv" in [node.op_type for node in window.current.model.graph.nodes]
+
+
+def test_with_nothing_open_an_import_gets_a_tab_unless_it_is_cancelled(window):
+    click_button(start_import(window, NET), "Cancel")
+    assert not window.documents
+    click_button(start_import(window, NET), "Apply")
+    settle(window)
+    assert_matches_paddle(window.document.model, NET)

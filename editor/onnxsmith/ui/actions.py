@@ -11,7 +11,7 @@ from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QMenu, QToolBar
 
 from onnxsmith.errors import Error
-from onnxsmith.ui.document import Document
+from onnxsmith.ui.document import Document, Selected
 from onnxsmith.ui.icons import icon
 from onnxsmith.ui.theme import themes
 from onnxsmith.ui.widgets import tooltip
@@ -36,7 +36,7 @@ def when(condition: Callable[[Document], object]) -> Condition:
 has_document = when(lambda document: True)
 has_nodes = when(lambda document: document.selection.nodes)
 has_one_node = when(lambda document: len(document.selection.nodes) == 1)
-has_value = when(lambda document: document.selection.value is not None)
+has_selection = when(lambda document: document.selection != Selected())
 
 
 @dataclass(frozen=True)

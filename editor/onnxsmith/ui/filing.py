@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,18 +14,21 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from onnxsmith.errors import Error, NeedsConsent
 from onnxsmith.formats import Form, Opened, OpenOptions, Saved, Weights, open_model, save_model
 from onnxsmith.formats.opening import SeveralModels
-from onnxsmith.model import Model
+from onnxsmith.model import Graph, Model, Opset
 from onnxsmith.model.rewrite import all_tensors
 from onnxsmith.model.storage import Unavailable
 from onnxsmith.ui.dialogs import prompts
 from onnxsmith.ui.document import Document
 from onnxsmith.ui.settings import recent_files, set_recent_files
+from onnxsmith.version import __version__
 
 if TYPE_CHECKING:
     from onnxsmith.ui.window import Window
 
 _PATIENCE = 0.25
 _MOST_FROM_A_FOLDER = 4
+# The newest pair that onnxruntime has kernels for throughout, the random operators included.
+_NEW_OPSET, _NEW_IR_VERSION = 21, 10
 
 
 class Filing(QObject):
@@ -42,6 +46,18 @@ class Filing(QObject):
         self._discarded: set[Document] = set()
 
     # Opening
+
+    def new(self) -> Document:
+        model = Model(
+            Graph("main"),
+            (Opset("", _NEW_OPSET),),
+            _NEW_IR_VERSION,
+            producer_name="onnxsmith",
+            producer_version=__version__,
+        )
+        document = Document(model, self._window.jobs)
+        self._window.add_document(document)
+        return document
 
     def take_drop(self, paths: list[Path]) -> None:
         # Later, so that a dialog does not hold up the program that the files were dragged from.
@@ -73,10 +89,6 @@ class Filing(QObject):
             self._open_next()
             return
 
-        def work() -> tuple[Opened, list[Unavailable]]:
-            opened = open_model(path, options)
-            return opened, _unavailable(opened.model)
-
         def ended() -> None:
             self._opening = False
             QTimer.singleShot(0, self, self._open_next)
@@ -84,7 +96,7 @@ class Filing(QObject):
         self._opening = True
         self._window.jobs.start(
             f"Opening {path.name}",
-            work,
+            partial(_read, path, options),
             lambda result: self._add(*result, options),
             lambda error: self._refused(path, options, error),
             ended=ended,
@@ -92,28 +104,41 @@ class Filing(QObject):
         )
 
     def _show_if_open(self, path: Path) -> bool:
-        for document in self._window.documents:
-            if path == document.file:
-                self._window.show_document(document)
-                return True
-        return False
+        """Weights that could not be read are looked for again."""
+        document = next((each for each in self._window.documents if each.file == path), None)
+        if document is not None:
+            self._window.show_document(document)
+            if not (document.edited or document.busy) and _unavailable(document.model):
+                self.reload(document)
+        return document is not None
 
     def _add(self, opened: Opened, absent: list[Unavailable], options: OpenOptions) -> None:
-        window = self._window
         if options == OpenOptions() and self._show_if_open(opened.path):
             return
         document = self._document(opened, options)
-        window.banner.dismiss()
-        window.add_document(document)
+        self._window.banner.dismiss()
+        self._window.add_document(document)
         self._remember(opened.path)
-        notes = [*self._complaints, *opened.notes, *(each.message for each in absent[:1])]
-        buttons = {}
-        if any(each.cause == "outside" for each in absent):
-            trusting = replace(options, trust_external=True)
-            buttons["Trust and Read It"] = lambda: self._reopen(document, opened.path, trusting)
+        self._tell(document, opened, absent, self._complaints)
+
+    def _tell(
+        self,
+        document: Document,
+        opened: Opened,
+        absent: list[Unavailable],
+        complaints: Sequence[str] = (),
+    ) -> None:
+        notes = [*complaints, *opened.notes, *(each.message for each in absent[:1])]
+        causes = {each.cause for each in absent}
+        buttons: dict[str, Callable[[], object]] = {}
+        if "outside" in causes:
+            trusting = replace(document.open_options, trust_external=True)
+            buttons["Trust and Read It"] = partial(self.reload, document, trusting)
+        elif opened.form and causes & {"missing", "truncated"}:
+            buttons["Locate It…"] = lambda: self._window.commands["transform.locate-data"].trigger()
         if notes:
-            level = "error" if self._complaints else "warning" if absent else "info"
-            window.say("\n".join(notes), level, buttons)
+            level = "error" if complaints else "warning" if absent else "info"
+            self._window.say("\n".join(notes), level, buttons)
 
     def _document(self, opened: Opened, options: OpenOptions) -> Document:
         document = Document(
@@ -126,7 +151,7 @@ class Filing(QObject):
         document.open_options = options
         return document
 
-    def reload(self, document: Document) -> None:
+    def reload(self, document: Document, options: OpenOptions | None = None) -> None:
         """The tab is replaced only once the file has been read."""
         path, window = document.file, self._window
         if path is None:
@@ -136,21 +161,19 @@ class Filing(QObject):
             question = f"{document.title} has changes that are not saved."
             detail = "The file can open beside this tab, or replace it and discard them."
             answer = prompts.ask(window, question, detail, ("Open Beside", "Replace"))
-        options = document.open_options
+        chosen = options or document.open_options
 
-        def done(opened: Opened) -> None:
-            index = window.documents.index(document)
-            window.add_document(self._document(opened, options))
+        def done(result: tuple[Opened, list[Unavailable]]) -> None:
+            index, fresh = window.documents.index(document), self._document(result[0], chosen)
+            window.add_document(fresh)
             if answer == "Replace":
                 window.remove_document(document)
                 window.tabs.tabBar().moveTab(window.tabs.count() - 1, index)
+            window.announce(f"Reloaded {path}")
+            self._tell(fresh, *result)
 
         if answer is not None:
-            document.occupy(f"Reloading {path.name}", lambda: open_model(path, options), done)
-
-    def _reopen(self, document: Document, path: Path, options: OpenOptions) -> None:
-        if self.close(document):
-            self.open(path, options=options)
+            document.occupy(f"Reloading {path.name}", partial(_read, path, chosen), done)
 
     def _refused(self, path: Path, options: OpenOptions, error: Error) -> None:
         if isinstance(error, SeveralModels):
@@ -204,7 +227,7 @@ class Filing(QObject):
             document.weights = weights
             document.mark_saved(model, saved)
             self._remember(saved.path)
-            self._window.statusBar().showMessage(f"Saved {saved.path}", 5000)
+            self._window.announce(f"Saved {saved.path}")
             if saved.notes:
                 self._window.say("\n".join([f"Saved {saved.path.name}.", *saved.notes]))
             self.saved.emit(document, saved)
@@ -265,6 +288,11 @@ class Filing(QObject):
         if answer == "Save":
             self.save(document, after_saving)
         return answer == "Don’t Save"
+
+
+def _read(path: Path, options: OpenOptions) -> tuple[Opened, list[Unavailable]]:
+    opened = open_model(path, options)
+    return opened, _unavailable(opened.model)
 
 
 def _unavailable(model: Model) -> list[Unavailable]:

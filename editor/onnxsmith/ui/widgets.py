@@ -4,7 +4,7 @@ import html
 from typing import TypeVar
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QLabel, QTreeWidget, QWidget
+from PySide6.QtWidgets import QLabel, QWidget
 
 from onnxsmith.model.text import shown
 
@@ -56,16 +56,3 @@ def restyle(widget: QWidget, name: str, value: object) -> None:
         widget.setProperty(name, value)
         widget.style().unpolish(widget)
         widget.style().polish(widget)
-
-
-def dialog_table(name: str, headers: list[str], *, rows: int) -> QTreeWidget:
-    """A flat list with columns, about `rows` lines high."""
-    table = QTreeWidget()
-    table.setAccessibleName(name)
-    table.setRootIsDecorated(False)
-    table.setUniformRowHeights(True)
-    table.setHeaderLabels(headers)
-    table.setSelectionMode(QTreeWidget.SelectionMode.NoSelection)
-    table.setTextElideMode(Qt.TextElideMode.ElideMiddle)
-    table.setFixedHeight((table.fontMetrics().height() + 8) * (rows + 1))
-    return table

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import (
     QCheckBox,
     QComboBox,
@@ -18,20 +19,23 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from onnxsmith.model import Scope, dtype_name
+from onnxsmith.errors import Error
+from onnxsmith.model import ValueInfo, dtype_name
 from onnxsmith.model.dtypes import ALL_DTYPES
 from onnxsmith.model.text import counted, shown
 from onnxsmith.transforms.options import Parameter, Role
 from onnxsmith.ui.dialogs import prompts
 from onnxsmith.ui.document import Document
-from onnxsmith.ui.widgets import label, menu_text
+from onnxsmith.ui.suggestions import make_completer, visible_values
+from onnxsmith.ui.widgets import ENTER_KEYS, label, menu_text
 
 _MOST_CHOICES = 5000
+_COMPLETING_KEYS = (*ENTER_KEYS, Qt.Key.Key_Escape, Qt.Key.Key_Tab, Qt.Key.Key_Backtab)
 _AT_THE_EDGE = (Role.INPUT, Role.OUTPUT, Role.INPUT_OR_OUTPUT)
 
 
 class Field:
-    """`value` is None if the field is empty, and is checked by its parameter afterwards."""
+    """Its value is None while it is empty."""
 
     def __init__(self, parameter: Parameter, widget: QWidget) -> None:
         self.parameter = parameter
@@ -52,11 +56,21 @@ class Field:
     def row(self) -> QWidget:
         return self.widget
 
+    def suggest(self, names: Iterable[str]) -> None:
+        """Offer these while the user types, if this field is typed into."""
+
     def value(self) -> Any:
         raise NotImplementedError
 
     def set_value(self, value: Any) -> None:
         raise NotImplementedError
+
+    def checked_value(self) -> Any:
+        if (value := self.value()) is not None:
+            return self.parameter.checked(value)
+        if self.parameter.required:
+            raise Error(f"Fill in “{self.parameter.option.label}”.")
+        return None
 
 
 class _Switch(Field):
@@ -113,6 +127,9 @@ class _Line(Field):
         layout.addWidget(browse)
         return row
 
+    def suggest(self, names: Iterable[str]) -> None:
+        self._edit.setCompleter(make_completer(self._edit, names))
+
     def _browse(self) -> None:
         if path := prompts.ask_open_path(self._edit, self.title, self.parameter.option.files):
             self.set_value(path)
@@ -126,33 +143,53 @@ class _Line(Field):
         self._edit.setText(", ".join(map(str, value)) if is_list else str(value))
 
 
-class _ValueName(_Line):
-    """Any part of a name brings up the graph's values that have it."""
+class _LinesEditor(QPlainTextEdit):
+    """It completes the line that is being typed."""
 
-    def __init__(self, parameter: Parameter, scope: Scope) -> None:
-        super().__init__(parameter)
-        graph = scope.graph
-        names = [info.name for info in graph.inputs] + [
-            tensor.name for tensor in graph.initializers
-        ]
-        names += [name for node in graph.nodes for name in node.outputs]
-        typable = [name for name in dict.fromkeys(names) if name and shown(name) == name]
-        completer = QCompleter(typable, self._edit)
-        completer.setFilterMode(Qt.MatchFlag.MatchContains)
-        completer.setCaseSensitivity(Qt.CaseSensitivity.CaseInsensitive)
-        self._edit.setCompleter(completer)
+    def __init__(self) -> None:
+        super().__init__(tabChangesFocus=True)
+        self.setFixedHeight(self.fontMetrics().lineSpacing() * 4 + 12)
+        self.completer: QCompleter | None = None
+
+    def suggest(self, names: Iterable[str]) -> None:
+        self.completer = make_completer(self, names)
+        self.completer.setWidget(self)
+        self.completer.activated.connect(self._complete)
+
+    def _complete(self, name: str) -> None:
+        cursor = self.textCursor()
+        cursor.movePosition(cursor.MoveOperation.StartOfBlock)
+        cursor.movePosition(cursor.MoveOperation.EndOfBlock, cursor.MoveMode.KeepAnchor)
+        cursor.insertText(name)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        completer = self.completer
+        if completer is None or (popup := completer.popup()) is None:
+            super().keyPressEvent(event)
+        elif popup.isVisible() and event.key() in _COMPLETING_KEYS:
+            event.ignore()
+        else:
+            super().keyPressEvent(event)
+            line = self.textCursor().block().text()
+            completer.setCompletionPrefix(line)
+            if line and event.text() and completer.currentCompletion() != line:
+                completer.complete()
+            else:
+                popup.hide()
 
 
 class _Lines(Field):
     """Several values, one to a line, or one text of several lines."""
 
     def __init__(self, parameter: Parameter) -> None:
-        self._edit = QPlainTextEdit(tabChangesFocus=True)
-        self._edit.setFixedHeight(self._edit.fontMetrics().lineSpacing() * 4 + 12)
+        self._edit = _LinesEditor()
         super().__init__(parameter, self._edit)
         if parameter.container is not None:
             pairs = parameter.container is dict
             self._edit.setPlaceholderText("NAME=VALUE, one to a line" if pairs else "One to a line")
+
+    def suggest(self, names: Iterable[str]) -> None:
+        self._edit.suggest(names)
 
     def value(self) -> Any:
         text = self._edit.toPlainText()
@@ -202,10 +239,12 @@ def make_field(parameter: Parameter, document: Document) -> Field:
         field = _Choice(parameter, ends)
         if role is Role.INPUT and not parameter.required:
             field.hint.clear()  # it tells what a missing argument means, and none is missing here
-    elif role is Role.VALUE:
-        field = _ValueName(parameter, document.scope)
     else:
         field = _Line(parameter)
+    if role is Role.VALUE:
+        field.suggest(visible_values(document.scope))
+    elif role in _AT_THE_EDGE:
+        field.suggest(name for _, name in _ends(role, document))
     if not parameter.required and parameter.default is not None:
         field.set_value(parameter.default)
     if (value := document.selection.value) is not None and _suits(role, value, document):
@@ -250,7 +289,11 @@ def _ends(role: Role, document: Document) -> list[tuple[str, str]]:
     if len(infos) > _MOST_CHOICES:
         return []
     ordered = sorted(infos, key=lambda info: bool(main.initializer(info.name)))
-    return [(f"{info.name}: {info.type or '?'}", info.name) for info in ordered]
+    return [(with_type(info), info.name) for info in ordered]
+
+
+def with_type(info: ValueInfo) -> str:
+    return shown(f"{info.name}: {info.type or '?'}")
 
 
 def _suits(role: Role | None, value: str, document: Document) -> bool:

@@ -16,9 +16,10 @@ from onnxsmith.transforms.cutting.border_types import misfit
 from onnxsmith.transforms.cutting.joints import suggested_sources
 from onnxsmith.transforms.rewriting.values import fed_inputs
 from onnxsmith.ui.dialogs import prompts
+from onnxsmith.ui.dialogs.fields import with_type
 from onnxsmith.ui.dialogs.transform_dialog import TransformDialog
 from onnxsmith.ui.theme import theme
-from onnxsmith.ui.widgets import dialog_table, label, tooltip
+from onnxsmith.ui.widgets import label, tooltip
 from onnxsmith.ui.window import Window
 
 _SOURCE, _FIT = 1, 2
@@ -41,13 +42,9 @@ class MergeDialog(TransformDialog):
         row.setSpacing(6)
         row.addWidget(self.other, 1)
         row.addWidget(browse)
-        self.table = dialog_table("Joints", ["Input", "Fed by", "Fit"], rows=9)
-        self.table.setColumnWidth(0, 280)
-        self.table.setColumnWidth(_SOURCE, 320)
-        self.table.setMinimumWidth(740)
+        self.table = self.add_table("Joints", ["Input", "Fed by", "Fit"], [300, 380, 110])
         self._opsets = label(tone="muted")
         self.form.insertRow(0, "Other model", row)
-        self.form.addRow(self.table)
         self.form.addRow(self._opsets)
         self.setTabOrder(self.other, browse)
         self.setTabOrder(browse, self._switch("before"))
@@ -58,7 +55,7 @@ class MergeDialog(TransformDialog):
         for document in window.documents:
             if document is not self.document:
                 self._offer(document.title, document.model, None)
-        self.other.setFocus()
+        (self.other if self._others else browse).setFocus()
 
     def _switch(self, name: str) -> QCheckBox:
         box = self.fields[name].widget
@@ -89,7 +86,7 @@ class MergeDialog(TransformDialog):
         self._offered = [*first.graph.outputs, *fed_inputs(Scopes(first).main)]
         names = ["", *(info.name for info in self._offered)]
         titles = [
-            _described(info) + " (an input)" * (place >= len(first.graph.outputs))
+            with_type(info) + " (an input)" * (place >= len(first.graph.outputs))
             for place, info in enumerate(self._offered)
         ]
         suggested = suggested_sources(first, second)
@@ -98,8 +95,8 @@ class MergeDialog(TransformDialog):
         self.table.setHeaderLabels([f"Input of {whose[0]}", f"Fed by, from {whose[1]}", "Fit"])
         self.sources = {}
         for info in self._inputs:
-            item = QTreeWidgetItem(self.table, [_described(info)])
-            item.setToolTip(0, tooltip(_described(info)))
+            item = QTreeWidgetItem(self.table, [with_type(info)])
+            item.setToolTip(0, tooltip(with_type(info)))
             box = self.sources[info.name] = _choice_box(f"What feeds {shown(info.name)}")
             box.addItems(["Nothing: it stays an input", *titles])
             box.setCurrentIndex(names.index(suggested[info.name]))
@@ -134,10 +131,6 @@ class MergeDialog(TransformDialog):
         model, path = self._others[self.other.currentIndex()]
         connect = {name: (self._source(name) or ValueInfo()).name for name in self.sources}
         return super().arguments() | {"other": path or model, "connect": connect}
-
-
-def _described(info: ValueInfo) -> str:
-    return shown(f"{info.name}: {info.type or '?'}")
 
 
 def _choice_box(name: str) -> QComboBox:

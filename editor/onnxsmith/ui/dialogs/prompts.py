@@ -1,4 +1,4 @@
-"""Short questions: a choice of buttons, a file, a line of text."""
+"""Short questions: a choice of buttons, or of files."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -37,7 +37,10 @@ def commit_editor() -> None:
 
 
 def ask(parent: QWidget, question: str, detail: str, answers: Sequence[str]) -> str | None:
-    """The answer that the user picks, or None for Cancel. The first is the default."""
+    """The answer that the user picks, or None for Cancel.
+
+    The last answer is the risky one, so Enter gives the first, or Cancel if there is only one.
+    """
     box = QMessageBox(QMessageBox.Icon.NoIcon, "onnxsmith", "", parent=parent)
     box.setTextFormat(Qt.TextFormat.PlainText)
     box.setText(shown(f"{question}\n\n{detail}".strip()))
@@ -46,8 +49,8 @@ def ask(parent: QWidget, question: str, detail: str, answers: Sequence[str]) -> 
         box.addButton(menu_text(answer), roles.DestructiveRole if index else roles.AcceptRole)
         for index, answer in enumerate(answers)
     ]
-    box.addButton(QMessageBox.StandardButton.Cancel)
-    box.setDefaultButton(buttons[0])
+    cancel = box.addButton(QMessageBox.StandardButton.Cancel)
+    box.setDefaultButton(buttons[0] if len(buttons) > 1 else cancel)
     box.exec()
     clicked = box.clickedButton()
     box.deleteLater()

@@ -14,7 +14,7 @@ from onnxsmith.ui.dialogs.transform_dialog import TransformDialog
 from onnxsmith.ui.document import Document
 from onnxsmith.ui.jobs import Job
 from onnxsmith.ui.theme import theme
-from onnxsmith.ui.widgets import dialog_table, label, restyle, tooltip
+from onnxsmith.ui.widgets import label, restyle, tooltip
 
 _MOST_ROWS = 500
 _TYPING_PAUSE = 120  # milliseconds
@@ -23,14 +23,10 @@ _TYPING_PAUSE = 120  # milliseconds
 class RenamingDialog(TransformDialog):
     def __init__(self, parent: QWidget, document: Document, transform: Transform[...]) -> None:
         super().__init__(parent, document, transform)
-        self.preview = dialog_table("Preview", ["Kind", "Name", "New name", "Problem"], rows=11)
-        self.preview.setColumnWidth(0, 60)
-        self.preview.setColumnWidth(1, 290)
-        self.preview.setColumnWidth(2, 290)
-        self.preview.setMinimumWidth(840)
+        headers = ["Kind", "Name", "New name", "Problem"]
+        self.preview = self.add_table("Preview", headers, [60, 290, 290, 180])
         self.status = label(wrap=True)
         self.form.addRow(self.status)
-        self.form.addRow(self.preview)
         self._job: Job | None = None
         self._pause = QTimer(self, singleShot=True, interval=_TYPING_PAUSE)
         self._pause.timeout.connect(self._plan)

@@ -14,6 +14,8 @@ from PySide6.QtWidgets import (
     QHBoxLayout,
     QLineEdit,
     QScrollArea,
+    QSizePolicy,
+    QTreeWidget,
     QVBoxLayout,
     QWidget,
 )
@@ -21,13 +23,15 @@ from PySide6.QtWidgets import (
 from onnxsmith.errors import Error
 from onnxsmith.model.text import shown
 from onnxsmith.transforms import Outcome, Transform
+from onnxsmith.ui.dialogs.assistance import assist
 from onnxsmith.ui.dialogs.fields import Field, make_field
 from onnxsmith.ui.document import Document
-from onnxsmith.ui.widgets import label, resize_within_screen
+from onnxsmith.ui.widgets import label, named, resize_within_screen
 from onnxsmith.ui.window import Window
 
 _WIDTH = 520
 _MARGIN = 18
+_FEWEST_ROWS, _USUAL_ROWS = 4, 11  # of a table, with its header
 
 
 class TransformDialog(QDialog):
@@ -47,6 +51,7 @@ class TransformDialog(QDialog):
         self.document, self.transform = document, transform
         self._fixed = dict(fixed or {})
         self._working = False
+        self._table_height = 0  # which the layout leaves out of its own
         self.after: list[Callable[[Outcome], object]] = []  # called once it is applied
         self.fields: dict[str, Field] = {}
         self.form = QFormLayout()
@@ -59,6 +64,7 @@ class TransformDialog(QDialog):
                 if given and parameter.name in given:
                     field.set_value(given[parameter.name])
                 field.add_to(self.form)
+        assist(transform.name, self.fields, document)
         self.verify = QCheckBox("&Verify outputs", self)
         self.verify.setVisible(transform.preserves_outputs)
         self.verify.setToolTip("Run the model before and after, on the inputs of the Run panel")
@@ -80,7 +86,7 @@ class TransformDialog(QDialog):
     def _lay_out(self) -> None:
         """The options scroll where the screen is too small for them; the buttons stay."""
         self._body = QWidget()
-        options = QVBoxLayout(self._body)
+        options = self._options = QVBoxLayout(self._body)
         options.setContentsMargins(0, 0, 0, 0)
         options.setSpacing(10)
         for index, paragraph in enumerate(self.transform.help.split("\n\n")):
@@ -105,28 +111,51 @@ class TransformDialog(QDialog):
         column.addWidget(self.problem)
         column.addLayout(footer)
 
+    def add_table(self, name: str, headers: list[str], widths: list[int]) -> QTreeWidget:
+        """A flat list with columns below the options, which takes the height that there is."""
+        table = named(QTreeWidget(), name)
+        table.setRootIsDecorated(False)
+        table.setUniformRowHeights(True)
+        table.setHeaderLabels(headers)
+        table.setSelectionMode(QTreeWidget.SelectionMode.NoSelection)
+        table.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        for column, width in enumerate(widths):
+            table.setColumnWidth(column, width)
+        row = table.fontMetrics().height() + 8
+        table.setMinimumSize(sum(widths) + 24, row * (_FEWEST_ROWS))
+        table.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
+        self._table_height = row * _USUAL_ROWS
+        self._options.insertWidget(self._options.count() - 1, table, 1)
+        return table
+
     def open(self) -> None:
+        """On the first field, unless another has been given the focus."""
         width = max(_WIDTH, self._body.minimumSizeHint().width())
         height = self._body.heightForWidth(width) + self.buttons.sizeHint().height() + 46
         if self.problem.text():
             height += self.problem.heightForWidth(width) + 10
         # Without room of its own, a scroll bar would wrap the text further and so keep itself.
         width += self._scroll.verticalScrollBar().sizeHint().width()
-        resize_within_screen(self, width + 2 * _MARGIN, height)
+        resize_within_screen(self, width + 2 * _MARGIN, height + self._table_height)
+        chosen = self.focusWidget()
         super().open()
-        if fields := [each.widget for each in self.fields.values() if each.widget.isVisible()]:
-            fields[0].setFocus(Qt.FocusReason.TabFocusReason)
-            if isinstance(fields[0], QLineEdit):
-                fields[0].selectAll()  # a window that is not active yet forgets the focus's reason
+        visible = (each.widget for each in self.fields.values() if each.widget.isVisible())
+        if first := chosen or next(visible, None):
+            first.setFocus(Qt.FocusReason.TabFocusReason)
+            self._scroll.ensureWidgetVisible(first)
+            if isinstance(first, QLineEdit):
+                first.selectAll()  # a window that is not active yet forgets the focus's reason
 
     def arguments(self) -> dict[str, Any]:
-        """Only those that differ from their defaults."""
+        """Only those that differ from their defaults. A field that is wrong gets the focus."""
         arguments = dict(self._fixed)
         for name, field in self.fields.items():
-            parameter, value = field.parameter, field.value()
-            if value is None and parameter.required:
-                raise Error(f"Fill in “{parameter.option.label}”.")
-            if value is not None and (value := parameter.checked(value)) != parameter.default:
+            try:
+                value = field.checked_value()
+            except Error:
+                field.widget.setFocus()
+                raise
+            if value is not None and value != field.parameter.default:
                 arguments[name] = value
         return arguments
 

@@ -3,12 +3,11 @@
 from functools import partial
 
 from onnxsmith.transforms import Outcome, Transform
-from onnxsmith.ui.actions import Action, always, has_nodes, when
+from onnxsmith.ui.actions import Action, always, has_nodes, has_selection, when
 from onnxsmith.ui.document import Document
 from onnxsmith.ui.window import Window
 
 _MENU = "Transform/Cut and Join"
-_has_place = when(lambda document: document.selection.nodes or document.selection.value)
 
 
 def install(window: Window) -> None:
@@ -19,7 +18,7 @@ def install(window: Window) -> None:
             partial(_cut_here, side="outputs"),
             _MENU,
             200,
-            enabled=_has_place,
+            enabled=has_selection,
             help="Make the selected value, or the selected nodes’ results, the model’s outputs.",
             context=always,
         ),
@@ -29,7 +28,7 @@ def install(window: Window) -> None:
             partial(_cut_here, side="inputs"),
             _MENU,
             210,
-            enabled=_has_place,
+            enabled=has_selection,
             help="Make the selected value, or the selected nodes’ results, the model’s inputs.",
             context=always,
         ),

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 from PySide6.QtWidgets import QWidget
 
+from onnxsmith.model import Scope
 from onnxsmith.transforms import find_transform
-from onnxsmith.ui.actions import Action, always, has_nodes, when
+from onnxsmith.ui.actions import Action, always, has_nodes, has_selection, when
 from onnxsmith.ui.docks import Panel
-from onnxsmith.ui.document import Document
+from onnxsmith.ui.document import Document, Selected
 from onnxsmith.ui.window import Window
 
 if TYPE_CHECKING:
@@ -48,7 +49,7 @@ def install(window: Window) -> None:
             "Edit",
             210,
             ("Del", "Backspace"),
-            when(_deletable),
+            has_selection,
             context=always,
             canvas_only=True,
         ),
@@ -100,10 +101,6 @@ def _one_thing(document: Document) -> bool:
     return len(document.selection.nodes) == 1 or document.selection.value is not None
 
 
-def _deletable(document: Document) -> bool:
-    return bool(document.selection.nodes) or document.selection.value is not None
-
-
 def _wants_input(document: Document) -> bool:
     value = document.selection.value
     return not document.selection.nodes and not (value and document.scope.definer(value))
@@ -119,7 +116,23 @@ def _value(document: Document) -> str:
 def _ask(window: Window, name: str, given: dict[str, Any], fixed: dict[str, Any]) -> None:
     from onnxsmith.ui.dialogs.transform_dialog import TransformDialog
 
-    TransformDialog(window, window.document, find_transform(name), given, fixed).open()
+    document, before = window.document, window.document.scope
+    dialog = TransformDialog(window, document, find_transform(name), given, fixed)
+    if document.selection == Selected():
+        dialog.after.append(lambda _: _reveal_added(document, before))
+    dialog.open()
+
+
+def _reveal_added(document: Document, before: Scope) -> None:
+    """A new input, output or weight may lie anywhere on the canvas."""
+    old, new = before.graph, document.scope.graph
+    for was, now in (
+        (old.inputs, new.inputs),
+        (old.outputs, new.outputs),
+        (old.initializers, new.initializers),
+    ):
+        if document.scope.id == before.id and len(now) > len(was):
+            document.reveal(before.id, value=now[-1].name)
 
 
 def _rename(window: Window) -> None:

@@ -1,25 +1,21 @@
 """The File menu."""
 
 from functools import partial
+from itertools import chain
 
 from PySide6.QtGui import QKeySequence
 
 from onnxsmith.formats import Weights
 from onnxsmith.formats.onnx.text import SUFFIXES
-from onnxsmith.model import Graph, Model, Opset
 from onnxsmith.ui.actions import Action, always
 from onnxsmith.ui.dialogs import prompts
-from onnxsmith.ui.document import Document
 from onnxsmith.ui.settings import recent_files, set_recent_files
 from onnxsmith.ui.widgets import menu_text
 from onnxsmith.ui.window import Window
-from onnxsmith.version import __version__
 
 Keys = QKeySequence.StandardKey
 _OTHER_SUFFIXES = (".pdiparams", ".pb", ".graph")
-_MODEL_FILTER = "Models (*{})".format(" *".join(sum(SUFFIXES.values(), _OTHER_SUFFIXES)))
-# The newest pair that onnxruntime has kernels for throughout, the random operators included.
-_NEW_OPSET, _NEW_IR_VERSION = 21, 10
+_MODEL_FILTER = "Models (*{})".format(" *".join(chain(*SUFFIXES.values(), _OTHER_SUFFIXES)))
 
 
 def install(window: Window) -> None:
@@ -66,14 +62,7 @@ def _forget(window: Window) -> None:
 
 
 def _new(window: Window) -> None:
-    model = Model(
-        Graph("main"),
-        (Opset("", _NEW_OPSET),),
-        _NEW_IR_VERSION,
-        producer_name="onnxsmith",
-        producer_version=__version__,
-    )
-    window.add_document(Document(model, window.jobs))
+    window.filing.new()
     window.show_panel("operators")
 
 

@@ -5,9 +5,8 @@ from functools import partial
 
 from PySide6.QtGui import QAction
 
-from onnxsmith.model.text import shown
 from onnxsmith.transforms import Outcome, Role, Transform, all_transforms
-from onnxsmith.ui.actions import Action, Condition, has_document, has_nodes, has_one_node
+from onnxsmith.ui.actions import Action, Condition, always, has_document, has_nodes, has_one_node
 from onnxsmith.ui.document import Document
 from onnxsmith.ui.window import Window
 
@@ -28,22 +27,23 @@ def _add_actions(window: Window) -> None:
     for transform in all_transforms():
         if transform.menu and f"transform.{transform.name}" not in window.commands:
             needs = _needs(transform)
+            imports = _imports(transform)
             window.commands.add(
                 Action(
                     f"transform.{transform.name}",
                     transform.title,
-                    partial(start_transform, transform=transform),
+                    partial(_start, transform=transform),
                     menu=transform.menu,
-                    order=_order(transform),
-                    enabled=needs or has_document,
+                    order=700 if imports else 100,
+                    enabled=always if imports else needs or has_document,
                     context=needs,
                     help=transform.help.partition("\n")[0],
                 )
             )
 
 
-def _order(transform: Transform[...]) -> int:
-    return 700 if transform.name.startswith("import-") else 100
+def _imports(transform: Transform[...]) -> bool:
+    return transform.name.startswith("import-")
 
 
 def _needs(transform: Transform[...]) -> Condition | None:
@@ -51,14 +51,18 @@ def _needs(transform: Transform[...]) -> Condition | None:
     return next((_NEEDS[role] for role in roles if role in _NEEDS), None)
 
 
-def start_transform(window: Window, transform: Transform[...]) -> None:
+def _start(window: Window, transform: Transform[...]) -> None:
     """Ask for its options, if it has any to ask for, and apply it."""
     from onnxsmith.ui.dialogs.transform_dialog import TransformDialog
 
     if special := window.transform_dialogs.get(transform.name):
         special(window, transform)
         return
-    dialog = TransformDialog(window, window.document, transform)
+    document = window.current
+    dialog = TransformDialog(window, document or window.filing.new(), transform)
+    if document is None:  # an import, whose tab goes again if nothing comes
+        made = dialog.document
+        dialog.rejected.connect(lambda: made.history or window.filing.close(made))
     if dialog.form.rowCount() or transform.title.endswith("…"):
         dialog.open()
     else:
@@ -73,7 +77,7 @@ def _show_report(
 
     report = outcome.report
     if transform.menu is None and not report.notes:
-        window.statusBar().showMessage(shown(report.summary), 6000)
+        window.announce(report.summary)
         if window.banner.level == "error":
             window.banner.dismiss()
         return
@@ -83,4 +87,7 @@ def _show_report(
     if transform.preserves_outputs and document.history and document.history[-1].report is report:
         buttons["Verify Outputs"] = partial(verify_outputs, window, document, transform, outcome)
     text = "\n".join([report.summary, *report.notes])
-    window.report(text, "info", buttons)
+    if document is window.current:
+        window.report(text, "info", buttons)
+    else:
+        window.say(f"{document.title}: {text}", "info", buttons)
