@@ -135,3 +135,25 @@ def test_an_output_that_inference_cannot_type_gets_its_rank_from_a_run():
     assert_valid(new)
     assert interface(new)["t"] == "float32[?, ?]"
     assert "a trial run did" in report
+
+
+def test_a_product_that_reduces_nothing_is_not_folded_as_one_number():
+    model = parse("""g (float[N,3] x) => (int64[1] y) <int64[1] k = {7}, int64[1] i = {1}> {
+        s = Shape(x)  p = ReduceProd <noop_with_empty_axes = 1> (s)
+        c = Concat <axis = 0> (p, k)  y = Gather(c, i)
+    }""")
+    assert run(onnxsmith.simplify(model), x=MATRIX)[0] == [3]
+
+
+def test_a_table_of_masks_is_not_quantized():
+    model = parse("""g (int64[1] i) => (float[1,2] y) <float[2,2] w = {0, -3e38, 3, 4}>
+        { y = Gather(w, i) }""")
+    assert onnxsmith.quantize_dynamic(model) is model
+
+
+def test_an_integer_constant_is_added_to_a_model_whose_constant_nodes_hold_only_floats():
+    model = parse("""<ir_version: 3, opset_import: ["" : 8]>
+        g (float[3] x) => (float[1,3] y) { y = Reshape(x, "") }""")
+    new = onnxsmith.add_constant(model, value="[1, 3]", node="y", slot=1)
+    assert_valid(new)
+    np.testing.assert_equal(run(new, x=X)[0], X[None])

@@ -192,13 +192,21 @@ class GraphEdit(Scope):
     def sort(self) -> None:
         self.update(nodes=sorted_nodes(self.graph.nodes))
 
-    def add_constant(self, tensor: Tensor) -> None:
-        """Store a named tensor as an initializer, or as a Constant node where none is allowed."""
-        if self.is_function or self.model.ir_version < 4:
-            node = Node.of("Constant", (), [tensor.name], value=tensor)
-            self.update(nodes=self.graph.nodes.inserted(0, [node]))
-        else:
-            self.update(initializers=self.graph.initializers.appended(tensor))
+    def add_constant(self, *tensors: Tensor) -> None:
+        """Store named tensors as initializers, or as Constant nodes where none is allowed.
+
+        Before IR 4 an initializer must be an input too, which a subgraph has no room for.
+        """
+        graph, old_ir = self.graph, self.model.ir_version < 4
+        if self.is_function or (old_ir and not self.is_main):
+            nodes = [Node.of("Constant", (), [each.name], value=each) for each in tensors]
+            self.update(nodes=graph.nodes.inserted(0, nodes))
+            return
+        listed = [ValueInfo(t.name, Type.of(t.dtype, t.dims)) for t in tensors if old_ir]
+        self.update(
+            initializers=graph.initializers.appended(*tensors),
+            inputs=graph.inputs.appended(*listed),
+        )
 
     def set_tensor(self, name: str, tensor: Tensor) -> None:
         """Give this graph's initializer or Constant node a new value. Type records follow it."""

@@ -300,3 +300,13 @@ class Scope:
 
     def __repr__(self) -> str:
         return f"<Scope {self.place.title!r}>"
+
+
+def required_inputs(model: Model) -> list[ValueInfo]:
+    """The graph inputs that have no initializer to fall back on."""
+    main = Scopes(model).main
+    return [
+        info
+        for info in model.graph.inputs
+        if not main.initializer(info.name) and not main.sparse_initializer(info.name)
+    ]

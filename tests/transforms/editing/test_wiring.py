@@ -104,9 +104,9 @@ def test_a_bare_number_takes_the_dtype_of_the_other_input():
     assert results(onnxsmith.add_constant(model, value="3", node="scale"))[1] == [0, 6]
 
 
-def test_a_constant_in_a_function_or_at_ir_3_is_a_node():
+def test_a_constant_at_ir_3_is_listed_as_an_input_like_the_other_weights():
     model = onnxsmith.add_constant(corpus("opset7_conv_bn"), value="[1.5]", name="k")
-    assert model.graph.nodes[0].is_op("Constant")
+    assert model.graph.initializers[-1].name == model.graph.inputs[-1].name == "k"
     assert_valid(model)
 
 

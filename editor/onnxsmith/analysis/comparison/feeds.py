@@ -8,10 +8,10 @@ import numpy as np
 from onnxsmith.analysis.diff.matching import paired_names
 from onnxsmith.analysis.running.dimensions import Dimensions
 from onnxsmith.analysis.running.inputs import complete_inputs
-from onnxsmith.analysis.running.uses import required_inputs
 from onnxsmith.errors import Error
 from onnxsmith.model import Model, Scopes
 from onnxsmith.model.dtypes import INTEGERS, bit_width
+from onnxsmith.model.scope import required_inputs
 
 Feeds = dict[str, Any]
 

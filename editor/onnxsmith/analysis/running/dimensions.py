@@ -6,9 +6,10 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from onnxsmith.analysis.running.uses import Use, required_inputs, tensor_type, uses_of
+from onnxsmith.analysis.running.uses import Use, tensor_type, uses_of
 from onnxsmith.errors import Error
 from onnxsmith.model import Model, Scope, Scopes, ValueInfo
+from onnxsmith.model.scope import required_inputs
 
 OpenShape = tuple[int | str, ...]
 

@@ -11,11 +11,11 @@ import numpy as np
 from onnxsmith.analysis.running import images
 from onnxsmith.analysis.running.dimensions import Dimensions
 from onnxsmith.analysis.running.inputs import conformed, describe, input_named
-from onnxsmith.analysis.running.uses import required_inputs
 from onnxsmith.errors import Error, describe_os_error
 from onnxsmith.formats.content import read_whole
 from onnxsmith.formats.npy import read_npy, read_npz, write_npz
 from onnxsmith.model import Array, Model, Scopes, Tensor, ValueInfo
+from onnxsmith.model.scope import required_inputs
 
 SUFFIXES = (".npy", ".npz", ".pb", *images.SUFFIXES)
 _MOST_PROTO_BYTES = 2 << 30  # protobuf's own limit

@@ -9,10 +9,11 @@ import numpy as np
 from onnxsmith.analysis.running.dimensions import Dimensions
 from onnxsmith.analysis.running.images import Picture
 from onnxsmith.analysis.running.seeding import Seeder
-from onnxsmith.analysis.running.uses import required_inputs, tensor_type
+from onnxsmith.analysis.running.uses import tensor_type
 from onnxsmith.errors import Error
 from onnxsmith.model import Array, DType, Model, Scopes, Type, ValueInfo, dtype_of, numpy_dtype
 from onnxsmith.model.dtypes import FLOATS
+from onnxsmith.model.scope import required_inputs
 from onnxsmith.model.text import counted
 from onnxsmith.model.types import shape_text
 

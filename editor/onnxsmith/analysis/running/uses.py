@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from onnxsmith.model import Model, Node, Scope, Scopes, Type, ValueInfo
+from onnxsmith.model import Node, Scope, Type
 
 # These hand the elements of their first input on, whatever they do to the shape.
 _MOVERS = frozenset(
@@ -36,16 +36,6 @@ class Use:
                 break
             name = producer.input(0)
         return None
-
-
-def required_inputs(model: Model) -> list[ValueInfo]:
-    """The graph inputs that have no initializer to fall back on."""
-    main = Scopes(model).main
-    return [
-        info
-        for info in model.graph.inputs
-        if not main.initializer(info.name) and not main.sparse_initializer(info.name)
-    ]
 
 
 def tensor_type(value_type: Type | None) -> Type | None:

@@ -15,7 +15,6 @@ from onnxsmith.model.types import is_fixed
 from onnxsmith.transforms import Option, Report, Role, transform
 from onnxsmith.transforms.converting.interface import tensor_type_of
 from onnxsmith.transforms.opsets.ir_versions import require_ir
-from onnxsmith.transforms.rewriting.batch import add_constants
 from onnxsmith.transforms.rewriting.refusal import refuse_new_errors
 from onnxsmith.transforms.rewriting.values import InputName, bound_names, find_input
 from onnxsmith.transforms.tensors.conversion import converted
@@ -58,7 +57,7 @@ def input_to_constant(
             described = replace(
                 tensor, name=name, doc_string=info.doc_string, metadata=info.metadata
             )
-            add_constants(main, [described])
+            main.add_constant(described)
     elif default is None:
         raise Error(f"Input {quoted(name)} has no default, so give a value or a file.")
     refuse_new_errors(edit, f"{quoted(name)} cannot have that value:")
@@ -115,7 +114,7 @@ def constant_to_input(
         home.remove(*home.producers(value))
         home.forget([value])
         if keep_default:
-            add_constants(main, [replace(tensor, name=value)])
+            main.add_constant(replace(tensor, name=value))
     if not main.input(value):
         main.update(inputs=main.graph.inputs.appended(info))
     refuse_new_errors(edit, f"{quoted(value)} cannot become an input:")

@@ -17,13 +17,14 @@ from onnxsmith.model.text import byte_size, counted
 from onnxsmith.progress import advance
 from onnxsmith.transforms import Option, Report, transform
 from onnxsmith.transforms.opsets.convert_opset import convert_opset
-from onnxsmith.transforms.rewriting.batch import Batch, Sequencer, add_constants, stem, stored_like
+from onnxsmith.transforms.rewriting.batch import Sequencer, stem, stored_like
 from onnxsmith.transforms.rewriting.calls import OmittedInputs
 from onnxsmith.transforms.rewriting.refusal import named, refuse_new_errors
 from onnxsmith.transforms.rewriting.values import bound_names
 
 Operator = Literal["MatMul", "Gemm", "Conv", "Gather"]
 _FIRST_OPSET = 11  # with DynamicQuantizeLinear
+_MASK_FILL = 1e9  # beside such a number, all others would round to 0
 
 
 @transform(
@@ -216,11 +217,11 @@ class _Quantizer(Sequencer):
                 for part in ("quantized", "scale", "zero_point")
             )
         )
-        batch = self if home.id == self.scope.id else Batch(home)
-        for part_name, part in zip(weight, parts, strict=True):
-            batch.store(part_name, part)
-        if batch is not self:
-            add_constants(home, list(batch.constants.values()))
+        stored = [replace(part, name=name) for name, part in zip(weight, parts, strict=True)]
+        if home.id == self.scope.id:
+            self.constants |= {each.name: each for each in stored}
+        else:
+            home.add_constant(*stored)
         self.saved += tensor.nbytes - sum(part.nbytes for part in parts)
         self.weights[key] = weight
         return weight
@@ -239,7 +240,7 @@ def _largest(tensor: Tensor, axis: int | None) -> Array:
     """The largest magnitude in all, in each row or in each column, as a matrix."""
     across = {None: None, 0: 1, 1: 0}[axis]
     parts = np.concatenate([np.abs(rows).max(across, keepdims=True) for _, rows in _rows(tensor)])
-    if not np.isfinite(parts).all():
-        raise _Kept("its weight is not finite")
+    if not (parts < _MASK_FILL).all():
+        raise _Kept("its weight is not finite, or holds numbers that stand for infinity")
     largest: Array = parts if axis == 0 else parts.max(0, keepdims=True)
     return largest

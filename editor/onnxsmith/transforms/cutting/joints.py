@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from onnxsmith.analysis.problems import listed, quoted
 from onnxsmith.errors import Error
 from onnxsmith.model import Model, Scopes, Type
+from onnxsmith.model.scope import required_inputs
 from onnxsmith.transforms.cutting.border_types import border_types, misfit
-from onnxsmith.transforms.rewriting.values import fed_inputs
 
 
 @dataclass(frozen=True)
@@ -24,12 +24,11 @@ class Joint:
 
 def suggested_sources(first: Model, second: Model) -> dict[str, str]:
     """By name, from the outputs and inputs. Failing that, the only output feeds the only input."""
-    main = Scopes(first).main
-    inputs = [info.name for info in fed_inputs(Scopes(second).main)]
+    inputs = [info.name for info in required_inputs(second)]
     outputs = [info.name for info in first.graph.outputs]
     if len(inputs) == len(outputs) == 1:
         return {inputs[0]: outputs[0]}
-    offered = {*outputs, *(info.name for info in fed_inputs(main))}
+    offered = {*outputs, *(info.name for info in required_inputs(first))}
     return {name: name if name in offered else "" for name in inputs}
 
 
@@ -38,7 +37,7 @@ def find_joints(first: Model, second: Model, connect: Mapping[str, str]) -> list
     upstream, downstream = Scopes(first).main, Scopes(second).main
     for name, source in connect.items():
         if not downstream.input(name):
-            known = listed([info.name for info in fed_inputs(downstream)], 8) or "none"
+            known = listed([info.name for info in required_inputs(second)], 8) or "none"
             swapped = downstream.input(source) and upstream.defines(name)
             hint = f"Write the input first: {source}={name}." if swapped else f"It has: {known}."
             raise Error(f"The second model has no input {quoted(name)}. {hint}")
@@ -47,7 +46,7 @@ def find_joints(first: Model, second: Model, connect: Mapping[str, str]) -> list
             raise Error(f"The first model has no value {quoted(source)}. Its outputs: {known}.")
     sources = {k: v for k, v in (suggested_sources(first, second) | dict(connect)).items() if v}
     if not sources and not connect:
-        inputs = listed([info.name for info in fed_inputs(downstream)], 8) or "none"
+        inputs = listed([info.name for info in required_inputs(second)], 8) or "none"
         outputs = listed([info.name for info in first.graph.outputs], 8) or "none"
         raise Error(
             "No names match, so say what to connect, as INPUT=OUTPUT. "

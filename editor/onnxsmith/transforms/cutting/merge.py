@@ -6,6 +6,7 @@ from typing import Annotated
 from onnxsmith.analysis.problems import quoted
 from onnxsmith.model import Edit, Graph, Model
 from onnxsmith.model.record import lookup
+from onnxsmith.model.scope import required_inputs
 from onnxsmith.model.text import counted
 from onnxsmith.schemas.stored import METADATA_KEY
 from onnxsmith.transforms import Option, Report, transform
@@ -20,7 +21,6 @@ from onnxsmith.transforms.rewriting.relabelling import (
     symbols_in,
     type_records,
 )
-from onnxsmith.transforms.rewriting.values import fed_inputs
 
 _CONNECT = (
     "INPUT=OUTPUT: which value of the first model feeds an input of the second. INPUT= leaves it "
@@ -57,7 +57,7 @@ def merge(
     opset = max(edit.model.opset() or 0, guest.model.opset() or 0)
     report.notes += convert(edit, opset, "This model") + convert(guest, opset, "The other model")
     rename_symbols(guest, _guest_symbols(edit.model.graph, guest.model.graph, joints, before))
-    if len(fed_inputs(guest.main)) < len(guest.model.graph.inputs):
+    if len(required_inputs(guest.model)) < len(guest.model.graph.inputs):
         report.notes += require_ir(edit, 4, "An input with a default")
     graph, notes = admit(edit.main, guest.model)
     report.notes += notes

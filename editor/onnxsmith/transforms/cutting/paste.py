@@ -14,7 +14,6 @@ from onnxsmith.transforms.cutting.border_types import misfit, shown_types
 from onnxsmith.transforms.cutting.guest import OtherModel, admit, convert, guest_from, opened
 from onnxsmith.transforms.cutting.region import region_of
 from onnxsmith.transforms.cutting.standalone import keep_only
-from onnxsmith.transforms.rewriting.batch import add_constants
 from onnxsmith.transforms.rewriting.relabelling import (
     family_of,
     free_names,
@@ -116,7 +115,7 @@ def _insert(scope: GraphEdit, graph: Graph, wired: set[str]) -> Graph:
     values = free_names((name for name in value_names(graph) if name not in wired), taken)
     graph = relabelled(graph, values, free_names(node_names(graph), set(node_names(*family))))
     scope.add(*graph.nodes)
-    add_constants(scope, list(graph.initializers))
+    scope.add_constant(*graph.initializers)
     if scope.is_function:
         sparse = graph.sparse_initializers
         scope.add(*(Node.of("Constant", (), [each.name], sparse_value=each) for each in sparse))

@@ -5,7 +5,6 @@ from onnxsmith.model import Edit, Graph, GraphEdit, Model, Node, Scope, Tensor, 
 from onnxsmith.schemas.schema import is_standard
 from onnxsmith.transforms import Report
 from onnxsmith.transforms.cutting.joints import Joint
-from onnxsmith.transforms.rewriting.batch import add_constants
 from onnxsmith.transforms.rewriting.relabelling import (
     family_of,
     free_names,
@@ -144,4 +143,4 @@ def _absorb(host: GraphEdit, graph: Graph, before: bool) -> None:
         annotations=(*old.annotations, *graph.annotations),
         metadata=(*old.metadata, *(entry for entry in graph.metadata if entry.key not in keys)),
     )
-    add_constants(host, list(graph.initializers))
+    host.add_constant(*graph.initializers)

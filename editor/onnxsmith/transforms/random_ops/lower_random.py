@@ -20,7 +20,7 @@ from onnxsmith.transforms.random_ops import philox, sources
 from onnxsmith.transforms.random_ops.draws import Reader, describe, own_seeds
 from onnxsmith.transforms.random_ops.noise import Seeds
 from onnxsmith.transforms.random_ops.sites import Sites, is_backed, is_lowerable
-from onnxsmith.transforms.rewriting.batch import add_constants, stem
+from onnxsmith.transforms.rewriting.batch import stem
 from onnxsmith.transforms.rewriting.calls import remove_uncalled
 from onnxsmith.transforms.rewriting.facts import Facts
 from onnxsmith.transforms.rewriting.refusal import named, refusal
@@ -238,7 +238,8 @@ def _replace(b: Builder, scope: GraphEdit, old: Node, results: list[Value]) -> N
     nodes, tensors = build_nodes(b, scope.edit, named_results)
     if any(not node.is_op("Identity", "Constant") for node in nodes):
         b.require(OLDEST_OPSET, "Broadcasting")
-    if scope.model.ir_version < 4 and any(tensor.dtype not in FLOATS for tensor in tensors):
+    as_nodes = scope.model.ir_version < 4 and not scope.is_main
+    if as_nodes and any(tensor.dtype not in FLOATS for tensor in tensors):
         b.require(9, "An integer Constant")
     first = next(iter(named_results), None)
     for at, node in enumerate(nodes):
@@ -247,8 +248,4 @@ def _replace(b: Builder, scope: GraphEdit, old: Node, results: list[Value]) -> N
                 node, name=old.name, doc_string=old.doc_string, metadata=old.metadata, id=old.id
             )
     scope.splice({old.id: nodes})
-    if scope.model.ir_version >= 4:
-        add_constants(scope, tensors)
-    else:  # as nodes, since an initializer would have to be a graph input too
-        for tensor in tensors:
-            scope.add_constant(tensor)
+    scope.add_constant(*tensors)

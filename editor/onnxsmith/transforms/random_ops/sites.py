@@ -23,7 +23,7 @@ from onnxsmith.model.record import new_id
 from onnxsmith.model.rewrite import changed, each, fresh_graph, map_subgraphs, nested_nodes
 from onnxsmith.progress import checkpoint
 from onnxsmith.transforms.random_ops import function as backing
-from onnxsmith.transforms.rewriting.batch import add_constants, stem
+from onnxsmith.transforms.rewriting.batch import stem
 from onnxsmith.transforms.rewriting.calls import resolved
 
 ATTRIBUTED = "AttributedRandomUniform"
@@ -213,7 +213,7 @@ class Sites:
             outputs=graph.outputs.inserted(0, [ValueInfo(later, scalar)]),
             nodes=graph.nodes.appended(Node.of("Add", [now, step], [later])),
         )
-        add_constants(parent, [Tensor.of(0, first, DType.INT64), Tensor.of(1, step, DType.INT64)])
+        parent.add_constant(Tensor.of(0, first, DType.INT64), Tensor.of(1, step, DType.INT64))
         _, owner = self[Site(parent.id, owner.id)]
         parent.replace(
             replace(owner, inputs=(first, *owner.inputs), outputs=(last, *owner.outputs))

@@ -14,7 +14,7 @@ import numpy as np
 from onnxsmith.analysis.tensor_statistics import Statistics, statistics
 from onnxsmith.errors import Error
 from onnxsmith.model import DType, Edit, Scopes, Tensor
-from onnxsmith.model.dtypes import FLOATS, INTEGERS, bit_width
+from onnxsmith.model.dtypes import COMPLEX_PARTS, FLOATS, INTEGERS, bit_width
 from onnxsmith.model.storage import Span, same_content
 from onnxsmith.model.text import counted, encode_text
 from onnxsmith.progress import advance, checkpoint
@@ -24,7 +24,6 @@ from onnxsmith.transforms.randomizing.sites import Key, Site, find_sites, with_t
 from onnxsmith.transforms.randomizing.tracing import SMALL, Tracer, Use
 from onnxsmith.transforms.rewriting.calls import bodies_of
 
-_COMPLEX_PARTS: dict[int, int] = {DType.COMPLEX64: DType.FLOAT, DType.COMPLEX128: DType.DOUBLE}
 _PACKED = {4: DType.UINT4, 2: DType.UINT2}
 _MASK_FILL = -1e3
 _REDRAWS = 16
@@ -227,8 +226,8 @@ class _Run:
 
 def _as_elements(tensor: Tensor, use: Use) -> Tensor:
     """The same bytes as real numbers, one to an element."""
-    if tensor.dtype in _COMPLEX_PARTS:
-        return replace(tensor, dtype=_COMPLEX_PARTS[tensor.dtype], dims=(*tensor.dims, 2))
+    if tensor.dtype in COMPLEX_PARTS:
+        return replace(tensor, dtype=COMPLEX_PARTS[tensor.dtype], dims=(*tensor.dims, 2))
     if tensor.dtype == DType.UINT8 and use.packed_bits in _PACKED:
         dims = (*tensor.dims, 8 // use.packed_bits)
         return replace(tensor, dtype=_PACKED[use.packed_bits], dims=dims)

@@ -1,12 +1,12 @@
 """Many changes to one graph, gathered and then made at once."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
 from numpy.typing import ArrayLike
 
-from onnxsmith.model import DType, GraphEdit, Node, Tensor, Type, ValueInfo
+from onnxsmith.model import DType, GraphEdit, Node, Tensor
 
 
 class Batch:
@@ -60,7 +60,7 @@ class Batch:
         if self.replacements:
             self.scope.splice(self.replacements)
         if self.constants:
-            add_constants(self.scope, list(self.constants.values()))
+            self.scope.add_constant(*self.constants.values())
         names = [*self._released, *self.constants]
         self.replacements, self.constants, self._by_content, self._released = {}, {}, {}, []
         return self.scope.remove_orphans(names, constants_only=constants_only)
@@ -86,19 +86,6 @@ class Sequencer(Batch):
 def stem(node: Node) -> str:
     """What the nodes that are derived from this one are named after."""
     return node.name or next(filter(None, node.outputs), node.op_type)
-
-
-def add_constants(scope: GraphEdit, tensors: Sequence[Tensor]) -> None:
-    """As initializers where those are allowed. Before IR 4 each must be an input too."""
-    graph, old_ir = scope.graph, scope.model.ir_version < 4
-    if scope.is_function or (old_ir and not scope.is_main):
-        nodes = [Node.of("Constant", (), [each.name], value=each) for each in tensors]
-        scope.update(nodes=graph.nodes.inserted(0, nodes))
-        return
-    listed = [ValueInfo(t.name, Type.of(t.dtype, t.dims)) for t in tensors if old_ir]
-    scope.update(
-        initializers=graph.initializers.appended(*tensors), inputs=graph.inputs.appended(*listed)
-    )
 
 
 def stored_like(source: Tensor, derived: Tensor) -> Tensor:

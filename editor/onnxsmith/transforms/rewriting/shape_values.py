@@ -92,7 +92,11 @@ class ShapeValues:
             return self._slice(scope, node, data)
         if node.op_type in (*_ARITHMETIC, "Cast"):
             return self._combined(scope, node)
-        if node.op_type == "ReduceProd" and data is not None:
+        if (
+            node.op_type == "ReduceProd"
+            and data is not None
+            and not node.get("noop_with_empty_axes")
+        ):
             return [_derived(data)]
         return None
 

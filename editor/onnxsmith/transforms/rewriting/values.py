@@ -6,6 +6,7 @@ from typing import Annotated
 from onnxsmith.analysis.problems import listed, quoted
 from onnxsmith.errors import Error
 from onnxsmith.model import Edit, GraphEdit, Node, Scope, Tensor, ValueInfo
+from onnxsmith.model.scope import required_inputs
 from onnxsmith.model.storage import same_content
 from onnxsmith.transforms import Option, Role
 
@@ -34,15 +35,10 @@ def same_values(a: Tensor, b: Tensor) -> bool:
     return alike and not (a.fault() or b.fault()) and same_content(a.data or b"", b.data or b"")
 
 
-def fed_inputs(main: Scope) -> list[ValueInfo]:
-    """The inputs that a caller must feed."""
-    return [info for info in main.graph.inputs if not main.initializer(info.name)]
-
-
 def find_input(edit: Edit, name: str) -> ValueInfo:
     """With no name, the only input."""
     main = edit.main
-    fed = fed_inputs(main)
+    fed = required_inputs(edit.model)
     found = main.input(name) if name else fed[0] if len(fed) == 1 else None
     if found is None:
         known = listed([info.name for info in fed], 8) or "none"

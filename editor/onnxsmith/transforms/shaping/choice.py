@@ -8,9 +8,9 @@ from onnxsmith.analysis.inference.symbols import is_meaningful
 from onnxsmith.analysis.problems import quoted
 from onnxsmith.analysis.running import run_model
 from onnxsmith.analysis.running.dimensions import Dimensions
-from onnxsmith.analysis.running.uses import required_inputs
 from onnxsmith.errors import Cancelled, Error
 from onnxsmith.model import Edit, Model, Scope, Size, Sizes
+from onnxsmith.model.scope import required_inputs
 from onnxsmith.model.types import is_fixed
 from onnxsmith.transforms.rewriting.facts import Facts
 from onnxsmith.transforms.rewriting.values import find_input

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
-from onnxsmith.analysis.running.uses import required_inputs
 from onnxsmith.model import Edit, GraphEdit, Model, Scope, Size, Sizes, Type, ValueInfo
+from onnxsmith.model.scope import required_inputs
 from onnxsmith.transforms.rewriting.facts import Facts
 from onnxsmith.transforms.rewriting.recorded_shapes import (
     inner_shape,

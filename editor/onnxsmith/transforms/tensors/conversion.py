@@ -9,14 +9,13 @@ import numpy as np
 from onnxsmith.analysis.tensor_statistics import widened
 from onnxsmith.errors import Error
 from onnxsmith.model import Array, DType, Edit, Tensor, dtype_name, numpy_dtype, parse_dtype
-from onnxsmith.model.dtypes import INTEGERS
+from onnxsmith.model.dtypes import COMPLEX_PARTS, INTEGERS
 from onnxsmith.model.literals import element_text, parse_element, value_range
 from onnxsmith.model.text import counted
 from onnxsmith.progress import advance
 from onnxsmith.transforms import Option, Report, Role, ScopeRef, transform
 from onnxsmith.transforms.tensors.slots import TensorAttribute, TensorName, find_slot
 
-_COMPLEX_PARTS: dict[int, int] = {DType.COMPLEX64: DType.FLOAT, DType.COMPLEX128: DType.DOUBLE}
 _MOST_STRINGS = 1 << 22  # they are held in memory, one object each
 
 
@@ -37,13 +36,13 @@ class Conversion:
             return np.array([element_text(value) for value in block], dtype)
         if self.source == DType.STRING:
             return np.array([parse_element(text, self.target) for text in block], dtype)
-        if self.target in _COMPLEX_PARTS:
-            values = block if self.source in _COMPLEX_PARTS else widened(block, self.source)
+        if self.target in COMPLEX_PARTS:
+            values = block if self.source in COMPLEX_PARTS else widened(block, self.source)
             parts = [
-                self._floats(x, _COMPLEX_PARTS[self.target]) for x in (values.real, values.imag)
+                self._floats(x, COMPLEX_PARTS[self.target]) for x in (values.real, values.imag)
             ]
             return np.stack(parts, -1).view(dtype).reshape(-1)
-        if self.source in _COMPLEX_PARTS:
+        if self.source in COMPLEX_PARTS:
             self._count("imaginary", block.imag != 0)
             values = block.real
         else:
@@ -95,7 +94,7 @@ class Conversion:
         count = self.counts["overflow"]
         if not count:
             return ""
-        low, high = value_range(_COMPLEX_PARTS.get(self.target, self.target))
+        low, high = value_range(COMPLEX_PARTS.get(self.target, self.target))
         limits = (
             f"{low:.6g} to {high:.6g}" if self.target not in INTEGERS else f"{low:,} to {high:,}"
         )

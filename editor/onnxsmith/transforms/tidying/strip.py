@@ -24,6 +24,7 @@ from onnxsmith.model import (
 from onnxsmith.model.graph import plain_domain
 from onnxsmith.model.record import Record
 from onnxsmith.model.rewrite import changed, each
+from onnxsmith.model.scope import required_inputs
 from onnxsmith.progress import checkpoint
 from onnxsmith.schemas.catalogue import versions_of
 from onnxsmith.schemas.schema import is_standard
@@ -36,7 +37,6 @@ from onnxsmith.transforms.rewriting.relabelling import (
     symbols_in,
     value_names,
 )
-from onnxsmith.transforms.rewriting.values import fed_inputs
 
 _PROVENANCE = {"producer_name": "", "producer_version": "", "domain": "", "model_version": 0}
 _DATA_FILE = "weights.data"
@@ -97,7 +97,7 @@ def _numbered(prefix: str, names: Iterable[str], taken: Iterable[str]) -> dict[s
 
 def _number_values(edit: Edit, report: Report, *, inner: bool, interface: bool) -> None:
     main = edit.main
-    inputs = [info.name for info in fed_inputs(main)]
+    inputs = [info.name for info in required_inputs(edit.model)]
     if edit.model.ir_version >= 4:
         inputs = [info.name for info in main.graph.inputs]
     outputs = [info.name for info in main.graph.outputs if info.name not in inputs]

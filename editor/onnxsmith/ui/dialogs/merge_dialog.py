@@ -9,12 +9,12 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QHBoxLayout, QPushButton, QT
 
 from onnxsmith.errors import Error
 from onnxsmith.formats import Opened, open_model
-from onnxsmith.model import Model, Scopes, Type, ValueInfo
+from onnxsmith.model import Model, Type, ValueInfo
+from onnxsmith.model.scope import required_inputs
 from onnxsmith.model.text import shown
 from onnxsmith.transforms import Transform
 from onnxsmith.transforms.cutting.border_types import misfit
 from onnxsmith.transforms.cutting.joints import suggested_sources
-from onnxsmith.transforms.rewriting.values import fed_inputs
 from onnxsmith.ui.dialogs import prompts
 from onnxsmith.ui.dialogs.fields import with_type
 from onnxsmith.ui.dialogs.transform_dialog import TransformDialog
@@ -82,8 +82,8 @@ class MergeDialog(TransformDialog):
         ours, theirs = self.document.model, self._others[self.other.currentIndex()][0]
         before = self._switch("before").isChecked()
         first, second = (theirs, ours) if before else (ours, theirs)
-        self._inputs = fed_inputs(Scopes(second).main)
-        self._offered = [*first.graph.outputs, *fed_inputs(Scopes(first).main)]
+        self._inputs = required_inputs(second)
+        self._offered = [*first.graph.outputs, *required_inputs(first)]
         names = ["", *(info.name for info in self._offered)]
         titles = [
             with_type(info) + " (an input)" * (place >= len(first.graph.outputs))
