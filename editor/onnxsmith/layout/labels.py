@@ -36,6 +36,7 @@ class Label(NamedTuple):
     baseline: float
     width: float
     values: Net
+    may_be_crossed: bool = False
 
     @property
     def right(self) -> float:
@@ -82,11 +83,14 @@ def labels_of(sheet: Sheet, box: int, type_of: TypeOf, measure: Measure) -> list
                 sides.reverse()
             baseline = start[1] + _DROP
         if label := _fitted(texts, sides, baseline, values, measure):
-            if not plan.horizontal and _crossings(plan, label.left, label.right, baseline):
-                # Slightly shorter names are better than an edge through the text.
+            if plan.horizontal:
+                label = label._replace(may_be_crossed=True)
+            elif _crossings(plan, label.left, label.right, baseline):
+                # Somewhat shorter names are better than an edge through the text.
                 fair = [text for text in texts if len(text) >= _FAIR_SHARE * len(label.text)]
                 clear = [_clear_part(plan, side, baseline) for side in sides]
-                label = _fitted(fair, clear, baseline, values, measure) or label
+                moved = _fitted(fair, clear, baseline, values, measure)
+                label = moved or label._replace(may_be_crossed=True)
             labels.append(label)
     return labels
 
@@ -105,9 +109,10 @@ def _fitted(
 def _crossings(plan: Plan, low: float, high: float, baseline: float) -> list[tuple[float, float]]:
     """The stretches of a line of text that edges pass through."""
     top, bottom = baseline - _ASCENT, baseline + _DESCENT
-    found = []
-    for index in plan.routes_in((low, top, high, bottom)):
-        bends = (pair for pair in pairwise(plan.routes[index]) if pair[0][1] < bottom)
+    area, found = (low, top, high, bottom), []
+    routes = [plan.routes[index] for index in plan.routes_in(area)]
+    for route in routes + [plan.tags[index].route for index in plan.tags_in(area)]:
+        bends = (pair for pair in pairwise(route) if pair[0][1] < bottom)
         pieces = (each for bend in bends if bend[1][1] > top for each in pairwise(polyline(bend)))
         for (x0, y0), (x1, y1) in pieces:
             if y0 < bottom and y1 > top and y0 < y1:

@@ -61,7 +61,7 @@ class Subject:
         top = self.scene.top
         boxes = [index for index in range(len(top.boxes)) if index not in top.frames]
         labels = [label for index in boxes for label in self.labels_of(top, index)]
-        rects = [(x, y - 10, x + width, y + 3) for _, x, y, width, _ in labels]
+        rects = [(each.left, each.baseline - 10, each.right, each.baseline + 3) for each in labels]
         return around([self.scene.bounds, *rects])
 
 
@@ -279,8 +279,11 @@ class Artist:
         painter.setFont(fonts()[Face.LABEL])
         ground = faded(colours.frames[(seen.depth - 1) % 2] if seen.depth else colours.canvas, 0.85)
         for index in seen.cards:
-            for text, left, baseline, width, values in self.subject.labels_of(sheet, index):
-                painter.fillRect(QRectF(left - 1, baseline - 9, width + 2, 11.5), ground)
+            for text, left, baseline, width, values, crossed in self.subject.labels_of(
+                sheet, index
+            ):
+                if crossed:
+                    painter.fillRect(QRectF(left - 1, baseline - 9, width + 2, 11.5), ground)
                 painter.setPen(colours.accent if values[0] in highlight.made else colours.muted)
                 painter.drawText(QPointF(left, baseline), text)
 
