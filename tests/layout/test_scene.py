@@ -1,6 +1,7 @@
 import random
 from dataclasses import replace
 from itertools import pairwise
+from math import dist
 
 import numpy as np
 import pytest
@@ -8,9 +9,11 @@ import pytest
 from onnxsmith.layout.cards import estimate
 from onnxsmith.layout.diagram import Options
 from onnxsmith.layout.focus import Focus, focused
-from onnxsmith.layout.geometry import polyline
+from onnxsmith.layout.geometry import centre, polyline, shifted
 from onnxsmith.layout.items import Module, Origin, Role
 from onnxsmith.layout.labels import labels_of
+from onnxsmith.layout.picking import pick, slot_links
+from onnxsmith.layout.ports import ports_of
 from onnxsmith.layout.scene import Scene
 from onnxsmith.model import (
     Chunked,
@@ -298,3 +301,20 @@ def test_labels_keep_clear_of_edges_where_there_is_room():
         (label,) = labels_of(sheet, box, lambda _: type_, estimate)
         under = (label.left < xs) & (xs < label.right) & (abs(ys - label.baseline + 3) < 6)
         assert not under.any(), sheet.boxes[box].name
+
+
+def test_a_node_that_reads_a_crowd_from_other_modules_has_one_stub_for_it():
+    names = [f"v{n}" for n in range(1500)]
+    nodes = [Node.of("Neg", ["x"], [name], name=f"/a/{name}") for name in names]
+    nodes += [Node.of("Abs", ["x"], [name], name=f"/b/{name}") for name in "pq"]
+    nodes += [Node.of("Sum", ["p", *names, "q"], ["y"], name="/b/sum")]
+    scene = expanded(scene_of(model_of(nodes)))
+    item = scene.diagram.sources["y"]
+    sheet, index, origin = scene.locate(item)
+    assert list(slot_links(sheet, index)) == [0, 1501]
+    (tag,) = [each for each in sheet.plan.tags if sheet.sketch.links[each.link].target == index]
+    hit = pick(scene, centre(shifted(tag.rect, *origin)), 1)
+    assert (hit.values, hit.reader, hit.slot) == (tuple(names), item, None)
+    assert all(
+        dist(port.point, centre(scene.rect_of(item))) < 600 for port in ports_of(scene, item)
+    )

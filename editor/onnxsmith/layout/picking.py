@@ -81,13 +81,13 @@ def _on_link(sheet: Sheet, index: int, is_stub: bool, at_reader: bool) -> Hit:
     if at_reader and link.target != NOWHERE and link.target < len(sheet.boxes):
         reader = sheet.boxes[link.target]
         if isinstance(reader, Item):
-            slot = next(s for s, each in slot_links(sheet, link.target).items() if each == index)
+            slot = {each: s for s, each in slot_links(sheet, link.target).items()}.get(index)
     values = sheet.nets[link.net]
     return Hit(None, values, reader=reader, slot=slot, is_stub=is_stub)
 
 
 def slot_links(sheet: Sheet, index: int) -> dict[int, int]:
-    """For an item, the link that feeds each slot that is not a row."""
+    """For an item, the link that feeds each slot that is neither a row nor in a bundle."""
     item, links = sheet.boxes[index], sheet.sketch.links
     incoming = [each for each in sheet.plan.links_at.get(index, ()) if links[each].target == index]
     found: dict[int, int] = {}

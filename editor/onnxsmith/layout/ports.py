@@ -40,11 +40,11 @@ def ports_of(scene: Scene, item: Item) -> list[Port]:
     values = item.node.inputs if item.node else ()
     if item.role is Role.OUTPUT:
         labels, values = ["output"], item.reads
-    free = _free_places(
-        rect, list(inputs.values()), True, plan.horizontal, len(labels) - len(inputs)
-    )
+    labels = labels[:_MOST_PORTS]
+    spare = sum(slot not in inputs for slot in range(len(labels)))
+    free = _free_places(rect, list(inputs.values()), True, plan.horizontal, spare)
     ports = []
-    for slot, label in enumerate(labels[:_MOST_PORTS]):
+    for slot, label in enumerate(labels):
         x, y = inputs.get(slot) or next(free)
         value = values[slot] if slot < len(values) else ""
         ports.append(Port(item, True, slot, label, value, (x + dx, y + dy)))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping, Sequence
 from functools import cached_property, lru_cache
 
 from onnxsmith.layout.cards import CHEVRON, PADDING, Card, Cards, Face
@@ -17,6 +17,8 @@ _MOST_PORTS = 12
 """With more values than this on one side of a frame, they cross its border as stubs."""
 _MOST_PARALLEL = 3
 """More values than this between two boxes share one edge."""
+_MOST_STUBS = 32
+"""More values than this that one node reads from outside its module share one stub."""
 
 _DOWN = Spacing()
 _ACROSS = Spacing(box=18, lane=14, label=84, bend=34, tag_width=17, tag_height=104)
@@ -28,6 +30,17 @@ Net = tuple[str, ...]
 @lru_cache(maxsize=4096)
 def _size(width: float, height: float, horizontal: bool) -> tuple[float, float, float]:
     return (height / 2, height / 2, width) if horizontal else (width / 2, width / 2, height)
+
+
+def _near_and_far(
+    reads: tuple[str, ...], inside: Container[str], drawn: Container[str]
+) -> tuple[Sequence[str], Net]:
+    """What a node reads by edges of their own, and what by one stub for all."""
+    if len(reads) > _MOST_STUBS:
+        far = tuple(name for name in dict.fromkeys(reads) if name in drawn and name not in inside)
+        if len(far) > _MOST_STUBS:
+            return [name for name in reads if name in inside], far
+    return reads, ()
 
 
 class Sheet:
@@ -130,11 +143,14 @@ class Sheet:
 
         for index, box in enumerate(self.boxes):
             if isinstance(box, Item):
-                for name in box.reads:
+                reads, far = _near_and_far(box.reads, origins, sources)
+                for name in reads:
                     if name in sources:  # `join`, spelled out for the bulk of all links
                         source, port = origins.get(name, outside)
                         number = numbers.setdefault((name,), len(numbers))
                         links.append(Link._make((source, number, index, port, None)))
+                if far:
+                    join(far, index)
                 continue
             ports = self.frames[index].entry_ports if index in self.frames else {}
             inlets = diagram.summary(box).inlets

@@ -42,7 +42,8 @@ def space_layers(layers: Layers, spacing: Spacing) -> list[float]:
 
     x = _packed(count, gaps)
     ties: list[Tie] = [(*key, weight, weight) for key, weight in pulls.items()]
-    relax(x, ties + [(*pair, gap, RIGID, 0) for pair, gap in gaps.items()])
+    if ties:  # with nothing to pull them together, the packed columns are as good as any
+        relax(x, ties + [(*pair, gap, RIGID, 0) for pair, gap in gaps.items()])
     axes = [x[c] + shift for c, shift in zip(column, offset, strict=True)]
     low = min((axis - reach for axis, reach in zip(axes, layers.left, strict=True)), default=0)
     high = max((axis + reach for axis, reach in zip(axes, layers.right, strict=True)), default=0)
