@@ -296,21 +296,17 @@ class Diagram:
         """The ids of these nodes, and of all that these modules count: also Constant rows."""
         found: list[int] = []
         for box in boxes:
-            for item in box.items() if isinstance(box, Module) else [box]:
-                if item is not box:
-                    found += self._own_constants(item)
-                if item.node is not None:
-                    found.append(item.node.id)
+            items = [box] if isinstance(box, Item) else list(box.items())
+            if isinstance(box, Module):
+                found += self._constants_read_once(items)
+            found += [item.node.id for item in items if item.node is not None]
         return found
 
-    def _own_constants(self, item: Item) -> list[int]:
-        return [
-            node.id
-            for name in item.reads
-            if isinstance(node := self.stored.get(name), Node)
-            and self.readers[name] == 1
-            and self.scope.node(node.id)
-        ]
+    def _constants_read_once(self, items: list[Item]) -> list[int]:
+        stored, readers, scope = self.stored, self.readers, self.scope
+        rows = [stored[n] for item in items for n in item.reads if n in stored and readers[n] == 1]
+        ids = [each.id for each in rows if isinstance(each, Node)]
+        return ids if scope.is_main else list(filter(scope.node, ids))  # not an outer graph's
 
     def readers_of(self, names: Collection[str]) -> list[Item]:
         keys: list[Key] = [node.id for name in names for node in self.scope.consumers(name)]

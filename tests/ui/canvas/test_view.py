@@ -260,3 +260,18 @@ def test_renaming_a_selected_input_keeps_it_in_place(window):
 def test_no_two_actions_share_a_shortcut(window):
     keys = [each.toString() for _, made in window.commands.all() for each in made.shortcuts()]
     assert [each for each in set(keys) if keys.count(each) > 1] == []
+
+
+def test_from_afar_the_selection_and_tints_still_show(window):
+    document = show(window, stacked_net(8))
+    chosen, tinted = document.model.graph.nodes[20], document.model.graph.nodes[50]
+    document.select([chosen.id])
+    document.set_overlay("test", Overlay({tinted.id: QColor("#00ff00")}))
+    canvas = window.page.canvas
+    canvas.fit()
+    assert canvas.camera.zoom < 0.25
+    picture = canvas.grab().toImage()
+    for node, colour in (chosen, LIGHT.accent), (tinted, "#00ff00"):
+        rect = canvas.camera.rect_in_view(on.rect_of(window, node))
+        beside = QPoint(round(rect.left()) - 2, int(rect.center().y()))
+        assert picture.pixelColor(beside).name() == colour

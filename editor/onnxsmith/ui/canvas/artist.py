@@ -108,7 +108,7 @@ class Artist:
         if self.detail >= CARDS_FROM:
             passes = [self._frames, self._edges, self._halos, self._cards, self._texts]
         else:
-            passes = [self._frames, self._far_edges, self._halos, self._far_cards]
+            passes = [self._frames, self._far_edges, self._far_halos, self._far_cards]
         if self.subject.marks.has_badges:
             passes.append(self._badges)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
@@ -227,14 +227,16 @@ class Artist:
             painter.setPen(colours.canvas if is_lit else colours.muted)
             painter.drawText(rect, Qt.AlignmentFlag.AlignCenter, text)
 
+    def _solid(self, seen: _Seen) -> list[int]:
+        """The boxes in view whose inside is not painted, and which so carry marks."""
+        rects = seen.sheet.plan.rects
+        return seen.cards + [index for index in seen.frames if not self._is_open(rects[index])]
+
     def _halos(self, seen: _Seen) -> None:
         """Tints and the selection lie around a box, so that its text stays as legible as ever."""
         tints, selected = self.subject.marks.tints, self.subject.highlight.boxes
-        if not tints and not selected:
-            return
         painter, sheet, pixel = self.painter, seen.sheet, 1 / self.detail
-        closed = [index for index in seen.frames if not self._is_open(sheet.plan.rects[index])]
-        for index in seen.cards + closed:
+        for index in self._solid(seen) if tints or selected else ():
             box = sheet.boxes[index]
             is_selected, tint = box in selected, tints.get(box)
             if not is_selected and tint is None:
@@ -246,6 +248,18 @@ class Artist:
             painter.setPen(QPen(accent, max(2, 1.5 * pixel)) if is_selected else _NO_PEN)
             painter.setBrush(faded(accent, 0.18) if tint is None else tint)
             painter.drawRoundedRect(rect, radius, radius)
+
+    def _far_halos(self, seen: _Seen) -> None:
+        """Plain rectangles: from afar there can be thousands, and round ones would take seconds."""
+        tints, selected = self.subject.marks.tints, self.subject.highlight.boxes
+        painter, sheet, reach = self.painter, seen.sheet, 2 / self.detail
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
+        for index in self._solid(seen) if tints or selected else ():
+            box = sheet.boxes[index]
+            colour = self.colours.accent if box in selected else tints.get(box)
+            if colour is not None:
+                painter.fillRect(qrect(grown(sheet.plan.rects[index], reach, reach)), colour)
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
 
     def _cards(self, seen: _Seen) -> None:
         painter, sheet, rects = self.painter, seen.sheet, seen.sheet.plan.rects
@@ -326,9 +340,8 @@ class Artist:
     def _badges(self, seen: _Seen) -> None:
         """They shrink less than the rest, so that a problem can be found from afar."""
         painter, sheet, marks = self.painter, seen.sheet, self.subject.marks
-        closed = [index for index in seen.frames if not self._is_open(sheet.plan.rects[index])]
         scale = max(1, 0.7 / self.detail)
-        for index in seen.cards + closed:
+        for index in self._solid(seen):
             _, top, right, _ = sheet.plan.rects[index]
             pinned = [((right + 6, top - 1), marks.badges(sheet.boxes[index]))]
             if marks.on_edges and isinstance(sheet.boxes[index], Item):

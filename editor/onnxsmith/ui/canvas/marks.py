@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import chain
 
 from PySide6.QtGui import QColor
 
@@ -29,7 +30,7 @@ class Highlight:
 
 def selected_items(diagram: Diagram, selection: Selected) -> list[Item]:
     """A value counts as the boxes that stand for it: an input, an output, a missing value."""
-    items = list(dict.fromkeys(item for node in selection.nodes for item in diagram.holders(node)))
+    items = list(dict.fromkeys(chain.from_iterable(map(diagram.holders, selection.nodes))))
     if selection.value is not None:
         keys = [(role, selection.value) for role in Role]
         items += [diagram.items[key] for key in keys if key in diagram.items]
