@@ -1,5 +1,7 @@
 """The dialogs of transforms: what they offer, where the focus goes, and how they fit."""
 
+from pathlib import Path
+
 import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
@@ -124,3 +126,10 @@ def test_what_is_added_is_selected(window, document, title, entries, name):
 def test_enter_never_gives_the_risky_answer(window, answers, given):
     with answering(lambda box: QTest.keyClick(box, Qt.Key.Key_Return)):
         assert prompts.ask(window, "Sure?", "", answers) == given
+
+
+@pytest.mark.parametrize("typed", ["~/a b.data", '"~/a b.data"'])
+def test_a_path_may_start_at_home_or_stand_in_quotes(window, document, typed):
+    dialog = dialog_of(window, "Transform", "Repair", "Locate Data File…")
+    type_into(dialog.fields["file"].widget, typed)
+    assert dialog.arguments()["file"] == Path.home() / "a b.data"

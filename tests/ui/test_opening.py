@@ -212,3 +212,9 @@ def test_data_outside_the_folder_is_read_only_with_consent(window, parted):
     click_button(window.banner, "Trust and Read It")
     settle(window)
     assert has_its_weights(window)
+
+
+def test_a_reloaded_tab_keeps_its_title(window):
+    drop(window, corpus_path("mlp"))
+    press(window, "Ctrl+R")
+    assert titles(window) == ["mlp.onnx"]

@@ -108,7 +108,7 @@ class Filing(QObject):
         document = next((each for each in self._window.documents if each.file == path), None)
         if document is not None:
             self._window.show_document(document)
-            if not (document.edited or document.busy) and _unavailable(document.model):
+            if not (document.modified or document.busy) and _unavailable(document.model):
                 self.reload(document)
         return document is not None
 

@@ -14,7 +14,14 @@ from PySide6.QtCore import (
     Signal,
 )
 from PySide6.QtGui import QColor, QKeyEvent, QPainter, QPaintEvent
-from PySide6.QtWidgets import QFrame, QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
+from PySide6.QtWidgets import (
+    QAbstractScrollArea,
+    QFrame,
+    QListView,
+    QStyle,
+    QStyledItemDelegate,
+    QStyleOptionViewItem,
+)
 
 from onnxsmith.model.text import shown
 from onnxsmith.ui.theme import theme
@@ -66,32 +73,16 @@ class _Delegate(QStyledItemDelegate):
         area.adjust(_MARGIN, 0, -_MARGIN, 0)
         if row.tag:
             tag = QRect(area.center().x(), area.top(), area.width() // 2, area.height())
-            width = self._write(painter, tag, row.tag, colours.muted, Qt.AlignmentFlag.AlignRight)
+            width = write_line(painter, tag, row.tag, colours.muted, Qt.AlignmentFlag.AlignRight)
             area.adjust(0, 0, -width - _MARGIN, 0)
         title_colour = colours.accent if self._view.rows_are_links else colours.text
         if self._lines == 1:
-            width = self._write(painter, area, row.title, title_colour)
-            self._write(painter, area.adjusted(width + 10, 0, 0, 0), row.detail, colours.muted)
+            width = write_line(painter, area, row.title, title_colour)
+            write_line(painter, area.adjusted(width + 10, 0, 0, 0), row.detail, colours.muted)
         else:
             half = area.height() // 2
-            self._write(painter, area.adjusted(0, 5, 0, -half), row.title, title_colour)
-            self._write(painter, area.adjusted(0, half, 0, -5), row.detail, colours.muted)
-
-    def _write(
-        self,
-        painter: QPainter,
-        area: QRect,
-        text: str,
-        colour: str,
-        side: Qt.AlignmentFlag = Qt.AlignmentFlag.AlignLeft,
-    ) -> int:
-        metrics = self._view.fontMetrics()
-        fitted = metrics.elidedText(
-            " ".join(shown(text).split()), Qt.TextElideMode.ElideMiddle, area.width()
-        )
-        painter.setPen(QColor(colour))
-        painter.drawText(area, side | Qt.AlignmentFlag.AlignVCenter, fitted)
-        return metrics.horizontalAdvance(fitted)
+            write_line(painter, area.adjusted(0, 5, 0, -half), row.title, title_colour)
+            write_line(painter, area.adjusted(0, half, 0, -5), row.detail, colours.muted)
 
 
 class RowList(QListView):
@@ -139,7 +130,27 @@ class RowList(QListView):
     def paintEvent(self, event: QPaintEvent) -> None:
         super().paintEvent(event)
         if not self.rows:
-            painter = QPainter(self.viewport())
-            painter.setPen(QColor(theme().muted))
-            area = self.viewport().rect().adjusted(_MARGIN, _MARGIN, -_MARGIN, 0)
-            painter.drawText(area, Qt.TextFlag.TextWordWrap, self.placeholder)
+            paint_placeholder(self, self.placeholder)
+
+
+def write_line(
+    painter: QPainter,
+    area: QRect,
+    text: str,
+    colour: str,
+    side: Qt.AlignmentFlag = Qt.AlignmentFlag.AlignLeft,
+) -> int:
+    """Shortened in its middle to fit. Returns its width."""
+    metrics, line = painter.fontMetrics(), " ".join(shown(text).split())
+    fitted = metrics.elidedText(line, Qt.TextElideMode.ElideMiddle, area.width())
+    painter.setPen(QColor(colour))
+    painter.drawText(area, side | Qt.AlignmentFlag.AlignVCenter, fitted)
+    return metrics.horizontalAdvance(fitted)
+
+
+def paint_placeholder(view: QAbstractScrollArea, text: str) -> None:
+    """What an empty list says, at its top."""
+    painter = QPainter(view.viewport())
+    painter.setPen(QColor(theme().muted))
+    area = view.viewport().rect().adjusted(_MARGIN, _MARGIN, -_MARGIN, 0)
+    painter.drawText(area, Qt.TextFlag.TextWordWrap, text)

@@ -123,6 +123,7 @@ class Window(QMainWindow):
         """Without asking; `filing.close` asks."""
         page = self._pages.pop(document)
         self.tabs.removeTab(self.tabs.indexOf(page))
+        self._refresh()  # another tab may have shared its title
         self.document_closed.emit(document)
         document.undo_stack.blockSignals(True)
         page.deleteLater()

@@ -1,5 +1,6 @@
 """A field for each kind of argument that a transform can declare."""
 
+import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -135,6 +136,8 @@ class _Line(Field):
             self.set_value(path)
 
     def value(self) -> str | None:
+        if self.parameter.kind is Path:  # as a shell takes it, or as Windows copies it
+            return os.path.expanduser(self._edit.text().strip('"')) or None  # noqa: PTH111
         may_be_empty = self.parameter.kind is str and isinstance(self.parameter.default, str)
         return self._edit.text() or ("" if may_be_empty else None)
 
