@@ -79,6 +79,8 @@ SPECIAL = {
     "add-constant": lambda d: {"value": "float32[2] {1, 2}"},
     "add-input": lambda d: {"name": "extra"},
     "add-node": lambda d: {"operator": "Identity", "on": d.value()},
+    # In a subgraph it is one of several steps, as the node that holds the graph must follow.
+    "add-output": lambda d: {"value": d.pick(sorted(d.model.graph.defined_names()))},
     "apply": lambda d: {"recipe": d.recipe()},
     "change-dtype": lambda d: {"value": d.pick([d.input(), d.output()])},
     "change-operator": lambda d: {"operator": d.pick(["Tanh", "Sub"])},
