@@ -135,3 +135,63 @@ def test_insertions_are_found_among_shifted_or_missing_names(seed):
     found = onnxsmith.diff(numbered(steps, seed % 2), numbered(grown, seed % 2))
     assert [str(each).count("Tanh") > 0 for each in found if each.kind != "changed"] == [True] * 3
     assert sum(detail.startswith("input") for each in found for detail in each.details) == 3
+
+
+@pytest.mark.parametrize(
+    "listed",
+    [
+        lambda proto: proto.graph.input,
+        lambda proto: proto.graph.output,
+        lambda proto: proto.graph.initializer,
+        lambda proto: proto.graph.node[1].attribute,
+        lambda proto: proto.opset_import,
+        lambda proto: proto.functions,
+    ],
+)
+def test_what_stands_twice_is_a_difference(listed):
+    proto = parse(CHAIN + '<domain: "f"> F (a) => (b) { b = Neg(a) }').to_proto()
+    before = onnxsmith.load(proto)
+    listed(proto).append(listed(proto)[0])
+    assert len(onnxsmith.diff(before, onnxsmith.load(proto))) == 1
+
+
+def test_a_value_of_another_kind_in_an_attribute_is_a_difference():
+    proto = parse("g () => (float y) { y = Constant <value = float {1}> () }").to_proto()
+    before = onnxsmith.load(proto)
+    proto.graph.node[0].attribute[0].tensors.add()
+    assert len(onnxsmith.diff(before, onnxsmith.load(proto))) == 1
+
+
+def test_device_configurations_are_compared_whole():
+    proto = parse(CHAIN).to_proto()
+    configuration = proto.graph.node[0].device_configurations.add(pipeline_stage=1)
+    before = onnxsmith.load(proto)
+    configuration.pipeline_stage = 2
+    (found,) = onnxsmith.diff(before, onnxsmith.load(proto))
+    assert found.details == ("other device configurations",)
+
+
+def test_equal_constants_whose_data_files_differ(tmp_path):
+    def saved(value):
+        node = helper.make_node("Constant", [], ["y"], value=numpy_helper.from_array(value, "c"))
+        path = tmp_path / str(value[0]) / "model.onnx"
+        path.parent.mkdir()
+        proto = helper.make_model(helper.make_graph([node], "g", [], []))
+        external = {"location": "data", "size_threshold": 0, "convert_attribute": True}
+        onnx.save(proto, path, save_as_external_data=True, **external)
+        return onnxsmith.load(path)
+
+    assert len(onnxsmith.diff(saved(np.zeros(20)), saved(np.ones(20)))) == 1
+
+
+@pytest.mark.parametrize("at", [1, 2995])
+def test_an_insertion_into_a_long_numbered_graph(at):
+    operators = ["Relu", "Neg", "Abs"] * 1000
+
+    def chain(operators):
+        steps = [(n, op, [n - 1 if n else "x"]) for n, op in enumerate(operators)]
+        return numbered(steps, named=False)
+
+    found = onnxsmith.diff(chain(operators), chain([*operators[:at], "Tanh", *operators[at:]]))
+    assert [each.kind for each in found if each.kind != "changed"] == ["added"]
+    assert sum(detail.startswith("input") for each in found for detail in each.details) == 1

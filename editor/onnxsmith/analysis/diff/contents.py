@@ -1,12 +1,14 @@
 """How a tensor, or a node's attributes, changed."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 
 from onnxsmith.analysis.deviation import deviation_of_blocks, error_text
-from onnxsmith.analysis.diff.differences import arrow, brief, description_changes
+from onnxsmith.analysis.diff.differences import arrow, brief, description_changes, repeat_changes
 from onnxsmith.model import Attribute, DType, Kind, SparseTensor, Tensor, Type
+from onnxsmith.model.attribute import VALUE_FIELDS
 from onnxsmith.model.attribute_text import KIND_NAMES, attribute_text
 from onnxsmith.model.literals import tensor_text
+from onnxsmith.model.record import Record
 from onnxsmith.model.storage import same_content
 
 _SPELLED_OUT = 8  # elements
@@ -23,7 +25,7 @@ def tensor_changes(old: Tensor, new: Tensor) -> Iterator[str]:
     yield from description_changes(old, new)
     same_type = (old.dtype, old.dims) == (new.dtype, new.dims)
     if fault := old.fault() or new.fault():
-        if same_type and old.data == new.data and not old.is_external:
+        if same_type and (old.data, old.strings) == (new.data, new.strings) and not old.is_external:
             return
         yield f"cannot be compared: {fault}"
     elif (
@@ -58,8 +60,9 @@ def sparse_changes(old: SparseTensor, new: SparseTensor) -> Iterator[str]:
         yield from (f"{part} {change}" for change in tensor_changes(before, after))
 
 
-def attribute_changes(old: Iterable[Attribute], new: Iterable[Attribute]) -> Iterator[str]:
+def attribute_changes(old: Sequence[Attribute], new: Sequence[Attribute]) -> Iterator[str]:
     """What is inside their subgraphs is left to the caller."""
+    yield from repeat_changes("attribute", *([each.name for each in side] for side in (old, new)))
     before, after = ({each.name: each for each in attributes} for attributes in (old, new))
     for name in {**before, **after}:
         a, b = before.get(name), after.get(name)
@@ -67,22 +70,35 @@ def attribute_changes(old: Iterable[Attribute], new: Iterable[Attribute]) -> Ite
             present = a or b
             assert present is not None
             yield f"{name} {'added' if b else 'removed'}: {brief(_text(present))}"
-        elif a is not b:
+        elif not is_same_record(a, b) or any(each.is_external for each in a.held_tensors()):
             yield from (f"{name}: {change}" for change in _value_changes(a, b))
+
+
+def is_same_record(old: Record, new: Record) -> bool:
+    """A quick test, which proves nothing of data that lies in other files."""
+    return old is new or (old.pristine and new.pristine and old.origin == new.origin)
 
 
 def _value_changes(old: Attribute, new: Attribute) -> Iterator[str]:
     yield from description_changes(old, new)
     if old.kind != new.kind:
         yield arrow(*(f"{KIND_NAMES.get(each.kind, '')} {_text(each)}" for each in (old, new)))
-    elif _text(old) != _text(new) and not (old.t and new.t):
+    elif _text(old) != _text(new) and not (old.t and new.t and old.value and new.value):
         yield arrow(_text(old), _text(new))
+    elif _stray_fields(old) != _stray_fields(new):
+        yield f"values of other kinds {arrow(_stray_fields(old), _stray_fields(new))}"
     else:
-        for a, b in zip((old.t, *old.tensors), (new.t, *new.tensors), strict=True):
+        for a, b in zip((old.t, *old.tensors), (new.t, *new.tensors), strict=False):
             yield from tensor_changes(a, b) if a and b else ()
         sparse = ((each.sparse_tensor, *each.sparse_tensors) for each in (old, new))
-        for x, y in zip(*sparse, strict=True):
+        for x, y in zip(*sparse, strict=False):
             yield from sparse_changes(x, y) if x and y else ()
+
+
+def _stray_fields(attribute: Attribute) -> str:
+    """Those that hold a value although the attribute is of another kind."""
+    own = VALUE_FIELDS.get(attribute.kind)
+    return ", ".join(n for n in VALUE_FIELDS.values() if n != own and getattr(attribute, n))
 
 
 def _text(attribute: Attribute) -> str:

@@ -1,7 +1,8 @@
 """One difference between two models, and the words for changes to plain fields."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -54,6 +55,15 @@ def field_changes(old: object, new: object, **titles: str) -> Iterator[str]:
     for field, title in titles.items():
         if getattr(old, field) != getattr(new, field):
             yield f"{title} {arrow(getattr(old, field), getattr(new, field))}"
+
+
+def repeat_changes(what: str, old: Sequence[str], new: Sequence[str]) -> Iterator[str]:
+    """Things are paired by name, which would hide that a name stands twice."""
+    if old != new:
+        before, after = Counter(old), Counter(new)
+        for name, count in after.items():
+            if before.get(name, count) != count:
+                yield f"{what} {name} stands {arrow(before[name], count)} times"
 
 
 def as_table(entries: Iterable[Entry]) -> dict[str, str]:

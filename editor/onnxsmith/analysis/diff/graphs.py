@@ -5,6 +5,7 @@ from itertools import zip_longest
 
 from onnxsmith.analysis.diff.contents import (
     attribute_changes,
+    is_same_record,
     sparse_changes,
     tensor_changes,
     type_text,
@@ -17,14 +18,24 @@ from onnxsmith.analysis.diff.differences import (
     as_table,
     description_changes,
     field_changes,
+    repeat_changes,
     table_details,
 )
 from onnxsmith.analysis.diff.fingerprints import operator_of
 from onnxsmith.analysis.diff.matching import match_graphs, paired_names, paired_subgraphs
+from onnxsmith.formats.onnx.encode import serialize
 from onnxsmith.model import Graph, Node, ValueInfo
 from onnxsmith.model.refs import SEPARATOR
 from onnxsmith.model.text import counted
 from onnxsmith.progress import advance
+
+_LISTS = {
+    "inputs": "input",
+    "outputs": "output",
+    "initializers": "weight",
+    "sparse_initializers": "sparse weight",
+    "value_info": "the type of",
+}
 
 
 class GraphDiff:
@@ -61,6 +72,9 @@ class GraphDiff:
     def _graph_changes(self) -> Iterator[str]:
         yield from field_changes(self.a, self.b, name="name")
         yield from description_changes(self.a, self.b)
+        for field, what in _LISTS.items():
+            names = ([each.name for each in getattr(graph, field)] for graph in (self.a, self.b))
+            yield from repeat_changes(what, *names)
         annotations = (
             {each.tensor_name: as_table(each.parameters) for each in graph.annotations}
             for graph in (self.a, self.b)
@@ -114,13 +128,13 @@ class GraphDiff:
     def _beside_gaps(self) -> dict[int, Node]:
         """For each node of the first graph, the nearest one that is left: after it, else before."""
         side, nearest = self.matching.a, dict(self.matching.to_b)
-        if len(nearest) < len(side.nodes):
-            for node in reversed(side.nodes):
+        if removed := [node for node in side.nodes if node.id not in nearest]:
+            for node in reversed(removed):
                 for name in node.outputs:
                     for _, reader in side.readers.get(name, ()):
                         if reader.id in nearest:
                             nearest.setdefault(node.id, nearest[reader.id])
-            for node in side.nodes:
+            for node in removed:
                 for name in node.inputs:
                     if (producer := side.producers.get(name)) and producer.id in nearest:
                         nearest.setdefault(node.id, nearest[producer.id])
@@ -131,7 +145,7 @@ class GraphDiff:
             if self.values.get(was, was) != now:
                 change = arrow(was, now) if was != now else f"{now} comes from another node"
                 yield f"input {slot}: {change}"
-        if old is new:
+        if old is new or (not old.attributes and is_same_record(old, new)):
             return
         if operator_of(old) != operator_of(new):
             yield f"operator {arrow(*('.'.join(filter(None, operator_of(n))) for n in (old, new)))}"
@@ -141,7 +155,10 @@ class GraphDiff:
             if was != now:
                 yield f"output {slot}: {arrow(was, now)}"
         yield from description_changes(old, new)
-        if old.device_configurations != new.device_configurations:
+        # By their bytes, since the records hold only a part of them.
+        if [*map(serialize, old.device_configurations)] != [
+            *map(serialize, new.device_configurations)
+        ]:
             yield "other device configurations"
 
     def _weights(self) -> Iterator[Difference]:

@@ -15,6 +15,7 @@ from onnxsmith.progress import checkpoint
 
 Key = Callable[[Fingerprints, Node], Hashable]  # None matches nothing
 _LONGEST_GAP = 100  # nodes
+_FEW_FLAWS = 0.001  # of the nodes
 
 
 def paired_names(a: Sequence[str], b: Sequence[str]) -> dict[str, str]:
@@ -104,12 +105,22 @@ class Matching:
         )
 
     @property
-    def is_flawless(self) -> bool:
+    def is_convincing(self) -> bool:
+        """Whether it has no flaws, or has very few and shows no sign that names have shifted."""
         values = self.values
-        return len(self.to_a) == len(self.a.nodes) == len(self.b.nodes) and all(
-            tuple(values.get(name, name) for name in old.inputs) == new.inputs
+        flaws = len(self.a.nodes) + len(self.b.nodes) - 2 * len(self.to_a)
+        flaws += sum(
+            tuple([values.get(name, name) for name in old.inputs]) != new.inputs
             for old, new in self.pairs()
         )
+        return not flaws or (
+            flaws <= _FEW_FLAWS * len(self.to_a)
+            and all((old.name, old.outputs) == (new.name, new.outputs) for old, new in self.pairs())
+        )
+
+    @property
+    def _is_exhausted(self) -> bool:
+        return len(self.to_a) in (len(self.a.nodes), len(self.b.nodes))
 
     def match(self, *stages: tuple[Key, ...]) -> "Matching":
         self._by_key(lambda _, node: node.id, self.a.nodes, self.b.nodes)  # versions of one model
@@ -132,6 +143,8 @@ class Matching:
         self, key: Key, left: Iterable[Node], right: Iterable[Node], *, in_order: bool = False
     ) -> None:
         """Pair the free nodes that alone have their key, or else all that share one, in order."""
+        if self._is_exhausted:
+            return
         free_a = [node for node in left if node.id not in self.to_b]
         free_b = [node for node in right if node.id not in self.to_a] if free_a else []
         if not free_b:
@@ -153,10 +166,13 @@ class Matching:
 
     def _spread(self) -> None:
         """The neighbours of matched nodes match too, where their operators do."""
-        if len(self.to_a) in (len(self.a.nodes), len(self.b.nodes)):
+        if self._is_exhausted:
             return
+        beside_free = self._beside_free()
         while self._fresh:
             old, new = self._fresh.popleft()
+            if beside_free.isdisjoint(old.reads()) and beside_free.isdisjoint(old.outputs):
+                continue
             for name_a, name_b in zip(old.reads(), new.reads(), strict=False):
                 x, y = self.a.producers.get(name_a), self.b.producers.get(name_b)
                 if x and y and x.id not in self.to_b and y.id not in self.to_a:
@@ -168,9 +184,19 @@ class Matching:
         if self._fresh:
             self._spread()
 
+    def _beside_free(self) -> set[str]:
+        """The values that the first graph's unmatched nodes read or make."""
+        free = (node for node in self.a.nodes if node.id not in self.to_b)
+        return {name for node in free for name in (*node.reads(), *node.outputs)}
+
     def _across_gaps(self) -> None:
         """Line up the unmatched nodes that lead to a matched one, to see past the new ones."""
-        for old, new in list(self.pairs()):
+        if self._is_exhausted:
+            return
+        beside_free = self._beside_free()
+        for old, new in [
+            pair for pair in self.pairs() if not beside_free.isdisjoint(pair[0].inputs)
+        ]:
             for name_a, name_b in zip(old.inputs, new.inputs, strict=False):
                 left = _free_chain(self.a, name_a, self.to_b)
                 right = _free_chain(self.b, name_b, self.to_a) if left else []
@@ -220,7 +246,7 @@ def match_graphs(a: Graph, b: Graph, outer: Mapping[str, str] | None = None) -> 
     """`outer` is the `values` of the matching of the graphs around these."""
     sides = Fingerprints(a), Fingerprints(b)
     by_name = Matching(*sides, outer or {}).match(_NAMES, _STRUCTURE, _LIKENESS)
-    if by_name.is_flawless:
+    if by_name.is_convincing:
         return by_name
     by_structure = Matching(*sides, outer or {}).match(_STRUCTURE, _LIKENESS, _NAMES)
     return by_structure if by_structure.score > by_name.score else by_name

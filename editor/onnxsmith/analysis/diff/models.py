@@ -11,12 +11,14 @@ from onnxsmith.analysis.diff.differences import (
     arrow,
     as_table,
     field_changes,
+    repeat_changes,
     table_changes,
     table_details,
 )
 from onnxsmith.analysis.diff.graphs import GraphDiff
-from onnxsmith.model import Function, Graph, Model
+from onnxsmith.model import Entry, Function, Graph, Model
 from onnxsmith.model.graph import TrainingInfo
+from onnxsmith.model.record import collector_paused
 from onnxsmith.model.text import counted
 
 _FIELDS = {
@@ -29,6 +31,7 @@ _FIELDS = {
 }
 
 
+@collector_paused()
 def diff_models(a: Model, b: Model) -> list[Difference]:
     """What turns `a` into `b`. The order of nodes, and where weights are stored, do not count."""
     found = [
@@ -46,14 +49,21 @@ def diff_models(a: Model, b: Model) -> list[Difference]:
     return sorted(found, key=lambda each: SECTIONS.index(each.section))
 
 
-def _opsets(owner: Model | Function) -> dict[str, int]:
-    return {each.domain or "ai.onnx": each.version for each in owner.opsets}
+def _opsets(owner: Model | Function) -> dict[str, str]:
+    return as_table(Entry(each.domain or "ai.onnx", str(each.version)) for each in owner.opsets)
+
+
+def _title(function: Function) -> str:
+    return ":".join(filter(None, function.key))
 
 
 def _functions(a: Model, b: Model) -> Iterator[Difference]:
     old, new = ({function.key: function for function in model.functions} for model in (a, b))
+    titles = ([_title(function) for function in model.functions] for model in (a, b))
+    if repeats := tuple(repeat_changes("function", *titles)):
+        yield Difference("changed", "model", "functions", repeats)
     for key, function in {**old, **new}.items():
-        title, size = ":".join(filter(None, key)), counted(len(function.nodes), "node")
+        title, size = _title(function), counted(len(function.nodes), "node")
         if key not in new:
             yield Difference("removed", "function", title, (size,))
         elif key not in old:
