@@ -124,6 +124,7 @@ def test_a_dilated_pool_has_the_standards_shape_and_a_warning(pool):
     model, x = parse(single("float[1, 1, 9] x", node), 19), np.ones((1, 1, 9), np.float32)
     (flat,) = ReferenceEvaluator(model.to_proto()).run(None, {"x": x})
     assert flat.size == 9 and types(model)["y"] == "float32[1, 1, 9]"
+    assert types(model, exact=True)["y"] == "float32[1, 1, ?]"
     assert kinds(model) == ["runtime-differs"]
     assert run(model, x=x)[0].size != 9, "onnxruntime is mended: drop the warning"
 

@@ -99,6 +99,15 @@ TRAPS = {
             y = MaxPool <kernel_shape = [1], strides = [2], ceil_mode = 1> (x) }""",
         {"x": (1, 1, 2)},
     ),
+    "overhang": (
+        """g (float[1, 1, 4] x) => (float[?, ?, ?] y) {
+            y = MaxPool <kernel_shape = [2], strides = [2], pads = [0, 1], ceil_mode = 1> (x) }""",
+        {"x": (1, 1, 4)},
+    ),
+    "scales": (
+        """g (float[1, 10] x) => (float[?, ?] y) <float[2] s = {1, 0.7}> { y = Resize(x, , s) }""",
+        {"x": (1, 10)},
+    ),
     "resize": (
         """g (float[n, n] x) => (float[?, ?] y) <int64[2] s = {7, 8}> {
             y = Resize <keep_aspect_ratio_policy = "not_larger"> (x, , , s) }""",
@@ -115,12 +124,19 @@ TRAPS = {
 @pytest.mark.parametrize("name", TRAPS)
 def test_no_size_is_claimed_that_a_run_contradicts(name):
     text, given = TRAPS[name]
-    model = parse(text, opset=23)
+    model = parse(text, opset=23 if name == "attention" else 18)
     feeds = {k: np.ones(v, np.float32) if isinstance(v, tuple) else v for k, v in given.items()}
     inferred = infer_types(model)[model.graph.id]["y"].shape
     for size, actual in zip(inferred, run(model, feeds)[0].shape, strict=True):
         assert {"n": 2, "n + 3": 5, None: actual}.get(size, size) == actual
     assert not kinds(model)
+
+
+def test_squeezing_all_axes_leaves_the_rank_open_if_a_size_may_be_1():
+    text = "g (float[n, 1, 3] x) => (float[?] y) { t = Squeeze(x) y = Concat <axis = 0> (t, t) }"
+    assert types(parse(text))["t"] == "float32" and not kinds(parse(text))
+    assert run(parse(text), x=np.ones((1, 1, 3), np.float32))[0].shape == (6,)
+    assert types(parse(text.replace("[n,", "[1,")))["t"] == "float32[3]"
 
 
 def test_shapes_flow_through_onnxruntimes_fused_operators():

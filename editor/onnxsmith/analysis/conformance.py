@@ -12,6 +12,7 @@ from onnxsmith.schemas.type_names import tensor_dtype
 
 # These are declared to take any further attribute, which no schema shows from Python.
 _OPEN_ENDED = {"LayerNormalization", "SimplifiedLayerNormalization", "EPContext", "Snpe"}
+_SAME_PADDING = ("SAME_UPPER", "SAME_LOWER")
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth")
 
 
@@ -56,11 +57,17 @@ def value_complaints(node: Node, opset: int) -> Iterator[Complaint]:
                 f"has {quoted(value)} as {quoted(name)}, which opset {opset} does not allow.",
                 f"Use one of: {', '.join(choices)}.",
             )
-    if node.op_type.endswith("Pool") and node.get("auto_pad") in ("SAME_UPPER", "SAME_LOWER"):
-        windows = zip(node.get("kernel_shape", ()), node.get("dilations", ()), strict=False)
-        if any(size > 1 and dilation > 1 for size, dilation in windows):
-            text = "has dilations and auto_pad, for which onnxruntime pads less than the standard."
-            yield Complaint("warning", "runtime-differs", text, "Give it explicit pads.")
+    if dilated_same_axes(node):
+        text = "has dilations and auto_pad, for which onnxruntime pads less than the standard."
+        yield Complaint("warning", "runtime-differs", text, "Give it explicit pads.")
+
+
+def dilated_same_axes(node: Node) -> list[int]:
+    """Where a pool pads a dilated window by itself. onnxruntime overlooks the dilation there."""
+    if not node.op_type.endswith("Pool") or node.get("auto_pad") not in _SAME_PADDING:
+        return []
+    windows = zip(node.get("kernel_shape", ()), node.get("dilations", ()), strict=False)
+    return [axis for axis, (size, dilation) in enumerate(windows, 2) if size > 1 and dilation > 1]
 
 
 def mistyped_attribute(name: str, given: Kind, wanted: Kind) -> Complaint:

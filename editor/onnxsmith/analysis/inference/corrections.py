@@ -2,8 +2,11 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
+import numpy as np
+
+from onnxsmith.analysis.conformance import dilated_same_axes
 from onnxsmith.analysis.inference import symbols
 from onnxsmith.analysis.inference.facts import ANY, Fact, Placeholders
 from onnxsmith.analysis.inference.symbols import Dim
@@ -17,6 +20,7 @@ BROADCASTING = frozenset(
     | {"Equal", "Less", "Greater", "LessOrEqual", "GreaterOrEqual", "And", "Or", "Xor"}
     | {"BitShift", "BitwiseAnd", "BitwiseOr", "BitwiseXor"}
 )
+_POOLS = ("MaxPool", "AveragePool", "LpPool")
 _ATTENTION_PAST, _ATTENTION_SCORES = 4, 3  # an input and an output
 _CAPPED = re.compile(r"Min\((\d+), (\w+)\)")
 
@@ -77,12 +81,14 @@ def sliced_dims(node: Node, inputs: Inputs, found: Dims | None, new: Placeholder
 
 def misleads_symbolic_engine(node: Node, inputs: Inputs) -> bool:
     """Whether onnx-shape-inference would answer for another node than this one."""
+    if node.op_type == "Squeeze" and not node.input(1) and not node.attributes:
+        return True  # it takes it that no symbolic size is 1
     if node.op_type in ("Split", "Squeeze") or node.op_type.startswith("Reduce"):
         # It takes an input whose values it does not know for one that is left out.
         return any(fact is not None and fact.numbers is None for fact in inputs[1:2])
     if node.op_type == "Resize":
         return node.get("keep_aspect_ratio_policy") in ("not_larger", "not_smaller")
-    if node.op_type in ("MaxPool", "AveragePool", "LpPool") and node.get("ceil_mode"):
+    if node.op_type in _POOLS and node.get("ceil_mode"):
         # It keeps a last window that starts beyond the input.
         kernel = node.get("kernel_shape")
         ends = node.get("pads", ())[len(kernel) :] or (0,) * len(kernel)
@@ -104,6 +110,35 @@ def without_guesses(
             dims[-1] = new()
         mended.append(Fact(fact.dtype, tuple(dims)) if dims else fact)
     return mended
+
+
+def disputed_axes(node: Node, inputs: Inputs, found: Dims, *, exact: bool) -> Iterator[int]:
+    """Those of the output to which onnxruntime gives another size than onnx does."""
+    dims = inputs[0].dims if inputs and inputs[0] else None
+    if dims is None or len(dims) != len(found):
+        return
+    if node.op_type in _POOLS:
+        # Problems warns of the dilated ones, so the standard's size can be shown.
+        yield from dilated_same_axes(node) if exact else ()
+        yield from _overhanging_axes(node, dims, found) if node.get("ceil_mode") else ()
+    elif node.op_type in ("Resize", "Upsample"):
+        given = inputs[min(len(inputs), 3) - 1] if len(inputs) > 1 else None
+        scales = given.numbers if given else node.get("scales")
+        for axis, scale in zip(node.get("axes", range(len(dims))), scales or (), strict=False):
+            size = dims[axis] if -len(dims) <= axis < len(dims) else None
+            # onnxruntime multiplies in float32, where 10 times 0.7 is 7 and not just below it.
+            if isinstance(size, int) and np.floor(np.float32(size) * scale) != found[axis]:
+                yield axis % len(dims)
+
+
+def _overhanging_axes(node: Node, dims: Dims, found: Dims) -> Iterator[int]:
+    """Before opset 22, onnx counts a last window that starts beyond the input."""
+    strides, pads = (node.get(name) or () for name in ("strides", "pads"))
+    for at, (size, windows) in enumerate(zip(dims[2:], found[2:], strict=True)):
+        stride, start = strides[at] if at < len(strides) else 1, pads[at] if at < len(pads) else 0
+        last_start = (windows - 1) * stride - start if isinstance(windows, int) else -1
+        if isinstance(size, int) and last_start >= size:
+            yield at + 2
 
 
 def ml_dims(node: Node, first: Dims, output: int, new: Placeholders) -> Dims | None:

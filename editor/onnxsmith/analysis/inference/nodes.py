@@ -194,11 +194,19 @@ class _Question:
                 second[0] = Fact(second[0].dtype, dims)
             outputs = [self._merged(a, b) for a, b in zip(outputs, second, strict=False)] or outputs
         if self.is_standard and is_sound:
+            outputs = [self._undisputed(fact) for fact in outputs]
             fault = misfit(node, schema.since_version, inputs, outputs[0])
             objection, seconded = fault or objection, seconded or bool(fault)
         if objection and not self.complaints and all(f is None or f.is_typed for f in inputs):
             self._object(objection, seconded)
         return outputs
+
+    def _undisputed(self, fact: Fact) -> Fact:
+        dims = fact.dims or ()
+        if axes := set(corrections.disputed_axes(self.node, self.inputs, dims, exact=self.exact)):
+            sizes = [self.new() if axis in axes else size for axis, size in enumerate(dims)]
+            return Fact(fact.dtype, tuple(sizes))
+        return fact
 
     def _needs_second_opinion(self, outputs: list[Fact], is_sound: bool) -> bool:
         if self.schema.origin == Origin.REGISTERED:
