@@ -21,7 +21,7 @@ _DROP = 13.0
 """From the bottom of a box to the baseline of the labels below it."""
 _RISE = 5.0
 _ASCENT, _DESCENT = 9.0, 2.5
-_CLEARANCE = 2.0
+_CLEARANCE = 3.0
 _FARTHEST = 36.0
 """How far a label may move from its edge to get clear of a bend."""
 _FAIR_SHARE = 2 / 3
@@ -107,8 +107,9 @@ def _fitted(
 
 
 def _crossings(plan: Plan, low: float, high: float, baseline: float) -> list[tuple[float, float]]:
-    """The stretches of a line of text that edges pass through."""
+    """The stretches of a line of text that edges pass through, or nearly."""
     top, bottom = baseline - _ASCENT, baseline + _DESCENT
+    low, high = low - _CLEARANCE, high + _CLEARANCE
     area, found = (low, top, high, bottom), []
     routes = [plan.routes[index] for index in plan.routes_in(area)]
     for route in routes + [plan.tags[index].route for index in plan.tags_in(area)]:

@@ -256,7 +256,9 @@ class Artist:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
         for index in self._solid(seen) if tints or selected else ():
             box = sheet.boxes[index]
-            colour = self.colours.accent if box in selected else tints.get(box)
+            colour = tints.get(box)
+            if box in selected:  # a frame only holds the selection
+                colour = faded(self.colours.accent, 0.4 if index in sheet.frames else 1)
             if colour is not None:
                 painter.fillRect(qrect(grown(sheet.plan.rects[index], reach, reach)), colour)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
