@@ -157,3 +157,8 @@ def test_an_integer_constant_is_added_to_a_model_whose_constant_nodes_hold_only_
     new = onnxsmith.add_constant(model, value="[1, 3]", node="y", slot=1)
     assert_valid(new)
     np.testing.assert_equal(run(new, x=X)[0], X[None])
+
+
+def test_a_squeeze_without_axes_stays_where_a_symbolic_size_may_be_1():
+    model = parse("g (float[N,3] x) => (int64[?] y) { t = Squeeze(x)  y = Shape(t) }")
+    assert run(onnxsmith.simplify(model), x=MATRIX[:1])[0].tolist() == [3]

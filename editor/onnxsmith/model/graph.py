@@ -61,6 +61,10 @@ class Node(Record):
         given = tuple(Attribute.of(k, v) for k, v in attributes.items() if v is not None)
         return Node(op_type, tuple(inputs), tuple(outputs), given, name, domain)
 
+    @property
+    def in_default_domain(self) -> bool:
+        return not plain_domain(self.domain)
+
     def is_op(self, *op_types: str) -> bool:
         """Whether this is one of these operators of the default domain."""
         return self.op_type in op_types and self.domain in ("", "ai.onnx")

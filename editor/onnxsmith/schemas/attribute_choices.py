@@ -62,7 +62,7 @@ _CHOICES: dict[tuple[str, str], Mapping[int, tuple[str, ...]]] = {
 
 def attribute_choices(scope: Scope, node: Node, name: str) -> tuple[str, ...]:
     """Empty if any text will do."""
-    return choices_at(node.op_type, name, scope.opset()) if node.is_op(node.op_type) else ()
+    return choices_at(node.op_type, name, scope.opset()) if node.in_default_domain else ()
 
 
 def choices_at(op_type: str, name: str, opset: int | None) -> tuple[str, ...]:

@@ -51,7 +51,7 @@ def convertible_groups(
                 members[slot.type][side].append(index)
                 dtypes[slot.type].add(facts.dtype(scope, name))
     groups = {key: Group(tuple(ins), tuple(outs)) for key, (ins, outs) in members.items()}
-    setter = DTYPE_ATTRIBUTES.get(node.op_type) if node.is_op(node.op_type) else None
+    setter = DTYPE_ATTRIBUTES.get(node.op_type) if node.in_default_domain else None
     attribute = node.attribute(setter or "")
     is_settable = setter is not None and not (attribute and attribute.ref_attr_name)
     untied = [

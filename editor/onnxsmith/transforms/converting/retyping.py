@@ -289,7 +289,7 @@ class Retyping:
         return bool(new is not old and was == self.target)
 
     def _with_new_dtype(self, node: Node) -> Node:
-        name = DTYPE_ATTRIBUTES.get(node.op_type) if node.is_op(node.op_type) else None
+        name = DTYPE_ATTRIBUTES.get(node.op_type) if node.in_default_domain else None
         if name == "value":
             fill = node.get("value") or Tensor.of([0], dtype=self.source)
             return node.with_attribute(Attribute.of(name, self._converted(fill, node.label)))

@@ -18,7 +18,7 @@ from onnxsmith.transforms.rewriting.calls import instantiate
 
 def converted(site: Site, node: Node, opset: int) -> list[Node]:
     """The nodes that do at `site.target` what this one does at `opset`."""
-    if not node.is_op(node.op_type) or opset == site.target or site.scope.model.function_for(node):
+    if not node.in_default_domain or opset == site.target or site.scope.model.function_for(node):
         return [node]
     versions = standard_schemas().get(("", node.op_type), [])
     reached = [each for each in versions if each.since_version <= opset]

@@ -88,7 +88,7 @@ def _graph(name: str, text: str) -> Graph:
 
 def _check_choice(scope: Scope, node: Node, attribute: Attribute, *, optional: bool) -> None:
     value = attribute.value
-    if holds_dtype(attribute.name, attribute.kind) and node.is_op(node.op_type):
+    if holds_dtype(attribute.name, attribute.kind) and node.in_default_domain:
         if value not in ALL_DTYPES and not (optional and value == 0):
             raise Error(f"{value} is not the code of a dtype. Write a name such as float32.")
     elif attribute.kind == Kind.STRING:

@@ -220,7 +220,7 @@ class _Lowering:
         for scope, node in self.replaced:
             if scope.id in edit:
                 scope.remove_orphans(node.inputs)
-        custom = [node for _, node in self.replaced if not node.is_op(node.op_type)]
+        custom = [node for _, node in self.replaced if not node.in_default_domain]
         remove_uncalled(edit, {f.id for node in custom if (f := before.function_for(node))})
         used = {node.domain for _, node in edit.walk()} | {f.domain for f in edit.model.functions}
         if gone := {node.domain for node in custom} - used:

@@ -126,7 +126,7 @@ def packed_bits(node: Node) -> int:
 
 
 def needs_positive(node: Node, slot: int) -> bool:
-    return node.is_op(node.op_type) and _POSITIVE.get(node.op_type) == slot
+    return node.in_default_domain and _POSITIVE.get(node.op_type) == slot
 
 
 def holds_trained_values(node: Node, attribute: str) -> bool:

@@ -55,7 +55,7 @@ class ShapeValues:
         if not node.outputs or not node.inputs:
             return
         self._known.pop(node.outputs[0], None)  # another scope may have used the name
-        if node.is_op(node.op_type) and not any(a.ref_attr_name for a in node.attributes):
+        if node.in_default_domain and not any(a.ref_attr_name for a in node.attributes):
             elements = self._result(scope, node)
             if elements is not None:
                 self._known[node.outputs[0]] = elements

@@ -38,7 +38,7 @@ def rule(*op_types: str) -> Callable[[Rule], Rule]:
 def in_place(site: Site) -> Carries:
     """Most operators, unknown ones included, leave the axis where it is."""
     node = site.node
-    is_plain = node.is_op(node.op_type) and node.op_type not in _PER_SAMPLE_OPERANDS
+    is_plain = node.in_default_domain and node.op_type not in _PER_SAMPLE_OPERANDS
     is_plain = is_plain and "Sequence" not in node.op_type
     slot, carry = (0, site.only()) if is_plain else next(iter(site.carrying.items()))
     before = site.dims_of(node.input(slot))

@@ -43,7 +43,7 @@ class Context:
     def is_plain(self, scope: Scope, node: Node) -> bool:
         """A standard operator whose results follow from its inputs and visible attributes."""
         return (
-            node.is_op(node.op_type)
+            node.in_default_domain
             and node.id not in self._random
             and bool(node.outputs and node.outputs[0])
             and not any(a.ref_attr_name or a.g or a.graphs for a in node.attributes)
