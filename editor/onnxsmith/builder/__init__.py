@@ -9,7 +9,7 @@ Operators are written as the newest opset spells them, and come out as the chose
 """
 
 from onnxsmith.builder.builder import Builder
-from onnxsmith.builder.finish import build_function, build_model, build_nodes, replace_node
+from onnxsmith.builder.finish import build_function, build_model, build_nodes
 from onnxsmith.builder.opsets import NEWEST_OPSET, OpsetTooLow, lowest_ir_version
 from onnxsmith.builder.values import Block, Operand, Step, Value
 
@@ -25,5 +25,4 @@ __all__ = [
     "build_model",
     "build_nodes",
     "lowest_ir_version",
-    "replace_node",
 ]

@@ -1,7 +1,7 @@
 """Turning a builder's steps into records: dead ones are dropped and the rest get their names."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
 from onnxsmith.builder.builder import Builder
@@ -13,7 +13,6 @@ from onnxsmith.model import (
     Edit,
     Function,
     Graph,
-    GraphEdit,
     Model,
     Node,
     Opset,
@@ -58,16 +57,6 @@ def build_nodes(
     b.main.outputs = [(value, name) for name, value in results.items()]
     writer = _Writer(b, edit.unique_name, edit.unique_node_name)
     return list(writer.graph(b.main).nodes), writer.tensors
-
-
-def replace_node(b: Builder, scope: GraphEdit, node: Node, results: Sequence[Value]) -> list[Node]:
-    """Put what computes `results` in the place of a node. They take the names of its outputs."""
-    named = {name: value for name, value in zip(node.outputs, results, strict=False) if name}
-    nodes, tensors = build_nodes(b, scope.edit, named)
-    scope.splice({node.id: nodes})
-    for tensor in tensors:
-        scope.add_constant(tensor)
-    return nodes
 
 
 def use_counts(block: Block) -> Counter[Value]:
