@@ -25,8 +25,12 @@ def numel(b: Builder, op: Call) -> Value:
 @converts("reshape")
 def reshape(b: Builder, op: Call) -> Value:
     x, wanted = op[0], op.sizes(1)
+    # For an empty tensor 0 is a size, not a copy.
+    if 0 in x.dims and wanted.ints is None:
+        b.require(14, "Reshaping an empty tensor to sizes that are computed")
+        return b.op("Reshape", x, wanted, allowzero=1)
     if 0 in x.dims and wanted.ints and 0 in wanted.ints and -1 not in wanted.ints:
-        return filled(b, wanted, zero(b, x))  # for an empty tensor 0 is a size, not a copy
+        return filled(b, wanted, zero(b, x))
     return b.op("Reshape", x, wanted)
 
 
