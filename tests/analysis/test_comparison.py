@@ -58,6 +58,19 @@ def test_awkward_values(a, b, agrees):
     assert deviation(a, b, Tolerance()).agrees is agrees
 
 
+def test_a_cosine_tolerance_does_not_accept_another_scale():
+    loose = Tolerance(cosine=0.01)
+    assert deviation(floats(0.5), floats(0.52), loose).agrees
+    assert not deviation(floats(0.1), floats(0.9), loose).agrees
+    assert not deviation(floats(1, 2), floats(127, 254), loose).agrees
+
+
+def test_agreeing_below_the_absolute_tolerance_is_pointed_out():
+    result = compare(CHAIN, "Neg", "Abs", {"x": "1e-7"})
+    assert result.same and "proves little" in result.notes[0]
+    assert not compare(CHAIN, "Neg", "Neg", {"x": "1"}).notes
+
+
 def test_a_cosine_tolerance_accepts_floats_only():
     loose = Tolerance(cosine=0.01)
     assert deviation(floats(1, 2), floats(1.1, 2), loose).agrees

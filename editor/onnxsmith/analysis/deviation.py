@@ -9,19 +9,18 @@ import numpy as np
 
 from onnxsmith.errors import Error
 from onnxsmith.model import Array, DType, dtype_name, dtype_of
-from onnxsmith.model.dtypes import FLOATS
+from onnxsmith.model.dtypes import COMPLEX_PARTS, FLOATS
 from onnxsmith.model.tensor import BLOCK_ELEMENTS
 from onnxsmith.model.text import counted
 from onnxsmith.model.types import shape_text
-
-_COMPLEX = (DType.COMPLEX64, DType.COMPLEX128)
 
 
 @dataclass(frozen=True)
 class Tolerance:
     """An element may be off by `absolute + relative * |a|`, a whole number by `absolute` alone.
 
-    With `cosine` above 0, floats also agree if their cosine error is no more than that.
+    With `cosine` above 0, floats also agree if their cosine error is no more than that, and their
+    lengths are no further apart than such an angle would move them.
     """
 
     absolute: float = 1e-5
@@ -53,6 +52,7 @@ class Deviation:
     outside: int = 0  # elements beyond the tolerance
     size: int = 0
     not_finite: int = 0  # elements that are NaN or infinite on both sides
+    vanishes: bool = False  # floats that agree, but are all within the absolute tolerance of 0
     mismatch: str = ""  # why the elements could not be compared at all
 
     @property
@@ -117,7 +117,7 @@ class _Sums:
     def __init__(self, tolerance: Tolerance) -> None:
         self.tolerance = tolerance
         self.size = self.outside = self.not_finite = 0
-        self.absolute = self.relative = 0.0
+        self.absolute = self.relative = self.largest = 0.0
         self.only_floats = True
         # Norms, not sums of squares, which could overflow.
         self.norm_a = self.norm_b = self.norm_gap = 0.0
@@ -125,12 +125,12 @@ class _Sums:
     def add(self, a: Array, b: Array) -> None:
         self.size += a.size
         dtypes = dtype_of(a.dtype), dtype_of(b.dtype)
-        floats = any(dtype in FLOATS or dtype in _COMPLEX for dtype in dtypes)
+        floats = any(dtype in FLOATS or dtype in COMPLEX_PARTS for dtype in dtypes)
         self.only_floats &= floats
         if DType.STRING in dtypes:
             self._count_unlike(int(np.count_nonzero(a != b)))
             return
-        wide = np.complex128 if any(dtype in _COMPLEX for dtype in dtypes) else np.float64
+        wide = np.complex128 if any(dtype in COMPLEX_PARTS for dtype in dtypes) else np.float64
         x, y = a.astype(wide), b.astype(wide)
         finite = np.isfinite(x) & np.isfinite(y)
         if not finite.all():
@@ -145,8 +145,10 @@ class _Sums:
         self.outside += int(np.count_nonzero(gap > self.tolerance.absolute + allowed))
         self.absolute = max(self.absolute, float(gap.max(initial=0)))
         self.relative = max(self.relative, float((gap / scale).max(initial=0, where=scale > 0)))
+        other = np.abs(y)
+        self.largest = max(self.largest, float(scale.max(initial=0)), float(other.max(initial=0)))
         self.norm_a = math.hypot(self.norm_a, _norm(scale))
-        self.norm_b = math.hypot(self.norm_b, _norm(np.abs(y)))
+        self.norm_b = math.hypot(self.norm_b, _norm(other))
         self.norm_gap = math.hypot(self.norm_gap, _norm(gap))
 
     def _count_unlike(self, count: int) -> None:
@@ -163,10 +165,18 @@ class _Sums:
         # The law of cosines keeps the digits that 1 - a·b / |a||b| would cancel.
         return min(max((gap - (a - b)) / a * ((gap + (a - b)) / b) / 2, 0.0), 2.0)
 
+    def _is_aligned(self, cosine: float) -> bool:
+        """The cosine alone would let any multiple pass, and so any single number of that sign."""
+        a, b, limit = self.norm_a, self.norm_b, self.tolerance.cosine
+        if not (self.only_floats and limit > 0 and a and b):
+            return False
+        return max(cosine, (a - b) / a * ((a - b) / b) / 2) <= limit
+
     def result(self) -> Deviation:
-        cosine, limit = self._cosine(), self.tolerance.cosine
+        cosine = self._cosine()
+        has_numbers = self.only_floats and self.size > self.not_finite
         return Deviation(
-            agrees=not self.outside or (self.only_floats and limit > 0 and cosine <= limit),
+            agrees=not self.outside or self._is_aligned(cosine),
             absolute=self.absolute,
             relative=self.relative,
             cosine=cosine,
@@ -174,6 +184,7 @@ class _Sums:
             outside=self.outside,
             size=self.size,
             not_finite=self.not_finite,
+            vanishes=has_numbers and not self.outside and self.largest <= self.tolerance.absolute,
         )
 
 
@@ -186,10 +197,6 @@ def _norm(magnitudes: Array) -> float:
 
 def error_text(error: float) -> str:
     """Three digits are all that an error deserves."""
-    return (
-        "∞"
-        if math.isinf(error)
-        else f"{error:.3g}"
-        if error >= 1e-3 or not error
-        else f"{error:.1e}"
-    )
+    if math.isinf(error):
+        return "∞"
+    return f"{error:.3g}" if error >= 1e-3 or not error else f"{error:.1e}"

@@ -9,6 +9,7 @@ from onnxsmith.analysis.comparison.divergence import Divergence, find_divergence
 from onnxsmith.analysis.comparison.feeds import paired_inputs, shared_inputs
 from onnxsmith.analysis.deviation import Deviation, Tolerance, deviation, error_text
 from onnxsmith.analysis.diff.matching import paired_names
+from onnxsmith.analysis.problems import listed
 from onnxsmith.analysis.running import Run, RunFailed, Settings
 from onnxsmith.analysis.running.inputs import describe
 from onnxsmith.analysis.running.program import program_for
@@ -123,12 +124,14 @@ class Comparison:
             notes.append(f"Both models give NaN or infinity in {_listed(spoilt)}.")
         if empty := [pair for pair in compared if not pair.deviation.size]:
             notes.append(f"With these inputs there are no elements in {_listed(empty)}.")
+        if faint := [pair for pair in compared if pair.deviation.vanishes]:
+            notes.append(f"Both models give about 0 in {_listed(faint)}, which proves little.")
         to_b = paired_inputs(self.a.model, self.b.model)
         for run, name, paired in zip(
             (self.a, self.b), self.names, (set(to_b), set(to_b.values())), strict=True
         ):
-            if lone := [f"“{each}”" for each in run.inputs if each not in paired]:
-                notes.append(f"Only {name} takes the input {', '.join(lone)}.")
+            if lone := [each for each in run.inputs if each not in paired]:
+                notes.append(f"Only {name} takes the input {listed(lone)}.")
         return notes
 
     def lines(self) -> Iterator[str]:
@@ -150,8 +153,7 @@ class Comparison:
 
 
 def _listed(pairs: list[OutputPair]) -> str:
-    more = f" and {len(pairs) - 3:,} more" if len(pairs) > 3 else ""
-    return ", ".join(f"“{pair.name}”" for pair in pairs[:3]) + more
+    return listed([pair.name for pair in pairs], 3)
 
 
 def compare_models(
