@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import lru_cache
 
 from onnxsmith.analysis.checks.functions import check_functions
 from onnxsmith.analysis.checks.interface import check_interface
@@ -93,19 +92,13 @@ def _own_checks(scopes: Scopes, operators: Operators, types: Types) -> Iterator[
 
 
 def _shown_types(inference: Inference) -> Types:
-    """Equal types are one object, which keeps the answer small and quick to read."""
     by_fact: dict[Fact, Type | None] = {}
     types: Types = {}
     for graph_id, facts in inference.facts.items():
         shown = types[graph_id] = {}
         for name, fact in facts.items():
             if fact not in by_fact:
-                by_fact[fact] = _shared(inference.shown_type(fact))
+                by_fact[fact] = inference.shown_type(fact)
             if (found := by_fact[fact]) is not None:
                 shown[name] = found
     return types
-
-
-@lru_cache(1 << 14)
-def _shared(found: Type | None) -> Type | None:
-    return found

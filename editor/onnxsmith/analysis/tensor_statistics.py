@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from onnxsmith.model import Array, DType, Tensor
-from onnxsmith.model.dtypes import INTEGERS
+from onnxsmith.model.dtypes import COMPLEX_PARTS, INTEGERS
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ def widened(block: Array, dtype: int) -> Array:
     """The same numbers in a type that NumPy itself computes with."""
     if dtype == DType.STRING:
         return np.array([len(text) for text in block], np.int64)
-    if dtype in (DType.COMPLEX64, DType.COMPLEX128):
+    if dtype in COMPLEX_PARTS:
         return np.abs(block)
     if dtype == DType.BOOL or (dtype in INTEGERS and dtype > DType.BFLOAT16):
         return block.astype(np.int8)

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from onnxsmith.errors import Error, describe_os_error
+from onnxsmith.errors import Error, os_errors
 from onnxsmith.folders import config_folder
 from onnxsmith.formats.atomic import atomic_file
-from onnxsmith.formats.content import head_text
+from onnxsmith.formats.content import head_text, read_head
 from onnxsmith.model import Model
 from onnxsmith.schemas.documents import YAML_SUFFIXES, document_text, parse_document, read_text
 from onnxsmith.schemas.fields import document_of, schemas_from
@@ -32,7 +32,7 @@ def write_schemas(schemas: Iterable[Schema], path: Path) -> None:
     """As YAML or JSON, as the name says."""
     if path.suffix.lower() not in SUFFIXES:
         raise Error(f"Cannot write {path}: the name of a schema file ends in .json, .yaml or .yml.")
-    text = document_text(document_of(schemas), as_yaml=_is_yaml(path))
+    text = document_text(document_of(schemas), as_yaml=path.suffix.lower() in YAML_SUFFIXES)
     with atomic_file(path) as file:
         file.write(text.encode())
 
@@ -51,14 +51,9 @@ def is_schema_file(path: Path) -> bool:
     if path.suffix.lower() not in SUFFIXES or not path.is_file():
         return False
     try:
-        with path.open("rb") as file:
-            return bool(_LISTS_SCHEMAS.search(head_text(file.read(_HEAD))))
+        return bool(_LISTS_SCHEMAS.search(head_text(read_head(path)[:_HEAD])))
     except OSError:
         return False
-
-
-def _is_yaml(path: Path) -> bool:
-    return path.suffix.lower() in YAML_SUFFIXES
 
 
 def library_path() -> Path:
@@ -76,10 +71,8 @@ def change_library(*, add: Iterable[Schema] = (), remove: Iterable[Schema] = ())
     for schema in remove:
         kept.pop(schema.key, None)
     path = library_path()
-    try:
+    with os_errors(f"make the folder {path.parent}"):
         path.parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise Error(f"Cannot make the folder {path.parent}: {describe_os_error(error)}.") from error
     write_schemas([kept[key] for key in sorted(kept)], path)
 
 

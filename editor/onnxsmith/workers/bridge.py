@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from onnxsmith.errors import Error, describe_os_error
+from onnxsmith.errors import Error, os_errors
 from onnxsmith.formats.onnx.binary import read_binary
 from onnxsmith.formats.onnx.encode import encode, size_of
 from onnxsmith.formats.onnx.external import ExternalFiles
@@ -59,10 +59,7 @@ def _write(model: Model, path: Path) -> None:
     total, done = size_of(pieces), 0
     if total > PROTOBUF_LIMIT:
         raise Error("This needs the whole model in one protobuf message, which holds at most 2 GB.")
-    try:
-        with path.open("wb") as file:
-            for block in (block for piece in pieces for block in blocks(piece)):
-                done += file.write(block)
-                advance("Preparing the model", done, total)
-    except OSError as error:
-        raise Error(f"Cannot write a temporary copy: {describe_os_error(error)}.") from error
+    with os_errors("write a temporary copy"), path.open("wb") as file:
+        for block in (block for piece in pieces for block in blocks(piece)):
+            done += file.write(block)
+            advance("Preparing the model", done, total)

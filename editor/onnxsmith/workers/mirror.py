@@ -6,17 +6,18 @@ Records keep their ids, so what the worker says of a node or a graph holds for t
 import io
 import pickle
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cache
 from itertools import chain, count
 from operator import attrgetter
 from typing import Any
 
 from onnxsmith.errors import Error
-from onnxsmith.model import Chunked, Model, Tensor
+from onnxsmith.formats.onnx.encode import serialize
+from onnxsmith.model import Chunked, Graph, Model, Tensor
 from onnxsmith.model.record import Record
 from onnxsmith.progress import checkpoint
-from onnxsmith.workers.skeleton import for_checking
+from onnxsmith.workers.skeleton import Omitted, for_checking
 
 _new_key = count().__next__
 
@@ -111,7 +112,9 @@ class _Packer(pickle.Pickler):
             if isinstance(thing, Tensor):
                 thing = for_checking(thing)
             kind: type = type(thing)
-            return _record, (kind, _getter(kind)(thing), thing.origin, thing.pristine)
+            # A graph's own bytes say only where its fields stood, and slow its encoding.
+            origin = b"" if kind is Graph and not thing.pristine else thing.origin
+            return _record, (kind, _getter(kind)(thing), origin, thing.pristine)
         if isinstance(thing, Chunked):
             return _joined, tuple(map(self._refer, thing.pieces()))
         return NotImplemented
@@ -141,6 +144,9 @@ def _getter(kind: type[Record]) -> Callable[[Record], tuple[object, ...]]:
 
 def _record(kind: type[Record], values: tuple[Any, ...], origin: bytes, pristine: bool) -> Record:
     record = kind(*values, origin=origin)
+    if isinstance(record, Tensor) and isinstance(record.data, Omitted):
+        # Encoded once here, and not for onnx's checker after each edit.
+        record, pristine = replace(record, origin=serialize(record)), True
     if pristine:
         object.__setattr__(record, "pristine", True)
     return record

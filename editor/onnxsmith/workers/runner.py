@@ -18,7 +18,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import IO, Any
 
-from onnxsmith.errors import Error, describe_os_error
+from onnxsmith.errors import Error, os_errors
 from onnxsmith.progress import advance, checkpoint
 from onnxsmith.workers.frames import encode, read_frame, write_frame
 from onnxsmith.workers.serving import WORKER_FLAG
@@ -125,7 +125,7 @@ class _Process:
         flags = 0
         if sys.platform == "win32":
             flags = subprocess.CREATE_NO_WINDOW
-        try:
+        with os_errors("start a worker process"):
             self._printed = tempfile.TemporaryFile()  # noqa: SIM115 (lives as long as the process)
             self.popen = subprocess.Popen(
                 _command(),
@@ -134,8 +134,6 @@ class _Process:
                 stderr=self._printed,
                 creationflags=flags,
             )
-        except OSError as error:
-            raise Error(f"Cannot start a worker process: {describe_os_error(error)}.") from error
         self.replies: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         threading.Thread(target=self._listen, args=(self.popen.stdout,), daemon=True).start()
 

@@ -11,7 +11,7 @@ import numpy as np
 from onnxsmith.analysis.running import images
 from onnxsmith.analysis.running.dimensions import Dimensions
 from onnxsmith.analysis.running.inputs import conformed, describe, input_named
-from onnxsmith.errors import Error, describe_os_error
+from onnxsmith.errors import Error, os_errors
 from onnxsmith.formats.content import read_whole
 from onnxsmith.formats.npy import read_npy, read_npz, write_npz
 from onnxsmith.model import Array, Model, Scopes, Tensor, ValueInfo
@@ -120,13 +120,13 @@ def _read_tensor_proto(path: Path) -> tuple[str, Array]:
     import onnx
     from google.protobuf.message import DecodeError
 
+    with os_errors(f"read {path}"):
+        data = read_whole(path, _MOST_PROTO_BYTES)
     try:
-        proto = onnx.TensorProto.FromString(read_whole(path, _MOST_PROTO_BYTES))
+        proto = onnx.TensorProto.FromString(data)
         if proto.data_location == onnx.TensorProto.EXTERNAL:
             raise Error(f"{path.name} keeps its values in another file, which is not followed.")
         return str(proto.name), onnx.numpy_helper.to_array(proto)
-    except OSError as error:
-        raise Error(f"Cannot read {path}: {describe_os_error(error)}.") from error
     except (DecodeError, ValueError, TypeError, KeyError):
         raise Error(f"{path.name} is not an ONNX TensorProto.") from None
 

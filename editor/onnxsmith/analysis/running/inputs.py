@@ -15,7 +15,7 @@ from onnxsmith.model import Array, DType, Model, Scopes, Type, ValueInfo, dtype_
 from onnxsmith.model.dtypes import FLOATS
 from onnxsmith.model.scope import required_inputs
 from onnxsmith.model.text import counted
-from onnxsmith.model.types import shape_text
+from onnxsmith.model.types import is_fixed, shape_text
 
 _WORDS = {"nan": np.nan, "inf": np.inf, "true": True, "false": False}
 
@@ -96,7 +96,7 @@ def conformed(info: ValueInfo, value: Any, wanted: Type | None = None) -> Any:
     if shape is not None and (
         len(shape) != array.ndim
         or any(
-            isinstance(size, int) and 0 <= size != actual
+            is_fixed(size) and size != actual
             for size, actual in zip(shape, array.shape, strict=True)
         )
     ):
@@ -165,7 +165,7 @@ def parse_typed(info: ValueInfo, text: str) -> Any:
         ) from None
     shape = declared.shape if declared else None
     if array.ndim and shape is not None and array.ndim < len(shape):
-        fixed = [size for size in shape if isinstance(size, int) and size >= 0]
+        fixed = [size for size in shape if is_fixed(size)]
         if array.ndim == 1 and len(fixed) == len(shape) and array.size == np.prod(fixed):
             return array.reshape(fixed)
         return array.reshape((1,) * (len(shape) - array.ndim) + array.shape)

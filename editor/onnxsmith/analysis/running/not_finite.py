@@ -9,8 +9,8 @@ import numpy as np
 from onnxsmith.analysis.running.files import flattened
 from onnxsmith.analysis.running.run import Run, in_loop
 from onnxsmith.errors import Cancelled, Error
-from onnxsmith.model import DType, Node, Scope, Scopes, dtype_of
-from onnxsmith.model.dtypes import FLOATS
+from onnxsmith.model import Node, Scope, Scopes, dtype_of
+from onnxsmith.model.dtypes import COMPLEX_PARTS, FLOATS
 from onnxsmith.progress import advance
 
 _WORDS = {np.isnan: "NaN", np.isinf: "infinity"}
@@ -35,7 +35,7 @@ def odd_kinds(value: Any) -> list[str]:
     arrays = [
         array
         for _, array in flattened("", value)
-        if dtype_of(array.dtype) in (*FLOATS, DType.COMPLEX64, DType.COMPLEX128)
+        if dtype_of(array.dtype) in (*FLOATS, *COMPLEX_PARTS)
     ]
     with np.errstate(invalid="ignore"):
         return [word for test, word in _WORDS.items() if any(test(a).any() for a in arrays)]
