@@ -75,7 +75,7 @@ class SchemaManager(QDialog):
         grid.addWidget(self.registered, 1, 0)
         for_model = self._buttons(
             ("Register File…", self._register_file, None),
-            ("New…", lambda: SchemaForm(self, self._document).open(), None),
+            ("New…", self._open_form, None),
             ("Draft from Model", lambda: self._run(draft_schemas), None),
             ("Edit…", self._edit, lambda: len(ours()) == 1),
             ("Deregister", self._deregister, lambda: ours() or damaged()),
@@ -167,7 +167,11 @@ class SchemaManager(QDialog):
 
     def _edit(self) -> None:
         for schema in _selected(self.registered)[:1]:
-            SchemaForm(self, self._document, schema).open()
+            self._open_form(schema)
+
+    def _open_form(self, schema: Schema | None = None) -> None:
+        self._say("")  # it was about the step before
+        SchemaForm(self, self._document, schema).open()
 
     def _deregister(self) -> None:
         self._run(deregister_schemas, operators=_references(self.registered))
