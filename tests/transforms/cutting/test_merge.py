@@ -95,6 +95,17 @@ def test_functions_of_one_name_stay_apart_also_where_only_their_callees_differ()
     assert run(whole, x=floats(3))[0].tolist() == [36]
 
 
+def test_a_custom_operator_does_not_come_to_call_a_function_of_its_name():
+    text = """<ir_version: 10, opset_import: ["" : 18, "l" : 1]>
+        g (float[1] x) => (float[1] y) { y = l.Warp(x) }"""
+    custom = parse(text)
+    defined = parse(text + '<domain: "l", opset_import: ["" : 18]> Warp (p) => (q) { q = Neg(p) }')
+    whole = merge(custom, other=defined)
+    assert [bool(whole.function_for(node)) for node in whole.graph.nodes] == [False, True]
+    with pytest.raises(Error, match="“Warp” is a function in this model and a custom operator"):
+        merge(defined, other=custom)
+
+
 def test_one_symbol_for_two_sizes_is_parted():
     first = parse("g (float[N] x) => (float[M] y) { a = Neg(x) y = Concat<axis=0>(a, a) }")
     whole = merge(first, other=scaling(3))

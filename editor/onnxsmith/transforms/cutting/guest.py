@@ -126,12 +126,29 @@ def _importing_as(function: Function, host: Model) -> Function:
     return replace(function, opsets=tuple(opsets))
 
 
+def _operators(model: Model) -> set[tuple[str, str, str]]:
+    """What its nodes call and it does not define, in the form of a function's key."""
+    nodes = (node for scope in Scopes(model) for node in scope.graph.nodes)
+    called = {(plain_domain(node.domain), node.op_type, node.overload) for node in nodes}
+    return called - {function.key for function in model.functions}
+
+
 def _with_free_function_names(guest: Model, host: Model, notes: list[str]) -> Model:
     """An equal function is shared. Renaming one changes its callers, which may then differ too."""
     theirs = {function.key: function for function in host.functions}
+    described = registered_table(host)  # a schema's body is meant for every such node
+    if captured := [key for key in _operators(guest) if key in theirs and key[:2] not in described]:
+        raise Error(
+            f"{quoted(min(captured)[1])} is a function in this model and a custom operator in the "
+            "other, which would come to call it. Inline the function first."
+        )
+    operators = _operators(host) if guest.functions else set()
     taken = {function.name for function in (*host.functions, *guest.functions)}
-    while clash := next((f for f in guest.functions if theirs.get(f.key, f) != f), None):
+    taken |= {name for _, name, _ in operators}
+    while clash := next(
+        (f for f in guest.functions if f.key in operators or theirs.get(f.key, f) != f), None
+    ):
         name = free_names([clash.name], taken)[clash.name]
-        notes.append(f"Both have a function {quoted(clash.name)}; the other’s is {quoted(name)}.")
+        notes.append(f"Both have a {quoted(clash.name)}; the other’s function is {quoted(name)}.")
         guest = with_functions_renamed(guest, {clash.key: (clash.domain, name, clash.overload)})
     return guest
