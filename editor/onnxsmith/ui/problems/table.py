@@ -17,7 +17,7 @@ from PySide6.QtWidgets import (
 
 from onnxsmith.analysis.problems import FIXES, Problem
 from onnxsmith.ui.icons import icon
-from onnxsmith.ui.rows import Index
+from onnxsmith.ui.rows import Index, paint_placeholder, write_line
 from onnxsmith.ui.theme import theme
 from onnxsmith.ui.widgets import ENTER_KEYS, tooltip
 
@@ -58,15 +58,8 @@ class _Delegate(QStyledItemDelegate):
             area.setRight(button.left() - _MARGIN)
             self._paint_button(painter, button, FIXES[problem.fix])
         half = area.height() // 2
-        self._write(painter, area.adjusted(0, 0, 0, -half), problem.message, colours.text)
-        self._write(painter, area.adjusted(0, half, 0, 0), problem.remedy, colours.muted)
-
-    def _write(self, painter: QPainter, area: QRect, text: str, colour: str) -> None:
-        fitted = self._table.fontMetrics().elidedText(
-            " ".join(text.split()), Qt.TextElideMode.ElideMiddle, area.width()
-        )
-        painter.setPen(QColor(colour))
-        painter.drawText(area, Qt.AlignmentFlag.AlignVCenter, fitted)
+        write_line(painter, area.adjusted(0, 0, 0, -half), problem.message, colours.text)
+        write_line(painter, area.adjusted(0, half, 0, 0), problem.remedy, colours.muted)
 
     def _paint_button(self, painter: QPainter, area: QRect, text: str) -> None:
         colours = theme()
@@ -171,7 +164,4 @@ class ProblemTable(QTableView):
     def paintEvent(self, event: QPaintEvent) -> None:
         super().paintEvent(event)
         if not self.problems:
-            painter = QPainter(self.viewport())
-            painter.setPen(QColor(theme().muted))
-            area = self.viewport().rect().adjusted(_MARGIN, _MARGIN, -_MARGIN, 0)
-            painter.drawText(area, Qt.TextFlag.TextWordWrap, self.placeholder)
+            paint_placeholder(self, self.placeholder)

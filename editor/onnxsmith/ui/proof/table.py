@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, Qt, Signal
-from PySide6.QtGui import QColor, QKeyEvent, QKeySequence, QPainter, QPaintEvent
+from PySide6.QtGui import QColor, QKeyEvent, QKeySequence, QPaintEvent
 from PySide6.QtWidgets import QApplication, QFrame, QHeaderView, QTableView
 
 from onnxsmith.model.text import shown
-from onnxsmith.ui.rows import Index
+from onnxsmith.ui.rows import Index, paint_placeholder
 from onnxsmith.ui.theme import theme
 from onnxsmith.ui.widgets import ENTER_KEYS, tooltip
 
@@ -181,7 +181,4 @@ class Table(QTableView):
     def paintEvent(self, event: QPaintEvent) -> None:
         super().paintEvent(event)
         if not self.rows:
-            painter = QPainter(self.viewport())
-            painter.setPen(QColor(theme().muted))
-            area = self.viewport().rect().adjusted(16, 4, -16, -4)
-            painter.drawText(area, Align.AlignCenter | Qt.TextFlag.TextWordWrap, self.placeholder)
+            paint_placeholder(self, self.placeholder)
