@@ -79,7 +79,11 @@ def add_tolerance_arguments(
     for flag, default, meaning in (
         ("atol", tolerance.absolute, "an element a may be off by atol + rtol * |a|"),
         ("rtol", tolerance.relative, "not applied to whole numbers"),
-        ("cosine", tolerance.cosine, "also accept an output with at most this cosine error"),
+        (
+            "cosine",
+            tolerance.cosine,
+            "also accept an output with at most this cosine error and a like norm",
+        ),
     ):
         text = f"{meaning} (default: {default:g})"
         group.add_argument(f"--{prefix}{flag}", type=float, default=default, metavar="X", help=text)
