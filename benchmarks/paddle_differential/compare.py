@@ -10,8 +10,15 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[2]))
 
 from onnxsmith.errors import Error
+from onnxsmith.formats import open_model
 from onnxsmith.formats.paddle.call import CONVERTERS
-from tests.support.paddle import DRAWN_CASES, assert_matches_in_every_form, operators_in
+from onnxsmith.formats.paddle.operators.shapes import EMPTY_RESHAPE_NOTE
+from tests.support.paddle import (
+    DRAWN_CASES,
+    assert_matches_in_every_form,
+    operators_in,
+    recorded_runs,
+)
 
 
 def outcome(case: Path) -> tuple[str, str]:
@@ -20,10 +27,19 @@ def outcome(case: Path) -> tuple[str, str]:
         with tempfile.TemporaryDirectory() as scratch:
             assert_matches_in_every_form(case, Path(scratch))
     except Exception as error:
+        if isinstance(error, AssertionError) and is_noted(case):
+            return "noted", str(error)
         verdict = {AssertionError: "DIFFERENT", Error: "refused"}
         found = next((text for kind, text in verdict.items() if isinstance(error, kind)), "FAILS")
         return found, " ".join([*getattr(error, "__notes__", ()), *str(error).split()])
     return "same", ""
+
+
+def is_noted(case: Path) -> bool:
+    """Whether all outputs are empty, and the import said that such sizes may differ."""
+    outputs = [output for _, wanted in recorded_runs(case) for output in wanted]
+    notes = open_model(case).notes
+    return EMPTY_RESHAPE_NOTE in notes and not any(output.size for output in outputs)
 
 
 def keep(cases: list[Path]) -> None:

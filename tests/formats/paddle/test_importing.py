@@ -154,3 +154,20 @@ def test_operators_that_only_pass_values_on_leave_no_node(tmp_path):
 def test_the_written_bytes_are_those_that_protobuf_would_write(name):
     written = as_bytes(onnxsmith.load(CASES / name))
     assert onnx.load_from_string(written).SerializeToString() == written
+
+
+@pytest.mark.parametrize(
+    ("shape", "sizes", "is_noted"),
+    [
+        ([-1, 6], [0, 0, 1], True),
+        ([-1, -1, 6], [0, -1, 2, 3], True),
+        ([-1, 6], [0, -1, 2], False),
+        ([-1, 6], [-1, 2, 3], False),
+        ([4, 6], [0, 0, 1], False),
+    ],
+)
+def test_a_note_says_if_an_empty_reshape_could_differ_unnoticed(tmp_path, shape, sizes, is_noted):
+    program = Program()
+    x, result = program.input("x", shape), tensor_type([-1] * len(sizes))
+    program.save(tmp_path, y=program.op("reshape", x, program.ints(*sizes), gives=result))
+    assert any("empty tensor" in note for note in open_model(tmp_path).notes) == is_noted

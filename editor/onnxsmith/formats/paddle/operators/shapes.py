@@ -10,6 +10,8 @@ from onnxsmith.builder.inference import product
 from onnxsmith.errors import Error
 from onnxsmith.formats.paddle.call import Call, Item, converts
 
+EMPTY_RESHAPE_NOTE = "On an empty tensor, as in a batch of 0, a Reshape may differ from Paddle’s."
+
 
 @converts("shape", "shape64")
 def shape(b: Builder, op: Call) -> Value:
@@ -31,7 +33,24 @@ def reshape(b: Builder, op: Call) -> Value:
         return b.op("Reshape", x, wanted, allowzero=1)
     if 0 in x.dims and wanted.ints and 0 in wanted.ints and -1 not in wanted.ints:
         return filled(b, wanted, zero(b, x))
+    if _may_differ_unnoticed(x, wanted):
+        op.translation.note(EMPTY_RESHAPE_NOTE)
     return b.op("Reshape", x, wanted)
+
+
+def _may_differ_unnoticed(x: Value, wanted: Value) -> bool:
+    """Should `x` turn out empty, ONNX still copies a size for a 0. That fails as the model runs,
+    unless another size keeps the result empty."""
+    items = items_of(wanted)
+    if items is None or x.shape is None:
+        return True
+    unknown = {size for size in x.shape if not isinstance(size, int) or not size}
+    open_items = {at: n for at, n in enumerate(items) if not isinstance(n, int) or n < 1}
+    # A copy does no harm if that size is the one asked for, or the only one that can be 0.
+    return len(open_items) > 1 and any(
+        open_items.get(at, -1) not in (-1, size) and not unknown <= {size}
+        for at, size in enumerate(x.shape)
+    )
 
 
 @converts("flatten")
