@@ -132,7 +132,8 @@ def _insert(scope: GraphEdit, graph: Graph, wired: set[str]) -> Graph:
 def _report(verb: str, graph: Graph, notes: list[str]) -> Report:
     working = [node for node in graph.nodes if not node.is_op("Constant")] or list(graph.nodes)
     weights = len(graph.initializers) + len(graph.sparse_initializers)
-    summary = f"{verb} {counted(len(working), 'node')}"
-    summary += f" with {counted(weights, 'weight')}" if weights else ""
+    counts = {"weight": weights, "Constant node": len(graph.nodes) - len(working)}
+    brought = " and ".join(counted(count, noun) for noun, count in counts.items() if count)
+    summary = f"{verb} {counted(len(working), 'node')}" + (f" with {brought}" if brought else "")
     labels, ids = [node.label for node in working], [node.id for node in working]
     return Report(summary, labels, notes=notes, created=ids)
