@@ -44,8 +44,7 @@ class Edit(Scopes):
         self._reserved: set[str] = set()
 
     def set_model(self, model: Model) -> None:
-        if model is not self._model:
-            self._model, self._places = model, None
+        self._model = model
 
     def update(self, **fields: Any) -> None:
         """Change fields of the model record."""

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Self
 
 from onnxsmith.errors import Error
 from onnxsmith.model.attribute import Kind
 from onnxsmith.model.dtypes import DType
 from onnxsmith.model.graph import Function, Graph, Model, Node, Opset, opset_version
+from onnxsmith.model.places import Place, find_places, owners, revised_places
 from onnxsmith.model.tensor import SparseTensor, Tensor
 from onnxsmith.model.types import Type, ValueInfo
 
@@ -35,13 +35,6 @@ def _by_name(item: Node | ValueInfo | Tensor | SparseTensor) -> tuple[str]:
     return (item.name,)
 
 
-def _by_ownership(node: Node) -> tuple[bool, ...]:
-    for attribute in node.attributes:
-        if attribute.g is not None or attribute.graphs:
-            return (True,)
-    return ()
-
-
 def constant_tensor(node: Node) -> Tensor | None:
     """The dense value of a Constant node, whichever attribute holds it."""
     if not node.is_op("Constant") or len(node.attributes) != 1:
@@ -53,17 +46,6 @@ def constant_tensor(node: Node) -> Tensor | None:
     return None if dtype is None else Tensor.of(attribute.value, dtype=dtype)
 
 
-@dataclass(frozen=True, slots=True)
-class Place:
-    """Where a graph sits in its model."""
-
-    graph: Graph
-    title: str
-    parent: int | None = None  # the graph whose values it can see
-    owner: Node | None = None  # the node that holds it as an attribute
-    function: Function | None = None  # the function that it is, or lies in
-
-
 class Scopes:
     """All the graphs of one model: the main one, subgraphs, functions and training graphs.
 
@@ -72,7 +54,8 @@ class Scopes:
 
     def __init__(self, model: Model) -> None:
         self._model = model
-        self._places: dict[int, Place] | None = None
+        self._places: dict[int, Place] = {}
+        self._placed: Model | None = None  # the model that `_places` describes
 
     @property
     def model(self) -> Model:
@@ -81,8 +64,11 @@ class Scopes:
     @property
     def places(self) -> dict[int, Place]:
         """By graph id, each graph before those inside it."""
-        if self._places is None:
-            self._places = _find_places(self._model)
+        if self._placed is None:
+            self._places = find_places(self._model)
+        elif self._placed is not self._model:
+            self._places = revised_places(self._places, self._placed, self._model)
+        self._placed = self._model
         return self._places
 
     @property
@@ -103,30 +89,6 @@ class Scopes:
             if node := scope.node(node_id):
                 return scope, node
         return None
-
-
-def _find_places(model: Model) -> dict[int, Place]:
-    tops = [Place(model.graph, model.graph.name or "main graph")]
-    for function in model.functions:
-        overload = f":{function.overload}" if function.overload else ""
-        tops.append(Place(function.body, function.name + overload, function=function))
-    for index, info in enumerate(model.training_info):
-        for name, graph in (("initialization", info.initialization), ("algorithm", info.algorithm)):
-            if graph is not None:
-                tops.append(Place(graph, f"training[{index}].{name}", model.graph.id))
-    places: dict[int, Place] = {}
-    pending = tops[::-1]
-    while pending:
-        place = pending.pop()
-        if place.graph.id in places:
-            raise ValueError(f"graph {place.title!r} stands twice: copy it with fresh_graph")
-        places[place.graph.id] = place
-        pending += [
-            Place(graph, title, place.graph.id, owner, place.function)
-            for owner in place.graph.nodes.table(_by_ownership)[True]
-            for title, graph in owner.subgraphs()
-        ][::-1]
-    return places
 
 
 class Scope:
@@ -183,6 +145,8 @@ class Scope:
         """This scope, then each one inside it."""
         inside = {self.id}
         yield self
+        if not self.is_main and not owners(self.graph):
+            return
         for graph_id, place in self.scopes.places.items():
             if place.parent in inside:
                 inside.add(graph_id)
