@@ -7,10 +7,14 @@ from drawing import Draw, call, case
 
 
 def boxes(r: Draw, *outer: int) -> Any:
-    corners = r.values([*outer, 2], "float32", -2, 20)
-    return np.concatenate(
-        [corners, corners + r.values([*outer, 2], "float32", r.pick(3, 3, -2), 20)], -1
+    """Some have swapped corners. None is of a kind that docs/paddle.md lists as differing."""
+    corners, sides = (
+        r.values([*outer, 2], "float32", -2, 20),
+        r.values([*outer, 2], "float32", 5, 20),
     )
+    swapped = r.rng.random(outer) < r.pick(0, 0, 0.2)
+    sides[swapped, r.int(0, 1)] *= -0.25
+    return np.concatenate([corners, corners + sides], -1)
 
 
 @case("roi_align nms multiclass_nms3 yolo_box")

@@ -222,7 +222,8 @@ def sorting(r: Draw, name: str) -> Any:
 def unique(r: Draw, name: str) -> Any:
     shape = r.shape(1, 4)
     x = r.tensor(shape, "int32", 0, 2).cast(r.pick(*WIDE, *INDICES))
-    axis = r.pick(None, r.axis(shape))
+    # Paddle 3.3.1 reads out of bounds for the lowest negative axis.
+    axis = r.pick(None, r.int(1 - len(shape), len(shape) - 1))
     # Along an axis, which of the equal slices gives the index is not defined.
     return paddle.unique(x, axis is None and r.flag(), r.flag(), r.flag(), axis, r.pick(*INDICES))
 

@@ -186,14 +186,21 @@ def dropout(r: Draw, name: str) -> Any:
 def interpolation(r: Draw, name: str) -> Any:
     mode = name.removesuffix("_interp")
     count = {"linear": 1, "trilinear": 3, "nearest": r.pick(2, 2, 3)}.get(mode, 2)
-    x, layout, _ = picture(
-        r, count, 2, 1 + r.flag(), r.pick(6, 30) if count < 3 else 6, r.pick(*WIDE)
-    )
+    sides = 1 + r.flag(), r.pick(6, 30) if count < 3 else 6
+    if r.flag():  # scaled, these often give a whole number, so that rounding decides the size
+        sides = (r.pick(10, 20, 25, 50) if count < 3 else 10,) * 2
+    x, layout, _ = picture(r, count, 2, *sides, r.pick(*WIDE))
     layout, corners = layout.replace("L", "W"), r.flag()
     if r.flag():
         size, scale = r.listed(r.ints(count, 1, r.pick(2, 5, 50 if count < 3 else 9))), None
     else:
-        size, scale = None, [r.pick(0.5, 1.0, 2.0, 3.0, r.real(0.5, 3)) for _ in range(count)]
+        size, scale = (
+            None,
+            [
+                r.pick(0.5, 1.0, 2.0, 3.0, r.real(0.5, 3), *[r.int(5, 30) / 10] * 3)
+                for _ in range(count)
+            ],
+        )
         scale = r.feed(np.float32(scale), [0]) if r.int(0, 3) == 0 else scale
     if mode == "nearest" and corners and count == 2:  # only the kernel takes this
         return call(name, x, None, None, None, layout, -1, *r.ints(2, 1, 20), [], mode, True, 1)

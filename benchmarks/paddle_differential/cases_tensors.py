@@ -59,6 +59,9 @@ def counting(r: Draw, name: str) -> Any:
     step = (r.int(1, 3) if dtype in INDICES else r.pick(0.25, 0.3, 1.5)) * (
         1 if end >= start else -1
     )
+    if dtype not in INDICES and r.flag():  # a whole number of steps, so that rounding decides
+        step = r.real(0.01, 1) * r.pick(1, -1)
+        end = round(start + step * r.int(1, 30), 2)
     r.renamed = "arange", name
     return paddle.arange(
         r.number(start, dtype), r.number(end, dtype), r.number(step, dtype), dtype

@@ -136,7 +136,9 @@ def rsqrt(b: Builder, op: Call) -> Value:
 
 @converts("log2", "log10")
 def logarithm(b: Builder, op: Call) -> Value:
-    return b.op("Log", _real(b, op)) / math.log(int(op.kind[3:]))
+    given = _real(b, op)
+    x = given if given.dtype == DType.DOUBLE else b.cast(given, DType.FLOAT)  # to round only once
+    return b.cast(b.op("Log", x) / math.log(int(op.kind[3:])), given.dtype)
 
 
 @converts("log1p", "expm1")

@@ -1,5 +1,7 @@
 """Operators that make a tensor from sizes and numbers."""
 
+import math
+
 from onnxsmith.builder import Builder, Value
 from onnxsmith.builder.idioms import along, count_up, filled, saturated, select, to_rank
 from onnxsmith.formats.paddle.call import Call, Item, converts
@@ -48,7 +50,12 @@ def empty(b: Builder, op: Call) -> Value:
 
 @converts("arange", "range")
 def arange(b: Builder, op: Call) -> Value:
-    return b.op("Range", *(op.scalar(slot, op.dtype) for slot in range(3)))
+    start, end, step = (op.scalar(slot, op.dtype) for slot in range(3))
+    divides_exactly = step.array is not None and abs(math.frexp(step.array.item())[0]) == 0.5
+    if op.dtype == DType.FLOAT and not divides_exactly:
+        # Paddle counts in float32 and Range in float64, which can give one element more.
+        end = start + (b.op("Ceil", (end - start) / step) - 0.5) * step
+    return b.op("Range", start, end, step)
 
 
 @converts("linspace")

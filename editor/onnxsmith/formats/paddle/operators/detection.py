@@ -80,7 +80,11 @@ def multiclass_nms(b: Builder, op: Call) -> Results:
         raise Error("ONNX suppresses rectangles only, and these boxes are polygons.")
     shared_boxes, classes = scores.rank == 3, b.size(scores, 1)
     limits = keep if keep >= 0 else 2**31 - 1, overlap, op.get("score_threshold")
-    in_pixels = not op.get("normalized")
+    if in_pixels := not op.get("normalized"):
+        op.translation.note(
+            "NonMaxSuppression counts boxes that lie less than a pixel apart as overlapping, and "
+            "Paddle does not. Results can differ for boxes that are only a few pixels wide."
+        )
     if shared_boxes:
         images, count = b.size(scores, 0), b.size(scores, 2)
         image, label, box = _suppress(

@@ -17,6 +17,7 @@ _MODES = {
 }
 _CUBIC_OUTER_WEIGHT = -3 / 32  # of a pixel that is 1.5 away
 _LONGEST_AXIS = 1 << 14  # how far two ways of rounding are compared when a size is unknown
+_FLOAT32_MARGIN = 1.5e-7  # a little more than two roundings
 
 
 def _target(b: Builder, op: Call, x: Value) -> tuple[Value, Value | None]:
@@ -24,19 +25,45 @@ def _target(b: Builder, op: Call, x: Value) -> tuple[Value, Value | None]:
     count = x.rank - 2
     fixed = [op.get(name, -1) for name in ("out_d", "out_h", "out_w")][-count:]
     listed = op.get("scale", [])
+    # It decides whether 100 times 0.29 is 28 or 29.
+    precision = DType.DOUBLE if op.translation.version >= 4 else DType.FLOAT
     if op.item(2):
         return op.sizes(2), None
     if op.item(1) is not None:
         return op.sizes(1), None
     if op.item(3) is not None:
-        scales = b.op("Expand", b.reshape(b.cast(op[3], DType.FLOAT), -1), [count])
+        scales = b.op(
+            "Expand", b.reshape(b.cast(b.cast(op[3], DType.FLOAT), precision), -1), [count]
+        )
     elif len(listed) >= count and min(listed) > 0:
-        scales = b.constant(listed[:count], DType.FLOAT)
+        scales = b.constant(listed[:count], precision)
     elif min(fixed) > 0:
         return b.constant(fixed), None
     else:
         raise Error("It has neither a size nor a scale.")
-    return b.cast(b.cast(b.shape(x, 2), DType.FLOAT) * scales, DType.INT64), scales
+    return b.cast(b.cast(b.shape(x, 2), precision) * scales, DType.INT64), scales
+
+
+def _resize_gives_the_same_sizes(x: Value, scales: Value) -> bool:
+    """Resize takes float32 scales. onnxruntime multiplies them so, and onnx in float64."""
+    if scales.array is None:
+        return False
+    for old, scale in zip(x.dims[2:], scales.array, strict=True):
+        olds = np.array([old]) if isinstance(old, int) else np.arange(_LONGEST_AXIS)
+        wanted = np.floor(olds.astype(scale.dtype) * scale)
+        for dtype in (np.float32, np.float64):
+            if not np.array_equal(np.floor(olds.astype(dtype) * np.float32(scale)), wanted):
+                return False
+    return True
+
+
+def _resize_scales(b: Builder, x: Value, sizes: Value, scales: Value) -> Value:
+    """The scales, moved in their last digit if Resize would round to other sizes."""
+    if _resize_gives_the_same_sizes(x, scales):
+        return b.cast(scales, DType.FLOAT)
+    old, new, scales = (b.cast(each, DType.DOUBLE) for each in (b.shape(x, 2), sizes, scales))
+    least, most = new / old * (1 + _FLOAT32_MARGIN), (new + 1) / old * (1 - _FLOAT32_MARGIN)
+    return b.cast(b.op("Min", b.op("Max", scales, least), most), DType.FLOAT)
 
 
 @converts(*_MODES)
@@ -50,9 +77,10 @@ def interpolate(b: Builder, op: Call) -> Value:
         if corners or not _resize_picks_the_same(x, sizes, scales):
             return op.own_layout(_nearest(b, x, sizes, scales, corners))
         attributes["nearest_mode"] = "floor"
-    elif corners:
+    scales = None if scales is None or corners else _resize_scales(b, x, sizes, scales)
+    if corners:
         attributes["coordinate_transformation_mode"] = "align_corners"
-    elif half_pixel:
+    elif half_pixel and mode != "nearest":
         # An output length of 1 reads index 0, but for these two it reads the middle since 3.3.
         middle = op.kind in ("linear_interp", "trilinear_interp") and op.translation.version >= 4
         if mode == "cubic":
@@ -64,7 +92,7 @@ def interpolate(b: Builder, op: Call) -> Value:
     if mode == "cubic" and turned:
         x = b.op("Gather", x, count_up(b, b.size(x, 0)))
     unused = b.constant([], DType.FLOAT) if b.opset < 13 else None
-    if scales is None or corners:
+    if scales is None:
         y = b.op("Resize", x, unused, unused, b.sizes(b.shape(x, 0, 2), sizes), **attributes)
     else:
         y = b.op("Resize", x, unused, b.op("Concat", [1, 1], scales, axis=0), **attributes)
@@ -92,13 +120,15 @@ def _cubic_to_one(
 def _resize_picks_the_same(x: Value, sizes: Value, scales: Value | None) -> bool:
     """Paddle multiplies by a step where Resize divides by a scale. At the edge of a pixel, the
     rounding of the two can pick different neighbours."""
+    if scales is not None and not _resize_gives_the_same_sizes(x, scales):
+        return False
     known, factors = sizes.ints, None if scales is None else scales.array
     for at, old in enumerate(x.dims[2:]):
         if known and known[at] > LARGEST_COUNT:
             return False
         places = np.arange(known[at] if known else _LONGEST_AXIS, dtype=np.float32)
         if factors is not None:
-            scale, step = factors[at], np.float32(1) / factors[at]
+            scale, step = np.float32(factors[at]), np.float32(1 / factors[at])
         elif known and isinstance(old, int) and old:
             scale, step = (
                 np.float32(known[at]) / np.float32(old),
@@ -119,13 +149,15 @@ def _nearest(b: Builder, x: Value, sizes: Value, scales: Value | None, corners: 
         steps = old / new
     else:  # Paddle copies its input if no size changes
         unchanged = b.op("ReduceMax", b.op("Abs", old - new)) < 1
-        steps = select(b, unchanged, 1, 1 / scales)
+        steps = select(b, unchanged, 1, b.cast(1 / scales, DType.FLOAT))
     # The last axis goes first, while there are fewer rows to pick from.
     for at in reversed(range(x.rank - 2)):
         places = b.cast(count_up(b, b.op("Gather", sizes, at)), DType.FLOAT) * b.op(
             "Gather", steps, at
         )
-        x = b.op("Gather", x, b.cast(places + 0.5 if corners else places, DType.INT64), axis=2 + at)
+        if corners:  # in float32, the number just below a half would round up
+            places = b.cast(places, DType.DOUBLE) + 0.5
+        x = b.op("Gather", x, b.cast(places, DType.INT64), axis=2 + at)
     return x
 
 

@@ -61,9 +61,12 @@ def flatten(b: Builder, op: Call) -> Value:
         return x
     if (start, stop) == (1, x.rank - 1):
         return b.op("Flatten", x, axis=1)
+    if 0 in x.dims:  # where Reshape can neither take a 0 nor work out a -1
+        count = b.op("ReduceProd", b.shape(x, start, stop + 1))
+        return filled(b, b.sizes(b.shape(x, 0, start), count, b.shape(x, stop + 1)), zero(b, x))
     merged = product(x.dims[start : stop + 1])
     return b.reshape(
-        x, [0] * start, merged if isinstance(merged, int) and merged else -1, b.shape(x, stop + 1)
+        x, [0] * start, merged if isinstance(merged, int) else -1, b.shape(x, stop + 1)
     )
 
 
