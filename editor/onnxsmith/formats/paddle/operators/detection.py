@@ -80,6 +80,9 @@ def multiclass_nms(b: Builder, op: Call) -> Results:
         raise Error("ONNX suppresses rectangles only, and these boxes are polygons.")
     shared_boxes, classes = scores.rank == 3, b.size(scores, 1)
     limits = keep if keep >= 0 else 2**31 - 1, overlap, op.get("score_threshold")
+    op.translation.note(
+        "NonMaxSuppression can keep other boxes than Paddle if a box has its corners swapped."
+    )
     if in_pixels := not op.get("normalized"):
         op.translation.note(
             "NonMaxSuppression counts boxes that lie less than a pixel apart as overlapping, and "

@@ -64,6 +64,8 @@ def flatten(b: Builder, op: Call) -> Value:
     if 0 in x.dims:  # where Reshape can neither take a 0 nor work out a -1
         count = b.op("ReduceProd", b.shape(x, start, stop + 1))
         return filled(b, b.sizes(b.shape(x, 0, start), count, b.shape(x, stop + 1)), zero(b, x))
+    if not all(isinstance(size, int) for size in x.dims[stop + 1 :]):
+        op.translation.note(EMPTY_RESHAPE_NOTE)  # a 0 there would copy the size of another axis
     merged = product(x.dims[start : stop + 1])
     return b.reshape(
         x, [0] * start, merged if isinstance(merged, int) else -1, b.shape(x, stop + 1)
