@@ -171,3 +171,7 @@ def test_a_note_says_if_an_empty_reshape_could_differ_unnoticed(tmp_path, shape,
     x, result = program.input("x", shape), tensor_type([-1] * len(sizes))
     program.save(tmp_path, y=program.op("reshape", x, program.ints(*sizes), gives=result))
     assert any("empty tensor" in note for note in open_model(tmp_path).notes) == is_noted
+
+
+def test_a_note_says_that_boxes_with_swapped_corners_can_differ():
+    assert any("corners swapped" in note for note in open_model(CASES / "multiclass_nms").notes)
