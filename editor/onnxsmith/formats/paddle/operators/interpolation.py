@@ -51,8 +51,8 @@ def _resize_gives_the_same_sizes(x: Value, scales: Value) -> bool:
     for old, scale in zip(x.dims[2:], scales.array, strict=True):
         olds = np.array([old]) if isinstance(old, int) else np.arange(_LONGEST_AXIS)
         wanted = np.floor(olds.astype(scale.dtype) * scale)
-        for dtype in (np.float32, np.float64):
-            if not np.array_equal(np.floor(olds.astype(dtype) * np.float32(scale)), wanted):
+        for lengths in olds.astype(np.float32), olds.astype(np.float64):
+            if not np.array_equal(np.floor(lengths * np.float32(scale)), wanted):
                 return False
     return True
 
