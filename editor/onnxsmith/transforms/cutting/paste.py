@@ -14,6 +14,7 @@ from onnxsmith.transforms.cutting.border_types import misfit, shown_types
 from onnxsmith.transforms.cutting.guest import OtherModel, admit, convert, guest_from, opened
 from onnxsmith.transforms.cutting.region import region_of
 from onnxsmith.transforms.cutting.standalone import keep_only
+from onnxsmith.transforms.report import counts_text
 from onnxsmith.transforms.rewriting.relabelling import (
     family_of,
     free_names,
@@ -132,8 +133,7 @@ def _insert(scope: GraphEdit, graph: Graph, wired: set[str]) -> Graph:
 def _report(verb: str, graph: Graph, notes: list[str]) -> Report:
     working = [node for node in graph.nodes if not node.is_op("Constant")] or list(graph.nodes)
     weights = len(graph.initializers) + len(graph.sparse_initializers)
-    counts = {"weight": weights, "Constant node": len(graph.nodes) - len(working)}
-    brought = " and ".join(counted(count, noun) for noun, count in counts.items() if count)
+    brought = counts_text({"weight": weights, "Constant node": len(graph.nodes) - len(working)})
     summary = f"{verb} {counted(len(working), 'node')}" + (f" with {brought}" if brought else "")
     labels, ids = [node.label for node in working], [node.id for node in working]
     return Report(summary, labels, notes=notes, created=ids)

@@ -122,7 +122,7 @@ class TransformDialog(QDialog):
         for column, width in enumerate(widths):
             table.setColumnWidth(column, width)
         row = table.fontMetrics().height() + 8
-        table.setMinimumSize(sum(widths) + 24, row * (_FEWEST_ROWS))
+        table.setMinimumSize(sum(widths) + 24, row * _FEWEST_ROWS)
         table.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
         self._table_height = row * _USUAL_ROWS
         self._options.insertWidget(self._options.count() - 1, table, 1)

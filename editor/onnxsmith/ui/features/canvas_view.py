@@ -10,7 +10,7 @@ from onnxsmith.errors import Error
 from onnxsmith.layout.diagram import LARGEST_FLAT, Options
 from onnxsmith.layout.focus import Focus, focused
 from onnxsmith.layout.items import Module, Origin
-from onnxsmith.ui.actions import Action, Condition, always, when
+from onnxsmith.ui.actions import Action, Condition, always, has_selection, when
 from onnxsmith.ui.canvas import keys, selecting
 from onnxsmith.ui.canvas.artist import forget_drawings
 from onnxsmith.ui.canvas.canvas import Canvas
@@ -21,7 +21,6 @@ from onnxsmith.ui.window import Window
 Keys = QKeySequence.StandardKey
 _ZOOM_STEP = 2 ** (1 / 3)
 
-_has_selection = when(lambda document: document.selection != Selected())
 _nothing_selected = when(lambda document: document.selection == Selected())
 
 
@@ -83,7 +82,7 @@ def _zooming() -> list[Action]:
             _on(Canvas.fit_selection),
             order=140,
             shortcuts=("Ctrl+2",),
-            enabled=_has_selection,
+            enabled=has_selection,
         ),
         zoom(
             "view.minimap",
@@ -245,7 +244,7 @@ def _focusing() -> list[Action]:
             "View/Focus",
             order,
             ("Ctrl+.",) if focus is Focus.NEIGHBOURS else (),
-            two_nodes if focus is Focus.PATHS else _has_selection,
+            two_nodes if focus is Focus.PATHS else has_selection,
             context=always,
         )
         for order, focus in enumerate(Focus, 400)

@@ -125,9 +125,7 @@ class LinkButton(PaintedButton):
         self.setSizePolicy(QSizePolicy.Policy.Maximum, QSizePolicy.Policy.Fixed)
         self.caption = ""  # `text` would take an ampersand for a shortcut
         self._cell = Link("", str)
-        self._wrapped: tuple[QSize, Qt.TextFlag] | None = (
-            None  # its size, and how the text is drawn
-        )
+        self._wrapped: tuple[QSize, Qt.TextFlag] | None = None  # its size, and how it is drawn
         self.clicked.connect(lambda: guard(self._cell.act))
 
     def present(self, cell: Link, fresh: bool = True) -> None:

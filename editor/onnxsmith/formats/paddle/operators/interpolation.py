@@ -73,14 +73,14 @@ def interpolate(b: Builder, op: Call) -> Value:
     half_pixel = op.choice("align_mode", {0: True, 1: False}, 1) or mode == "cubic"
     (sizes, scales), turned = _target(b, op, x), x.made_by("Transpose")
     attributes = {"mode": mode, "coordinate_transformation_mode": "asymmetric"}
-    if mode == "nearest":
-        if corners or not _resize_picks_the_same(x, sizes, scales):
-            return op.own_layout(_nearest(b, x, sizes, scales, corners))
-        attributes["nearest_mode"] = "floor"
+    if mode == "nearest" and (corners or not _resize_picks_the_same(x, sizes, scales)):
+        return op.own_layout(_nearest(b, x, sizes, scales, corners))
     scales = None if scales is None or corners else _resize_scales(b, x, sizes, scales)
-    if corners:
+    if mode == "nearest":
+        attributes["nearest_mode"] = "floor"
+    elif corners:
         attributes["coordinate_transformation_mode"] = "align_corners"
-    elif half_pixel and mode != "nearest":
+    elif half_pixel:
         # An output length of 1 reads index 0, but for these two it reads the middle since 3.3.
         middle = op.kind in ("linear_interp", "trilinear_interp") and op.translation.version >= 4
         if mode == "cubic":
