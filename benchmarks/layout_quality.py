@@ -41,16 +41,16 @@ def our_curve(route):
     return np.concatenate(pieces)
 
 
-def drawn_graph(plan):
+def drawn_graph(layout):
     """Sizes of boxes and tags, then each edge as its two ends, its net and our route."""
-    rects = list(plan.rects)
-    links = plan.sketch.links
+    rects = list(layout.rects)
+    links = layout.graph.links
     edges = [
         (link.source, link.target, link.net, route)
-        for link, route in zip(links, plan.routes, strict=True)
+        for link, route in zip(links, layout.routes, strict=True)
         if route
     ]
-    for tag in plan.tags:
+    for tag in layout.tags:
         link = links[tag.link]
         ends = (len(rects), link.target) if tag.incoming else (link.source, len(rects))
         edges.append((*ends, link.net, tag.route))
@@ -122,12 +122,12 @@ def with_weights(model):
 def compare(name, model):
     scope = Scopes(model).main
     start = time.perf_counter()
-    plan = Scene(scope, Options(modules=False)).top.plan
+    layout = Scene(scope, Options(modules=False)).top.layout
     seconds = time.perf_counter() - start
-    sizes, edges = drawn_graph(plan)
+    sizes, edges = drawn_graph(layout)
     nets = [edge[2] for edge in edges]
     crossings, length = measure([our_curve(edge[3]) for edge in edges], nets)
-    dot_crossings, dot_length = measure(dot_curves(sizes, edges, plan.sketch.spacing), nets)
+    dot_crossings, dot_length = measure(dot_curves(sizes, edges, layout.graph.spacing), nets)
     print(
         f"{name}: {len(sizes)} boxes in {seconds:.2f} s; "
         f"crossings {crossings}, dot {dot_crossings}; "

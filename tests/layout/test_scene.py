@@ -56,8 +56,8 @@ def follow(scene, model):
 def cards(scene):
     return {
         box.key: card
-        for sheet, _ in scene.sheets_in(EVERYWHERE)
-        for box, card in zip(sheet.boxes, sheet.cards, strict=True)
+        for cluster, _ in scene.clusters_in(EVERYWHERE)
+        for box, card in zip(cluster.boxes, cluster.cards, strict=True)
         if not isinstance(box, Module)
     }
 
@@ -107,7 +107,7 @@ def test_a_subgraph_shows_what_it_takes_from_outside():
 
 def test_a_cycle_is_drawn():
     scene = scene_of(model_of([Node.of("Add", ["x", "y"], ["a"]), Node.of("Relu", ["a"], ["y"])]))
-    assert len(scene.top.plan.tags) == 2
+    assert len(scene.top.layout.tags) == 2
     assert_clean(scene)
 
 
@@ -158,7 +158,7 @@ def test_a_module_that_is_entered_twice_is_split_so_that_edges_point_down():
     scene = scene_of(model_of(nodes, ["v0"], ["v9"]), modules=True)
     names = [module.name for module in child_modules(scene.diagram.root)]
     assert names == ["shared (part 1)", "other", "shared (part 2)"]
-    assert not scene.top.plan.tags
+    assert not scene.top.layout.tags
 
 
 def test_a_large_model_opens_as_one_sample_layer_and_a_stack():
@@ -172,7 +172,7 @@ def test_a_large_model_opens_as_one_sample_layer_and_a_stack():
 
 
 @pytest.mark.parametrize("kind", ["wide", "deep", "tangled"])
-def test_graphs_without_any_structure_are_cut_into_small_sheets(kind):
+def test_graphs_without_any_structure_are_cut_into_small_clusters(kind):
     rng = random.Random(0)
     reads = {
         "wide": lambda n: ["v0"],
@@ -182,7 +182,7 @@ def test_graphs_without_any_structure_are_cut_into_small_sheets(kind):
     nodes = [Node.of("Sum", reads(n), [f"v{n + 1}"]) for n in range(1000)]
     scene = expanded(scene_of(model_of(nodes, ["v0"], ["v1000"])))
     assert len(cards(scene)) == 1002
-    assert max(len(sheet.boxes) for sheet, _ in scene.sheets_in(EVERYWHERE)) <= 120
+    assert max(len(cluster.boxes) for cluster, _ in scene.clusters_in(EVERYWHERE)) <= 120
 
 
 @pytest.mark.parametrize("modules", [False, True])
@@ -215,7 +215,7 @@ def test_an_edit_lays_out_only_its_own_modules_and_undo_restores_every_place():
     model = stacked_net(40)
     scene = expanded(scene_of(model, modules=True))
     before = {key: scene.rect_of(item) for key, item in scene.diagram.items.items()}
-    sheets = {sheet for sheet, _ in scene.sheets_in(EVERYWHERE)}
+    clusters = {cluster for cluster, _ in scene.clusters_in(EVERYWHERE)}
     edit = Edit(model)
     relu = edit.main.producer("v187")
     edit.main.redirect({"v187": "new"})
@@ -223,7 +223,11 @@ def test_an_edit_lays_out_only_its_own_modules_and_undo_restores_every_place():
     follow(scene, edit.finish())
 
     assert scene.diagram.items[new.id].parent.path[-2:] == ("layers.20", "mlp")
-    assert len({sheet for sheet, _ in scene.sheets_in(EVERYWHERE)} - sheets) <= 6 < len(sheets) / 20
+    assert (
+        len({cluster for cluster, _ in scene.clusters_in(EVERYWHERE)} - clusters)
+        <= 6
+        < len(clusters) / 20
+    )
     for key, rect in before.items():
         now = scene.rect_of(scene.diagram.items[key])
         assert now[0] == pytest.approx(rect[0])
@@ -290,17 +294,17 @@ def test_deleting_a_node_shows_the_break():
 
 def test_labels_keep_clear_of_edges_where_there_is_room():
     scene, type_ = scene_of(stacked_net(3)), Type.of(DType.FLOAT, (1, 16, 384))
-    sheet = scene.top
+    cluster = scene.top
     points = [
         np.linspace(a, b, 20)
-        for route in filter(None, sheet.plan.routes)
+        for route in filter(None, cluster.layout.routes)
         for a, b in pairwise(polyline(route))
     ]
     xs, ys = np.concatenate(points).T
-    for box in range(len(sheet.boxes) - 1):
-        (label,) = labels_of(sheet, box, lambda _: type_, estimate)
+    for box in range(len(cluster.boxes) - 1):
+        (label,) = labels_of(cluster, box, lambda _: type_, estimate)
         under = (label.left < xs) & (xs < label.right) & (abs(ys - label.baseline + 3) < 6)
-        assert not under.any(), sheet.boxes[box].name
+        assert not under.any(), cluster.boxes[box].name
 
 
 def test_a_node_that_reads_a_crowd_from_other_modules_has_one_stub_for_it():
@@ -310,9 +314,11 @@ def test_a_node_that_reads_a_crowd_from_other_modules_has_one_stub_for_it():
     nodes += [Node.of("Sum", ["p", *names, "q"], ["y"], name="/b/sum")]
     scene = expanded(scene_of(model_of(nodes)))
     item = scene.diagram.sources["y"]
-    sheet, index, origin = scene.locate(item)
-    assert list(slot_links(sheet, index)) == [0, 1501]
-    (tag,) = [each for each in sheet.plan.tags if sheet.sketch.links[each.link].target == index]
+    cluster, index, origin = scene.locate(item)
+    assert list(slot_links(cluster, index)) == [0, 1501]
+    (tag,) = [
+        each for each in cluster.layout.tags if cluster.graph.links[each.link].target == index
+    ]
     hit = pick(scene, centre(shifted(tag.rect, *origin)), 1)
     assert (hit.values, hit.reader, hit.slot) == (tuple(names), item, None)
     assert all(

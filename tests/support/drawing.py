@@ -69,11 +69,11 @@ def overlap(a, b):
 def assert_clean(scene):
     """Over all frames at once: no two boxes overlap, and no edge can touch a box."""
     rects, pieces = [], []
-    for sheet, origin in scene.sheets_in(EVERYWHERE):
-        plan = sheet.plan
-        leaves = [i for i in range(len(sheet.boxes)) if i not in sheet.frames]
-        rects += [shifted(plan.rects[i], *origin) for i in leaves]
-        for route in plan.routes + [tag.route for tag in plan.tags]:
+    for cluster, origin in scene.clusters_in(EVERYWHERE):
+        layout = cluster.layout
+        leaves = [i for i in range(len(cluster.boxes)) if i not in cluster.frames]
+        rects += [shifted(layout.rects[i], *origin) for i in leaves]
+        for route in layout.routes + [tag.route for tag in layout.tags]:
             for (x0, y0), (x1, y1) in pairwise(route):
                 piece = min(x0, x1), min(y0, y1), max(x0, x1), max(y0, y1)
                 pieces.append(shifted(piece, *origin))

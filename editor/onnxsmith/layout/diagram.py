@@ -8,7 +8,7 @@ from itertools import chain
 
 from onnxsmith.layout.grouping import group_items
 from onnxsmith.layout.items import Box, Item, Key, Module, Origin, Role, Summary, ancestors
-from onnxsmith.layout.layered.sketch import MUCH_USED
+from onnxsmith.layout.layered.graph import MUCH_USED
 from onnxsmith.model import GraphChange, Node, Scope, SparseTensor, Tensor
 
 LARGE = 800

@@ -5,10 +5,10 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from onnxsmith.layout.cards import Face, Measure
+from onnxsmith.layout.cluster import Cluster, Net
 from onnxsmith.layout.geometry import Point, polyline
 from onnxsmith.layout.items import Item
-from onnxsmith.layout.plan import Plan
-from onnxsmith.layout.sheet import Net, Sheet
+from onnxsmith.layout.screen_layout import ScreenLayout
 from onnxsmith.layout.wording import short_name, type_texts
 from onnxsmith.model import Type
 
@@ -47,15 +47,15 @@ def stub_text(net: Net) -> str:
     return short_name(net[0]) if len(net) == 1 else f"{len(net):,} values"
 
 
-def labels_of(sheet: Sheet, box: int, type_of: TypeOf, measure: Measure) -> list[Label]:
+def labels_of(cluster: Cluster, box: int, type_of: TypeOf, measure: Measure) -> list[Label]:
     """Those of the edges that leave a box."""
-    plan = sheet.plan
-    starts = sorted(plan.starts.get(box, {}).items(), key=lambda each: each[1])
-    source = sheet.boxes[box]
+    layout = cluster.layout
+    starts = sorted(layout.starts.get(box, {}).items(), key=lambda each: each[1])
+    source = cluster.boxes[box]
     is_input = isinstance(source, Item) and source.node is None
     labels: list[Label] = []
     for number, (net, start) in enumerate(starts):
-        values = sheet.nets[net]
+        values = cluster.nets[net]
         if len(values) > 1:
             texts = [stub_text(values)]
         else:
@@ -65,30 +65,30 @@ def labels_of(sheet: Sheet, box: int, type_of: TypeOf, measure: Measure) -> list
                 texts = [text for text in texts if len(text) <= _LONGEST] or texts
         if not texts:
             continue
-        if plan.horizontal:
-            sides = [(start[0] + _GAP, start[0] + plan.sketch.spacing.label + 24, True)]
+        if layout.horizontal:
+            sides = [(start[0] + _GAP, start[0] + layout.graph.spacing.label + 24, True)]
             baseline = start[1] - _RISE
             if labels and baseline - labels[-1].baseline < 11:
                 continue
         else:
-            dx = plan.moves.get(box, (0, 0))[0]
-            low, high = (side + dx for side in plan.layout.room[box])
+            dx = layout.moves.get(box, (0, 0))[0]
+            low, high = (side + dx for side in layout.layered.room[box])
             if number:
                 taken = labels[-1].right if labels else low
                 low = max(starts[number - 1][1][0], taken) + _GAP
             if number + 1 < len(starts):
                 high = starts[number + 1][1][0] - _GAP
             sides = [(start[0] + _GAP, high, True), (low, start[0] - _GAP, False)]
-            if _heads_right(sheet, box, net, start):
+            if _heads_right(cluster, box, net, start):
                 sides.reverse()
             baseline = start[1] + _DROP
         if label := _fitted(texts, sides, baseline, values, measure):
-            if plan.horizontal:
+            if layout.horizontal:
                 label = label._replace(may_be_crossed=True)
-            elif _crossings(plan, label.left, label.right, baseline):
+            elif _crossings(layout, label.left, label.right, baseline):
                 # Somewhat shorter names are better than an edge through the text.
                 fair = [text for text in texts if len(text) >= _FAIR_SHARE * len(label.text)]
-                clear = [_clear_part(plan, side, baseline) for side in sides]
+                clear = [_clear_part(layout, side, baseline) for side in sides]
                 moved = _fitted(fair, clear, baseline, values, measure)
                 label = moved or label._replace(may_be_crossed=True)
             labels.append(label)
@@ -106,13 +106,15 @@ def _fitted(
     return None
 
 
-def _crossings(plan: Plan, low: float, high: float, baseline: float) -> list[tuple[float, float]]:
+def _crossings(
+    layout: ScreenLayout, low: float, high: float, baseline: float
+) -> list[tuple[float, float]]:
     """The stretches of a line of text that edges pass through, or nearly."""
     top, bottom = baseline - _ASCENT, baseline + _DESCENT
     low, high = low - _CLEARANCE, high + _CLEARANCE
     area, found = (low, top, high, bottom), []
-    routes = [plan.routes[index] for index in plan.routes_in(area)]
-    for route in routes + [plan.tags[index].route for index in plan.tags_in(area)]:
+    routes = [layout.routes[index] for index in layout.routes_in(area)]
+    for route in routes + [layout.tags[index].route for index in layout.tags_in(area)]:
         bends = (pair for pair in pairwise(route) if pair[0][1] < bottom)
         pieces = (each for bend in bends if bend[1][1] > top for each in pairwise(polyline(bend)))
         for (x0, y0), (x1, y1) in pieces:
@@ -124,10 +126,10 @@ def _crossings(plan: Plan, low: float, high: float, baseline: float) -> list[tup
     return found
 
 
-def _clear_part(plan: Plan, side: _Side, baseline: float) -> _Side:
+def _clear_part(layout: ScreenLayout, side: _Side, baseline: float) -> _Side:
     """It steps over what crosses it near its own edge, and ends at what crosses it farther out."""
     low, high, from_low = side
-    for left, right in _crossings(plan, low, high, baseline):
+    for left, right in _crossings(layout, low, high, baseline):
         near = right - side[0] if from_low else side[1] - left
         if (near <= _FARTHEST) == from_low:
             low = max(low, right + _CLEARANCE)
@@ -136,12 +138,12 @@ def _clear_part(plan: Plan, side: _Side, baseline: float) -> _Side:
     return low, high, from_low
 
 
-def _heads_right(sheet: Sheet, box: int, net: int, start: Point) -> bool:
+def _heads_right(cluster: Cluster, box: int, net: int, start: Point) -> bool:
     """Whether the edges of a net bend to the right more than to the left, just below the box."""
-    plan, swings = sheet.plan, [0.0]
-    for index in plan.links_at[box]:
-        if sheet.sketch.links[index][:2] == (box, net):
-            route = plan.routes[index]
+    layout, swings = cluster.layout, [0.0]
+    for index in layout.links_at[box]:
+        if cluster.graph.links[index][:2] == (box, net):
+            route = layout.routes[index]
             if len(route) > 2 and route[1][1] < start[1] + _DROP:
                 swings.append(route[2][0] - start[0])
     return max(swings) > 12 - min(swings)

@@ -5,11 +5,11 @@ from itertools import pairwise
 from math import hypot
 
 from onnxsmith.layout.cards import CHEVRON, HEADER, PADDING, ROW, ROW_MARGIN
+from onnxsmith.layout.cluster import Cluster
 from onnxsmith.layout.geometry import Point, Rect, Route, polyline, shifted
 from onnxsmith.layout.items import Box, Item, Module
 from onnxsmith.layout.layered import NOWHERE
 from onnxsmith.layout.scene import Scene
-from onnxsmith.layout.sheet import Sheet
 
 
 @dataclass(frozen=True)
@@ -32,28 +32,30 @@ class Hit:
 
 def pick(scene: Scene, point: Point, slack: float) -> Hit:
     """`slack` is how far from an edge still counts as on it."""
-    *_, (sheet, (left, top)) = sheets = list(scene.sheets_at(point))
+    *_, (cluster, (left, top)) = clusters = list(scene.clusters_at(point))
     x, y = point[0] - left, point[1] - top
-    plan = sheet.plan
-    for index in reversed(plan.boxes_in((x, y, x, y))):
-        return _on_box(sheet, index, x, y)
+    layout = cluster.layout
+    for index in reversed(layout.boxes_in((x, y, x, y))):
+        return _on_box(cluster, index, x, y)
     area = (x - slack, y - slack, x + slack, y + slack)
-    for index in plan.tags_in(area):
-        tag = plan.tags[index]
-        if _contains(tag.rect, x, y) or _distance(tag.route, x, y, plan.horizontal) <= slack:
-            hit = _on_link(sheet, tag.link, is_stub=True, at_reader=tag.incoming)
+    for index in layout.tags_in(area):
+        tag = layout.tags[index]
+        if _contains(tag.rect, x, y) or _distance(tag.route, x, y, layout.horizontal) <= slack:
+            hit = _on_link(cluster, tag.link, is_stub=True, at_reader=tag.incoming)
             return replace(hit, route=tuple((x + left, y + top) for x, y in tag.route))
-    near = [(_distance(plan.routes[i], x, y, plan.horizontal), i) for i in plan.routes_in(area)]
+    near = [
+        (_distance(layout.routes[i], x, y, layout.horizontal), i) for i in layout.routes_in(area)
+    ]
     if near and min(near)[0] <= slack:
         link = min(near)[1]
-        hit = _on_link(sheet, link, is_stub=False, at_reader=True)
-        return replace(hit, route=tuple((x + left, y + top) for x, y in plan.routes[link]))
-    if len(sheets) > 1:
-        outer, origin = sheets[-2]
-        frame = shifted(outer.plan.rects[outer.index[sheet.module]], *origin)
+        hit = _on_link(cluster, link, is_stub=False, at_reader=True)
+        return replace(hit, route=tuple((x + left, y + top) for x, y in layout.routes[link]))
+    if len(clusters) > 1:
+        outer, origin = clusters[-2]
+        frame = shifted(outer.layout.rects[outer.index[cluster.module]], *origin)
         if point[1] - frame[1] <= HEADER:
             on_chevron = point[0] - frame[0] <= PADDING + CHEVRON
-            return Hit(sheet.module, on_chevron=on_chevron)
+            return Hit(cluster.module, on_chevron=on_chevron)
     return Hit()
 
 
@@ -61,9 +63,9 @@ def _contains(rect: Rect, x: float, y: float) -> bool:
     return rect[0] <= x <= rect[2] and rect[1] <= y <= rect[3]
 
 
-def _on_box(sheet: Sheet, index: int, x: float, y: float) -> Hit:
-    box, rows = sheet.boxes[index], sheet.cards[index].rows
-    left, top, _, _ = sheet.plan.rects[index]
+def _on_box(cluster: Cluster, index: int, x: float, y: float) -> Hit:
+    box, rows = cluster.boxes[index], cluster.cards[index].rows
+    left, top, _, _ = cluster.layout.rects[index]
     if isinstance(box, Module):
         on_chevron = x - left <= PADDING + CHEVRON and y - top <= HEADER
         return Hit(box, on_chevron=on_chevron)
@@ -75,24 +77,26 @@ def _on_box(sheet: Sheet, index: int, x: float, y: float) -> Hit:
     return Hit(box, values, rows[number].graph, slot=slot)
 
 
-def _on_link(sheet: Sheet, index: int, is_stub: bool, at_reader: bool) -> Hit:
-    link = sheet.sketch.links[index]
+def _on_link(cluster: Cluster, index: int, is_stub: bool, at_reader: bool) -> Hit:
+    link = cluster.graph.links[index]
     reader, slot = None, None
-    if at_reader and link.target != NOWHERE and link.target < len(sheet.boxes):
-        reader = sheet.boxes[link.target]
+    if at_reader and link.target != NOWHERE and link.target < len(cluster.boxes):
+        reader = cluster.boxes[link.target]
         if isinstance(reader, Item):
-            slot = {each: s for s, each in slot_links(sheet, link.target).items()}.get(index)
-    values = sheet.nets[link.net]
+            slot = {each: s for s, each in slot_links(cluster, link.target).items()}.get(index)
+    values = cluster.nets[link.net]
     return Hit(None, values, reader=reader, slot=slot, is_stub=is_stub)
 
 
-def slot_links(sheet: Sheet, index: int) -> dict[int, int]:
+def slot_links(cluster: Cluster, index: int) -> dict[int, int]:
     """For an item, the link that feeds each slot that is neither a row nor in a bundle."""
-    item, links = sheet.boxes[index], sheet.sketch.links
-    incoming = [each for each in sheet.plan.links_at.get(index, ()) if links[each].target == index]
+    item, links = cluster.boxes[index], cluster.graph.links
+    incoming = [
+        each for each in cluster.layout.links_at.get(index, ()) if links[each].target == index
+    ]
     found: dict[int, int] = {}
     for slot, name in enumerate(item.reads if isinstance(item, Item) else ()):
-        if len(found) < len(incoming) and sheet.nets[links[incoming[len(found)]].net] == (name,):
+        if len(found) < len(incoming) and cluster.nets[links[incoming[len(found)]].net] == (name,):
             found[slot] = incoming[len(found)]
     return found
 

@@ -29,11 +29,11 @@ def ports_of(scene: Scene, item: Item) -> list[Port]:
     place = scene.locate(item)
     if place is None or place[0].boxes[place[1]] is not item:
         return []
-    sheet, index, (dx, dy) = place
-    plan, rect = sheet.plan, sheet.plan.rects[index]
+    cluster, index, (dx, dy) = place
+    layout, rect = cluster.layout, cluster.layout.rects[index]
 
-    inputs = {slot: plan.ends[link] for slot, link in slot_links(sheet, index).items()}
-    for number, row in enumerate(sheet.cards[index].rows):
+    inputs = {slot: layout.ends[link] for slot, link in slot_links(cluster, index).items()}
+    for number, row in enumerate(cluster.cards[index].rows):
         if row.slot is not None:
             inputs[row.slot] = rect[0], rect[1] + HEADER + ROW_MARGIN + (number + 0.5) * ROW
     labels = slot_names(scene.diagram.scope, item.node) if item.node else []
@@ -42,16 +42,16 @@ def ports_of(scene: Scene, item: Item) -> list[Port]:
         labels, values = ["output"], item.reads
     labels = labels[:_MOST_PORTS]
     spare = sum(slot not in inputs for slot in range(len(labels)))
-    free = _free_places(rect, list(inputs.values()), True, plan.horizontal, spare)
+    free = _free_places(rect, list(inputs.values()), True, layout.horizontal, spare)
     ports = []
     for slot, label in enumerate(labels):
         x, y = inputs.get(slot) or next(free)
         value = values[slot] if slot < len(values) else ""
         ports.append(Port(item, True, slot, label, value, (x + dx, y + dy)))
 
-    starts = {sheet.nets[net][0]: point for net, point in plan.starts.get(index, {}).items()}
+    starts = {cluster.nets[net][0]: point for net, point in layout.starts.get(index, {}).items()}
     spare = len(item.makes) - len(starts)
-    free = _free_places(rect, list(starts.values()), False, plan.horizontal, spare)
+    free = _free_places(rect, list(starts.values()), False, layout.horizontal, spare)
     for slot, value in enumerate(item.makes[:_MOST_PORTS]):
         if value:
             x, y = starts.get(value) or next(free)

@@ -6,12 +6,12 @@ from dataclasses import replace
 from heapq import heappop, heappush
 
 from onnxsmith.layout.cards import Cards, Measure, estimate
+from onnxsmith.layout.cluster import Cluster
 from onnxsmith.layout.diagram import Diagram, Options
 from onnxsmith.layout.geometry import Point, Rect, around, shifted
 from onnxsmith.layout.items import Box, Item, Module, Origin, ancestors, lineage
-from onnxsmith.layout.layered import Layout, Sketch, arrange, revise
-from onnxsmith.layout.plan import Plan
-from onnxsmith.layout.sheet import Sheet
+from onnxsmith.layout.layered import Layout, LayoutGraph, arrange, revise
+from onnxsmith.layout.screen_layout import ScreenLayout
 from onnxsmith.model import Change, GraphChange, Scope
 from onnxsmith.progress import checkpoint
 
@@ -33,18 +33,18 @@ class Scene:
         self.cards = Cards(self.diagram, measure)
         self.moves: dict[Box, Point] = {}
         """How far the user has dragged boxes from their places."""
-        self._sheets: dict[Module, Sheet] = {}
-        self._plans: dict[Sketch, Plan] = {}
-        self._earlier: deque[Sheet] = deque(maxlen=_REMEMBERED)
+        self._clusters: dict[Module, Cluster] = {}
+        self._layouts: dict[LayoutGraph, ScreenLayout] = {}
+        self._earlier: deque[Cluster] = deque(maxlen=_REMEMBERED)
         self._spot: tuple[list[Item], Point] | None = None
         self._rearrange: set[Module] = set()
         self._port_orders: dict[Module, dict[str, float]] = {}
 
     @property
-    def top(self) -> Sheet:
-        """The outermost sheet. Asking for it lays out whatever has changed."""
+    def top(self) -> Cluster:
+        """The outermost cluster. Asking for it lays out whatever has changed."""
         self.lay_out()
-        return self._sheets[self.diagram.root]
+        return self._clusters[self.diagram.root]
 
     def lay_out(self) -> None:
         if not self.is_ready:
@@ -75,105 +75,109 @@ class Scene:
 
     @property
     def bounds(self) -> Rect:
-        return self.top.plan.bounds
+        return self.top.layout.bounds
 
     def _is_stale(self, module: Module) -> bool:
-        sheet = self._sheets.get(module)
-        return sheet is None or sheet.revision != module.revision
+        cluster = self._clusters.get(module)
+        return cluster is None or cluster.revision != module.revision
 
     def _lay_out(self, module: Module) -> None:
         horizontal = self.options.horizontal
-        sheet = Sheet(
+        cluster = Cluster(
             module,
             self.diagram,
             self.cards,
-            self._sheets,
+            self._clusters,
             horizontal,
             self._port_orders.get(module),
         )
-        old = self._sheets.get(module)
+        old = self._clusters.get(module)
         if old is None or module in self._rearrange:
             self._rearrange.discard(module)
-            plan = self._plans.get(sheet.sketch)
-            if plan is None:
-                plan = Plan(sheet.sketch, arrange(sheet.sketch), horizontal)
-                self._plans[sheet.sketch] = plan
-            sheet.plan, sheet.sketch = plan, plan.sketch
+            layout = self._layouts.get(cluster.graph)
+            if layout is None:
+                layout = ScreenLayout(cluster.graph, arrange(cluster.graph), horizontal)
+                self._layouts[cluster.graph] = layout
+            cluster.layout, cluster.graph = layout, layout.graph
         else:
-            self._follow(old, sheet)
-        self._sheets[module] = sheet
-        if self.moves or sheet.plan.moves:
-            self._apply_moves(sheet)
+            self._follow(old, cluster)
+        self._clusters[module] = cluster
+        if self.moves or cluster.layout.moves:
+            self._apply_moves(cluster)
 
-    def _follow(self, old: Sheet, sheet: Sheet) -> None:
-        """Give an edited sheet its plan. One that was seen lately, as after an undo, comes back."""
-        for known in (old, *[each for each in self._earlier if each.module is sheet.module]):
-            if known.boxes == sheet.boxes and known.sketch == sheet.sketch:
-                sheet.plan = known.plan
+    def _follow(self, old: Cluster, cluster: Cluster) -> None:
+        """Lay out an edited cluster. A recent layout of the same graph is reused, as on undo."""
+        for known in (old, *[each for each in self._earlier if each.module is cluster.module]):
+            if known.boxes == cluster.boxes and known.graph == cluster.graph:
+                cluster.layout = known.layout
                 break
         else:
-            sheet.plan = Plan(sheet.sketch, self._revised(old, sheet), sheet.horizontal)
-        if sheet.plan is not old.plan:
-            old.frames = {}  # what is kept for an undo must not keep its inner sheets alive
+            cluster.layout = ScreenLayout(
+                cluster.graph, self._revised(old, cluster), cluster.horizontal
+            )
+        if cluster.layout is not old.layout:
+            old.frames = {}  # what is kept for an undo must not keep its inner clusters alive
             self._earlier.appendleft(old)
             while sum(len(each.boxes) for each in self._earlier) > _REMEMBERED_BOXES:
                 self._earlier.pop()
 
-    def _revised(self, old: Sheet, sheet: Sheet) -> Layout:
+    def _revised(self, old: Cluster, cluster: Cluster) -> Layout:
         if not old.boxes:
-            return arrange(sheet.sketch)
+            return arrange(cluster.graph)
         places = {key: index for index, key in enumerate(old.keys)}
-        boxes = [places.get(key) for key in sheet.keys]
+        boxes = [places.get(key) for key in cluster.keys]
         old_nets = {net: number for number, net in enumerate(old.nets)}
-        nets = {number: old_nets[net] for number, net in enumerate(sheet.nets) if net in old_nets}
+        nets = {number: old_nets[net] for number, net in enumerate(cluster.nets) if net in old_nets}
         # A renamed value keeps its lane.
-        by_ends = {(link.source, link.target): link.net for link in old.sketch.links}
-        for link in sheet.sketch.links:
+        by_ends = {(link.source, link.target): link.net for link in old.graph.links}
+        for link in cluster.graph.links:
             source, target = (boxes[end] if end >= 0 else end for end in (link.source, link.target))
             if source is not None and target is not None and (source, target) in by_ends:
                 nets.setdefault(link.net, by_ends[source, target])
         spots = {}
         if self._spot is not None:
             items, (x, y) = self._spot
-            spot = (y, x) if sheet.horizontal else (x, y)
-            spots = {sheet.index[item]: spot for item in items if item in sheet.index}
-        layout = revise(old.plan.layout, sheet.sketch, boxes, nets, spots)
-        for index, box in enumerate(sheet.boxes if self.moves else ()):
+            spot = (y, x) if cluster.horizontal else (x, y)
+            spots = {cluster.index[item]: spot for item in items if item in cluster.index}
+        layout = revise(old.layout.layered, cluster.graph, boxes, nets, spots)
+        for index, box in enumerate(cluster.boxes if self.moves else ()):
             was = boxes[index]
             if box in self.moves and was is not None:
-                before = old.plan.layout
-                if before.axes[was] != layout.axes[index] or not old.plan.links_at.get(was):
-                    self._hold_still(box, sheet, before.rects[was], layout.rects[index])
+                before = old.layout.layered
+                if before.axes[was] != layout.axes[index] or not old.layout.links_at.get(was):
+                    self._hold_still(box, cluster, before.rects[was], layout.rects[index])
         return layout
 
-    def _hold_still(self, box: Box, sheet: Sheet, old: Rect, new: Rect) -> None:
+    def _hold_still(self, box: Box, cluster: Cluster, old: Rect, new: Rect) -> None:
         """A box that the user put somewhere stays there, though its own place has changed."""
         across, along = old[0] - new[0], old[1] - new[1]
-        dx, dy = (along, across) if sheet.horizontal else (across, along)
+        dx, dy = (along, across) if cluster.horizontal else (across, along)
         self.moves[box] = self.moves[box][0] + dx, self.moves[box][1] + dy
 
-    def _apply_moves(self, sheet: Sheet) -> None:
+    def _apply_moves(self, cluster: Cluster) -> None:
         moves = {}
         for box, (dx, dy) in self.moves.items():
-            if box.parent is sheet.module and box in sheet.index:
-                index = sheet.index[box]
-                if sheet.module.parent is not None:
-                    left, top, right, bottom = sheet.limits_of(index)
+            if box.parent is cluster.module and box in cluster.index:
+                index = cluster.index[box]
+                if cluster.module.parent is not None:
+                    left, top, right, bottom = cluster.limits_of(index)
                     dx, dy = min(max(dx, left), right), min(max(dy, top), bottom)
                 moves[index] = dx, dy
-        if moves != sheet.plan.moves:
-            sheet.plan = Plan(sheet.sketch, sheet.plan.layout, sheet.horizontal, moves)
+        if moves != cluster.layout.moves:
+            cluster.layout = ScreenLayout(
+                cluster.graph, cluster.layout.layered, cluster.horizontal, moves
+            )
 
     def move(self, offsets: dict[Box, Point]) -> None:
         """Put boxes this far from the places that the layout gave them."""
         self.moves.update(offsets)
         for module in {box.parent for box in offsets}:
-            if module in self._sheets:
-                self._apply_moves(self._sheets[module])
+            if module in self._clusters:
+                self._apply_moves(self._clusters[module])
 
     def offset_of(self, box: Box) -> Point:
         place = self.locate(box)
-        return (0, 0) if place is None else place[0].plan.moves.get(place[1], (0, 0))
+        return (0, 0) if place is None else place[0].layout.moves.get(place[1], (0, 0))
 
     def can_follow(self, change: GraphChange) -> bool:
         rewired = sum(old.inputs != new.inputs for old, new in change.updated)
@@ -200,8 +204,8 @@ class Scene:
         """Take in an edit. New nodes without wires go to `dropped_at`."""
         home, spot = self.diagram.root, dropped_at
         if dropped_at is not None:
-            *_, (sheet, (x, y)) = self.sheets_at(dropped_at)
-            home, spot = sheet.module, (dropped_at[0] - x, dropped_at[1] - y)
+            *_, (cluster, (x, y)) = self.clusters_at(dropped_at)
+            home, spot = cluster.module, (dropped_at[0] - x, dropped_at[1] - y)
         fresh = self.diagram.update(scope, change, home)
         loose = [item for item in fresh if item.parent is home and not any(item.reads)]
         if spot is None or dropped_at is None or not loose:
@@ -221,8 +225,8 @@ class Scene:
             module.expanded = expanded
             self.moves.pop(module, None)
             # A frame that takes its edges in the order in which they come needs no crossings.
-            around = self._sheets.get(module.parent)
-            if module not in self._sheets and around is not None and module in around.index:
+            around = self._clusters.get(module.parent)
+            if module not in self._clusters and around is not None and module in around.index:
                 self._port_orders[module] = around.port_order(around.index[module])
             for outer in ancestors(module):
                 if outer in seen:
@@ -274,26 +278,26 @@ class Scene:
                 box = module
         return box
 
-    def locate(self, box: Box) -> tuple[Sheet, int, Point] | None:
-        """The sheet that shows a box, its number there, and the origin of that sheet."""
+    def locate(self, box: Box) -> tuple[Cluster, int, Point] | None:
+        """The cluster that shows a box, its number there, and the origin of that cluster."""
         box = self.shown(box)
         path = lineage(box)[::-1]
         if path[0] is not self.diagram.root:
             return None
-        sheet, x, y = self.top, 0.0, 0.0
+        cluster, x, y = self.top, 0.0, 0.0
         for step in path[1:]:
-            index = sheet.index.get(step)
+            index = cluster.index.get(step)
             if index is None:
                 break
             if step is box:
-                return sheet, index, (x, y)
-            dx, dy = sheet.origin_of(index)
-            sheet, x, y = sheet.frames[index], x + dx, y + dy
+                return cluster, index, (x, y)
+            dx, dy = cluster.origin_of(index)
+            cluster, x, y = cluster.frames[index], x + dx, y + dy
         return None
 
     def rect_of(self, box: Box) -> Rect | None:
         place = self.locate(box)
-        return None if place is None else shifted(place[0].plan.rects[place[1]], *place[2])
+        return None if place is None else shifted(place[0].layout.rects[place[1]], *place[2])
 
     def rect_around(self, boxes: Iterable[Box]) -> Rect | None:
         by_parent: dict[Module | None, list[Box]] = {}
@@ -302,30 +306,32 @@ class Scene:
         rects = []
         for group in by_parent.values():
             if place := self.locate(group[0]):
-                sheet, index, origin = place
-                inside = [sheet.index.get(box, index) for box in group]
-                rects.append(shifted(around([sheet.plan.rects[each] for each in inside]), *origin))
+                cluster, index, origin = place
+                inside = [cluster.index.get(box, index) for box in group]
+                rects.append(
+                    shifted(around([cluster.layout.rects[each] for each in inside]), *origin)
+                )
         return around(rects) if rects else None
 
-    def sheets_in(self, area: Rect) -> Iterator[tuple[Sheet, Point]]:
-        """The sheets that reach into an area, with their origins, outer ones first."""
+    def clusters_in(self, area: Rect) -> Iterator[tuple[Cluster, Point]]:
+        """The clusters that reach into an area, with their origins, outer ones first."""
         pending = [(self.top, 0.0, 0.0)]
-        for sheet, x, y in pending:
-            yield sheet, (x, y)
-            for index in sheet.plan.boxes_in(shifted(area, -x, -y)) if sheet.frames else ():
-                if index in sheet.frames:
-                    dx, dy = sheet.origin_of(index)
-                    pending.append((sheet.frames[index], x + dx, y + dy))
+        for cluster, x, y in pending:
+            yield cluster, (x, y)
+            for index in cluster.layout.boxes_in(shifted(area, -x, -y)) if cluster.frames else ():
+                if index in cluster.frames:
+                    dx, dy = cluster.origin_of(index)
+                    pending.append((cluster.frames[index], x + dx, y + dy))
 
-    def sheets_at(self, point: Point) -> Iterator[tuple[Sheet, Point]]:
-        return self.sheets_in((*point, *point))
+    def clusters_at(self, point: Point) -> Iterator[tuple[Cluster, Point]]:
+        return self.clusters_in((*point, *point))
 
     def items_in(self, area: Rect) -> Iterator[Box]:
         """The items and collapsed modules that touch an area."""
-        for sheet, (x, y) in self.sheets_in(area):
-            for index in sheet.plan.boxes_in(shifted(area, -x, -y)):
-                if index not in sheet.frames:
-                    yield sheet.boxes[index]
+        for cluster, (x, y) in self.clusters_in(area):
+            for index in cluster.layout.boxes_in(shifted(area, -x, -y)):
+                if index not in cluster.frames:
+                    yield cluster.boxes[index]
 
 
 def first_scene(

@@ -12,9 +12,9 @@ from onnxsmith.layout.items import Key, Origin
 from onnxsmith.layout.scene import first_scene
 from onnxsmith.model import Model, Scope, Scopes, Type
 from onnxsmith.model.refs import find_node, find_scope
-from onnxsmith.ui.canvas.artist import Subject
 from onnxsmith.ui.canvas.export import export
 from onnxsmith.ui.canvas.marks import Marks
+from onnxsmith.ui.canvas.renderer import RenderState
 from onnxsmith.ui.canvas.style import colours_of, fonts
 from onnxsmith.ui.theme import DARK, LIGHT
 
@@ -46,10 +46,10 @@ def render(model: Model, request: Request, path: Path) -> None:
         from onnxsmith.analysis.shapes import infer_types
 
         inferred = infer_types(model).get(scope.id, {})
-    subject = Subject(
+    render_state = RenderState(
         scene, lambda name: inferred.get(name) or scope.stored_type(name), Marks(scene.diagram)
     )
-    export(subject, path, colours_of(DARK if request.theme == "dark" else LIGHT))
+    export(render_state, path, colours_of(DARK if request.theme == "dark" else LIGHT))
 
 
 def _chosen(main: Scope, request: Request) -> tuple[Scope, frozenset[Key] | None]:

@@ -202,5 +202,5 @@ def test_a_right_click_selects_and_offers_a_menu(window, document):
 def test_a_tooltip_names_the_value_and_its_type(window):
     document = show(window, corpus("names_cjk_and_markup"))
     name = document.model.graph.inputs[0].name
-    text = tips.describe(window.page.canvas.subject, Hit(values=(name,)))
+    text = tips.describe(window.page.canvas.render_state, Hit(values=(name,)))
     assert text == f"{name}: {document.model.graph.inputs[0].type}"

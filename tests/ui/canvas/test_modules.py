@@ -11,7 +11,7 @@ from onnxsmith.layout.scene import Scene
 from onnxsmith.model import Node
 from onnxsmith.transforms import find_transform
 from onnxsmith.transforms.editing.adding import add_node
-from onnxsmith.ui.canvas import framing, stage
+from onnxsmith.ui.canvas import controller, framing
 from onnxsmith.ui.document import Document
 from tests.support import canvas as on
 from tests.support.drawing import EVERYWHERE, assert_clean, model_of, small_net, stacked_net, weight
@@ -141,7 +141,7 @@ def held_layout(monkeypatch):
         return steps(scene)
 
     monkeypatch.setattr(Scene, "steps", held)
-    monkeypatch.setattr(stage, "_PATIENCE", 0)
+    monkeypatch.setattr(controller, "_PATIENCE", 0)
     yield go
     go.set()
 

@@ -24,7 +24,7 @@ from onnxsmith.transforms.editing.deleting import delete_nodes
 from onnxsmith.transforms.editing.naming import rename
 from onnxsmith.transforms.tensors.replacement import replace_tensor
 from onnxsmith.ui.canvas import CanvasPage, tips
-from onnxsmith.ui.canvas.artist import Artist
+from onnxsmith.ui.canvas.renderer import SceneRenderer
 from onnxsmith.ui.canvas.style import colours_of
 from onnxsmith.ui.document import Badge, Document, Overlay, Selected
 from onnxsmith.ui.jobs import Jobs
@@ -101,7 +101,7 @@ def test_a_dense_screen_gets_what_a_zoom_of_two_gets(window):
         picture.setDevicePixelRatio(ratio)
         picture.fill(0xFFFFFF)
         with QPainter(picture) as painter:
-            Artist(painter, canvas.subject, camera, colours_of(LIGHT)).paint()
+            SceneRenderer(painter, canvas.render_state, camera, colours_of(LIGHT)).paint()
         rect = near.rect_in_view(on.rect_of(window, "matmul")).toRect()
         pictures.append(bytes(picture.copy(rect).constBits()))
     assert pictures[0] == pictures[1] and len(set(pictures[0])) > 50
@@ -109,11 +109,11 @@ def test_a_dense_screen_gets_what_a_zoom_of_two_gets(window):
 
 def test_edges_carry_the_best_known_type(window):
     document = show(window, small_net())
-    subject = window.page.canvas.subject
+    render_state = window.page.canvas.render_state
 
     def labels(node):
-        sheet, index, _ = subject.scene.locate(on.box_of(window, node))
-        return [label.text for label in subject.labels_of(sheet, index)]
+        cluster, index, _ = render_state.scene.locate(on.box_of(window, node))
+        return [label.text for label in render_state.labels_of(cluster, index)]
 
     assert (labels("x"), labels("relu")) == (["f32[batch×4]"], [])
     known = Type.of(DType.INT64, ("batch_size", "sequence_length", 3))
@@ -131,7 +131,7 @@ def test_overlays_are_painted_and_told_also_on_collapsed_modules(window):
     left, top, right, _ = canvas.scene.rect_of(module)
     assert colour_at(window, (left - 3, top + 20)) == QColor("#00ff00")
     assert colour_at(window, (right - 4, top - 7)).name() == LIGHT.error
-    assert tips.describe(canvas.subject, Hit(module)).endswith("Relu is wrong\nAdd is wrong")
+    assert tips.describe(canvas.render_state, Hit(module)).endswith("Relu is wrong\nAdd is wrong")
     document.set_overlay("test", None)
     assert colour_at(window, (left - 3, top + 20)).name() == LIGHT.canvas
 
@@ -170,7 +170,7 @@ def test_one_problem_of_a_node_and_its_constant_is_one_badge(window):
     document = show(window, model_of(nodes))
     badge = Badge("warning", "Both are dead.")
     document.set_overlay("test", Overlay(badges={node.id: badge for node in nodes}))
-    assert window.page.canvas.subject.marks.badges(on.box_of(window, "y")) == [badge]
+    assert window.page.canvas.render_state.marks.badges(on.box_of(window, "y")) == [badge]
 
 
 def test_the_wheel_scrolls_and_zooms_around_the_pointer(window):

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from onnxsmith.layout.items import Item
-from onnxsmith.layout.layered.sketch import MUCH_USED
+from onnxsmith.layout.layered.graph import MUCH_USED
 
 _SHORTEST = 5
 _LONGEST = 3000

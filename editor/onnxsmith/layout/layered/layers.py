@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from onnxsmith.layout.layered.sketch import MUCH_USED, NOWHERE, Link, Sketch
+from onnxsmith.layout.layered.graph import MUCH_USED, NOWHERE, LayoutGraph, Link
 
 LONGEST_EDGE = 36
 """In bands. Nobody follows a longer edge by eye."""
@@ -47,35 +47,35 @@ class Layers:
             self.offsets[upper, lower] = offset
 
 
-def build_layers(sketch: Sketch, ranks: list[int]) -> Layers:
+def build_layers(graph: LayoutGraph, ranks: list[int]) -> Layers:
     ranks = list(ranks)
-    border = {*sketch.entries, *sketch.exits}
+    border = {*graph.entries, *graph.exits}
     inner = [rank for box, rank in enumerate(ranks) if box not in border] or [0]
     first, last = min(inner), max(inner)
-    _hold_border(sketch, ranks, first, last)
-    stubs = _choose_stubs(sketch.links, ranks)
+    _hold_border(graph, ranks, first, last)
+    stubs = _choose_stubs(graph.links, ranks)
     for index in stubs:
-        source, _, target, _, _ = sketch.links[index]
+        source, _, target, _, _ = graph.links[index]
         if target != NOWHERE:
             first = min(first, ranks[target] - 1)
         if source != NOWHERE:
             last = max(last, ranks[source] + 1)
-    _hold_border(sketch, ranks, first, last)
-    shift = bool(sketch.entries) - first
+    _hold_border(graph, ranks, first, last)
+    shift = bool(graph.entries) - first
 
     layers = Layers(
         len(ranks),
         [rank + shift for rank in ranks],
-        [box[0] for box in sketch.boxes],
-        [box[1] for box in sketch.boxes],
+        [box[0] for box in graph.boxes],
+        [box[1] for box in graph.boxes],
         shift,
         up=[[] for _ in ranks],
         down=[[] for _ in ranks],
         stubs=stubs,
     )
-    for index, link in enumerate(sketch.links):
+    for index, link in enumerate(graph.links):
         if index in stubs:
-            _add_stub(layers, link, sketch.spacing.tag_width / 2)
+            _add_stub(layers, link, graph.spacing.tag_width / 2)
         else:
             _add_edge(layers, link)
     layers.rows = [[] for _ in range(max(layers.rank, default=-1) + 1)]
@@ -84,10 +84,10 @@ def build_layers(sketch: Sketch, ranks: list[int]) -> Layers:
     return layers
 
 
-def _hold_border(sketch: Sketch, ranks: list[int], first: int, last: int) -> None:
-    for box in sketch.entries:
+def _hold_border(graph: LayoutGraph, ranks: list[int], first: int, last: int) -> None:
+    for box in graph.entries:
         ranks[box] = first - 1
-    for box in sketch.exits:
+    for box in graph.exits:
         ranks[box] = last + 1
 
 

@@ -2,17 +2,17 @@
 
 from collections import Counter
 
+from onnxsmith.layout.layered.graph import MUCH_USED, NOWHERE, LayoutGraph
 from onnxsmith.layout.layered.simplex import RIGID, relax
-from onnxsmith.layout.layered.sketch import MUCH_USED, NOWHERE, Sketch
 
 Neighbours = list[list[int]]
 
 
-def acyclic(sketch: Sketch) -> tuple[list[int], Neighbours, Neighbours]:
+def acyclic(graph: LayoutGraph) -> tuple[list[int], Neighbours, Neighbours]:
     """A topological order, then predecessors and successors, less the edges that close cycles."""
-    count = len(sketch.boxes)
+    count = len(graph.boxes)
     inputs: Neighbours = [[] for _ in range(count)]
-    for source, _, target, _, _ in sketch.links:
+    for source, _, target, _, _ in graph.links:
         if source != NOWHERE and target != NOWHERE:
             inputs[target].append(source)
 
@@ -43,8 +43,8 @@ def acyclic(sketch: Sketch) -> tuple[list[int], Neighbours, Neighbours]:
     return order, before, after
 
 
-def assign_ranks(sketch: Sketch) -> list[int]:
-    order, before, after = acyclic(sketch)
+def assign_ranks(graph: LayoutGraph) -> list[int]:
+    order, before, after = acyclic(graph)
     ranks = [0] * len(order)
     for box in order:
         if before[box]:
@@ -56,9 +56,9 @@ def assign_ranks(sketch: Sketch) -> list[int]:
             ranks[box] = min([ranks[target] for target in after[box]]) - 1
 
     # Stubs have no length, so they pull little.
-    readers = Counter(link.net for link in sketch.links)
+    readers = Counter(link.net for link in graph.links)
     weights: dict[tuple[int, int], float] = {}
-    for source, net, target, _, _ in sketch.links:
+    for source, net, target, _, _ in graph.links:
         if source != NOWHERE and target != NOWHERE and ranks[source] < ranks[target]:
             weight = 1 if readers[net] <= MUCH_USED else 1 / 1024
             weights[source, target] = weights.get((source, target), 0) + weight

@@ -9,24 +9,24 @@ from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
 from onnxsmith.layout.geometry import Point
+from onnxsmith.layout.layered.graph import NOWHERE, Layout, LayoutGraph, Spacing
 from onnxsmith.layout.layered.layers import Layers, build_layers
 from onnxsmith.layout.layered.ranks import acyclic
 from onnxsmith.layout.layered.routes import finish
-from onnxsmith.layout.layered.sketch import NOWHERE, Layout, Sketch, Spacing
 from onnxsmith.layout.layered.spacing import clearance
 
 
 def revise(
     old: Layout,
-    sketch: Sketch,
+    graph: LayoutGraph,
     boxes: Sequence[int | None],
     nets: Mapping[int, int],
     spots: Mapping[int, Point] | None = None,
 ) -> Layout:
     """`boxes` and `nets` give the old number of each; `spots` says where new boxes were dropped."""
     spots = spots or {}
-    ranks, old_bands = _ranks(old, sketch, boxes, spots)
-    layers = build_layers(sketch, ranks)
+    ranks, old_bands = _ranks(old, graph, boxes, spots)
+    layers = build_layers(graph, ranks)
     was = {rank + layers.shift: band for band, rank in enumerate(old_bands)}
 
     kept: dict[int, float] = {}
@@ -44,17 +44,17 @@ def revise(
         if net in nets and before is not None and (nets[net], before) in old.tag_axes:
             wishes[vertex] = old.tag_axes[nets[net], before]
 
-    x = _place(layers, sketch.spacing, kept, wishes)
-    return finish(sketch, layers, x, {rank: old.bands[band] for rank, band in was.items()})
+    x = _place(layers, graph.spacing, kept, wishes)
+    return finish(graph, layers, x, {rank: old.bands[band] for rank, band in was.items()})
 
 
 def _ranks(
-    old: Layout, sketch: Sketch, boxes: Sequence[int | None], spots: Mapping[int, Point]
+    old: Layout, graph: LayoutGraph, boxes: Sequence[int | None], spots: Mapping[int, Point]
 ) -> tuple[list[int], list[int]]:
     """The rank of each box, and the new rank of each old band."""
-    order, before, after = acyclic(sketch)
-    border = {*sketch.entries, *sketch.exits}
-    first = 1 if any(boxes[box] is not None for box in sketch.entries) else 0
+    order, before, after = acyclic(graph)
+    border = {*graph.entries, *graph.exits}
+    first = 1 if any(boxes[box] is not None for box in graph.entries) else 0
     # A level is an old band and a step below it. Steps above 0 become new bands.
     levels = {box: (old.ranks[was], 0) for box, was in enumerate(boxes) if was is not None}
     tops = [top for top, _ in old.bands]
@@ -62,7 +62,7 @@ def _ranks(
         levels.setdefault(box, (max(bisect_right(tops, y) - 1, first), 0))
     for box in border:
         levels.pop(box, None)
-    closing = len(tops) - 1 if any(boxes[box] is not None for box in sketch.exits) else None
+    closing = len(tops) - 1 if any(boxes[box] is not None for box in graph.exits) else None
 
     sources = []
     for box in order:

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from itertools import pairwise
 
 from onnxsmith.layout.geometry import Point, Rect, Route
+from onnxsmith.layout.layered.graph import NOWHERE, Layout, LayoutGraph, Tag
 from onnxsmith.layout.layered.layers import Layers
-from onnxsmith.layout.layered.sketch import NOWHERE, Layout, Sketch, Tag
 
 _PORT_STEP = 13.0
 _CORNER = 11.0
@@ -18,16 +18,18 @@ Bands = list[tuple[float, float]]
 KeptBands = Mapping[int, tuple[float, float]]
 
 
-def finish(sketch: Sketch, layers: Layers, x: list[float], kept: KeptBands | None = None) -> Layout:
+def finish(
+    graph: LayoutGraph, layers: Layers, x: list[float], kept: KeptBands | None = None
+) -> Layout:
     """`kept` gives the earlier top and bottom of bands that should move as little as they can."""
-    bands = _stack_bands(sketch, layers, x, kept or {})
+    bands = _stack_bands(graph, layers, x, kept or {})
     rects: list[Rect] = []
-    for box, (left, right, height) in enumerate(sketch.boxes):
+    for box, (left, right, height) in enumerate(graph.boxes):
         top = bands[layers.rank[box]][0]
         rects.append((x[box] - left, top, x[box] + right, top + height))
-    router = _Router(sketch, layers, x, bands, rects)
+    router = _Router(graph, layers, x, bands, rects)
     routes = [
-        () if index in layers.stubs else router.edge(index) for index in range(len(sketch.links))
+        () if index in layers.stubs else router.edge(index) for index in range(len(graph.links))
     ]
     tags = router.tags()
     bounds = (
@@ -50,17 +52,17 @@ def finish(sketch: Sketch, layers: Layers, x: list[float], kept: KeptBands | Non
     )
 
 
-def _label_run(sketch: Sketch, band: tuple[float, float]) -> float:
-    return sketch.spacing.label if band[1] > band[0] else 0
+def _label_run(graph: LayoutGraph, band: tuple[float, float]) -> float:
+    return graph.spacing.label if band[1] > band[0] else 0
 
 
-def _stack_bands(sketch: Sketch, layers: Layers, x: list[float], kept: KeptBands) -> Bands:
+def _stack_bands(graph: LayoutGraph, layers: Layers, x: list[float], kept: KeptBands) -> Bands:
     heights = [0.0] * len(layers.rows)
-    for box, (_, _, height) in enumerate(sketch.boxes):
+    for box, (_, _, height) in enumerate(graph.boxes):
         heights[layers.rank[box]] = max(heights[layers.rank[box]], height)
     for tag in layers.tags.values():
-        heights[layers.rank[tag]] = max(heights[layers.rank[tag]], sketch.spacing.tag_height)
-    at_border = (1 if sketch.entries else None, len(heights) - 1 if sketch.exits else None)
+        heights[layers.rank[tag]] = max(heights[layers.rank[tag]], graph.spacing.tag_height)
+    at_border = (1 if graph.entries else None, len(heights) - 1 if graph.exits else None)
     bands: Bands = []
     for rank, row in enumerate(layers.rows):
         height, top = heights[rank], 0.0
@@ -78,10 +80,10 @@ def _stack_bands(sketch: Sketch, layers: Layers, x: list[float], kept: KeptBands
                 ],
                 default=0,
             )
-            bend = sketch.spacing.bend + round(min(max(sideways - 200, 0) * 0.07, 70))
+            bend = graph.spacing.bend + round(min(max(sideways - 200, 0) * 0.07, 70))
             if rank in at_border and sideways < 1:
                 bend = min(bend, _TO_BORDER)
-            top = bands[-1][1] + _label_run(sketch, bands[-1]) + bend
+            top = bands[-1][1] + _label_run(graph, bands[-1]) + bend
         bands.append((top, top + height))
     first = min((rank for rank in kept if 0 <= rank < len(bands)), default=None)
     if first is None:
@@ -104,9 +106,9 @@ def _label_room(layers: Layers, x: list[float]) -> list[tuple[float, float]]:
 
 class _Router:
     def __init__(
-        self, sketch: Sketch, layers: Layers, x: list[float], bands: Bands, rects: list[Rect]
+        self, graph: LayoutGraph, layers: Layers, x: list[float], bands: Bands, rects: list[Rect]
     ) -> None:
-        self.sketch, self.layers, self.x, self.bands, self.rects = sketch, layers, x, bands, rects
+        self.graph, self.layers, self.x, self.bands, self.rects = graph, layers, x, bands, rects
         self.starts: dict[int, float] = {}
         self.ends: dict[int, float] = {}
         self._choose_starts()
@@ -115,7 +117,7 @@ class _Router:
     def _choose_starts(self) -> None:
         layers = self.layers
         wishes: dict[int, dict[int, float]] = defaultdict(dict)
-        for index, (source, net, target, port, _) in enumerate(self.sketch.links):
+        for index, (source, net, target, port, _) in enumerate(self.graph.links):
             if source == NOWHERE:
                 continue
             if port is not None:
@@ -138,7 +140,7 @@ class _Router:
     def _choose_ends(self) -> None:
         layers = self.layers
         wishes: dict[int, dict[int, float]] = defaultdict(dict)
-        for index, (_, net, target, _, port) in enumerate(self.sketch.links):
+        for index, (_, net, target, _, port) in enumerate(self.graph.links):
             if target == NOWHERE:
                 continue
             if port is not None:
@@ -153,10 +155,10 @@ class _Router:
 
     def _turn(self, rank: int) -> float:
         """Where an edge may begin to move sideways after this band."""
-        return self.bands[rank][1] + _label_run(self.sketch, self.bands[rank])
+        return self.bands[rank][1] + _label_run(self.graph, self.bands[rank])
 
     def edge(self, index: int) -> Route:
-        source, net, target, _, _ = self.sketch.links[index]
+        source, net, target, _, _ = self.graph.links[index]
         x = self.starts[net]
         points = [(x, self.rects[source][3])]
         last = self.layers.rank[target]
@@ -170,10 +172,10 @@ class _Router:
         return tuple(points)
 
     def tags(self) -> list[Tag]:
-        reach, height = self.sketch.spacing.tag_width / 2, self.sketch.spacing.tag_height
+        reach, height = self.graph.spacing.tag_width / 2, self.graph.spacing.tag_height
         tags, labelled = [], set()
         for index in sorted(self.layers.stubs):
-            source, net, target, _, _ = self.sketch.links[index]
+            source, net, target, _, _ = self.graph.links[index]
             if source != NOWHERE and net not in labelled:
                 labelled.add(net)
                 vertex = self.layers.tags[net, NOWHERE]

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from itertools import pairwise
 
+from onnxsmith.layout.layered.graph import Spacing
 from onnxsmith.layout.layered.layers import Layers
 from onnxsmith.layout.layered.simplex import RIGID, Tie, relax
-from onnxsmith.layout.layered.sketch import Spacing
 
 _AXIS_PULL = 16
 """Holds the places where the graph is one box wide on one line, so that it does not drift."""

@@ -7,26 +7,26 @@ from PySide6.QtWidgets import QFrame, QHBoxLayout, QPushButton
 from onnxsmith.layout.wording import clipped
 from onnxsmith.model import Scope
 from onnxsmith.model.text import counted
-from onnxsmith.ui.canvas.stage import Stage
+from onnxsmith.ui.canvas.controller import SceneController
 from onnxsmith.ui.widgets import label, menu_text
 
 
 class Breadcrumb(QFrame):
-    def __init__(self, stage: Stage) -> None:
+    def __init__(self, controller: SceneController) -> None:
         super().__init__()
         self.setObjectName("breadcrumb")
         self.setAccessibleName("Breadcrumb")
-        self._stage = stage
+        self._controller = controller
         self._shown: object = None
         self._row = QHBoxLayout(self)
         self._row.setContentsMargins(8, 3, 8, 3)
         self._row.setSpacing(2)
         self.setMinimumWidth(1)
         self.hide()
-        stage.changed.connect(self._refresh)
+        controller.changed.connect(self._refresh)
 
     def _refresh(self) -> None:
-        document, only = self._stage.document, self._stage.options.only
+        document, only = self._controller.document, self._controller.options.only
         titles = {each: _title(document.scopes[each]) for each in document.trail}
         if self._shown == (titles, only):
             return
@@ -44,7 +44,7 @@ class Breadcrumb(QFrame):
             self._row.addWidget(
                 label(f"›  focus on {counted(len(only), 'box', 'boxes')} ", "muted")
             )
-            self._add_button("Show All").clicked.connect(self._stage.leave_focus)
+            self._add_button("Show All").clicked.connect(self._controller.leave_focus)
         self._row.addStretch()
         self.setVisible(bool(outer) or only is not None)
 
@@ -54,7 +54,7 @@ class Breadcrumb(QFrame):
         return button
 
     def _go_to(self, scope_id: int, *_: object) -> None:
-        self._stage.document.enter(scope_id)
+        self._controller.document.enter(scope_id)
 
 
 def _title(scope: Scope) -> str:

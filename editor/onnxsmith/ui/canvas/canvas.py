@@ -27,12 +27,12 @@ from onnxsmith.layout.picking import Hit, pick
 from onnxsmith.layout.ports import Port, ports_of
 from onnxsmith.layout.scene import Scene
 from onnxsmith.ui.canvas import editing, keys, selecting, tips
-from onnxsmith.ui.canvas.board import Board
-from onnxsmith.ui.canvas.edge_art import curve
+from onnxsmith.ui.canvas.edge_paths import curve
 from onnxsmith.ui.canvas.gestures import DragWire, Gesture, MoveBoxes, Pan, RubberBand
 from onnxsmith.ui.canvas.minimap import Minimap
-from onnxsmith.ui.canvas.port_art import REACH, paint_hint, paint_ports
+from onnxsmith.ui.canvas.port_painting import REACH, paint_hint, paint_ports
 from onnxsmith.ui.canvas.style import colours_of, faded
+from onnxsmith.ui.canvas.view import SceneView
 from onnxsmith.ui.document import Document
 from onnxsmith.ui.theme import theme
 from onnxsmith.ui.widgets import tooltip
@@ -46,7 +46,7 @@ _DROP_SLACK = 14.0
 _SCROLL_ZONE = 16
 
 
-class Canvas(Board):
+class Canvas(SceneView):
     context_menu_requested = Signal(QPoint)
 
     def __init__(self, document: Document) -> None:
@@ -66,7 +66,7 @@ class Canvas(Board):
         self._dropping = ""
         self._scroller = QTimer(self, interval=16)
         self._scroller.timeout.connect(self._scroll_at_edge)
-        self.stage.changing.connect(self._let_go)
+        self.controller.changing.connect(self._let_go)
         document.selection_changed.connect(self._forget_current)
 
     def _forget_current(self) -> None:
@@ -87,8 +87,8 @@ class Canvas(Board):
         return pick(self.scene, camera.to_scene(at), min(slack / camera.zoom, 40))
 
     def boxes_moved(self) -> None:
-        if self.subject is not None:
-            self.subject.labels.clear()
+        if self.render_state is not None:
+            self.render_state.labels.clear()
         self.redraw()
 
     # The mouse
@@ -229,7 +229,11 @@ class Canvas(Board):
                 return True
         elif isinstance(event, QHelpEvent) and event.type() == QEvent.Type.ToolTip:
             hit = self.hit_at(QPointF(event.pos()))
-            text = tips.describe(self.subject, hit) if self.subject and not self._press else ""
+            text = (
+                tips.describe(self.render_state, hit)
+                if self.render_state and not self._press
+                else ""
+            )
             QToolTip.showText(event.globalPos(), tooltip(text), self)
             return True
         return super().event(event)
@@ -267,13 +271,13 @@ class Canvas(Board):
             return
         event.acceptProposedAction()
         self.setFocus()
-        self.stage.dropped_at = self.camera.to_scene(event.position())
+        self.controller.dropped_at = self.camera.to_scene(event.position())
         try:
             editing.add_operator(
                 self.document, operator, self.hit_at(event.position(), _DROP_SLACK)
             )
         finally:
-            self.stage.dropped_at = None
+            self.controller.dropped_at = None
 
     def paint_over(self, painter: QPainter) -> None:
         if self.gesture is not None:

@@ -14,8 +14,8 @@ from onnxsmith.formats.atomic import atomic_file, check_target
 from onnxsmith.layout.cards import Face
 from onnxsmith.layout.geometry import grown
 from onnxsmith.progress import advance
-from onnxsmith.ui.canvas.artist import Artist, Subject
 from onnxsmith.ui.canvas.camera import Camera
+from onnxsmith.ui.canvas.renderer import RenderState, SceneRenderer
 from onnxsmith.ui.canvas.style import Colours, fonts
 
 _MARGIN = 24
@@ -27,7 +27,7 @@ _LONGEST_SVG = 999_000  # Qt writes six digits of each coordinate
 _LONGEST_PAGE = 19_000  # PDF viewers stop at 200 inches
 _SMALLER = "Collapse some modules, choose fewer nodes, or write a PDF, which can have many pages."
 
-Writer = Callable[[QBuffer, Subject, Camera, Colours], None]
+Writer = Callable[[QBuffer, RenderState, Camera, Colours], None]
 
 
 def check_picture_path(path: Path) -> None:
@@ -36,21 +36,21 @@ def check_picture_path(path: Path) -> None:
     check_target(path)
 
 
-def export(subject: Subject, path: Path, colours: Colours) -> None:
+def export(render_state: RenderState, path: Path, colours: Colours) -> None:
     """It may run on any thread that has the scene to itself."""
     check_picture_path(path)
-    left, top, right, bottom = grown(subject.extent(), _MARGIN, _MARGIN)
+    left, top, right, bottom = grown(render_state.extent(), _MARGIN, _MARGIN)
     whole = Camera(left, top, 1, ceil(right - left), ceil(bottom - top))
     buffer = QBuffer()
     buffer.open(QIODevice.OpenModeFlag.WriteOnly)
-    _WRITERS[path.suffix.lower()](buffer, subject, whole, colours)
+    _WRITERS[path.suffix.lower()](buffer, render_state, whole, colours)
     with atomic_file(path) as file:
         file.write(buffer.data().data())
 
 
-def _paint(painter: QPainter, subject: Subject, camera: Camera, colours: Colours) -> None:
+def _paint(painter: QPainter, render_state: RenderState, camera: Camera, colours: Colours) -> None:
     painter.fillRect(0, 0, ceil(camera.width), ceil(camera.height), colours.canvas)
-    Artist(painter, subject, camera, colours, vector=True).paint()
+    SceneRenderer(painter, render_state, camera, colours, vector=True).paint()
 
 
 def _too_large(whole: Camera, kind: str) -> Error:
@@ -58,7 +58,7 @@ def _too_large(whole: Camera, kind: str) -> Error:
     return Error(f"The picture would be {size} pixels, which is too large for {kind}. {_SMALLER}")
 
 
-def _write_png(buffer: QBuffer, subject: Subject, whole: Camera, colours: Colours) -> None:
+def _write_png(buffer: QBuffer, render_state: RenderState, whole: Camera, colours: Colours) -> None:
     """At twice the size on screen, or as near to that as an image can be."""
     longest, area = max(whole.width, whole.height), whole.width * whole.height
     scale = min(2, _LONGEST_PNG / longest, sqrt(_MOST_PIXELS / area))
@@ -67,11 +67,11 @@ def _write_png(buffer: QBuffer, subject: Subject, whole: Camera, colours: Colour
     width, height = ceil(whole.width * scale), ceil(whole.height * scale)
     image = QImage(width, height, QImage.Format.Format_RGB32)
     with QPainter(image) as painter:
-        _paint(painter, subject, Camera(whole.left, whole.top, scale, width, height), colours)
+        _paint(painter, render_state, Camera(whole.left, whole.top, scale, width, height), colours)
     image.save(buffer, "PNG")  # type: ignore[call-overload]
 
 
-def _write_svg(buffer: QBuffer, subject: Subject, whole: Camera, colours: Colours) -> None:
+def _write_svg(buffer: QBuffer, render_state: RenderState, whole: Camera, colours: Colours) -> None:
     if max(whole.width, whole.height) > _LONGEST_SVG:
         raise _too_large(whole, "an SVG")
     size = QSize(ceil(whole.width), ceil(whole.height))
@@ -81,7 +81,7 @@ def _write_svg(buffer: QBuffer, subject: Subject, whole: Camera, colours: Colour
     generator.setSize(size)
     generator.setViewBox(QRect(0, 0, size.width(), size.height()))
     with QPainter(generator) as painter:
-        _paint(painter, subject, whole, colours)
+        _paint(painter, render_state, whole, colours)
     # Qt may name the font by an alias of its own, and a browser would then choose one with serifs.
     family = re.sub(r"[^\w -]", "", QFontInfo(fonts()[Face.ROW]).family())
     choices = f"font-family=\"'{family}', Helvetica, Arial, sans-serif\"".encode()
@@ -90,7 +90,7 @@ def _write_svg(buffer: QBuffer, subject: Subject, whole: Camera, colours: Colour
     buffer.setData(drawing)
 
 
-def _write_pdf(buffer: QBuffer, subject: Subject, whole: Camera, colours: Colours) -> None:
+def _write_pdf(buffer: QBuffer, render_state: RenderState, whole: Camera, colours: Colours) -> None:
     """One page, unless the graph is longer than a page can be."""
     columns, rows = ceil(whole.width / _LONGEST_PAGE), ceil(whole.height / _LONGEST_PAGE)
     width, height = whole.width / columns, whole.height / rows
@@ -113,7 +113,7 @@ def _write_pdf(buffer: QBuffer, subject: Subject, whole: Camera, colours: Colour
             advance("Exporting", number, len(pages))
             if number:
                 writer.newPage()
-            _paint(painter, subject, page, colours)
+            _paint(painter, render_state, page, colours)
 
 
 _WRITERS: dict[str, Writer] = {".png": _write_png, ".svg": _write_svg, ".pdf": _write_pdf}

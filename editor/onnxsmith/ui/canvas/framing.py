@@ -35,10 +35,10 @@ def first_view(scene: Scene, camera: Camera) -> Camera:
     top = scene.top
     along, across = (0, 1) if horizontal else (1, 0)
     length, breadth = (camera.width, camera.height)[along], (camera.width, camera.height)[across]
-    first = min(_rects_of(scene, Role.INPUT) or top.plan.rects, key=lambda rect: rect[along])
+    first = min(_rects_of(scene, Role.INPUT) or top.layout.rects, key=lambda rect: rect[along])
     start = bounds[along] if first[along] - bounds[along] < length / 2 else first[along]
     band = (start, -1e9, start + length, 1e9) if horizontal else (-1e9, start, 1e9, start + length)
-    opening = around([top.plan.rects[box] for box in top.plan.boxes_in(band)])
+    opening = around([top.layout.rects[box] for box in top.layout.boxes_in(band)])
     wide = opening[across + 2] - opening[across]
     if breadth - 2 * MARGIN >= wide * _LEGIBLE:
         camera = replace(camera, zoom=min(1, (breadth - 2 * MARGIN) / wide))
@@ -63,13 +63,13 @@ def only_shortened(scene: Scene, before: Camera, after: Camera) -> bool:
 
 def last_box(scene: Scene) -> Rect:
     """The output that lies farthest along the flow or, without outputs, any box that does."""
-    rects = scene.top.plan.rects[: len(scene.top.boxes)]
+    rects = scene.top.layout.rects[: len(scene.top.boxes)]
     end = 2 if scene.options.horizontal else 3
     return max(_rects_of(scene, Role.OUTPUT) or rects, key=lambda rect: rect[end])
 
 
 def _rects_of(scene: Scene, role: Role) -> list[Rect]:
-    boxes = zip(scene.top.boxes, scene.top.plan.rects, strict=False)
+    boxes = zip(scene.top.boxes, scene.top.layout.rects, strict=False)
     return [rect for box, rect in boxes if isinstance(box, Item) and box.role is role]
 
 
@@ -107,10 +107,10 @@ def head_of(scene: Scene, box: Box) -> Point | None:
     place = scene.locate(box)
     if place is None:
         return None
-    sheet, index, (x, y) = place
-    rect, axis = sheet.plan.rects[index], sheet.plan.layout.axes[index]
-    dx, dy = sheet.plan.moves.get(index, (0, 0))
-    return (x + rect[0], y + axis + dy) if sheet.horizontal else (x + axis + dx, y + rect[1])
+    cluster, index, (x, y) = place
+    rect, axis = cluster.layout.rects[index], cluster.layout.layered.axes[index]
+    dx, dy = cluster.layout.moves.get(index, (0, 0))
+    return (x + rect[0], y + axis + dy) if cluster.horizontal else (x + axis + dx, y + rect[1])
 
 
 def anchors_in(scene: Scene, camera: Camera) -> list[Anchor]:

@@ -13,8 +13,8 @@ from onnxsmith.layout.items import Box, Item, ancestors
 from onnxsmith.layout.ports import Port, ports_of
 from onnxsmith.layout.scene import Scene
 from onnxsmith.ui.canvas import editing
-from onnxsmith.ui.canvas.edge_art import curve
-from onnxsmith.ui.canvas.port_art import REACH, paint_ports
+from onnxsmith.ui.canvas.edge_paths import curve
+from onnxsmith.ui.canvas.port_painting import REACH, paint_ports
 from onnxsmith.ui.canvas.style import colours_of, faded
 from onnxsmith.ui.theme import theme
 

@@ -85,8 +85,8 @@ def _walk(canvas: Canvas, scene: Scene, box: Box, arrow: tuple[int, int], adding
 def _step_back(canvas: Canvas) -> None:
     if canvas.document.selection != Selected():
         canvas.document.select()
-    elif canvas.stage.options.only is not None:
-        canvas.stage.leave_focus()
+    elif canvas.controller.options.only is not None:
+        canvas.controller.leave_focus()
     else:
         selecting.leave(canvas)
     canvas.current = None

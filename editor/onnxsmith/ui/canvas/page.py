@@ -14,7 +14,7 @@ class CanvasPage(QWidget):
     def __init__(self, document: Document) -> None:
         super().__init__()
         self.canvas = Canvas(document)
-        self.breadcrumb = Breadcrumb(self.canvas.stage)
+        self.breadcrumb = Breadcrumb(self.canvas.controller)
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)
         column.setSpacing(0)
@@ -22,7 +22,7 @@ class CanvasPage(QWidget):
         column.addWidget(self.canvas, 1)
         self.setFocusProxy(self.canvas)
         self.canvas.context_menu_requested.connect(self.context_menu_requested)
-        self.canvas.stage.show()
+        self.canvas.controller.show()
 
     @property
     def is_drawn(self) -> bool:

@@ -17,7 +17,7 @@ def is_selected(canvas: Canvas, box: Box) -> bool:
     if isinstance(box, Module):
         nodes = canvas.nodes_in(box)
         return bool(nodes) and set(canvas.document.selection.nodes).issuperset(nodes)
-    return canvas.subject is not None and box in canvas.subject.highlight.boxes
+    return canvas.render_state is not None and box in canvas.render_state.highlight.boxes
 
 
 def select_box(canvas: Canvas, box: Box) -> None:
@@ -27,8 +27,8 @@ def select_box(canvas: Canvas, box: Box) -> None:
     else:
         canvas.document.select(canvas.nodes_in(box))
     canvas.current = box
-    if canvas.subject is not None:
-        canvas.setAccessibleDescription(tips.describe(canvas.subject, Hit(box)))
+    if canvas.render_state is not None:
+        canvas.setAccessibleDescription(tips.describe(canvas.render_state, Hit(box)))
 
 
 def show_box(canvas: Canvas, box: Box) -> None:

@@ -3,33 +3,37 @@
 from onnxsmith.layout.digest import totals
 from onnxsmith.layout.items import Box, Module
 from onnxsmith.layout.picking import Hit
-from onnxsmith.ui.canvas.artist import Subject
+from onnxsmith.ui.canvas.renderer import RenderState
 
 _MOST_VALUES = 8
 
 
-def describe(subject: Subject, hit: Hit) -> str:
-    lines = [] if hit.values or hit.box is None else _about_box(subject, hit.box)
+def describe(render_state: RenderState, hit: Hit) -> str:
+    lines = [] if hit.values or hit.box is None else _about_box(render_state, hit.box)
     for name in hit.values[:_MOST_VALUES]:
-        lines.append(_about_value(subject, name))
-        lines += [badge.tooltip for badge in subject.marks.on_edges.get(name, ())]
+        lines.append(_about_value(render_state, name))
+        lines += [badge.tooltip for badge in render_state.marks.on_edges.get(name, ())]
     if len(hit.values) > _MOST_VALUES:
         lines.append(f"and {len(hit.values) - _MOST_VALUES:,} more")
     if hit.box is not None:
-        lines += [badge.tooltip for badge in subject.marks.badges(hit.box)]
+        lines += [badge.tooltip for badge in render_state.marks.badges(hit.box)]
     return "\n".join(filter(None, lines))
 
 
-def _about_value(subject: Subject, name: str) -> str:
-    type_ = subject.type_of(name)
+def _about_value(render_state: RenderState, name: str) -> str:
+    type_ = render_state.type_of(name)
     return f"{name}: {type_}" if type_ else name
 
 
-def _about_box(subject: Subject, box: Box) -> list[str]:
+def _about_box(render_state: RenderState, box: Box) -> list[str]:
     if isinstance(box, Module):
         verb = "collapse" if box.expanded else "expand"
-        return [" › ".join(box.path), totals(subject.scene.diagram, box), f"Double-click to {verb}"]
+        return [
+            " › ".join(box.path),
+            totals(render_state.scene.diagram, box),
+            f"Double-click to {verb}",
+        ]
     if box.node is None:
-        return [_about_value(subject, box.name)]
-    made = [f"→ {_about_value(subject, name)}" for name in box.makes[:_MOST_VALUES] if name]
+        return [_about_value(render_state, box.name)]
+    made = [f"→ {_about_value(render_state, name)}" for name in box.makes[:_MOST_VALUES] if name]
     return [f"{box.node.op_type}  {box.node.name}".strip(), *made]

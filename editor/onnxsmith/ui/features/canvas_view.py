@@ -12,8 +12,8 @@ from onnxsmith.layout.focus import Focus, focused
 from onnxsmith.layout.items import Module, Origin
 from onnxsmith.ui.actions import Action, Condition, always, has_selection, when
 from onnxsmith.ui.canvas import keys, selecting
-from onnxsmith.ui.canvas.artist import forget_drawings
 from onnxsmith.ui.canvas.canvas import Canvas
+from onnxsmith.ui.canvas.renderer import clear_paint_caches
 from onnxsmith.ui.document import Selected
 from onnxsmith.ui.settings import settings
 from onnxsmith.ui.window import Window
@@ -37,7 +37,7 @@ def install(window: Window) -> None:
     for order, title in enumerate(("Modules", "Layout", "Focus"), 200):
         window.commands.submenu(f"View/{title}", order)
     window.commands.add(*_zooming(), *_modules(), *_layout(), *_focusing(), *_selecting())
-    window.document_closed.connect(lambda _: forget_drawings())
+    window.document_closed.connect(lambda _: clear_paint_caches())
     window.document_opened.connect(lambda _: _show_minimaps(window))
 
 
@@ -158,7 +158,7 @@ def _is_grouped(canvas: Canvas) -> bool:
 
 
 def _has_modules(canvas: Canvas) -> bool:
-    return canvas.scene is None or _is_grouped(canvas) or canvas.stage.options.fold_shapes
+    return canvas.scene is None or _is_grouped(canvas) or canvas.controller.options.fold_shapes
 
 
 def _toggle_grouping(canvas: Canvas) -> None:
@@ -209,20 +209,20 @@ def _layout() -> list[Action]:
             "Left to Right",
             _on(lambda c: _choose(c, lambda old: replace(old, horizontal=not old.horizontal))),
             order=300,
-            checked=_if(lambda canvas: canvas.stage.options.horizontal),
+            checked=_if(lambda canvas: canvas.controller.options.horizontal),
         ),
         action(
             "layout.fold_shapes",
             "Fold Shape Arithmetic",
             _on(lambda c: _choose(c, lambda old: replace(old, fold_shapes=not old.fold_shapes))),
             order=310,
-            checked=_if(lambda canvas: canvas.stage.options.fold_shapes),
+            checked=_if(lambda canvas: canvas.controller.options.fold_shapes),
             help="Draw Shape, Gather, Concat and their kin as one small node.",
         ),
         action(
             "layout.afresh",
             "Lay Out Afresh",
-            _on(lambda canvas: canvas.stage.start_afresh()),
+            _on(lambda canvas: canvas.controller.start_afresh()),
             order=320,
             shortcuts=("Ctrl+L",),
             help="Forget where nodes were moved to, and where edits have left them.",
@@ -231,7 +231,7 @@ def _layout() -> list[Action]:
 
 
 def _choose(canvas: Canvas, change: Callable[[Options], Options]) -> None:
-    canvas.stage.set_options(change(canvas.stage.options))
+    canvas.controller.set_options(change(canvas.controller.options))
 
 
 def _focusing() -> list[Action]:
@@ -252,10 +252,10 @@ def _focusing() -> list[Action]:
     leave = Action(
         "focus.leave",
         "Show All",
-        _on(lambda canvas: canvas.stage.leave_focus()),
+        _on(lambda canvas: canvas.controller.leave_focus()),
         "View/Focus",
         410,
-        enabled=_if(lambda canvas: canvas.stage.options.only is not None),
+        enabled=_if(lambda canvas: canvas.controller.options.only is not None),
         context=always,
     )
     return [*actions, leave]
@@ -320,7 +320,7 @@ def _inner_graph(canvas: Canvas) -> int | None:
 
 
 def _select_all(canvas: Canvas) -> None:
-    if canvas.scene is not None and canvas.stage.options.only is not None:
+    if canvas.scene is not None and canvas.controller.options.only is not None:
         canvas.document.select(canvas.nodes_in(canvas.scene.diagram.root))
     else:
         canvas.document.select(node.id for node in canvas.document.scope.graph.nodes)

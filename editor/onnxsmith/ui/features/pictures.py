@@ -6,8 +6,8 @@ from pathlib import Path
 
 from onnxsmith.layout.scene import Scene, first_scene
 from onnxsmith.ui.actions import Action, always, has_nodes
-from onnxsmith.ui.canvas.artist import Subject
 from onnxsmith.ui.canvas.marks import Marks
+from onnxsmith.ui.canvas.renderer import RenderState
 from onnxsmith.ui.canvas.style import colours_of, fonts
 from onnxsmith.ui.theme import theme
 from onnxsmith.ui.window import Window
@@ -56,6 +56,6 @@ def _export(window: Window, whole: bool) -> None:
         if only is not None:
             scene = first_scene(scope, replace(scene.options, only=only), measure, scene.expansion)
         marks = Marks(scene.diagram, overlays)
-        export(Subject(scene, partial(document.type_of, scope), marks), path, colours)
+        export(RenderState(scene, partial(document.type_of, scope), marks), path, colours)
 
-    canvas.stage.lend("Exporting", write, lambda: window.report(f"Wrote {path}."))
+    canvas.controller.lend("Exporting", write, lambda: window.report(f"Wrote {path}."))

@@ -111,10 +111,10 @@ class OutlinePanel(QTreeWidget):
 
     def _attach(self) -> None:
         if self._canvas is not None:
-            self._canvas.stage.changed.disconnect(self._follow_scene)
+            self._canvas.controller.changed.disconnect(self._follow_scene)
         self._canvas = self._window.page.canvas if self._window.current else None
         if self._canvas is not None:
-            self._canvas.stage.changed.connect(self._follow_scene)
+            self._canvas.controller.changed.connect(self._follow_scene)
         self._diagram = None
         self._opened.clear()
         self._empty(self._root)

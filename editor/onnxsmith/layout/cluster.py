@@ -9,9 +9,9 @@ from onnxsmith.layout.cards import CHEVRON, PADDING, Card, Cards, Face
 from onnxsmith.layout.diagram import Diagram
 from onnxsmith.layout.geometry import Point, Rect, shifted, turned
 from onnxsmith.layout.items import Box, Item, Module
-from onnxsmith.layout.layered import NOWHERE, Link, Sketch, Spacing
-from onnxsmith.layout.layered.sketch import MUCH_USED
-from onnxsmith.layout.plan import Plan, frame_of
+from onnxsmith.layout.layered import NOWHERE, LayoutGraph, Link, Spacing
+from onnxsmith.layout.layered.graph import MUCH_USED
+from onnxsmith.layout.screen_layout import ScreenLayout, frame_of
 
 _MOST_PORTS = 12
 """With more values than this on one side of a frame, they cross its border as stubs."""
@@ -43,17 +43,17 @@ def _near_and_far(
     return reads, ()
 
 
-class Sheet:
-    """The boxes of its sketch are its children, then its entries, then its exits."""
+class Cluster:
+    """The boxes of its graph are its children, then its entries, then its exits."""
 
-    plan: Plan
+    layout: ScreenLayout
 
     def __init__(
         self,
         module: Module,
         diagram: Diagram,
         cards: Cards,
-        inner: Mapping[Module, Sheet],
+        inner: Mapping[Module, Cluster],
         horizontal: bool,
         port_order: Mapping[str, float] | None = None,
     ) -> None:
@@ -62,7 +62,7 @@ class Sheet:
         self.horizontal = horizontal
         self.boxes: list[Box] = []
         self.cards: list[Card] = []
-        self.frames: dict[int, Sheet] = {}
+        self.frames: dict[int, Cluster] = {}
         sizes: list[tuple[float, float, float]] = []
         for child in module.children:
             if isinstance(child, Item):
@@ -94,7 +94,7 @@ class Sheet:
         self.nets: list[Net] = []
         links = self._links(diagram)
         first, last = len(sizes), len(sizes) + len(self.entries)
-        self.sketch = Sketch(
+        self.graph = LayoutGraph(
             tuple(sizes) + ((0, 0, 0),) * (len(self.entries) + len(self.exits)),
             tuple(links),
             tuple(range(first, last)),
@@ -167,51 +167,49 @@ class Sheet:
 
     @property
     def keys(self) -> list[object]:
-        """What tells the boxes of the sketch apart from one edit to the next."""
+        """What tells the boxes of the graph apart from one edit to the next."""
         return [*self.boxes, *[(True, n) for n in self.entries], *[(False, n) for n in self.exits]]
 
     @property
     def entry_ports(self) -> dict[str, float]:
-        axes = self.plan.layout.axes
-        return {
-            name: axes[box] for name, box in zip(self.entries, self.sketch.entries, strict=True)
-        }
+        axes = self.layout.layered.axes
+        return {name: axes[box] for name, box in zip(self.entries, self.graph.entries, strict=True)}
 
     @property
     def exit_ports(self) -> dict[str, float]:
-        axes = self.plan.layout.axes
-        return {name: axes[box] for name, box in zip(self.exits, self.sketch.exits, strict=True)}
+        axes = self.layout.layered.axes
+        return {name: axes[box] for name, box in zip(self.exits, self.graph.exits, strict=True)}
 
     def port_order(self, index: int) -> dict[str, float]:
         """Where the edges of a box meet it, across the flow."""
         order = {}
-        for number in self.plan.links_at.get(index, ()):
-            link = self.sketch.links[number]
-            point = self.plan.ends[number] if link.target == index else None
-            point = point or self.plan.starts[index][link.net]
+        for number in self.layout.links_at.get(index, ()):
+            link = self.graph.links[number]
+            point = self.layout.ends[number] if link.target == index else None
+            point = point or self.layout.starts[index][link.net]
             order.update(dict.fromkeys(self.nets[link.net], point[self.horizontal]))
         return order
 
     def reach(self, title: float) -> tuple[float, float, float]:
-        """Its size as a box in the sheet around it, wide enough for its title."""
-        left, top, right, bottom = frame_of(self.sketch, self.plan.layout, self.horizontal)
+        """Its size as a box in the cluster around it, wide enough for its title."""
+        left, top, right, bottom = frame_of(self.graph, self.layout.layered, self.horizontal)
         if self.horizontal:
             return -left, right, bottom - top
         spare = max(title - (right - left), 0) / 2
         return spare - left, right + spare, bottom - top
 
     def origin_of(self, index: int) -> Point:
-        """Where the point (0, 0) of an inner sheet lies in this one."""
-        layout, inner = self.plan.layout, self.frames[index]
+        """Where the point (0, 0) of an inner cluster lies in this one."""
+        layout, inner = self.layout.layered, self.frames[index]
         x = layout.axes[index]
-        y = layout.rects[index][1] - frame_of(inner.sketch, inner.plan.layout, self.horizontal)[1]
-        dx, dy = self.plan.moves.get(index, (0, 0))
+        y = layout.rects[index][1] - frame_of(inner.graph, inner.layout.layered, self.horizontal)[1]
+        dx, dy = self.layout.moves.get(index, (0, 0))
         return (y + dx, x + dy) if self.horizontal else (x + dx, y + dy)
 
     def limits_of(self, index: int) -> Rect:
-        """The moves that keep a box inside this sheet's frame."""
-        rect = turned(self.plan.layout.rects[index], self.horizontal)
-        left, top, right, bottom = turned(self.plan.layout.bounds, self.horizontal)
+        """The moves that keep a box inside this cluster's frame."""
+        rect = turned(self.layout.layered.rects[index], self.horizontal)
+        left, top, right, bottom = turned(self.layout.layered.bounds, self.horizontal)
         return shifted(
             (left, top, right - rect[2] + rect[0], bottom - rect[3] + rect[1]), -rect[0], -rect[1]
         )
@@ -224,7 +222,7 @@ class Sheet:
     def links_of(self) -> dict[str, list[int]]:
         """The links that carry each value."""
         found: dict[str, list[int]] = {}
-        for index, link in enumerate(self.sketch.links):
+        for index, link in enumerate(self.graph.links):
             for name in self.nets[link.net]:
                 found.setdefault(name, []).append(index)
         return found

@@ -1,4 +1,4 @@
-"""The curves and arrowheads of a plan as Qt shapes, made when they are first painted."""
+"""The curves and arrowheads of a layout as Qt shapes, made when they are first painted."""
 
 from functools import cached_property, lru_cache
 from itertools import pairwise
@@ -7,7 +7,7 @@ from PySide6.QtCore import QLineF, QPointF
 from PySide6.QtGui import QPainterPath, QPolygonF
 
 from onnxsmith.layout.geometry import CURVE, Point, Route
-from onnxsmith.layout.plan import Plan
+from onnxsmith.layout.screen_layout import ScreenLayout
 
 _ARROW_LENGTH = 6.5
 _ARROW_REACH = 3.3
@@ -41,39 +41,39 @@ def arrowhead(tip: Point, horizontal: bool) -> QPolygonF:
 Shape = tuple[QPainterPath, QPolygonF | None]
 
 
-class EdgeArt:
-    def __init__(self, plan: Plan) -> None:
-        self._plan = plan
+class EdgePaths:
+    def __init__(self, layout: ScreenLayout) -> None:
+        self._layout = layout
         self._edges: dict[int, Shape] = {}
         self._stubs: dict[int, Shape] = {}
         self._lines: dict[int, list[QLineF]] = {}
 
     def edge(self, link: int) -> Shape:
         if link not in self._edges:
-            plan = self._plan
-            self._edges[link] = self._shape(plan.routes[link], not plan.passes_through(link))
+            layout = self._layout
+            self._edges[link] = self._shape(layout.routes[link], not layout.passes_through(link))
         return self._edges[link]
 
     def stub(self, number: int) -> Shape:
         if number not in self._stubs:
-            tag = self._plan.tags[number]
-            arrow = tag.incoming and not self._plan.passes_through(tag.link)
+            tag = self._layout.tags[number]
+            arrow = tag.incoming and not self._layout.passes_through(tag.link)
             self._stubs[number] = self._shape(tag.route, arrow)
         return self._stubs[number]
 
     def _shape(self, route: Route, arrow: bool) -> Shape:
-        horizontal = self._plan.horizontal
+        horizontal = self._layout.horizontal
         return curve(route, horizontal, arrow), arrowhead(route[-1], horizontal) if arrow else None
 
     def lines(self, link: int) -> list[QLineF]:
         """An edge as seen from afar."""
         if link not in self._lines:
-            self._lines[link] = [QLineF(*a, *b) for a, b in pairwise(self._plan.routes[link])]
+            self._lines[link] = [QLineF(*a, *b) for a, b in pairwise(self._layout.routes[link])]
         return self._lines[link]
 
     @cached_property
     def all_lines(self) -> list[QLineF]:
-        return [line for link in range(len(self._plan.routes)) for line in self.lines(link)]
+        return [line for link in range(len(self._layout.routes)) for line in self.lines(link)]
 
 
-edge_art = lru_cache(maxsize=256)(EdgeArt)
+edge_paths = lru_cache(maxsize=256)(EdgePaths)

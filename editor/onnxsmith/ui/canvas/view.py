@@ -1,4 +1,4 @@
-"""The widget that shows a stage through a camera. `Canvas` adds the mouse and the keys."""
+"""The widget that shows a controller through a camera. `Canvas` adds the mouse and the keys."""
 
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
@@ -15,11 +15,11 @@ from onnxsmith.model import Type
 from onnxsmith.model.text import counted
 from onnxsmith.transforms import Outcome
 from onnxsmith.ui.canvas import framing
-from onnxsmith.ui.canvas.artist import Artist, Subject
 from onnxsmith.ui.canvas.camera import LARGEST_ZOOM, Camera
+from onnxsmith.ui.canvas.controller import SceneController, Visit
 from onnxsmith.ui.canvas.marks import Marks, highlight_of, items_at
-from onnxsmith.ui.canvas.signposts import paint_signposts
-from onnxsmith.ui.canvas.stage import Stage, Visit
+from onnxsmith.ui.canvas.module_labels import paint_module_labels
+from onnxsmith.ui.canvas.renderer import RenderState, SceneRenderer
 from onnxsmith.ui.canvas.style import colours_of, faded
 from onnxsmith.ui.document import Document, Selected
 from onnxsmith.ui.theme import theme, themes
@@ -31,15 +31,15 @@ _MOST_REVEALED = 50
 _EMPTY = "This graph is empty.\nDrag an operator here from the palette, or add an input."
 
 
-class Board(QWidget):
+class SceneView(QWidget):
     looked = Signal()  # the picture or the camera changed
 
     def __init__(self, document: Document) -> None:
         super().__init__()
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self.document = document
-        self.stage = Stage(document, self)
-        self.subject: Subject | None = None
+        self.controller = SceneController(document, self)
+        self.render_state: RenderState | None = None
         self.version = 0
         """Counts the changes to what is drawn, wherever the camera is."""
         self._camera = Camera()
@@ -52,8 +52,8 @@ class Board(QWidget):
         """What to do once the scene is laid out."""
         self._picture = QImage()
         self._pictured: object = None
-        self.stage.changing.connect(self._remember_view)
-        self.stage.changed.connect(self._take_scene)
+        self.controller.changing.connect(self._remember_view)
+        self.controller.changed.connect(self._take_scene)
         document.selection_changed.connect(self._take_selection)
         document.overlays_changed.connect(self._take_overlays)
         document.types_changed.connect(self._take_types)
@@ -63,7 +63,7 @@ class Board(QWidget):
 
     @property
     def scene(self) -> Scene | None:
-        return self.stage.scene
+        return self.controller.scene
 
     # Following the document
 
@@ -71,14 +71,14 @@ class Board(QWidget):
         if self.scene is not None:
             self._untouched = self._untouched and not self.isVisible()
             self._anchors = framing.anchors_in(self.scene, self._camera)
-            self.stage.visit.camera = None if self._untouched else self._camera
+            self.controller.visit.camera = None if self._untouched else self._camera
 
     def _take_scene(self) -> None:
-        scene, self.subject = self.scene, None
+        scene, self.render_state = self.scene, None
         if scene is not None:
             marks = Marks(scene.diagram, self.document.overlays.values())
             highlight = highlight_of(scene.diagram, self.document.selection)
-            self.subject = Subject(scene, self._type_of, marks, highlight)
+            self.render_state = RenderState(scene, self._type_of, marks, highlight)
             self._place_camera(scene)
             waiting, self._waiting = self._waiting, None
             if waiting is not None:
@@ -86,7 +86,7 @@ class Board(QWidget):
         self.redraw()
 
     def _place_camera(self, scene: Scene) -> None:
-        visit, camera = self.stage.visit, self._camera
+        visit, camera = self.controller.visit, self._camera
         kept = self._kept_camera(scene) if visit is self._visit else visit.camera
         if kept is not None:
             kept = replace(kept, width=camera.width, height=camera.height)
@@ -108,30 +108,32 @@ class Board(QWidget):
         steadied = framing.steadied(scene, camera, self._anchors)
         if steadied is not None:
             return steadied
-        in_view = self.stage.dropped_at is not None or any(scene.items_in(camera.area))
+        in_view = self.controller.dropped_at is not None or any(scene.items_in(camera.area))
         return camera if in_view else None
 
     def _type_of(self, name: str) -> Type | None:
         return self.document.type_of(self.document.scope, name)
 
     def _take_selection(self) -> None:
-        if self.subject is not None:
-            diagram = self.subject.scene.diagram
-            self.subject.highlight = highlight_of(diagram, self.document.selection)
+        if self.render_state is not None:
+            diagram = self.render_state.scene.diagram
+            self.render_state.highlight = highlight_of(diagram, self.document.selection)
             self.redraw()
 
     def _take_overlays(self) -> None:
-        if self.subject is not None:
-            self.subject.marks = Marks(self.subject.scene.diagram, self.document.overlays.values())
+        if self.render_state is not None:
+            self.render_state.marks = Marks(
+                self.render_state.scene.diagram, self.document.overlays.values()
+            )
             self.redraw()
 
     def _take_types(self) -> None:
-        if self.subject is not None:
-            self.subject.labels.clear()
+        if self.render_state is not None:
+            self.render_state.labels.clear()
             self.redraw()
 
     def _reveal_created(self, _: object, outcome: Outcome) -> None:
-        if 0 < len(outcome.report.created) <= 3 and self.stage.dropped_at is None:
+        if 0 < len(outcome.report.created) <= 3 and self.controller.dropped_at is None:
             self.reveal_selection()
 
     # The camera
@@ -188,10 +190,10 @@ class Board(QWidget):
         closed = _closed_around(items[:_MOST_REVEALED])
         if any(item.parent is None for item in items):
             self._waiting = self.reveal_selection
-            self.stage.leave_focus()
+            self.controller.leave_focus()
         elif closed and len(items) <= _MOST_REVEALED:
             self._waiting = self.reveal_selection
-            self.stage.set_expanded(closed, True)
+            self.controller.set_expanded(closed, True)
         elif rect := self.rect_around(items):
             self.look(framing.revealing(self._camera, rect))
 
@@ -199,7 +201,7 @@ class Board(QWidget):
         """Show where some boxes begin, at a zoom at which they can be read."""
         if self.scene is not None and (closed := _closed_around(boxes)):
             self._waiting = partial(self.bring, boxes)
-            self.stage.set_expanded(closed, True)
+            self.controller.set_expanded(closed, True)
         elif rect := self.rect_around(boxes):
             self.look(framing.beginning(self._camera, rect))
 
@@ -214,7 +216,7 @@ class Board(QWidget):
             if not expanded:
                 at = QPointF(_within(at.x(), camera.width), _within(at.y(), camera.height))
             self._pivot = first, at
-        self.stage.set_expanded(modules, expanded)
+        self.controller.set_expanded(modules, expanded)
         if self.scene is not None:
             self._pivot = None
 
@@ -242,7 +244,7 @@ class Board(QWidget):
             if self.scene is None:
                 painter.fillRect(self.rect(), faded(colours.canvas, 0.75))
                 nodes = counted(len(self.document.scope.graph.nodes), "node")
-                self._say(painter, f"{self.stage.activity} {nodes}…")
+                self._say(painter, f"{self.controller.activity} {nodes}…")
             elif not self.scene.top.boxes:
                 self._say(painter, _EMPTY)
             else:
@@ -259,7 +261,7 @@ class Board(QWidget):
     def _refresh_picture(self) -> None:
         ratio = self.devicePixelRatioF()
         wanted = self._camera, self.version, ratio
-        if self.subject is None or wanted == self._pictured:
+        if self.render_state is None or wanted == self._pictured:
             return
         self._pictured, size = wanted, self.size() * ratio
         if self._picture.size() != size:
@@ -268,8 +270,8 @@ class Board(QWidget):
         colours = colours_of(theme())
         self._picture.fill(colours.canvas)
         with QPainter(self._picture) as painter:
-            frames = Artist(painter, self.subject, self._camera, colours).paint()
-            paint_signposts(painter, frames, self._camera, colours)
+            frames = SceneRenderer(painter, self.render_state, self._camera, colours).paint()
+            paint_module_labels(painter, frames, self._camera, colours)
 
 
 def _closed_around(boxes: Iterable[Box]) -> set[Module]:

@@ -33,7 +33,7 @@ class Spacing(NamedTuple):
     tag_height: float = 17
 
 
-class Sketch(NamedTuple):
+class LayoutGraph(NamedTuple):
     """A graph to lay out. It is hashable, so that repeated blocks are laid out once."""
 
     boxes: tuple[tuple[float, float, float], ...]

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from onnxsmith.layout.geometry import Point, Rect, Route, around, shifted, turned
-from onnxsmith.layout.layered import NOWHERE, Layout, Sketch, Tag
+from onnxsmith.layout.layered import NOWHERE, Layout, LayoutGraph, Tag
 
 TITLE_BAR = 32.0
 MARGIN = 14.0
@@ -15,32 +15,32 @@ _EDGE_OF_FRAME = 13.0
 """From the band of a frame's entries up to its border."""
 
 
-def frame_of(sketch: Sketch, layout: Layout, horizontal: bool) -> Rect:
+def frame_of(graph: LayoutGraph, layout: Layout, horizontal: bool) -> Rect:
     """The border of an expanded module, with x across the flow and y along it."""
     left, top, right, bottom = layout.bounds
-    top -= _EDGE_OF_FRAME if sketch.entries else MARGIN if horizontal else TITLE_BAR
+    top -= _EDGE_OF_FRAME if graph.entries else MARGIN if horizontal else TITLE_BAR
     left -= TITLE_BAR if horizontal else MARGIN
-    return left, top, right + MARGIN, bottom + (0 if sketch.exits else MARGIN)
+    return left, top, right + MARGIN, bottom + (0 if graph.exits else MARGIN)
 
 
-class Plan:
-    """Repeated blocks share one plan. Its parts are worked out when they are first seen."""
+class ScreenLayout:
+    """Repeated blocks share one layout. Its parts are worked out when they are first seen."""
 
     def __init__(
         self,
-        sketch: Sketch,
-        layout: Layout,
+        graph: LayoutGraph,
+        layered: Layout,
         horizontal: bool,
         moves: Mapping[int, Point] | None = None,
     ) -> None:
-        self.sketch = sketch
-        self.layout = layout
+        self.graph = graph
+        self.layered = layered
         self.horizontal = horizontal
         self.moves = moves or {}
 
     @cached_property
     def rects(self) -> list[Rect]:
-        rects = [turned(rect, self.horizontal) for rect in self.layout.rects]
+        rects = [turned(rect, self.horizontal) for rect in self.layered.rects]
         for box, (dx, dy) in self.moves.items():
             rects[box] = shifted(rects[box], dx, dy)
         return rects
@@ -48,13 +48,13 @@ class Plan:
     @cached_property
     def bounds(self) -> Rect:
         moved = [self.rects[box] for box in self.moves]
-        return around([turned(self.layout.bounds, self.horizontal), *moved])
+        return around([turned(self.layered.bounds, self.horizontal), *moved])
 
     @cached_property
     def routes(self) -> list[Route]:
-        entries = set(self.sketch.entries)
+        entries = set(self.graph.entries)
         routes = []
-        for link, route in zip(self.sketch.links, self.layout.routes, strict=True):
+        for link, route in zip(self.graph.links, self.layered.routes, strict=True):
             if route and link.source in entries:
                 route = ((route[0][0], route[0][1] - _EDGE_OF_FRAME), *route)
             route = self._turned(route)
@@ -66,8 +66,8 @@ class Plan:
     @cached_property
     def tags(self) -> list[Tag]:
         tags = []
-        for tag in self.layout.tags:
-            link = self.sketch.links[tag.link]
+        for tag in self.layered.tags:
+            link = self.graph.links[tag.link]
             dx, dy = self.moves.get(link.target if tag.incoming else link.source, (0, 0))
             route = tuple((x + dx, y + dy) for x, y in self._turned(tag.route))
             rect = shifted(turned(tag.rect, self.horizontal), dx, dy)
@@ -103,28 +103,28 @@ class Plan:
         starts: dict[int, dict[int, Point]] = {}
         leaving = [(tag.link, tag.route) for tag in self.tags if not tag.incoming]
         for index, route in (*enumerate(self.routes), *leaving):
-            link = self.sketch.links[index]
+            link = self.graph.links[index]
             if route:
                 starts.setdefault(link.source, {})[link.net] = route[0]
         return starts
 
     def passes_through(self, index: int) -> bool:
         """Whether a link goes on through the border of a frame, and so has no arrowhead."""
-        link = self.sketch.links[index]
-        return link.target_port is not None or link.target in self.sketch.exits
+        link = self.graph.links[index]
+        return link.target_port is not None or link.target in self.graph.exits
 
     @cached_property
     def links_at(self) -> dict[int, list[int]]:
         """The links that start or end at each box."""
         found: dict[int, list[int]] = {}
-        for index, link in enumerate(self.sketch.links):
+        for index, link in enumerate(self.graph.links):
             for box in {link.source, link.target} - {NOWHERE}:
                 found.setdefault(box, []).append(index)
         return found
 
     @cached_property
     def _box_extents(self) -> NDArray[np.float64]:
-        count = len(self.rects) - len(self.sketch.entries) - len(self.sketch.exits)
+        count = len(self.rects) - len(self.graph.entries) - len(self.graph.exits)
         return _table(self.rects[:count])
 
     @cached_property
@@ -142,7 +142,7 @@ class Plan:
         return _meeting(self._route_extents, area)
 
     def tags_in(self, area: Rect) -> list[int]:
-        return _meeting(self._tag_extents, area) if self.layout.tags else []
+        return _meeting(self._tag_extents, area) if self.layered.tags else []
 
 
 def _extent(route: Route) -> Rect:

@@ -40,7 +40,7 @@ class Visit:
     unfocused: "Visit | None" = field(default=None, repr=False)
 
 
-class Stage(QObject):
+class SceneController(QObject):
     changing = Signal()  # `scene` is about to change or go
     changed = Signal()
 

@@ -7,8 +7,8 @@ from onnxsmith.layout.cards import Face
 from onnxsmith.layout.geometry import Rect
 from onnxsmith.layout.items import Module, Origin
 from onnxsmith.layout.wording import clipped
-from onnxsmith.ui.canvas.artist import NAMES_BELOW
 from onnxsmith.ui.canvas.camera import Camera
+from onnxsmith.ui.canvas.renderer import NAMES_BELOW
 from onnxsmith.ui.canvas.style import Colours, faded, fonts
 
 _HEIGHT = 18
@@ -18,7 +18,7 @@ _SMALLEST_NAMED = 40
 _MOST = 40
 
 
-def paint_signposts(
+def paint_module_labels(
     painter: QPainter, frames: list[tuple[Module, Rect]], camera: Camera, colours: Colours
 ) -> None:
     """`frames` are those in view, outer ones first."""

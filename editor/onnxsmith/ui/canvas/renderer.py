@@ -9,18 +9,18 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen, QTransform
 
 from onnxsmith.layout.cards import HEADER, ROW, ROW_MARGIN, Face
+from onnxsmith.layout.cluster import Cluster
 from onnxsmith.layout.families import Family
 from onnxsmith.layout.geometry import Point, Rect, around, grown, shifted
 from onnxsmith.layout.items import Item, Module
 from onnxsmith.layout.labels import Label, TypeOf, labels_of, stub_text
 from onnxsmith.layout.layered import NOWHERE
-from onnxsmith.layout.plan import Plan
 from onnxsmith.layout.scene import Scene
-from onnxsmith.layout.sheet import Sheet
+from onnxsmith.layout.screen_layout import ScreenLayout
 from onnxsmith.progress import checkpoint
-from onnxsmith.ui.canvas import card_art
+from onnxsmith.ui.canvas import card_painting
 from onnxsmith.ui.canvas.camera import Camera
-from onnxsmith.ui.canvas.edge_art import Shape, edge_art
+from onnxsmith.ui.canvas.edge_paths import Shape, edge_paths
 from onnxsmith.ui.canvas.marks import Highlight, Marks
 from onnxsmith.ui.canvas.style import Colours, faded, fonts
 
@@ -29,32 +29,32 @@ CARDS_FROM = 0.25
 _ROWS_FROM = 0.4
 _LABELS_FROM = 0.55
 NAMES_BELOW = 0.5
-"""Below this zoom the titles of frames cannot be read, and signposts stand in for them."""
+"""Below this zoom the titles of frames cannot be read, and module labels stand in for them."""
 _SMALLEST_FRAME = 9.0
 """In pixels. The inside of a narrower frame is not painted, which bounds the cost of a view."""
 _SPECKS_BELOW = 0.035
 """Below this zoom a node is less than a pixel high, and fewer frames are worth looking into."""
-_SMALL_SHEET = 150
+_SMALL_CLUSTER = 150
 _EDGE_WIDTH = 1.15
 _NO_PEN, _NO_BRUSH = Qt.PenStyle.NoPen, Qt.BrushStyle.NoBrush
 
 
 @dataclass
-class Subject:
+class RenderState:
     """All that a picture shows. Make a new one when the scene or the types change."""
 
     scene: Scene
     type_of: TypeOf
     marks: Marks
     highlight: Highlight = field(default_factory=Highlight)
-    labels: dict[tuple[Sheet, int], list[Label]] = field(default_factory=dict)
+    labels: dict[tuple[Cluster, int], list[Label]] = field(default_factory=dict)
 
-    def labels_of(self, sheet: Sheet, box: int) -> list[Label]:
-        if (sheet, box) not in self.labels:
+    def labels_of(self, cluster: Cluster, box: int) -> list[Label]:
+        if (cluster, box) not in self.labels:
             if len(self.labels) > 20_000:
                 self.labels.clear()
-            self.labels[sheet, box] = labels_of(sheet, box, self.type_of, fonts().measure)
-        return self.labels[sheet, box]
+            self.labels[cluster, box] = labels_of(cluster, box, self.type_of, fonts().measure)
+        return self.labels[cluster, box]
 
     def extent(self) -> Rect:
         """That of the scene, with the labels that stick out of it."""
@@ -67,9 +67,9 @@ class Subject:
 
 @dataclass
 class _Seen:
-    """The part of one sheet that is in view."""
+    """The part of one cluster that is in view."""
 
-    sheet: Sheet
+    cluster: Cluster
     origin: Point
     area: Rect
     depth: int
@@ -82,18 +82,23 @@ def qrect(rect: Rect) -> QRectF:
     return QRectF(rect[0], rect[1], rect[2] - rect[0], rect[3] - rect[1])
 
 
-class Artist:
+class SceneRenderer:
     """Paints one picture. With `vector`, all is shapes and text, at any zoom."""
 
     def __init__(
         self,
         painter: QPainter,
-        subject: Subject,
+        render_state: RenderState,
         camera: Camera,
         colours: Colours,
         vector: bool = False,
     ) -> None:
-        self.painter, self.subject, self.camera, self.colours = painter, subject, camera, colours
+        self.painter, self.render_state, self.camera, self.colours = (
+            painter,
+            render_state,
+            camera,
+            colours,
+        )
         self.vector = vector
         self.detail = 1.0 if vector else camera.zoom
         self.ratio = painter.device().devicePixelRatioF()
@@ -109,7 +114,7 @@ class Artist:
             passes = [self._frames, self._edges, self._halos, self._cards, self._texts]
         else:
             passes = [self._frames, self._far_edges, self._far_halos, self._far_cards]
-        if self.subject.marks.has_badges:
+        if self.render_state.marks.has_badges:
             passes.append(self._badges)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         for each in passes:
@@ -119,7 +124,10 @@ class Artist:
                 each(seen)
         painter.restore()
         return [
-            (seen.sheet.frames[index].module, shifted(seen.sheet.plan.rects[index], *seen.origin))
+            (
+                seen.cluster.frames[index].module,
+                shifted(seen.cluster.layout.rects[index], *seen.origin),
+            )
             for seen in views
             for index in seen.frames
         ]
@@ -127,20 +135,20 @@ class Artist:
     def _look(self) -> list[_Seen]:
         camera, zoom = self.camera, self.camera.zoom
         area = grown(camera.area, 160 if self.detail >= _LABELS_FROM else 8, 20)
-        pending = [(self.subject.scene.top, 0.0, 0.0, 0)]
+        pending = [(self.render_state.scene.top, 0.0, 0.0, 0)]
         views = []
-        for sheet, x, y, depth in pending:
+        for cluster, x, y, depth in pending:
             dx, dy = (x - camera.left) * zoom, (y - camera.top) * zoom
             transform = QTransform(zoom, 0, 0, zoom, dx, dy) * self.base
             local = shifted(area, -x, -y)
-            boxes = sheet.plan.boxes_in(local)
-            frames = [index for index in boxes if index in sheet.frames] if sheet.frames else []
-            cards = [index for index in boxes if index not in sheet.frames] if frames else boxes
-            views.append(_Seen(sheet, (x, y), local, depth, transform, cards, frames))
+            boxes = cluster.layout.boxes_in(local)
+            frames = [index for index in boxes if index in cluster.frames] if cluster.frames else []
+            cards = [index for index in boxes if index not in cluster.frames] if frames else boxes
+            views.append(_Seen(cluster, (x, y), local, depth, transform, cards, frames))
             for index in frames:
-                if self._is_open(sheet.plan.rects[index]):
-                    dx, dy = sheet.origin_of(index)
-                    pending.append((sheet.frames[index], x + dx, y + dy, depth + 1))
+                if self._is_open(cluster.layout.rects[index]):
+                    dx, dy = cluster.origin_of(index)
+                    pending.append((cluster.frames[index], x + dx, y + dy, depth + 1))
         return views
 
     def _is_open(self, rect: Rect) -> bool:
@@ -154,10 +162,10 @@ class Artist:
         return QPen(colour, 0)
 
     def _frames(self, seen: _Seen) -> None:
-        painter, colours, sheet = self.painter, self.colours, seen.sheet
+        painter, colours, cluster = self.painter, self.colours, seen.cluster
         left, top, right, bottom = grown(seen.area, 20, 20)
         for index in seen.frames:
-            rect = sheet.plan.rects[index]
+            rect = cluster.layout.rects[index]
             # A frame can be millions of pixels long.
             part = max(rect[0], left), max(rect[1], top), min(rect[2], right), min(rect[3], bottom)
             is_open = self._is_open(rect)
@@ -169,34 +177,34 @@ class Artist:
             else:
                 painter.drawRoundedRect(qrect(part), 9, 9)
 
-    def _lit_links(self, sheet: Sheet) -> set[int]:
-        highlight = self.subject.highlight
+    def _lit_links(self, cluster: Cluster) -> set[int]:
+        highlight = self.render_state.highlight
         if not highlight.made and not highlight.read:
             return set()
-        carried = sheet.links_of
+        carried = cluster.links_of
         lit = {link for name in carried.keys() & highlight.made for link in carried[name]}
         for name in carried.keys() & highlight.read:
             for link in carried[name]:
-                target = sheet.sketch.links[link].target
-                inside = target != NOWHERE and target < len(sheet.boxes)
-                if not inside or sheet.boxes[target] in highlight.boxes:
+                target = cluster.graph.links[link].target
+                inside = target != NOWHERE and target < len(cluster.boxes)
+                if not inside or cluster.boxes[target] in highlight.boxes:
                     lit.add(link)
         return lit
 
     def _edges(self, seen: _Seen) -> None:
-        sheet, plan = seen.sheet, seen.sheet.plan
-        art, lit, links = edge_art(plan), self._lit_links(sheet), sheet.sketch.links
-        tags = plan.tags_in(seen.area)
-        shapes = [(link, art.edge(link)) for link in plan.routes_in(seen.area)]
-        shapes += [(plan.tags[tag].link, art.stub(tag)) for tag in tags]
+        cluster, layout = seen.cluster, seen.cluster.layout
+        paths, lit, links = edge_paths(layout), self._lit_links(cluster), cluster.graph.links
+        tags = layout.tags_in(seen.area)
+        shapes = [(link, paths.edge(link)) for link in layout.routes_in(seen.area)]
+        shapes += [(layout.tags[tag].link, paths.stub(tag)) for tag in tags]
         groups: dict[tuple[bool, bool], list[Shape]] = defaultdict(list)
         for link, shape in shapes:
-            groups[link in lit, len(sheet.nets[links[link].net]) > 1].append(shape)
+            groups[link in lit, len(cluster.nets[links[link].net]) > 1].append(shape)
         for (is_lit, is_bundle), group in sorted(groups.items()):
             colour = self.colours.accent if is_lit else self.colours.edge
             self._stroke(group, colour, _EDGE_WIDTH + 0.9 * is_lit + 1.4 * is_bundle)
         for tag in tags:
-            self._tag(sheet, tag, lit)
+            self._tag(cluster, tag, lit)
 
     def _stroke(self, shapes: list[Shape], colour: QColor, width: float) -> None:
         painter = self.painter
@@ -211,13 +219,15 @@ class Artist:
                 if arrow is not None:
                     painter.drawConvexPolygon(arrow)
 
-    def _tag(self, sheet: Sheet, number: int, lit: set[int]) -> None:
-        painter, colours, tag = self.painter, self.colours, sheet.plan.tags[number]
-        net, rect = sheet.nets[sheet.sketch.links[tag.link].net], qrect(tag.rect)
-        is_lit = tag.link in lit or (not tag.incoming and net[0] in self.subject.highlight.read)
+    def _tag(self, cluster: Cluster, number: int, lit: set[int]) -> None:
+        painter, colours, tag = self.painter, self.colours, cluster.layout.tags[number]
+        net, rect = cluster.nets[cluster.graph.links[tag.link].net], qrect(tag.rect)
+        is_lit = tag.link in lit or (
+            not tag.incoming and net[0] in self.render_state.highlight.read
+        )
         text = fonts().elided(stub_text(net), Face.LABEL, rect.width() - 10)
         spare = max(rect.width() - fonts().measure(text, Face.LABEL) - 16, 0)
-        lead = (spare if tag.incoming else 0) if sheet.horizontal else spare / 2
+        lead = (spare if tag.incoming else 0) if cluster.horizontal else spare / 2
         rect.adjust(lead, 0, lead - spare, 0)
         painter.setPen(self._pen(colours.accent if is_lit else colours.far_edge, 1))
         painter.setBrush(colours.accent if is_lit else colours.body)
@@ -229,21 +239,21 @@ class Artist:
 
     def _solid(self, seen: _Seen) -> list[int]:
         """The boxes in view whose inside is not painted, and which so carry marks."""
-        rects = seen.sheet.plan.rects
+        rects = seen.cluster.layout.rects
         return seen.cards + [index for index in seen.frames if not self._is_open(rects[index])]
 
     def _halos(self, seen: _Seen) -> None:
         """Tints and the selection lie around a box, so that its text stays as legible as ever."""
-        tints, selected = self.subject.marks.tints, self.subject.highlight.boxes
-        painter, sheet, pixel = self.painter, seen.sheet, 1 / self.detail
+        tints, selected = self.render_state.marks.tints, self.render_state.highlight.boxes
+        painter, cluster, pixel = self.painter, seen.cluster, 1 / self.detail
         for index in self._solid(seen) if tints or selected else ():
-            box = sheet.boxes[index]
+            box = cluster.boxes[index]
             is_selected, tint = box in selected, tints.get(box)
             if not is_selected and tint is None:
                 continue
             reach = max(3.0 if tint is None else 6.0, 2 * pixel)
-            rect = qrect(grown(sheet.plan.rects[index], reach, reach))
-            radius = card_art.radius_of(sheet.cards[index]) + reach
+            rect = qrect(grown(cluster.layout.rects[index], reach, reach))
+            radius = card_painting.radius_of(cluster.cards[index]) + reach
             accent = self.colours.accent
             painter.setPen(QPen(accent, max(2, 1.5 * pixel)) if is_selected else _NO_PEN)
             painter.setBrush(faded(accent, 0.18) if tint is None else tint)
@@ -251,43 +261,45 @@ class Artist:
 
     def _far_halos(self, seen: _Seen) -> None:
         """Plain rectangles: from afar there can be thousands, and round ones would take seconds."""
-        tints, selected = self.subject.marks.tints, self.subject.highlight.boxes
-        painter, sheet, reach = self.painter, seen.sheet, 2 / self.detail
+        tints, selected = self.render_state.marks.tints, self.render_state.highlight.boxes
+        painter, cluster, reach = self.painter, seen.cluster, 2 / self.detail
         painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
         for index in self._solid(seen) if tints or selected else ():
-            box = sheet.boxes[index]
+            box = cluster.boxes[index]
             colour = tints.get(box)
             if box in selected:  # a frame only holds the selection
-                colour = faded(self.colours.accent, 0.4 if index in sheet.frames else 1)
+                colour = faded(self.colours.accent, 0.4 if index in cluster.frames else 1)
             if colour is not None:
-                painter.fillRect(qrect(grown(sheet.plan.rects[index], reach, reach)), colour)
+                painter.fillRect(qrect(grown(cluster.layout.rects[index], reach, reach)), colour)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
 
     def _cards(self, seen: _Seen) -> None:
-        painter, sheet, rects = self.painter, seen.sheet, seen.sheet.plan.rects
+        painter, cluster, rects = self.painter, seen.cluster, seen.cluster.layout.rects
         if self.vector:
             for index in seen.cards:
                 painter.setTransform(QTransform.fromTranslate(*rects[index][:2]) * seen.transform)
-                card_art.paint_card(painter, sheet.cards[index], self.colours)
+                card_painting.paint_card(painter, cluster.cards[index], self.colours)
             return
         ratio = self.ratio
         scale = self.camera.zoom * ratio
         dx, dy = seen.transform.dx() * ratio, seen.transform.dy() * ratio
-        image_of = card_art.card_images(self.colours, scale, ratio)
+        image_of = card_painting.card_images(self.colours, scale, ratio)
         painter.resetTransform()
         for index in seen.cards:
-            image = image_of(sheet.cards[index])
-            x = round(rects[index][0] * scale + dx) - card_art.BLEED
-            y = round(rects[index][1] * scale + dy) - card_art.BLEED
+            image = image_of(cluster.cards[index])
+            x = round(rects[index][0] * scale + dx) - card_painting.BLEED
+            y = round(rects[index][1] * scale + dy) - card_painting.BLEED
             painter.drawImage(QPointF(x / ratio, y / ratio), image)
 
     def _texts(self, seen: _Seen) -> None:
-        painter, colours, sheet = self.painter, self.colours, seen.sheet
-        highlight = self.subject.highlight
+        painter, colours, cluster = self.painter, self.colours, seen.cluster
+        highlight = self.render_state.highlight
         for index in seen.frames if self.detail >= NAMES_BELOW else ():
-            frame, ground = qrect(sheet.plan.rects[index]), colours.frames[seen.depth % 2]
+            frame, ground = qrect(cluster.layout.rects[index]), colours.frames[seen.depth % 2]
             if frame.top() + HEADER > seen.area[1]:
-                card_art.paint_frame_title(painter, sheet.cards[index], frame, colours, ground)
+                card_painting.paint_frame_title(
+                    painter, cluster.cards[index], frame, colours, ground
+                )
         if highlight.value is not None:
             self._selected_rows(seen, highlight.value)
         if self.detail < _LABELS_FROM:
@@ -295,8 +307,8 @@ class Artist:
         painter.setFont(fonts()[Face.LABEL])
         ground = faded(colours.frames[(seen.depth - 1) % 2] if seen.depth else colours.canvas, 0.85)
         for index in seen.cards:
-            for text, left, baseline, width, values, crossed in self.subject.labels_of(
-                sheet, index
+            for text, left, baseline, width, values, crossed in self.render_state.labels_of(
+                cluster, index
             ):
                 if crossed:
                     painter.fillRect(QRectF(left - 1, baseline - 9, width + 2, 11.5), ground)
@@ -304,13 +316,13 @@ class Artist:
                 painter.drawText(QPointF(left, baseline), text)
 
     def _selected_rows(self, seen: _Seen, value: str) -> None:
-        sheet = seen.sheet
+        cluster = seen.cluster
         for index in seen.cards:
-            box = sheet.boxes[index]
+            box = cluster.boxes[index]
             if not isinstance(box, Item) or value not in box.reads:
                 continue
-            left, top, right, _ = sheet.plan.rects[index]
-            for number, row in enumerate(sheet.cards[index].rows):
+            left, top, right, _ = cluster.layout.rects[index]
+            for number, row in enumerate(cluster.cards[index].rows):
                 if row.slot is not None and box.reads[row.slot] == value:
                     y = top + HEADER + ROW_MARGIN + number * ROW
                     self.painter.setPen(QPen(self.colours.accent, 1.5))
@@ -318,19 +330,21 @@ class Artist:
                     self.painter.drawRoundedRect(QRectF(left + 3, y, right - left - 6, ROW), 3, 3)
 
     def _far_edges(self, seen: _Seen) -> None:
-        painter, plan = self.painter, seen.sheet.plan
-        art = edge_art(plan)
+        painter, layout = self.painter, seen.cluster.layout
+        paths = edge_paths(layout)
         painter.setPen(QPen(self.colours.far_edge, 0))
-        if len(plan.rects) <= _SMALL_SHEET and len(seen.cards) > len(plan.rects) / 2:
-            painter.drawLines(art.all_lines)
+        if len(layout.rects) <= _SMALL_CLUSTER and len(seen.cards) > len(layout.rects) / 2:
+            painter.drawLines(paths.all_lines)
         else:
-            painter.drawLines([line for i in plan.routes_in(seen.area) for line in art.lines(i)])
-        if self.subject.highlight.made and (lit := self._lit_links(seen.sheet)):
+            painter.drawLines(
+                [line for i in layout.routes_in(seen.area) for line in paths.lines(i)]
+            )
+        if self.render_state.highlight.made and (lit := self._lit_links(seen.cluster)):
             painter.setPen(QPen(self.colours.accent, 0))
-            painter.drawLines([line for link in lit for line in art.lines(link)])
+            painter.drawLines([line for link in lit for line in paths.lines(link)])
 
     def _far_cards(self, seen: _Seen) -> None:
-        rects, cards = _qrects(seen.sheet.plan), seen.sheet.cards
+        rects, cards = _qrects(seen.cluster.layout), seen.cluster.cards
         groups: dict[Family, list[QRectF]] = defaultdict(list)
         for index in seen.cards:
             groups[cards[index].family].append(rects[index])
@@ -341,29 +355,31 @@ class Artist:
 
     def _badges(self, seen: _Seen) -> None:
         """They shrink less than the rest, so that a problem can be found from afar."""
-        painter, sheet, marks = self.painter, seen.sheet, self.subject.marks
+        painter, cluster, marks = self.painter, seen.cluster, self.render_state.marks
         scale = max(1, 0.7 / self.detail)
         for index in self._solid(seen):
-            _, top, right, _ = sheet.plan.rects[index]
-            pinned = [((right + 6, top - 1), marks.badges(sheet.boxes[index]))]
-            if marks.on_edges and isinstance(sheet.boxes[index], Item):
-                for net, (x, y) in sheet.plan.starts.get(index, {}).items():
-                    pinned.append(((x + 8, y + 6), marks.on_edges.get(sheet.nets[net][0], [])))
+            _, top, right, _ = cluster.layout.rects[index]
+            pinned = [((right + 6, top - 1), marks.badges(cluster.boxes[index]))]
+            if marks.on_edges and isinstance(cluster.boxes[index], Item):
+                for net, (x, y) in cluster.layout.starts.get(index, {}).items():
+                    pinned.append(((x + 8, y + 6), marks.on_edges.get(cluster.nets[net][0], [])))
             for (x, y), badges in pinned:
                 offset = 0.0
                 for badge in badges:
                     if self.detail < CARDS_FROM and badge.level == "info":
                         continue
                     painter.setTransform(QTransform(scale, 0, 0, scale, x, y) * seen.transform)
-                    offset -= card_art.paint_badge(painter, badge, QPointF(offset, 0), self.colours)
+                    offset -= card_painting.paint_badge(
+                        painter, badge, QPointF(offset, 0), self.colours
+                    )
 
 
 @lru_cache(maxsize=256)
-def _qrects(plan: Plan) -> list[QRectF]:
-    return [qrect(rect) for rect in plan.rects]
+def _qrects(layout: ScreenLayout) -> list[QRectF]:
+    return [qrect(rect) for rect in layout.rects]
 
 
-def forget_drawings() -> None:
+def clear_paint_caches() -> None:
     """Free the cached shapes, which keep a closed model's layout alive."""
-    edge_art.cache_clear()
+    edge_paths.cache_clear()
     _qrects.cache_clear()
