@@ -1,11 +1,10 @@
 """Whether a node keeps to its operator's schema."""
 
-import difflib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
-from onnxsmith.analysis.problems import Complaint, listed, quoted
+from onnxsmith.analysis.problems import Complaint
 from onnxsmith.model import DType, Kind, Node, dtype_name
-from onnxsmith.model.text import counted, shown
+from onnxsmith.model.text import counted, listed, quoted, shown, suggestion
 from onnxsmith.schemas.attribute_choices import NEWEST_LISTED, choices_at, is_ever_a_choice
 from onnxsmith.schemas.schema import Arity, Origin, Schema, Slot
 from onnxsmith.schemas.type_names import tensor_dtype
@@ -73,13 +72,6 @@ def dilated_same_axes(node: Node) -> list[int]:
 def mistyped_attribute(name: str, given: Kind, wanted: Kind) -> Complaint:
     text = f"has attribute {quoted(name)} as {_kind_text(given)}, not {_kind_text(wanted)}."
     return Complaint("error", "attribute-type", text, f"Set it again, as {_kind_text(wanted)}.")
-
-
-def suggestion(name: str, known: Iterable[str]) -> str:
-    """A question that offers the closest of the known names, if one is close."""
-    lowered = {each.lower(): each for each in known}
-    close = difflib.get_close_matches(name[:100].lower(), lowered, 1, 0.75)
-    return f"Did you mean {quoted(lowered[close[0]])}?" if close else ""
 
 
 def _for_unknown_attribute(name: str, schema: Schema) -> str:

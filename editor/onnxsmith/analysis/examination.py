@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from onnxsmith.analysis.checks.functions import check_functions
 from onnxsmith.analysis.checks.interface import check_interface
 from onnxsmith.analysis.checks.naming import check_names, check_text
-from onnxsmith.analysis.checks.official import check_with_onnx
+from onnxsmith.analysis.checks.onnx_checker import check_with_onnx
 from onnxsmith.analysis.checks.signatures import check_signatures
 from onnxsmith.analysis.checks.subgraphs import check_subgraphs
 from onnxsmith.analysis.checks.tensors import check_tensors
@@ -14,8 +14,8 @@ from onnxsmith.analysis.checks.unused import check_unused
 from onnxsmith.analysis.checks.versions import check_versions
 from onnxsmith.analysis.checks.wiring import TORN_WIRING, check_wiring
 from onnxsmith.analysis.findings import Findings, Revision, Types
-from onnxsmith.analysis.inference.facts import Fact
 from onnxsmith.analysis.inference.nodes import NodeInference
+from onnxsmith.analysis.inference.values import InferredValue
 from onnxsmith.analysis.inference.walk import Inference
 from onnxsmith.analysis.operators import Operators
 from onnxsmith.analysis.problems import Problem
@@ -92,13 +92,13 @@ def _own_checks(scopes: Scopes, operators: Operators, types: Types) -> Iterator[
 
 
 def _shown_types(inference: Inference) -> Types:
-    by_fact: dict[Fact, Type | None] = {}
+    by_value: dict[InferredValue, Type | None] = {}
     types: Types = {}
-    for graph_id, facts in inference.facts.items():
+    for graph_id, values in inference.inferred.items():
         shown = types[graph_id] = {}
-        for name, fact in facts.items():
-            if fact not in by_fact:
-                by_fact[fact] = inference.shown_type(fact)
-            if (found := by_fact[fact]) is not None:
+        for name, fact in values.items():
+            if fact not in by_value:
+                by_value[fact] = inference.shown_type(fact)
+            if (found := by_value[fact]) is not None:
                 shown[name] = found
     return types

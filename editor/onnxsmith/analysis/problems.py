@@ -5,7 +5,13 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from onnxsmith.model import Node, Scope
-from onnxsmith.model.text import counted, shown
+from onnxsmith.model.descriptions import domain_text as domain_text
+from onnxsmith.model.descriptions import node_text
+from onnxsmith.model.descriptions import scope_text as scope_text
+from onnxsmith.model.descriptions import within as within
+from onnxsmith.model.text import counted
+from onnxsmith.model.text import listed as listed
+from onnxsmith.model.text import quoted as quoted
 
 Severity = Literal["error", "warning"]
 
@@ -55,41 +61,6 @@ class Complaint(NamedTuple):
         return Problem(
             self.severity, self.kind, message, self.remedy, self.fix, "", scope.id, (node.id,)
         )
-
-
-def quoted(name: str) -> str:
-    return f"“{shown(name if len(name) <= 200 else name[:200] + '…')}”"
-
-
-def listed(names: list[str], limit: int = 4) -> str:
-    """Some names in quotes, and how many more there are."""
-    items = [quoted(name) for name in names[:limit]]
-    if len(names) > limit:
-        items.append(f"{len(names) - limit:,} more")
-    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
-
-
-def scope_text(scope: Scope) -> str:
-    if scope.is_main:
-        return "the main graph"
-    place, function = scope.place, scope.function
-    if place.owner is None:
-        return f"function {quoted(place.title)}" if function else quoted(place.title)
-    text = f"{quoted(place.title)} of {quoted(place.owner.label)}"
-    return f"{text} in function {quoted(function.name)}" if function else text
-
-
-def within(scope: Scope) -> str:
-    """The words that place something, which the main graph needs none of."""
-    return "" if scope.is_main else f" in {scope_text(scope)}"
-
-
-def node_text(scope: Scope, node: Node) -> str:
-    return f"Node {quoted(node.label)}{within(scope)}"
-
-
-def domain_text(domain: str) -> str:
-    return f"domain {quoted(domain)}" if domain else "the default domain"
 
 
 def tally(problems: Sequence[Problem]) -> str:

@@ -1,6 +1,8 @@
 """A model's text. Bytes that are not UTF-8 are held as lone surrogates, so that none is lost."""
 
+import difflib
 import re
+from collections.abc import Iterable
 
 from onnxsmith.errors import Error
 
@@ -29,6 +31,25 @@ def _spell(match: re.Match[str]) -> str:
 def shown(text: str) -> str:
     """Text that is safe to print: stray bytes and control characters are spelled out."""
     return text if text.isprintable() else _HIDDEN.sub(_spell, text)
+
+
+def quoted(name: str) -> str:
+    return f"“{shown(name if len(name) <= 200 else name[:200] + '…')}”"
+
+
+def listed(names: list[str], limit: int = 4) -> str:
+    """Some names in quotes, and how many more there are."""
+    items = [quoted(name) for name in names[:limit]]
+    if len(names) > limit:
+        items.append(f"{len(names) - limit:,} more")
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A question that offers the closest of the known names, if one is close."""
+    lowered = {each.lower(): each for each in known}
+    close = difflib.get_close_matches(name[:100].lower(), lowered, 1, 0.75)
+    return f"Did you mean {quoted(lowered[close[0]])}?" if close else ""
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from onnxsmith.analysis.checks.wiring import loops_in, repeated
 from onnxsmith.analysis.conformance import mistyped_attribute
 from onnxsmith.analysis.operators import Operators
-from onnxsmith.analysis.problems import Complaint, Problem, listed, quoted
+from onnxsmith.analysis.problems import Complaint, Problem
 from onnxsmith.model import Function, Node, Scopes
-from onnxsmith.model.text import counted
+from onnxsmith.model.text import counted, listed, quoted
 
 
 def check_functions(scopes: Scopes, operators: Operators) -> Iterator[Problem]:

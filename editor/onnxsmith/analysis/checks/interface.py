@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 
 from onnxsmith.analysis.findings import Types
-from onnxsmith.analysis.problems import Problem, listed, quoted, within
+from onnxsmith.analysis.problems import Problem
 from onnxsmith.model import Scopes, Type
+from onnxsmith.model.descriptions import within
+from onnxsmith.model.text import listed, quoted
 
 
 def is_complete(found: Type | None) -> bool:

@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterator
 
 from onnxsmith.analysis.checks.wiring import repeated
-from onnxsmith.analysis.problems import Problem, node_text, quoted, scope_text, within
+from onnxsmith.analysis.problems import Problem
 from onnxsmith.model import Entry, Node, Scope, Scopes, Tensor, ValueInfo
+from onnxsmith.model.descriptions import node_text, scope_text, within
+from onnxsmith.model.text import quoted
 
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")
 _UNIQUE = "make-names-unique"

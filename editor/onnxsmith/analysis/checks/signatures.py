@@ -5,11 +5,13 @@ from dataclasses import replace
 
 import onnx.defs
 
-from onnxsmith.analysis.conformance import form_complaints, suggestion
+from onnxsmith.analysis.conformance import form_complaints
 from onnxsmith.analysis.operators import Operators, node_form
-from onnxsmith.analysis.problems import Complaint, Problem, domain_text, listed, quoted, within
+from onnxsmith.analysis.problems import Complaint, Problem
 from onnxsmith.model import Node, Scope, Scopes
+from onnxsmith.model.descriptions import domain_text, within
 from onnxsmith.model.graph import plain_domain
+from onnxsmith.model.text import listed, quoted, suggestion
 from onnxsmith.schemas.catalogue import versions_of
 from onnxsmith.schemas.schema import Origin, is_standard
 from onnxsmith.schemas.standard import RUNTIME_DOMAINS, runtime_schemas, standard_schemas

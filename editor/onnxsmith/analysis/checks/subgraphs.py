@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from onnxsmith.analysis.problems import Complaint, Problem, quoted
+from onnxsmith.analysis.problems import Complaint, Problem
 from onnxsmith.model import Node, Scope, Scopes
-from onnxsmith.model.text import counted
+from onnxsmith.model.text import counted, quoted
 
 
 def check_subgraphs(scopes: Scopes) -> Iterator[Problem]:

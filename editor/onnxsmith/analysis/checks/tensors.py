@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from onnxsmith.analysis.problems import Problem, listed, node_text, quoted, within
+from onnxsmith.analysis.problems import Problem
 from onnxsmith.formats.importer import NO_WEIGHTS
 from onnxsmith.model import Node, Scope, Scopes, Tensor
+from onnxsmith.model.descriptions import node_text, within
 from onnxsmith.model.storage import Unavailable
-from onnxsmith.model.text import counted, shown
+from onnxsmith.model.text import counted, listed, quoted, shown
 from onnxsmith.schemas.type_names import NEWEST_DTYPE
 
 _ADVICE = re.compile(r" (Copy the file|If you trust the model|Open the model again)[^“”]*$")

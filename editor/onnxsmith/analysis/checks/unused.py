@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from onnxsmith.analysis.checks.wiring import stored_names
-from onnxsmith.analysis.problems import Problem, listed, quoted, within
+from onnxsmith.analysis.problems import Problem
 from onnxsmith.model import Node, Scope, Scopes
-from onnxsmith.model.text import counted
+from onnxsmith.model.descriptions import within
+from onnxsmith.model.text import counted, listed, quoted
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from onnxsmith.analysis.problems import Problem, listed, node_text, quoted, scope_text, within
+from onnxsmith.analysis.problems import Problem
 from onnxsmith.model import Graph, Node, Scope, Scopes
-from onnxsmith.model.text import counted
+from onnxsmith.model.descriptions import node_text, scope_text, within
+from onnxsmith.model.text import counted, listed, quoted
 
 # While one of these stands, what looks dead or stale may be what the user has yet to reconnect.
 TORN_WIRING = frozenset({"dangling-input", "dangling-output", "cycle", "duplicate-value"})

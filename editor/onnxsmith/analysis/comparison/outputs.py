@@ -9,12 +9,12 @@ from onnxsmith.analysis.comparison.divergence import Divergence, find_divergence
 from onnxsmith.analysis.comparison.feeds import paired_inputs, shared_inputs
 from onnxsmith.analysis.deviation import Deviation, Tolerance, deviation, error_text
 from onnxsmith.analysis.diff.matching import paired_names
-from onnxsmith.analysis.problems import listed
 from onnxsmith.analysis.running import Run, RunFailed, Settings
 from onnxsmith.analysis.running.inputs import describe
 from onnxsmith.analysis.running.program import program_for
 from onnxsmith.analysis.running.randomness import random_values
 from onnxsmith.model import Model
+from onnxsmith.model.text import listed
 
 Names = tuple[str, str]  # what messages call the two models
 

@@ -5,8 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from onnxsmith.analysis.inference.facts import UNKNOWN, Fact, Placeholders, either, type_fact
 from onnxsmith.analysis.inference.symbols import Dim
+from onnxsmith.analysis.inference.values import (
+    UNKNOWN,
+    InferredValue,
+    Placeholders,
+    either,
+    from_type,
+)
 from onnxsmith.analysis.problems import Complaint
 from onnxsmith.model import DType, Graph, Node, Type, dtype_name
 from onnxsmith.model.types import ElementType
@@ -18,7 +24,9 @@ _MOST_TRIALS = 3  # to find the shapes that hold on every pass of a loop
 _MOST_NESTED_TRIALS = 2  # the cost of trials doubles and more with each level
 
 
-def infer_control_flow(frame: Frame, node: Node, inputs: Sequence[Fact | None]) -> list[Fact]:
+def infer_control_flow(
+    frame: Frame, node: Node, inputs: Sequence[InferredValue | None]
+) -> list[InferredValue]:
     """Walks every graph of the node, whether or not the node makes sense."""
     given = [fact or UNKNOWN for fact in inputs]
     new = Placeholders()
@@ -41,15 +49,15 @@ def infer_control_flow(frame: Frame, node: Node, inputs: Sequence[Fact | None]) 
     return [fact.owned_by(node.id) for fact in outputs]
 
 
-def _check_single(frame: Frame, node: Node, what: str, fact: Fact) -> None:
+def _check_single(frame: Frame, node: Node, what: str, fact: InferredValue) -> None:
     if any(isinstance(size, int) and size != 1 for size in fact.dims or ()):
         text = f"has a {what} that is not a single element."
         frame.report(node, Complaint("error", "shape-mismatch", text, "Reduce it to one."))
 
 
 def _if(
-    frame: Frame, node: Node, condition: Fact, graphs: dict[str, Graph], new: Placeholders
-) -> list[Fact]:
+    frame: Frame, node: Node, condition: InferredValue, graphs: dict[str, Graph], new: Placeholders
+) -> list[InferredValue]:
     _check_single(frame, node, "condition", condition)
     known = condition.numbers
     taken = None if not known else "then_branch" if known[0] else "else_branch"
@@ -69,18 +77,18 @@ def _if(
     return results[taken] if taken else [either(a, b, new) for a, b in pairs]
 
 
-def _is_plain(fact: Fact) -> bool:
+def _is_plain(fact: InferredValue) -> bool:
     """Whether it is a tensor, optional or not."""
     inner = fact.other.element if fact.other and fact.other.optional else fact.other
     return inner is None or inner.element is None
 
 
 def _loop(
-    frame: Frame, node: Node, initial: list[Fact], body: Graph, new: Placeholders
-) -> list[Fact]:
+    frame: Frame, node: Node, initial: list[InferredValue], body: Graph, new: Placeholders
+) -> list[InferredValue]:
     declared = [info.type for info in body.inputs[:2]] + [None, None]
     counters = [  # scalars by the standard, but often declared with one element
-        Fact(dtype, (1,) if found and found.shape == (1,) else ())
+        InferredValue(dtype, (1,) if found and found.shape == (1,) else ())
         for dtype, found in zip((DType.INT64, DType.BOOL), declared, strict=False)
     ]
     carried, outputs = _iterate(frame, node, body, counters, initial, [], 1, new)
@@ -89,8 +97,8 @@ def _loop(
 
 
 def _scan(
-    frame: Frame, node: Node, given: list[Fact], body: Graph, new: Placeholders
-) -> list[Fact]:
+    frame: Frame, node: Node, given: list[InferredValue], body: Graph, new: Placeholders
+) -> list[InferredValue]:
     scanned = node.get("num_scan_inputs")
     if not isinstance(scanned, int) or not 0 < scanned <= len(given):
         frame.enter(body, [], doubtful=True)
@@ -102,9 +110,9 @@ def _scan(
         if -len(dims) <= axis < len(dims):
             length = dims.pop(axis)
             lengths |= {length} if isinstance(length, int) else set()
-            slices.append(Fact(fact.dtype, tuple(dims)))
+            slices.append(InferredValue(fact.dtype, tuple(dims)))
         else:
-            slices.append(Fact(fact.dtype))
+            slices.append(InferredValue(fact.dtype))
     if len(lengths) > 1:
         text = f"scans inputs of the lengths {' and '.join(map(str, sorted(lengths)))}."
         frame.report(node, Complaint("error", "shape-mismatch", text, "Give them one length."))
@@ -120,23 +128,23 @@ def _axis(node: Node, name: str, index: int) -> int:
     return attribute.ints[index] if attribute and index < len(attribute.ints) else 0
 
 
-def _stacked(fact: Fact, length: Dim, axis: int) -> Fact:
+def _stacked(fact: InferredValue, length: Dim, axis: int) -> InferredValue:
     if fact.dims is None or not -len(fact.dims) - 1 <= axis <= len(fact.dims):
-        return Fact(fact.dtype)
+        return InferredValue(fact.dtype)
     axis %= len(fact.dims) + 1
-    return Fact(fact.dtype, (*fact.dims[:axis], length, *fact.dims[axis:]))
+    return InferredValue(fact.dtype, (*fact.dims[:axis], length, *fact.dims[axis:]))
 
 
 def _iterate(
     frame: Frame,
     node: Node,
     body: Graph,
-    before: list[Fact],
-    initial: list[Fact],
-    after: list[Fact],
+    before: list[InferredValue],
+    initial: list[InferredValue],
+    after: list[InferredValue],
     first_output: int,
     new: Placeholders,
-) -> tuple[list[Fact], list[Fact]]:
+) -> tuple[list[InferredValue], list[InferredValue]]:
     """The carried values as they are on any pass, and the body's further outputs."""
     carried = [fact._replace(elements=None) for fact in initial]
     trials = _MOST_TRIALS if frame.loops <= _MOST_NESTED_TRIALS else 0
@@ -148,7 +156,7 @@ def _iterate(
             break
         carried = widened
     else:
-        carried = [either(fact, Fact(fact.dtype), new) for fact in carried]
+        carried = [either(fact, InferredValue(fact.dtype), new) for fact in carried]
     results = frame.enter(body, [*before, *carried, *after], looping=True)
     for condition in results[:first_output]:
         if condition.dtype not in (DType.UNDEFINED, DType.BOOL):
@@ -169,7 +177,9 @@ def _iterate(
     return final, results[len(carried) :]
 
 
-def _widened(old: Fact, result: Fact, node: Node, new: Placeholders) -> Fact:
+def _widened(
+    old: InferredValue, result: InferredValue, node: Node, new: Placeholders
+) -> InferredValue:
     if old.dims is None or result.dims is None or len(old.dims) != len(result.dims):
         return either(old, result, new).owned_by(node.id) if old.is_typed else old
     varying = f"_u{node.id}_"
@@ -177,13 +187,15 @@ def _widened(old: Fact, result: Fact, node: Node, new: Placeholders) -> Fact:
         a if a == b or str(a).startswith(varying) else new()
         for a, b in zip(old.dims, result.dims, strict=True)
     ]
-    return Fact(old.dtype, tuple(dims)).owned_by(node.id)
+    return InferredValue(old.dtype, tuple(dims)).owned_by(node.id)
 
 
 def _sequence_map(
-    frame: Frame, node: Node, given: list[Fact], body: Graph, new: Placeholders
-) -> list[Fact]:
-    items = [type_fact(fact.other.element, new) if fact.other else fact for fact in given]
+    frame: Frame, node: Node, given: list[InferredValue], body: Graph, new: Placeholders
+) -> list[InferredValue]:
+    items = [from_type(fact.other.element, new) if fact.other else fact for fact in given]
     results = frame.enter(body, [item.owned_by(node.id) for item in items])
     kinds = [fact.to_type(lambda dim: dim if isinstance(dim, int) else None) for fact in results]
-    return [Fact(other=Type(sequence=ElementType(kind))) if kind else UNKNOWN for kind in kinds]
+    return [
+        InferredValue(other=Type(sequence=ElementType(kind))) if kind else UNKNOWN for kind in kinds
+    ]

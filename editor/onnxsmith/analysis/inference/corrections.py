@@ -8,12 +8,12 @@ import numpy as np
 
 from onnxsmith.analysis.conformance import dilated_same_axes
 from onnxsmith.analysis.inference import symbols
-from onnxsmith.analysis.inference.facts import ANY, Fact, Placeholders
 from onnxsmith.analysis.inference.symbols import Dim
+from onnxsmith.analysis.inference.values import ANY, InferredValue, Placeholders
 from onnxsmith.model import Node
 
 Dims = tuple[Dim, ...]
-Inputs = Sequence[Fact | None]
+Inputs = Sequence[InferredValue | None]
 
 BROADCASTING = frozenset(
     {"Add", "Sub", "Mul", "Div", "Mod", "Pow", "Max", "Min", "Sum", "Mean", "Where", "StringConcat"}
@@ -38,7 +38,7 @@ def broadcast_dims(node: Node, inputs: Inputs, new: Placeholders, *, exact: bool
     return tuple([_broadcast(set(sizes) - {1}, new, exact) for sizes in zip(*padded, strict=True)])
 
 
-def _requested(shape: Fact | None, new: Placeholders) -> Dims | None:
+def _requested(shape: InferredValue | None, new: Placeholders) -> Dims | None:
     length = shape and shape.static_dims
     if shape is None or not length or len(length) != 1 or length[0] > 64:
         return None
@@ -98,8 +98,8 @@ def misleads_symbolic_engine(node: Node, inputs: Inputs) -> bool:
 
 
 def without_guesses(
-    node: Node, inputs: Inputs, outputs: list[Fact], new: Placeholders
-) -> list[Fact]:
+    node: Node, inputs: Inputs, outputs: list[InferredValue], new: Placeholders
+) -> list[InferredValue]:
     """onnx's rule for Attention counts a symbolic size as zero."""
     if not node.is_op("Attention") or all(fact.static_dims is not None for fact in inputs if fact):
         return outputs
@@ -108,7 +108,7 @@ def without_guesses(
         dims = [new() if dim == 0 else dim for dim in fact.dims or ()]
         if dims and index == _ATTENTION_SCORES and node.input(_ATTENTION_PAST):
             dims[-1] = new()
-        mended.append(Fact(fact.dtype, tuple(dims)) if dims else fact)
+        mended.append(InferredValue(fact.dtype, tuple(dims)) if dims else fact)
     return mended
 
 

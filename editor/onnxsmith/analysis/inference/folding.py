@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 
 from onnxsmith.analysis.inference import symbols
-from onnxsmith.analysis.inference.facts import (
+from onnxsmith.analysis.inference.values import (
     ANY,
     FOLLOWED_DTYPES,
     MOST_ELEMENTS,
     SIZE_DTYPES,
     Element,
-    Fact,
+    InferredValue,
 )
 from onnxsmith.model import Array, DType, Node
 
-Inputs = Sequence[Fact | None]
+Inputs = Sequence[InferredValue | None]
 _KEEP_ELEMENTS = ("Identity", "Reshape", "Squeeze", "Unsqueeze", "Flatten")
 
 
@@ -25,7 +25,7 @@ class _UnknownError(Exception):
     """Something that the result depends on is not known."""
 
 
-def folded(node: Node, inputs: Inputs, output: Fact) -> Fact:
+def folded(node: Node, inputs: Inputs, output: InferredValue) -> InferredValue:
     """`output`, the first of a standard node, with its elements if they can be worked out."""
     dims = output.static_dims
     if dims is None or output.dtype not in FOLLOWED_DTYPES or math.prod(dims) > MOST_ELEMENTS:
@@ -67,7 +67,7 @@ class _Folder:
             raise _UnknownError
         return method()
 
-    def fact(self, slot: int) -> Fact:
+    def fact(self, slot: int) -> InferredValue:
         fact = self.inputs[slot]
         if fact is None:
             raise _UnknownError

@@ -7,10 +7,15 @@ from google.protobuf.message import DecodeError
 
 from onnxsmith.analysis.conformance import form_complaints, type_complaints, value_complaints
 from onnxsmith.analysis.inference import corrections, onnx_engine, symbols
-from onnxsmith.analysis.inference.facts import UNKNOWN, Fact, Placeholders, tensor_fact
+from onnxsmith.analysis.inference.contrib_equivalents import (
+    EQUIVALENT_OPSET,
+    equivalent_input,
+    equivalent_output,
+    standard_equivalent,
+)
 from onnxsmith.analysis.inference.folding import folded
-from onnxsmith.analysis.inference.misfits import misfit
-from onnxsmith.analysis.inference.twins import TWIN_OPSET, twin_input, twin_of, twin_output
+from onnxsmith.analysis.inference.shape_checks import shape_error
+from onnxsmith.analysis.inference.values import UNKNOWN, InferredValue, Placeholders, from_tensor
 from onnxsmith.analysis.operators import Operators
 from onnxsmith.analysis.problems import Complaint
 from onnxsmith.errors import Error
@@ -29,7 +34,7 @@ _STRICT |= {"Softmax", "LogSoftmax", "MaxPool", "AveragePool", "Constant", "ArgM
 
 
 class Answer(NamedTuple):
-    outputs: tuple[Fact, ...] = ()
+    outputs: tuple[InferredValue, ...] = ()
     complaints: tuple[Complaint, ...] = ()
     has_placeholders: bool = False
 
@@ -45,7 +50,7 @@ class NodeInference:
             _kept.clear()
 
     def answer(
-        self, node: Node, version: int, inputs: list[Fact | None], unbound: bool = False
+        self, node: Node, version: int, inputs: list[InferredValue | None], unbound: bool = False
     ) -> Answer:
         """`unbound` says that the node has attributes whose values are not known."""
         if node.op_type == "Constant" and not unbound and (fact := _constant(node)):
@@ -78,7 +83,9 @@ class NodeInference:
         own = set(form_complaints(node, schema))
         return [each for each in form_complaints(bound, schema) if each not in own]
 
-    def type_faults(self, node: Node, version: int, inputs: list[Fact | None]) -> list[Complaint]:
+    def type_faults(
+        self, node: Node, version: int, inputs: list[InferredValue | None]
+    ) -> list[Complaint]:
         """For the call of a function, whose outputs come from its body."""
         schema = self.operators.schema(node.domain, node.op_type, version)
         if schema is None or schema.origin != Origin.REGISTERED:
@@ -86,11 +93,11 @@ class NodeInference:
         return list(type_complaints(schema, list(map(_type_name, inputs))))
 
 
-def _constant(node: Node) -> Fact | None:
+def _constant(node: Node) -> InferredValue | None:
     if sparse := node.attributes and node.attributes[0].sparse_tensor:
-        return Fact(sparse.dtype, sparse.dims)
+        return InferredValue(sparse.dtype, sparse.dims)
     tensor = constant_tensor(node)
-    return tensor_fact(tensor) if tensor else None
+    return from_tensor(tensor) if tensor else None
 
 
 def _attribute_key(a: Attribute) -> object:
@@ -99,7 +106,7 @@ def _attribute_key(a: Attribute) -> object:
     return a.origin if a.pristine else a
 
 
-def _type_name(fact: Fact | None) -> str:
+def _type_name(fact: InferredValue | None) -> str:
     if fact is None:
         return ""
     return type_name(fact.other) if fact.other else tensor_name(fact.dtype)
@@ -112,7 +119,7 @@ class _Question:
         node: Node,
         schema: Schema,
         version: int,
-        inputs: list[Fact | None],
+        inputs: list[InferredValue | None],
     ) -> None:
         self.inference, self.exact, self.cautious = inference, inference.exact, inference.cautious
         self.node, self.schema, self.version, self.inputs = node, schema, version, inputs
@@ -151,17 +158,17 @@ class _Question:
         allowed = self.schema.allowed_types(slot)
         return self.dtypes.get(slot.type) or (tensor_dtype(allowed[0]) if len(allowed) == 1 else 0)
 
-    def _mended_inputs(self) -> list[Fact | None]:
+    def _mended_inputs(self) -> list[InferredValue | None]:
         """With the dtypes that the schema calls for, so that a wrong one stops no shapes."""
-        mended: list[Fact | None] = []
+        mended: list[InferredValue | None] = []
         for index, fact in enumerate(self.inputs):
             dtype = self._dtype(self.schema.input(index))
             if fact and dtype and fact.other is None and fact.dtype != dtype:
-                fact = Fact(dtype, fact.dims)
+                fact = InferredValue(dtype, fact.dims)
             mended.append(fact)
         return mended
 
-    def _from_engines(self, is_sound: bool) -> list[Fact]:
+    def _from_engines(self, is_sound: bool) -> list[InferredValue]:
         node, schema, inputs = self.node, self.schema, self._mended_inputs()
         outputs = [UNKNOWN] * len(node.outputs)
         try:
@@ -175,40 +182,44 @@ class _Question:
         broadcasts = node.op_type in corrections.BROADCASTING or node.op_type == "Expand"
         if self.is_standard and is_sound and broadcasts and schema.since_version >= 7:
             dims = corrections.broadcast_dims(node, inputs, self.new, exact=self.exact)
-            outputs[0] = Fact(outputs[0].dtype, dims)
-        elif schema.origin == Origin.RUNTIME and is_sound and (twin := twin_of(node)):
+            outputs[0] = InferredValue(outputs[0].dtype, dims)
+        elif (
+            schema.origin == Origin.RUNTIME
+            and is_sound
+            and (equivalent := standard_equivalent(node))
+        ):
             floats = [
-                fact and Fact(DType.FLOAT, twin_input(node, index, fact.dims))
-                for index, fact in enumerate(inputs[: len(twin.inputs)])
+                fact and InferredValue(DType.FLOAT, equivalent_input(node, index, fact.dims))
+                for index, fact in enumerate(inputs[: len(equivalent.inputs)])
             ]
-            dims = self.inference.answer(twin, TWIN_OPSET, floats).outputs[0].dims
-            outputs[0] = Fact(dims=twin_output(node, dims))
+            dims = self.inference.answer(equivalent, EQUIVALENT_OPSET, floats).outputs[0].dims
+            outputs[0] = InferredValue(dims=equivalent_output(node, dims))
         elif is_sound and (schema.domain, schema.name) == ("ai.onnx.ml", "ArrayFeatureExtractor"):
-            outputs[0] = Fact(dims=corrections.extracted_dims(inputs, self.new))
+            outputs[0] = InferredValue(dims=corrections.extracted_dims(inputs, self.new))
         elif self._needs_second_opinion(outputs, is_sound):
             from onnxsmith.analysis.inference import symbolic_engine
 
             second, seconded = symbolic_engine.infer(proto, self.version, inputs)
             if second and is_sound and self.is_standard and node.op_type == "Slice":
                 dims = corrections.sliced_dims(node, inputs, second[0].dims, self.new)
-                second[0] = Fact(second[0].dtype, dims)
+                second[0] = InferredValue(second[0].dtype, dims)
             outputs = [self._merged(a, b) for a, b in zip(outputs, second, strict=False)] or outputs
         if self.is_standard and is_sound:
             outputs = [self._undisputed(fact) for fact in outputs]
-            fault = misfit(node, schema.since_version, inputs, outputs[0])
+            fault = shape_error(node, schema.since_version, inputs, outputs[0])
             objection, seconded = fault or objection, seconded or bool(fault)
         if objection and not self.complaints and all(f is None or f.is_typed for f in inputs):
             self._object(objection, seconded)
         return outputs
 
-    def _undisputed(self, fact: Fact) -> Fact:
+    def _undisputed(self, fact: InferredValue) -> InferredValue:
         dims = fact.dims or ()
         if axes := set(corrections.disputed_axes(self.node, self.inputs, dims, exact=self.exact)):
             sizes = [self.new() if axis in axes else size for axis, size in enumerate(dims)]
-            return Fact(fact.dtype, tuple(sizes))
+            return InferredValue(fact.dtype, tuple(sizes))
         return fact
 
-    def _needs_second_opinion(self, outputs: list[Fact], is_sound: bool) -> bool:
+    def _needs_second_opinion(self, outputs: list[InferredValue], is_sound: bool) -> bool:
         if self.schema.origin == Origin.REGISTERED:
             return False
         if self.node.op_type == "QLinearReduceMean":  # it would give the input's shape
@@ -226,7 +237,7 @@ class _Question:
             for name, fact in zip(self.node.outputs, outputs, strict=True)
         )
 
-    def _merged(self, first: Fact, second: Fact) -> Fact:
+    def _merged(self, first: InferredValue, second: InferredValue) -> InferredValue:
         """onnx's answer, with its gaps filled from the other."""
         if first.other is not None:
             return first
@@ -234,9 +245,9 @@ class _Question:
         if first.dims and second.dims and len(first.dims) == len(second.dims):
             pairs = zip(first.dims, second.dims, strict=True)
             dims = tuple([b if symbols.has_placeholder(a) else a for a, b in pairs])
-        return Fact(first.dtype or second.dtype, dims)
+        return InferredValue(first.dtype or second.dtype, dims)
 
-    def _completed(self, index: int, fact: Fact) -> Fact:
+    def _completed(self, index: int, fact: InferredValue) -> InferredValue:
         if fact.other is not None:
             return fact
         dims, first = fact.dims, self.inputs[0] if self.inputs else None
@@ -248,8 +259,8 @@ class _Question:
             dims = next((f.dims for s, f in given if f and s.name == slot.rule.shape_like), None)
         dims = dims and tuple([dim if _is_usable(dim) else self.new() for dim in dims])
         if self.schema.origin == Origin.RUNTIME:
-            return Fact(self._runtime_dtype(slot, fact.dtype), dims)
-        return Fact(fact.dtype or self._dtype(slot), dims)
+            return InferredValue(self._runtime_dtype(slot, fact.dtype), dims)
+        return InferredValue(fact.dtype or self._dtype(slot), dims)
 
     def _runtime_dtype(self, slot: Slot | None, guess: int) -> int:
         """For onnxruntime's operators the library often guesses, so the schema comes first."""

@@ -6,8 +6,8 @@ from functools import lru_cache
 
 import onnx
 
-from onnxsmith.analysis.checks.official import cleaned
-from onnxsmith.analysis.inference.facts import UNKNOWN, Fact, Placeholders, type_fact
+from onnxsmith.analysis.checks.onnx_checker import cleaned
+from onnxsmith.analysis.inference.values import UNKNOWN, InferredValue, Placeholders, from_type
 from onnxsmith.formats.onnx.decode import Decoder
 from onnxsmith.formats.onnx.encode import serialize
 from onnxsmith.model import Node, Type
@@ -34,9 +34,9 @@ def infer(
     proto: onnx.NodeProto,
     schema: Schema,
     version: int,
-    inputs: Sequence[Fact | None],
+    inputs: Sequence[InferredValue | None],
     new: Placeholders,
-) -> tuple[list[Fact], str]:
+) -> tuple[list[InferredValue], str]:
     """The outputs, none if onnx cannot say, and what it objects to."""
     types, data = {}, {}
     for name, fact in zip(proto.input, inputs, strict=True):
@@ -60,13 +60,13 @@ def infer(
     except (onnx.defs.SchemaError, ValueError, RuntimeError, IndexError, MemoryError):
         return [], ""
     return [
-        type_fact(_type(found[name].SerializeToString()), new) if name in found else UNKNOWN
+        from_type(_type(found[name].SerializeToString()), new) if name in found else UNKNOWN
         for name in proto.output
     ], ""
 
 
 @lru_cache(4096)
-def _type_proto(fact: Fact) -> onnx.TypeProto:
+def _type_proto(fact: InferredValue) -> onnx.TypeProto:
     if fact.other is not None:
         return onnx.TypeProto.FromString(serialize(fact.other))
     if not fact.dtype and fact.dims is None:

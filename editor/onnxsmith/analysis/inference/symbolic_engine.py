@@ -9,8 +9,8 @@ import onnx
 import onnx_ir as ir
 import onnx_shape_inference as library
 
-from onnxsmith.analysis.inference.facts import ANY, UNKNOWN, Element, Fact
 from onnxsmith.analysis.inference.symbols import Dim
+from onnxsmith.analysis.inference.values import ANY, UNKNOWN, Element, InferredValue
 from onnxsmith.model import numpy_dtype
 
 logging.getLogger(library.__name__).setLevel(logging.ERROR)
@@ -18,8 +18,8 @@ library.registry.collect()
 
 
 def infer(
-    proto: onnx.NodeProto, version: int, inputs: Sequence[Fact | None]
-) -> tuple[list[Fact], bool]:
+    proto: onnx.NodeProto, version: int, inputs: Sequence[InferredValue | None]
+) -> tuple[list[InferredValue], bool]:
     """The outputs, none if the library cannot say, and whether it finds the node at fault."""
     function = library.registry.get(proto.domain, proto.op_type, version)
     if function is None:
@@ -41,7 +41,7 @@ def infer(
         return [], False
 
 
-def _value(context: library.ShapeInferenceContext, fact: Fact) -> ir.Value:
+def _value(context: library.ShapeInferenceContext, fact: InferredValue) -> ir.Value:
     value = ir.Value(name="input")
     if fact.dtype:
         value.dtype = ir.DataType(fact.dtype)
@@ -67,11 +67,11 @@ def _spelled(dim: int | ir.SymbolicDim) -> Dim:
     return int(text) if text.removeprefix("-").isdecimal() else text
 
 
-def _fact(value: ir.Value) -> Fact:
+def _fact(value: ir.Value) -> InferredValue:
     if value.type is not None and not isinstance(value.type, ir.TensorType):
         return UNKNOWN
     dims = None if value.shape is None else tuple(map(_spelled, value.shape.dims))
-    return Fact(int(value.dtype or 0), dims)
+    return InferredValue(int(value.dtype or 0), dims)
 
 
 @lru_cache(4096)

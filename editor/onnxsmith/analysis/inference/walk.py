@@ -1,4 +1,4 @@
-"""The walk over a model's graphs, which carries facts from each node to its readers."""
+"""The walk over a model's graphs, which carries values from each node to its readers."""
 
 from __future__ import annotations
 
@@ -8,21 +8,22 @@ from dataclasses import dataclass, field, replace
 from onnxsmith.analysis.inference import symbols
 from onnxsmith.analysis.inference.control_flow import infer_control_flow
 from onnxsmith.analysis.inference.declared import reconcile
-from onnxsmith.analysis.inference.facts import (
-    UNKNOWN,
-    Fact,
-    Placeholders,
-    declared_fact,
-    either,
-    tensor_fact,
-)
 from onnxsmith.analysis.inference.nodes import NodeInference
+from onnxsmith.analysis.inference.values import (
+    UNKNOWN,
+    InferredValue,
+    Placeholders,
+    either,
+    from_declared,
+    from_tensor,
+)
 from onnxsmith.analysis.operators import Operators
-from onnxsmith.analysis.problems import Complaint, Problem, quoted, within
+from onnxsmith.analysis.problems import Complaint, Problem
 from onnxsmith.model import Attribute, Function, Graph, Node, Scope, Scopes, Type, dtype_name
+from onnxsmith.model.descriptions import within
 from onnxsmith.model.graph import plain_domain
 from onnxsmith.model.order import sorted_nodes
-from onnxsmith.model.text import shown
+from onnxsmith.model.text import quoted, shown
 from onnxsmith.progress import advance
 
 _DEEPEST_CALL = 40
@@ -30,21 +31,21 @@ _MOST_CALLS = 20_000  # distinct ones; functions that call others twice multiply
 
 
 class Inference:
-    """The facts of every value of one model, and the problems met on the way."""
+    """The values of every value of one model, and the problems met on the way."""
 
     def __init__(self, scopes: Scopes, operators: Operators, nodes: NodeInference) -> None:
         self.scopes, self.operators, self.nodes = scopes, operators, nodes
-        self.facts: dict[int, dict[str, Fact]] = {}
+        self.inferred: dict[int, dict[str, InferredValue]] = {}
         self.aliases: dict[str, str] = {}
         self.problems: dict[tuple[object, ...], Problem] = {}
-        self.calls: dict[tuple[object, ...], list[Fact]] = {}
+        self.calls: dict[tuple[object, ...], list[InferredValue]] = {}
         self._orders: dict[int, Sequence[Node]] = {}
 
     def run(self) -> None:
         main = Frame(self, self.scopes.main)
         main.walk([])
         for scope in self.scopes:
-            if scope.id not in self.facts:  # a function that nothing calls, or a training graph
+            if scope.id not in self.inferred:  # a function that nothing calls, or a training graph
                 outer = None if scope.function else main
                 Frame(self, scope, outer, doubtful=True, attributes=None).walk([])
 
@@ -53,16 +54,16 @@ class Inference:
             self._orders[graph.id] = sorted_nodes(list(graph.nodes))
         return self._orders[graph.id]
 
-    def record(self, scope_id: int, values: dict[str, Fact]) -> None:
+    def record(self, scope_id: int, values: dict[str, InferredValue]) -> None:
         """A function's values are shown as they are in all of its calls."""
-        known = self.facts.setdefault(scope_id, values)
+        known = self.inferred.setdefault(scope_id, values)
         if known is not values:
             new = Placeholders()
-            self.facts[scope_id] = known | {
+            self.inferred[scope_id] = known | {
                 name: either(known.get(name, fact), fact, new) for name, fact in values.items()
             }
 
-    def shown_type(self, fact: Fact) -> Type | None:
+    def shown_type(self, fact: InferredValue) -> Type | None:
         aliases, formulas = self.aliases, not self.nodes.exact
         return fact.to_type(lambda dim: symbols.readable(dim, aliases, formulas=formulas))
 
@@ -83,7 +84,7 @@ class Frame:
     doubtful: bool = False  # it may never run, so shapes that do not fit prove nothing
     skipped: bool = False  # it cannot run with these shapes
     trial: bool = False  # nothing of this pass is kept
-    values: dict[str, Fact] = field(default_factory=dict)
+    values: dict[str, InferredValue] = field(default_factory=dict)
 
     @property
     def versions(self) -> Mapping[str, int]:
@@ -92,13 +93,13 @@ class Frame:
     def enter(
         self,
         graph: Graph,
-        given: Sequence[Fact],
+        given: Sequence[InferredValue],
         *,
         doubtful: bool = False,
         skipped: bool = False,
         trial: bool = False,
         looping: bool = False,
-    ) -> list[Fact]:
+    ) -> list[InferredValue]:
         """Walk a subgraph, and return its outputs."""
         inner = replace(
             self,
@@ -112,7 +113,7 @@ class Frame:
         )
         return inner.walk(given)
 
-    def walk(self, given: Sequence[Fact]) -> list[Fact]:
+    def walk(self, given: Sequence[InferredValue]) -> list[InferredValue]:
         inference, graph, values = self.inference, self.scope.graph, self.values
         declared: dict[str, list[Type]] = {}
         for info in (*graph.outputs, *graph.value_info):
@@ -144,19 +145,19 @@ class Frame:
             inference.record(graph.id, values)
         return results
 
-    def look_up(self, name: str) -> Fact:
+    def look_up(self, name: str) -> InferredValue:
         """A value of this graph or of one around it, which this one then lists too."""
         fact = self.values.get(name)
         if fact is None and self.outer is not None:
             fact = self.values[name] = self.outer.look_up(name)
         return fact or UNKNOWN
 
-    def _start(self, graph: Graph, given: Sequence[Fact]) -> None:
+    def _start(self, graph: Graph, given: Sequence[InferredValue]) -> None:
         values = self.values
         for tensor in graph.initializers:
-            values[tensor.name] = tensor_fact(tensor)
+            values[tensor.name] = from_tensor(tensor)
         for sparse in graph.sparse_initializers:
-            values[sparse.name] = Fact(sparse.dtype, sparse.dims)
+            values[sparse.name] = InferredValue(sparse.dtype, sparse.dims)
         for index, info in enumerate(graph.inputs):
             name, owner = info.name, f"{graph.id}i{index}"
             default = values.get(name)
@@ -169,7 +170,7 @@ class Frame:
                     self._report_stale(name, fact, info.type, "wrong", None)
                 overridable = default and self.scope.model.ir_version >= 4
                 if overridable and self.inference.nodes.exact:
-                    fact = declared_fact(info.type, Placeholders()).owned_by(owner)
+                    fact = from_declared(info.type, Placeholders()).owned_by(owner)
                 else:
                     fact = verdict.fact.owned_by(owner)
             values[name] = fact
@@ -178,11 +179,11 @@ class Frame:
     def _settled(
         self,
         name: str,
-        fact: Fact,
+        fact: InferredValue,
         declared: dict[str, list[Type]],
         owner: str,
         node: Node | None = None,
-    ) -> Fact:
+    ) -> InferredValue:
         for stored in declared[name]:
             verdict = reconcile(fact, stored)
             if verdict.clash:
@@ -194,8 +195,8 @@ class Frame:
         return fact
 
     def _infer(
-        self, node: Node, versions: Mapping[str, int], inputs: list[Fact | None]
-    ) -> Sequence[Fact]:
+        self, node: Node, versions: Mapping[str, int], inputs: list[InferredValue | None]
+    ) -> Sequence[InferredValue]:
         bound, has_graphs, unbound = node, False, False
         for attribute in node.attributes:
             if attribute.ref_attr_name and bound is node:
@@ -226,7 +227,7 @@ class Frame:
         return self._owned(answer.outputs, node) if answer.has_placeholders else answer.outputs
 
     @staticmethod
-    def _owned(outputs: Sequence[Fact], node: Node) -> list[Fact]:
+    def _owned(outputs: Sequence[InferredValue], node: Node) -> list[InferredValue]:
         return [fact.owned_by(node.id) for fact in outputs]
 
     def _bound(self, node: Node) -> Node:
@@ -239,7 +240,9 @@ class Frame:
                 attributes.append(replace(given[attribute.ref_attr_name], name=attribute.name))
         return replace(node, attributes=tuple(attributes))
 
-    def _call(self, node: Node, function: Function, inputs: list[Fact | None]) -> list[Fact]:
+    def _call(
+        self, node: Node, function: Function, inputs: list[InferredValue | None]
+    ) -> list[InferredValue]:
         calls = self.inference.calls
         key = (function.id, tuple(inputs), node.attributes, self.doubtful, self.skipped, self.trial)
         if key not in calls:
@@ -277,12 +280,14 @@ class Frame:
             key = (node.id, complaint.kind, complaint.text)
             self.inference.problems.setdefault(key, complaint.about(self.scope, node))
 
-    def report_dtypes(self, node: Node, what: str, a: Fact, a_is: str, b: Fact, b_is: str) -> None:
+    def report_dtypes(
+        self, node: Node, what: str, a: InferredValue, a_is: str, b: InferredValue, b_is: str
+    ) -> None:
         text = f"gets {what} as {dtype_name(a.dtype)} {a_is} and as {dtype_name(b.dtype)} {b_is}."
         self.report(node, Complaint("error", "type-mismatch", text, "Cast one to match the other."))
 
     def _report_stale(
-        self, name: str, fact: Fact, stored: Type, clash: str, node: Node | None
+        self, name: str, fact: InferredValue, stored: Type, clash: str, node: Node | None
     ) -> None:
         if self.trial or (self.skipped and fact.dtype == stored.dtype):
             return

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from onnxsmith.analysis.problems import quoted
 from onnxsmith.errors import Error
 from onnxsmith.model import Edit, GraphEdit, Node, Type, ValueInfo, dtype_name
+from onnxsmith.model.text import quoted
 from onnxsmith.transforms.rewriting.batch import Batch, Sequencer
 from onnxsmith.transforms.rewriting.values import find_input
 

@@ -2,9 +2,8 @@
 
 from typing import Annotated
 
-from onnxsmith.analysis.problems import listed
 from onnxsmith.model import dtype_name
-from onnxsmith.model.text import counted
+from onnxsmith.model.text import counted, listed
 from onnxsmith.transforms import Option, Report
 from onnxsmith.transforms.converting.retyping import Retyping, fits
 from onnxsmith.transforms.report import counts_text

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Annotated
 
-from onnxsmith.analysis.problems import listed, quoted, scope_text
 from onnxsmith.errors import Error
 from onnxsmith.model import Edit, Scope, Scopes
-from onnxsmith.model.text import counted
+from onnxsmith.model.descriptions import scope_text
+from onnxsmith.model.text import counted, listed, quoted
 from onnxsmith.transforms import Option, Report, Role, ScopeRef, transform
 from onnxsmith.transforms.cutting.border_types import interface_types
 from onnxsmith.transforms.cutting.region import Region, outputs_after, region_between, results_of

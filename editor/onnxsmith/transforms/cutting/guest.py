@@ -4,7 +4,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
-from onnxsmith.analysis.problems import domain_text, quoted
 from onnxsmith.errors import Error
 from onnxsmith.formats import open_model
 from onnxsmith.formats.onnx.data_plan import is_absent
@@ -21,6 +20,7 @@ from onnxsmith.model import (
     Scopes,
     Tensor,
 )
+from onnxsmith.model.descriptions import domain_text
 from onnxsmith.model.graph import plain_domain
 from onnxsmith.model.record import new_id
 from onnxsmith.model.rewrite import (
@@ -29,6 +29,7 @@ from onnxsmith.model.rewrite import (
     map_tensors,
 )
 from onnxsmith.model.tensor import EXTERNAL
+from onnxsmith.model.text import quoted
 from onnxsmith.schemas.stored import metadata_with, registered_schemas, registered_table
 from onnxsmith.transforms import Option, Role
 from onnxsmith.transforms.opsets.convert_opset import convert_opset

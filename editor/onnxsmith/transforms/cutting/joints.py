@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from onnxsmith.analysis.problems import listed, quoted
 from onnxsmith.errors import Error
 from onnxsmith.model import Model, Scopes, Type
 from onnxsmith.model.scope import required_inputs
+from onnxsmith.model.text import listed, quoted
 from onnxsmith.transforms.cutting.border_types import border_types, misfit
 
 

@@ -3,11 +3,10 @@
 from collections.abc import Mapping
 from typing import Annotated
 
-from onnxsmith.analysis.problems import quoted
 from onnxsmith.model import Edit, Graph, Model
 from onnxsmith.model.record import lookup
 from onnxsmith.model.scope import required_inputs
-from onnxsmith.model.text import counted
+from onnxsmith.model.text import counted, quoted
 from onnxsmith.schemas.stored import METADATA_KEY
 from onnxsmith.transforms import Option, Report, transform
 from onnxsmith.transforms.cutting.guest import OtherModel, admit, convert, guest_from, opened

@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from onnxsmith.analysis.problems import listed
 from onnxsmith.errors import Error
 from onnxsmith.model import Chunked, Edit, Graph, GraphEdit, Model, Node, Scope, Scopes, ValueInfo
 from onnxsmith.model.order import depends_on
 from onnxsmith.model.rewrite import fresh_graph, nested_graphs
-from onnxsmith.model.text import counted
+from onnxsmith.model.text import counted, listed
 from onnxsmith.transforms import Report, ScopeRef, Selection, transform
 from onnxsmith.transforms.cutting.border_types import misfit, shown_types
 from onnxsmith.transforms.cutting.guest import OtherModel, admit, convert, guest_from, opened

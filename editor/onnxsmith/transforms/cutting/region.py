@@ -3,9 +3,9 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from onnxsmith.analysis.problems import listed
 from onnxsmith.errors import Error
 from onnxsmith.model import Node, Scope
+from onnxsmith.model.text import listed
 from onnxsmith.transforms.rewriting.values import downstream
 
 

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from onnxsmith.analysis.problems import listed, quoted
 from onnxsmith.model import Attribute, Chunked, Edit, Function, Node, Scope, Scopes, Type, ValueInfo
 from onnxsmith.model.graph import Annotation, opset_version
 from onnxsmith.model.record import new_id
 from onnxsmith.model.rewrite import changed, each
+from onnxsmith.model.text import listed, quoted
 from onnxsmith.transforms.cutting.region import Region
 from onnxsmith.transforms.rewriting.calls import called_functions, remove_uncalled, resolved
 from onnxsmith.transforms.rewriting.values import trained_names

@@ -1,7 +1,7 @@
 """Two graphs made one: the names that must give way, and the wires between them."""
 
-from onnxsmith.analysis.problems import quoted
 from onnxsmith.model import Edit, Graph, GraphEdit, Model, Node, Scope, Tensor, ValueInfo
+from onnxsmith.model.text import quoted
 from onnxsmith.schemas.schema import is_standard
 from onnxsmith.transforms import Report
 from onnxsmith.transforms.cutting.joints import Joint

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Annotated, Any
 
-from onnxsmith.analysis.conformance import suggestion
 from onnxsmith.errors import Error
 from onnxsmith.model import Attribute, DType, Edit, Graph, GraphEdit, Kind, Node, Tensor
 from onnxsmith.model.literals import parse_tensor
+from onnxsmith.model.text import suggestion
 from onnxsmith.schemas.catalogue import available_schemas, find_schema
 from onnxsmith.schemas.schema import Arity, Origin, Schema, Slot, is_standard
 from onnxsmith.transforms import Option, Report, Role, ScopeRef, transform

@@ -4,14 +4,13 @@ from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 from typing import Annotated
 
-from onnxsmith.analysis.problems import listed, quoted
 from onnxsmith.errors import Error
 from onnxsmith.formats.onnx.external import ExternalFiles, leaves_folder
 from onnxsmith.model import Edit, Tensor
 from onnxsmith.model.record import with_entry
 from onnxsmith.model.rewrite import all_tensors, map_tensors
 from onnxsmith.model.storage import Span, Unavailable
-from onnxsmith.model.text import byte_size, counted
+from onnxsmith.model.text import byte_size, counted, listed, quoted
 from onnxsmith.transforms import Option, Report, transform
 
 

@@ -1,8 +1,8 @@
 """Opset imports that nodes need and their model or function lacks."""
 
 from onnxsmith.analysis.operators import MissingImport, Operators
-from onnxsmith.analysis.problems import domain_text, within
 from onnxsmith.model import Edit, Scopes
+from onnxsmith.model.descriptions import domain_text, within
 from onnxsmith.model.text import counted
 from onnxsmith.transforms import Report, transform
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from onnxsmith.analysis.checks.wiring import Wiring, hiding_names, repeated, wirings_of
-from onnxsmith.analysis.problems import quoted, within
 from onnxsmith.model import Edit, GraphEdit, Node, Scopes, Tensor
+from onnxsmith.model.descriptions import within
 from onnxsmith.model.rewrite import renamed_node
-from onnxsmith.model.text import counted
+from onnxsmith.model.text import counted, quoted
 from onnxsmith.transforms import Report, transform
 
 

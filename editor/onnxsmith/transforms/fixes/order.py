@@ -1,7 +1,7 @@
 """Topological order."""
 
-from onnxsmith.analysis.problems import scope_text
 from onnxsmith.model import Edit, Node
+from onnxsmith.model.descriptions import scope_text
 from onnxsmith.model.order import sorted_nodes
 from onnxsmith.model.text import counted
 from onnxsmith.transforms import Report, transform

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from onnxsmith.analysis.problems import quoted
 from onnxsmith.builder.opsets import lowest_ir_version
 from onnxsmith.model import DType, Edit, Function, Type, ValueInfo, dtype_name
 from onnxsmith.model.rewrite import all_tensors
+from onnxsmith.model.text import quoted
 from onnxsmith.transforms.rewriting.refusal import named
 
 IR_WITH_FUNCTION_TYPES = 10  # from here on, a function has `value_info`

@@ -3,12 +3,11 @@
 from dataclasses import replace
 from typing import Annotated
 
-from onnxsmith.analysis.conformance import suggestion
 from onnxsmith.errors import Error
 from onnxsmith.model import Edit, GraphEdit, Node
 from onnxsmith.model.graph import plain_domain
 from onnxsmith.model.refs import scope_ref
-from onnxsmith.model.text import counted
+from onnxsmith.model.text import counted, suggestion
 from onnxsmith.schemas.catalogue import available_schemas, schema_for
 from onnxsmith.transforms import NodeRef, Option, Report, Role, transform
 from onnxsmith.transforms.editing.naming import rename, require_free

@@ -8,10 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from onnxsmith.analysis.problems import quoted
 from onnxsmith.errors import Error, describe_os_error
 from onnxsmith.formats.content import head_text, read_head, read_json_bytes, text_of
-from onnxsmith.model.text import encode_text
+from onnxsmith.model.text import encode_text, quoted
 from onnxsmith.transforms import Step, find_transform
 
 FORMAT = "onnxsmith-recipe"

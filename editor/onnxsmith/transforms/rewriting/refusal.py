@@ -4,10 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 
 from onnxsmith.analysis.findings import analyse
-from onnxsmith.analysis.problems import Problem, quoted, within
+from onnxsmith.analysis.problems import Problem
 from onnxsmith.errors import Error
 from onnxsmith.model import Edit, Node, Scope
+from onnxsmith.model.descriptions import within
 from onnxsmith.model.order import sorted_nodes
+from onnxsmith.model.text import quoted
 
 _MOST_REASONS = 12
 

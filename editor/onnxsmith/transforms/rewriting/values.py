@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from typing import Annotated
 
-from onnxsmith.analysis.problems import listed, quoted
 from onnxsmith.errors import Error
 from onnxsmith.model import Edit, GraphEdit, Node, Scope, Tensor, ValueInfo
 from onnxsmith.model.scope import required_inputs
 from onnxsmith.model.storage import same_content
+from onnxsmith.model.text import listed, quoted
 from onnxsmith.transforms import Option, Role
 
 InputName = Annotated[str, Option("Input", "By default the model’s only input.", Role.INPUT)]

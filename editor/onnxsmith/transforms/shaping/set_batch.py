@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from typing import Annotated
 
-from onnxsmith.analysis.problems import quoted
 from onnxsmith.errors import Error
 from onnxsmith.model import Edit, Model, Scope, Size
 from onnxsmith.model.literals import parse_shape
-from onnxsmith.model.text import counted
+from onnxsmith.model.text import counted, quoted
 from onnxsmith.progress import advance
 from onnxsmith.transforms import Option, Report, Role, transform
 from onnxsmith.transforms.rewriting.refusal import refusal, refuse_new_errors, refuse_tangles

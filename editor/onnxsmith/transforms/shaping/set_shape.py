@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Annotated
 
-from onnxsmith.analysis.problems import listed, quoted
 from onnxsmith.analysis.running import complete_inputs
 from onnxsmith.analysis.running.dimensions import Dimensions
 from onnxsmith.errors import Error
 from onnxsmith.model import Edit, Model, Scope, Size, Sizes
 from onnxsmith.model.literals import parse_shape, sizes_text
+from onnxsmith.model.text import listed, quoted
 from onnxsmith.model.types import is_fixed
 from onnxsmith.transforms import Option, Report, transform
 from onnxsmith.transforms.rewriting.recorded_shapes import inner_shape

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import TypeVar
 
-from onnxsmith.analysis.holders import Holders
+from onnxsmith.analysis.owners import Owners
 from onnxsmith.analysis.problems import Problem
 from onnxsmith.model import Model, Scopes
 from onnxsmith.ui.document import Badge, Overlay
@@ -45,9 +45,9 @@ def marks_of(model: Model, problems: Sequence[Problem]) -> Marks:
         if problem.scope in scopes and problem.scope != model.graph.id:
             by_scope.setdefault(problem.scope, []).append(problem)
     if by_scope:
-        holders = Holders(scopes)
+        owners = Owners(scopes)
         for scope_id, inside in by_scope.items():
-            for node_id in holders.around(scope_id):
+            for node_id in owners.around(scope_id):
                 marks.nodes.setdefault(node_id, []).extend(inside[: _MOST_IN_A_TIP + 1])
     return marks
 

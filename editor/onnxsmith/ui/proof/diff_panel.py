@@ -4,7 +4,7 @@ from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QLineEdit
 
 from onnxsmith.analysis.diff import Difference, diff_models, summary_of
-from onnxsmith.analysis.holders import Holders
+from onnxsmith.analysis.owners import Owners
 from onnxsmith.ui.document import Badge, Overlay
 from onnxsmith.ui.proof.pair_panel import PairPanel
 from onnxsmith.ui.proof.panel import tint
@@ -76,9 +76,9 @@ class DiffPanel(PairPanel):
                     for reader in scopes[site.graph].consumers(site.value):
                         tints.setdefault(reader.id, tint("warning", 0.6))
             graphs.add(site.graph)
-        holders = Holders(scopes)
+        owners = Owners(scopes)
         for graph_id in graphs:
-            for node in holders.around(graph_id):
+            for node in owners.around(graph_id):
                 tints.setdefault(node, tint("warning", 0.2))
         return Overlay(
             tints,

@@ -6,7 +6,7 @@ from pathlib import Path
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QComboBox, QPushButton
 
-from onnxsmith.analysis.holders import Holders
+from onnxsmith.analysis.owners import Owners
 from onnxsmith.analysis.profiling import Cost, Profile, profile_run
 from onnxsmith.analysis.profiling.costs import FIGURES, TITLES, figure_text, write_csv
 from onnxsmith.ui.dialogs.prompts import ask_save_path
@@ -104,7 +104,7 @@ class ProfilePanel(ProofPanel):
     def overlay(self) -> Overlay:
         name, profile = FIGURES[self.colour_by.currentIndex()], self.task().result
         own = {cost.nodes[0]: _figure(cost, name) for cost in (profile.nodes if profile else ())}
-        whole, figures = sum(own.values()), Holders(self.main.document.scopes).with_inner(own)
+        whole, figures = sum(own.values()), Owners(self.main.document.scopes).with_inner(own)
         largest = max(figures.values(), default=0)
         shares = {node: figure / whole for node, figure in figures.items() if figure}
         what = TITLES[name].lower()

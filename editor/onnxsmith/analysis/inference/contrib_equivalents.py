@@ -6,7 +6,7 @@ from onnxsmith.analysis.inference.corrections import Dims
 from onnxsmith.model import Node
 from onnxsmith.schemas.standard import standard_schemas
 
-TWIN_OPSET = 21
+EQUIVALENT_OPSET = 21
 
 _SHAPE_KEEPING = (
     {"LayerNormalization", "MeanVarianceNormalization", "QuantizeLinear", "DequantizeLinear"}
@@ -14,7 +14,7 @@ _SHAPE_KEEPING = (
     | {"MemcpyFromHost", "MemcpyToHost", "BiasDropout", "BiasSoftmax", "Inverse", "Trilu"}
 )
 # The standard operator, and how many of the inputs it takes.
-_TWINS = {
+_EQUIVALENTS = {
     "FusedConv": ("Conv", 2),
     "FusedGemm": ("Gemm", 2),
     "GemmFloat8": ("Gemm", 2),
@@ -29,11 +29,11 @@ _TWINS = {
 }
 
 
-def twin_of(node: Node) -> Node | None:
+def standard_equivalent(node: Node) -> Node | None:
     """A standard node whose output has the shape of this node's first."""
-    if node.op_type not in _TWINS or node.domain not in ("", "ai.onnx", "com.microsoft"):
+    if node.op_type not in _EQUIVALENTS or node.domain not in ("", "ai.onnx", "com.microsoft"):
         return None
-    op_type, count = _TWINS[node.op_type]
+    op_type, count = _EQUIVALENTS[node.op_type]
     schema = standard_schemas()["", op_type][-1]
     attributes = tuple(each for each in node.attributes if schema.attribute(each.name))
     return replace(
@@ -46,8 +46,8 @@ def twin_of(node: Node) -> Node | None:
     )
 
 
-def twin_input(node: Node, index: int, dims: Dims | None) -> Dims | None:
-    """An input's axes in the order that the twin takes."""
+def equivalent_input(node: Node, index: int, dims: Dims | None) -> Dims | None:
+    """An input's axes in the order that the equivalent takes."""
     if dims is None or len(dims) < 2:
         return dims
     if node.get("channels_last"):
@@ -60,6 +60,6 @@ def twin_input(node: Node, index: int, dims: Dims | None) -> Dims | None:
     return dims
 
 
-def twin_output(node: Node, dims: Dims | None) -> Dims | None:
-    """The twin's result in the order that the node gives."""
+def equivalent_output(node: Node, dims: Dims | None) -> Dims | None:
+    """The equivalent's result in the order that the node gives."""
     return (dims[0], *dims[2:], *dims[1:2]) if dims and node.get("channels_last") else dims

@@ -11,11 +11,12 @@ import onnx
 from onnx.onnx_cpp2py_export import checker
 
 from onnxsmith.analysis.operators import Operators
-from onnxsmith.analysis.problems import Problem, node_text, quoted, within
+from onnxsmith.analysis.problems import Problem
 from onnxsmith.formats.onnx.encode import serialize
 from onnxsmith.model import Scope, Scopes, SparseTensor, Tensor
+from onnxsmith.model.descriptions import node_text, within
 from onnxsmith.model.record import Record
-from onnxsmith.model.text import shown
+from onnxsmith.model.text import quoted, shown
 
 # Warnings that the checker takes for errors, and would stop at.
 _STOPS = {"shapeless-input", "shapeless-output", "runtime-operator", "deprecated-operator"}

@@ -22,7 +22,7 @@ SIZE_DTYPES = frozenset({DType.INT64, DType.INT32, DType.BOOL})
 FOLLOWED_DTYPES = SIZE_DTYPES | {DType.FLOAT, DType.DOUBLE}
 
 
-class Fact(NamedTuple):
+class InferredValue(NamedTuple):
     """A tensor has `dtype` and `dims`; any other kind of value has `other`."""
 
     dtype: int = DType.UNDEFINED
@@ -52,16 +52,16 @@ class Fact(NamedTuple):
         yield from self.dims or ()
         yield from self.elements or ()
 
-    def respelled(self, spell: Callable[[str], str]) -> Fact:
+    def respelled(self, spell: Callable[[str], str]) -> InferredValue:
         dims, elements = self.dims, self.elements
-        return Fact(
+        return InferredValue(
             self.dtype,
             dims and tuple([spell(each) if isinstance(each, str) else each for each in dims]),
             elements and tuple([spell(e) if isinstance(e, str) else e for e in elements]),
             self.other,
         )
 
-    def owned_by(self, owner: int | str) -> Fact:
+    def owned_by(self, owner: int | str) -> InferredValue:
         """The fact with each placeholder turned into a size of its own."""
         return self.respelled(lambda dim: symbols.filled(dim, owner))
 
@@ -79,7 +79,7 @@ def _tensor_type(dtype: int, shape: Sizes | None) -> Type:
     return Type.of(dtype, shape)
 
 
-UNKNOWN = Fact()
+UNKNOWN = InferredValue()
 
 
 class Placeholders:
@@ -98,42 +98,42 @@ def matters(tensor: Tensor) -> bool:
     return tensor.dtype in FOLLOWED_DTYPES and tensor.size <= limit
 
 
-def tensor_fact(tensor: Tensor) -> Fact:
+def from_tensor(tensor: Tensor) -> InferredValue:
     data = tensor.data if matters(tensor) else None
-    return _stored_fact(tensor.dtype, tensor.dims, data if isinstance(data, bytes) else None)
+    return _from_stored(tensor.dtype, tensor.dims, data if isinstance(data, bytes) else None)
 
 
 @lru_cache(4096)
-def _stored_fact(dtype: int, dims: tuple[int, ...], data: bytes | None) -> Fact:
+def _from_stored(dtype: int, dims: tuple[int, ...], data: bytes | None) -> InferredValue:
     """Large models repeat a few constants thousands of times."""
     tensor = Tensor("", dtype, dims, data)
     if any(dim < 0 for dim in tensor.dims):
-        return Fact(tensor.dtype)
+        return InferredValue(tensor.dtype)
     elements = None
     if matters(tensor) and not tensor.fault():
         flat = tensor.flat()
         elements = tuple((flat.astype(int) if tensor.dtype == DType.BOOL else flat).tolist())
-    return Fact(tensor.dtype, tensor.dims, elements)
+    return InferredValue(tensor.dtype, tensor.dims, elements)
 
 
-def type_fact(found: Type | None, new: Placeholders) -> Fact:
+def from_type(found: Type | None, new: Placeholders) -> InferredValue:
     """A type whose symbols are spelled as inference spells them."""
     if found is None:
         return UNKNOWN
     if not (found.tensor or found.sparse_tensor):
-        return Fact(other=found) if found.element or found.opaque else UNKNOWN
+        return InferredValue(other=found) if found.element or found.opaque else UNKNOWN
     shape = found.shape
     if shape is None:
-        return Fact(found.dtype)
+        return InferredValue(found.dtype)
     dims = [
         new() if size is None or (isinstance(size, int) and size < 0) else size for size in shape
     ]
-    return Fact(found.dtype, tuple(dims))
+    return InferredValue(found.dtype, tuple(dims))
 
 
-def declared_fact(declared: Type | None, new: Placeholders) -> Fact:
+def from_declared(declared: Type | None, new: Placeholders) -> InferredValue:
     """A type as a model stores it."""
-    return type_fact(declared and _respelled_type(declared, symbols.encoded), new)
+    return from_type(declared and _respelled_type(declared, symbols.encoded), new)
 
 
 def _respelled_type(old: Type, spell: Callable[[Size], Size]) -> Type:
@@ -149,19 +149,21 @@ def _respelled_type(old: Type, spell: Callable[[Size], Size]) -> Type:
     )
 
 
-def either(a: Fact, b: Fact, new: Placeholders) -> Fact:
+def either(a: InferredValue, b: InferredValue, new: Placeholders) -> InferredValue:
     """What holds of a value that may be one or the other."""
     if a == b:
         return a
     if a.other is not None and b.other is not None:
-        return Fact(other=_either_type(a.other, b.other))
+        return InferredValue(other=_either_type(a.other, b.other))
     if a.other is not None or b.other is not None:
         # Where the other is a tensor, this is an optional that a loop unwraps.
-        return Fact(other=_shapeless(a.other or b.other or Type()))
+        return InferredValue(other=_shapeless(a.other or b.other or Type()))
     dtype = a.dtype or b.dtype
     if a.dims is None or b.dims is None or len(a.dims) != len(b.dims):
-        return Fact(dtype)
-    return Fact(dtype, tuple([x if x == y else new() for x, y in zip(a.dims, b.dims, strict=True)]))
+        return InferredValue(dtype)
+    return InferredValue(
+        dtype, tuple([x if x == y else new() for x, y in zip(a.dims, b.dims, strict=True)])
+    )
 
 
 def _either_type(a: Type, b: Type) -> Type:

@@ -4,26 +4,28 @@ import math
 from collections.abc import Callable, Iterator
 
 from onnxsmith.analysis.inference.corrections import Dims, Inputs
-from onnxsmith.analysis.inference.facts import Fact
 from onnxsmith.analysis.inference.symbols import Dim
+from onnxsmith.analysis.inference.values import InferredValue
 from onnxsmith.model import Node
 
 _GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 
 
-def misfit(node: Node, since_version: int, inputs: Inputs, output: Fact) -> str:
+def shape_error(node: Node, since_version: int, inputs: Inputs, output: InferredValue) -> str:
     """The first fault of a standard node that keeps to its schema, or nothing."""
     rule = _RULES.get(node.op_type)
     return next(rule(_Given(node, since_version, inputs, output)), "") if rule else ""
 
 
 class _Given:
-    def __init__(self, node: Node, since_version: int, inputs: Inputs, output: Fact) -> None:
+    def __init__(
+        self, node: Node, since_version: int, inputs: Inputs, output: InferredValue
+    ) -> None:
         self.node, self.since_version, self.inputs = node, since_version, inputs
         self.output = output
 
-    def fact(self, slot: int) -> Fact:
-        return (self.inputs[slot] if slot < len(self.inputs) else None) or Fact()
+    def fact(self, slot: int) -> InferredValue:
+        return (self.inputs[slot] if slot < len(self.inputs) else None) or InferredValue()
 
     def dims(self, slot: int) -> Dims | None:
         return self.fact(slot).dims
