@@ -13,11 +13,11 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxruntime
 from real_models import real_model
 
 import onnxsmith
 from onnxsmith.analysis.running.randomness import random_nodes
+from onnxsmith.runtime_library import onnxruntime
 
 LENGTHS = (21, 47)
 

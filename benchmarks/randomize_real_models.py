@@ -14,8 +14,9 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxruntime
 from real_models import SOURCES, TITLES, real_model
+
+from onnxsmith.runtime_library import onnxruntime
 
 WINDOW = 4  # neighbouring float32 values that are looked for together
 SAMPLES = 8  # windows from each tensor

@@ -12,11 +12,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from statistics import median
 
-import onnxruntime
 from PySide6.QtCore import QEventLoop, Qt
 from PySide6.QtTest import QTest
 from real_models import real_model
 
+from onnxsmith.runtime_library import onnxruntime
 from onnxsmith.ui.application import start_application
 from onnxsmith.ui.proof.state import Proof
 from onnxsmith.ui.window import Window

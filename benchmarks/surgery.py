@@ -13,12 +13,12 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxruntime
 from real_models import SOURCES, TITLES, real_model
 
 import onnxsmith
 from onnxsmith import Model
 from onnxsmith.model import Scopes
+from onnxsmith.runtime_library import onnxruntime
 
 RAISED_OPSET = 21
 MOST_MINILM_NODES = 466  # what onnxslim reaches

@@ -4,14 +4,19 @@ import json
 from pathlib import Path
 
 import onnx.defs
-from onnxruntime.capi._pybind_state import get_all_operator_schema
+
+from onnxsmith.runtime_library import onnxruntime
 
 TARGET = Path(__file__).parents[1] / "resources" / "input-names.json"
 
 
 def input_names():
     """Domain, operator, and the input names from each version at which they change."""
-    contributed = [each for each in get_all_operator_schema() if each.domain == "com.microsoft"]
+    contributed = [
+        each
+        for each in onnxruntime.capi._pybind_state.get_all_operator_schema()
+        if each.domain == "com.microsoft"
+    ]
     standard = [
         each
         for each in onnx.defs.get_all_schemas_with_history()

@@ -5,6 +5,7 @@ import os
 
 import pytest
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # tests import onnxruntime themselves
 os.environ["QT_QPA_PLATFORM"] = os.environ.get("ONNXSMITH_TEST_PLATFORM", "offscreen")
 
 

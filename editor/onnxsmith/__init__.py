@@ -10,6 +10,7 @@ Every transform is a function here. Reports go to the logger `onnxsmith`.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from onnxsmith import injected
 from onnxsmith.errors import Error
 from onnxsmith.version import __version__
 
@@ -169,6 +170,15 @@ _HOMES = {
     **dict.fromkeys(("check", "export_schemas", "register_with_onnx"), "onnxsmith.api.checking"),
     **dict.fromkeys(("compare", "diff", "profile", "run"), "onnxsmith.api.proving"),
 }
+
+
+def _model_to_proto(model: "Model") -> object:
+    from onnxsmith.formats.onnx.proto import model_to_proto
+
+    return model_to_proto(model)
+
+
+injected.model_to_proto = _model_to_proto
 
 if not TYPE_CHECKING:
 

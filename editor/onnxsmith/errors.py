@@ -8,11 +8,24 @@ class Error(Exception):
     """Something could not be done. The message names the cause, in the user's words."""
 
 
-class Cancelled(Error):
-    """The user stopped the work."""
+class Cancelled(Exception):
+    """The user stopped the work. It is no `Error`, so code that handles failures lets it pass."""
 
     def __init__(self, message: str = "Cancelled.") -> None:
         super().__init__(message)
+
+
+class CancelledError(Cancelled, Error):
+    """`Cancelled` as the Python API raises it, where every expected failure is an `Error`."""
+
+
+@contextmanager
+def public_errors() -> Iterator[None]:
+    """Decorates the functions of the Python API."""
+    try:
+        yield
+    except Cancelled as stop:
+        raise CancelledError from stop
 
 
 class NeedsConsent(Error):

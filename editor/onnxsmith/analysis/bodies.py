@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from onnxsmith.analysis.findings import analyse
-from onnxsmith.errors import Cancelled, Error
+from onnxsmith.errors import Error
 from onnxsmith.formats.onnx.decode import Decoder
 from onnxsmith.formats.onnx.encode import serialize
 from onnxsmith.formats.onnx.text import check_nesting, syntax_error
@@ -36,9 +36,7 @@ def function_of(schema: Schema, model: Model) -> Function:
     if not is_whole:  # on the body's first line, so that the numbers of its lines hold
         text = "body () => () " + (text if code.startswith("{") else f"{{ {text}\n}}")
     try:
-        function = Decoder(worker("analysis").call(f"{__name__}:parse", text)).decode(Function)
-    except Cancelled:
-        raise
+        function = Decoder(worker("analysis").call(parse, text)).decode(Function)
     except Error as error:
         raise body_error(schema, str(error)) from error
     inputs, outputs = (tuple(s.name for s in slots) for slots in (schema.inputs, schema.outputs))
@@ -84,12 +82,12 @@ def verify(model: Model, schemas: dict[int, Schema]) -> None:
 def body_text(schema: Schema, model: Model | None) -> str:
     """The function behind an operator, as text. Empty if it has none."""
     if schema.origin == Origin.ONNX:
-        return str(worker("analysis").call(f"{__name__}:standard_body", *schema.key))
+        return str(worker("analysis").call(standard_body, *schema.key))
     functions = [f for f in (model.functions if model else ()) if f.key[:2] == schema.key[:2]]
     if schema.body or not functions:
         return schema.body
     light = skeleton(Model(functions=tuple(functions))).functions
-    return "\n\n".join(worker("analysis").call(f"{__name__}:printed", serialize(f)) for f in light)
+    return "\n\n".join(worker("analysis").call(printed, serialize(f)) for f in light)
 
 
 def parse(text: str) -> bytes:

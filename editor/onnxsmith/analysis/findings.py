@@ -6,19 +6,23 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from onnxsmith.analysis.problems import Problem
 from onnxsmith.model import Model, Type
 from onnxsmith.schemas.files import read_schemas
 from onnxsmith.schemas.stored import metadata_with, registered_schemas, stored_fault
 from onnxsmith.workers import WorkerCrashed, WorkerStopped, worker
+from onnxsmith.workers.handles import WorkerModule
 from onnxsmith.workers.mirror import OutOfStep, Sender
+
+if TYPE_CHECKING:
+    from onnxsmith.analysis import examination
+else:
+    examination = WorkerModule("onnxsmith.analysis.examination")
 
 Types = dict[int, dict[str, Type]]  # by graph id, then by value name
 
-_EXAMINE = "onnxsmith.analysis.examination:examine_update"
-_FORGET = "onnxsmith.analysis.examination:forget_others"
 _new_key = count(1).__next__
 
 
@@ -110,7 +114,7 @@ class Analyser:
         with self._turn:
             self._latest, self._sender = None, Sender()
             if worker("analysis").pid is not None:
-                worker("analysis").call(_FORGET, set(self.open_ones()))
+                worker("analysis").call(examination.forget_others, set(self.open_ones()))
 
     @classmethod
     def open_ones(cls) -> dict[int, "Analyser"]:
@@ -130,7 +134,13 @@ def _ask(
         try:
             update, wanted = sender.update(model), set(Analyser.open_ones())
             revision: Revision = worker("analysis").call(
-                _EXAMINE, key, update, wanted, checks=checks, exact=exact, cautious=cautious
+                examination.examine_update,
+                key,
+                update,
+                wanted,
+                checks=checks,
+                exact=exact,
+                cautious=cautious,
             )
         except BaseException:
             sender.reset()

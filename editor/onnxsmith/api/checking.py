@@ -7,6 +7,7 @@ from pathlib import Path
 from onnxsmith.analysis.findings import find_problems
 from onnxsmith.analysis.problems import Problem
 from onnxsmith.api import PathLike
+from onnxsmith.errors import public_errors
 from onnxsmith.model import Model
 from onnxsmith.schemas.files import export_registered
 from onnxsmith.schemas.onnx_registry import Registration
@@ -15,6 +16,7 @@ from onnxsmith.transforms.registry import as_model
 from onnxsmith.workers.skeleton import skeleton
 
 
+@public_errors()
 def check(model: Model, *, schemas: PathLike | Iterable[PathLike] = ()) -> list[Problem]:
     """All that is wrong with the model, errors first.
 
@@ -24,11 +26,13 @@ def check(model: Model, *, schemas: PathLike | Iterable[PathLike] = ()) -> list[
     return find_problems(as_model(model), map(Path, paths))
 
 
+@public_errors()
 def export_schemas(model: Model, path: PathLike) -> None:
     """Write the model's registered schemas to a .json or .yaml file."""
     export_registered(as_model(model), Path(path))
 
 
+@public_errors()
 def register_with_onnx(model: Model) -> Registration:
     """Put the model's registered schemas, with their shape rules, into this process's onnx.
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from onnxsmith.api import PathLike
-from onnxsmith.errors import Error
+from onnxsmith.errors import Error, public_errors
 from onnxsmith.formats import OpenOptions, Weights, open_model, save_model
 from onnxsmith.formats.onnx.proto import model_from_proto
 from onnxsmith.formats.opening import refuse_other_opset
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import onnx
 
 
+@public_errors()
 def load(
     source: "PathLike | onnx.ModelProto",
     *,
@@ -46,6 +47,7 @@ def load(
     return model_from_proto(source)
 
 
+@public_errors()
 def save(
     model: Model,
     path: PathLike,

@@ -9,6 +9,7 @@ from onnxsmith.analysis.diff import Difference, diff_models
 from onnxsmith.analysis.profiling import Profile, profile_run
 from onnxsmith.analysis.running import Settings, run_model
 from onnxsmith.api import PathLike
+from onnxsmith.errors import public_errors
 from onnxsmith.model import Model, Scopes
 from onnxsmith.model.refs import find_value, split_names
 from onnxsmith.transforms.registry import as_model
@@ -18,6 +19,7 @@ def _settings(provider: str, library: PathLike | None) -> Settings:
     return Settings(provider, None if library is None else Path(library))
 
 
+@public_errors()
 def run(
     model: Model,
     inputs: Mapping[str, Any] | None = None,
@@ -40,6 +42,7 @@ def run(
     return done.outputs | {name: done.value(name, scope.id) for name, scope in scopes.items()}
 
 
+@public_errors()
 def compare(
     a: Model,
     b: Model,
@@ -65,11 +68,13 @@ def compare(
     )
 
 
+@public_errors()
 def diff(a: Model, b: Model) -> list[Difference]:
     """What differs in structure and weights. Each has `kind`, `section`, `subject`, `details`."""
     return diff_models(as_model(a), as_model(b))
 
 
+@public_errors()
 def profile(
     model: Model,
     inputs: Mapping[str, Any] | None = None,

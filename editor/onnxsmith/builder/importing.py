@@ -7,7 +7,7 @@ from onnxsmith.builder.builder import Builder
 from onnxsmith.builder.finish import all_steps
 from onnxsmith.builder.opsets import NEWEST_OPSET, OpsetTooLow
 from onnxsmith.builder.portable import PortableBuilder
-from onnxsmith.errors import Cancelled, Error
+from onnxsmith.errors import Error
 
 T = TypeVar("T")
 DEFAULT_OPSET = 17
@@ -55,7 +55,7 @@ def located(fault: Exception, who: str, b: Builder) -> Error:
     """One of `CONVERTER_FAULTS` as an error that names the operator."""
     if isinstance(fault, OpsetTooLow):
         return OpsetTooLow(who, fault.needed, b.opset)
-    if isinstance(fault, Cancelled | _Located):
+    if isinstance(fault, _Located):
         return fault
     if isinstance(fault, Error):
         return _Located(f"{who} cannot be imported. {fault}")

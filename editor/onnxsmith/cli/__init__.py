@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from onnxsmith.errors import Error, NeedsConsent
+from onnxsmith.errors import Cancelled, Error, NeedsConsent
 
 FAILED = 2
 
@@ -28,7 +28,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail(f"{error}\n{error.offer}: add --{error.option.replace('_', '-')}.")
     except Error as error:
         return _fail(str(error))
-    except KeyboardInterrupt:
+    except (Cancelled, KeyboardInterrupt):
         return _fail("Cancelled.")
     except MemoryError:
         return _fail("There is not enough memory for that.")

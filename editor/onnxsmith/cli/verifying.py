@@ -7,7 +7,7 @@ from typing import Any
 from onnxsmith.analysis.comparison import Tolerance, compare_models
 from onnxsmith.analysis.running.files import read_inputs
 from onnxsmith.cli import running
-from onnxsmith.errors import Cancelled, Error
+from onnxsmith.errors import Error
 from onnxsmith.model import Model
 
 
@@ -56,8 +56,6 @@ def verify(arguments: argparse.Namespace, before: Model, after: Model) -> tuple[
             names=("the original", "the result"),
         )
         where = list(comparison.divergence.lines()) if comparison.diverges else []
-    except Cancelled:
-        raise
     except Error as error:
         raise Error(f"Could not verify the outputs, so nothing was written. {error}") from None
     first, *rest = comparison.lines()

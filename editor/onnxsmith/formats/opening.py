@@ -8,7 +8,7 @@ from importlib import import_module
 from pathlib import Path
 
 from onnxsmith import extensions
-from onnxsmith.errors import Cancelled, Error, NeedsConsent, os_errors
+from onnxsmith.errors import Error, NeedsConsent, os_errors
 from onnxsmith.formats.content import head_text, read_head, text_of
 from onnxsmith.formats.disk import take_stamps
 from onnxsmith.formats.importer import Importer, Opened, OpenOptions, guarded
@@ -65,7 +65,7 @@ def open_model(path: Path, options: OpenOptions | None = None) -> Opened:
             stamps = take_stamps([path])
             opened = _open_file(path, options or OpenOptions())
             return replace(opened, stamps={**stamps, **opened.stamps})
-        except (Cancelled, NeedsConsent):
+        except NeedsConsent:
             raise
         except Error as error:
             raise Error(f"Cannot open {path}. {error}") from error
@@ -157,8 +157,6 @@ def _holds_model(path: Path, plug_ins: bool) -> bool:
             return True
         if head.startswith(IR_VERSION_KEY):
             return open_onnx(path, head, OpenOptions()) is not None
-    except Cancelled:
-        raise
     except (OSError, Error):
         return False
     return detect_form(head_text(head)) is not None

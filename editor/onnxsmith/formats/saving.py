@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from onnxsmith.errors import Cancelled, Error
+from onnxsmith.errors import Error
 from onnxsmith.formats.content import read_head
 from onnxsmith.formats.importer import OpenOptions
 from onnxsmith.formats.onnx.data_plan import Weights
@@ -54,8 +54,6 @@ def _data_locations(path: Path) -> set[str]:
         if not _mentions_location(path):
             return set()
         opened = open_onnx(path, read_head(path), OpenOptions())
-    except Cancelled:
-        raise
     except (OSError, Error):
         return set()
     return {t.location for t in all_tensors(opened.model) if t.is_external} if opened else set()

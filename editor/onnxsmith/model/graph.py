@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from onnxsmith import injected
 from onnxsmith.model.attribute import Attribute
 from onnxsmith.model.chunked import Chunked
 from onnxsmith.model.record import Entry, Record, new_id
@@ -268,9 +269,7 @@ class Model(Record):
 
     def to_proto(self) -> Any:
         """An `onnx.ModelProto` that holds all the weights in memory."""
-        from onnxsmith.formats.onnx.proto import model_to_proto
-
-        return model_to_proto(self)
+        return injected.model_to_proto(self)
 
     def __repr__(self) -> str:
         return f"<Model {self.graph.name!r}: {len(self.graph.nodes)} nodes, opset {self.opset()}>"

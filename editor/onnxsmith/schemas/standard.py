@@ -37,11 +37,10 @@ def runtime_schemas() -> Table:
             return versions is not None and versions[0].since_version <= source.since_version
 
         try:
-            from onnxruntime.capi._pybind_state import get_all_operator_schema
+            from onnxsmith.runtime_library import onnxruntime
 
-            found = [
-                _from_runtime(s) for s in get_all_operator_schema() if not is_standard_already(s)
-            ]
+            sources = onnxruntime.capi._pybind_state.get_all_operator_schema()
+            found = [_from_runtime(s) for s in sources if not is_standard_already(s)]
         except (ImportError, AttributeError):  # it is private, and some builds lack it
             found = []
         _tables[Origin.RUNTIME] = by_name(found)

@@ -12,7 +12,7 @@ from importlib import import_module
 from typing import Any, Concatenate, Generic, ParamSpec
 
 from onnxsmith.analysis.deviation import Tolerance
-from onnxsmith.errors import Error
+from onnxsmith.errors import Error, public_errors
 from onnxsmith.model import Edit, Model
 from onnxsmith.transforms.options import Parameter, parameters_of, plain
 from onnxsmith.transforms.report import Report
@@ -96,7 +96,8 @@ class Transform(Generic[P]):
     def __call__(self, model: Model, /, *args: P.args, **kwargs: P.kwargs) -> Model:
         if args:
             raise TypeError(f"the options of {self.function.__name__}() are given by keyword")
-        outcome = self.run(as_model(model), kwargs)
+        with public_errors():
+            outcome = self.run(as_model(model), kwargs)
         log.info("%s", "\n".join(outcome.report.lines()))
         return outcome.model
 

@@ -20,4 +20,4 @@ def load_schemas() -> None:
     """Blocks, so it is for a job's thread."""
     if not standard.is_loaded():
         with monitored(None):  # cancelling would end a worker that is about to be needed
-            standard.adopt(worker("analysis").call("onnxsmith.schemas.standard:built_in"))
+            standard.adopt(worker("analysis").call(standard.built_in))

@@ -1,6 +1,15 @@
 """Worker processes, and the bridges to libraries that hold the GIL or keep global state."""
 
+from onnxsmith.workers.handles import WorkerModule
 from onnxsmith.workers.runner import Worker, WorkerCrashed, WorkerStopped, stop_workers, worker
 from onnxsmith.workers.serving import serve_if_asked
 
-__all__ = ["Worker", "WorkerCrashed", "WorkerStopped", "serve_if_asked", "stop_workers", "worker"]
+__all__ = [
+    "Worker",
+    "WorkerCrashed",
+    "WorkerModule",
+    "WorkerStopped",
+    "serve_if_asked",
+    "stop_workers",
+    "worker",
+]

@@ -3,6 +3,7 @@
 import tempfile
 from dataclasses import replace
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 from onnxsmith.errors import Error, os_errors
@@ -45,7 +46,7 @@ def run_pass(model: Model, target: str, *arguments: Any) -> Model:
         source, result = Path(folder, "source.onnx"), Path(folder, "result.onnx")
         _write(map_tensors(model, outgoing), source)
         try:
-            worker("passes").call(target, str(source), str(result), *arguments)
+            worker("passes").call(resolve_name(target), str(source), str(result), *arguments)
         finally:
             worker("passes").stop()  # it has held the whole model
         theirs = map_tensors(read_binary(result, ExternalFiles(None)), incoming)

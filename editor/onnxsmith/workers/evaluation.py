@@ -3,9 +3,9 @@
 import math
 
 import onnx
-import onnxruntime
 
 from onnxsmith.model import Array
+from onnxsmith.runtime_library import onnxruntime
 
 TOO_LARGE = "folding it would pass the cap on growth"
 _SHAPE_DECIDING = 1024  # elements; inference sees the values of inputs up to this size

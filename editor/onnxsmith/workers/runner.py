@@ -14,15 +14,17 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import IO, Any
+from typing import IO, Any, ParamSpec, TypeVar, cast
 
 from onnxsmith.errors import Error, os_errors
 from onnxsmith.progress import advance, checkpoint
 from onnxsmith.workers.frames import encode, read_frame, write_frame
 from onnxsmith.workers.serving import WORKER_FLAG
 
+P = ParamSpec("P")
+R = TypeVar("R")
 _log = logging.getLogger(__name__)
 
 _POLL = 0.05  # seconds between looks at whether the user has cancelled
@@ -48,8 +50,8 @@ class Worker:
         self._state = threading.Lock()
         self._process: _Process | None = None
 
-    def call(self, target: str, /, *arguments: object, **options: object) -> Any:
-        """Run `"module:function"` in the process and return its result.
+    def call(self, target: Callable[P, R], /, *arguments: P.args, **options: P.kwargs) -> R:
+        """Run a module's function, or a `WorkerModule`'s, in the process and return its result.
 
         Arguments and result are pickled. The function's progress reaches this thread's monitor,
         and cancelling ends the process. Whatever it raises arrives as an `Error`.
@@ -65,7 +67,7 @@ class Worker:
                 self.stop()
                 raise
         if kind == "result":
-            return value
+            return cast("R", value)
         error, trace = value
         if trace:
             _log.debug("%s failed in the %s worker:\n%s", target, self.name, trace)

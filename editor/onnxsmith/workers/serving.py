@@ -1,6 +1,5 @@
 """The worker's side: answer calls until the caller goes away."""
 
-import importlib
 import os
 import pickle
 import queue
@@ -9,7 +8,7 @@ import sys
 import threading
 import time
 import traceback
-from typing import IO, Any, NoReturn
+from typing import IO, NoReturn
 
 from onnxsmith.errors import Error
 from onnxsmith.progress import Monitor, monitored
@@ -80,7 +79,7 @@ def _answer(request: bytes, channel: _Channel) -> bytes:
         target, arguments, options = pickle.loads(request)
         del request
         with monitored(Monitor(channel.progress)):
-            return encode(("result", _resolve(target)(*arguments, **options)))
+            return encode(("result", target(*arguments, **options)))
     except Error as error:
         return encode(("error", (_portable(error), "")))
     except MemoryError:
@@ -88,11 +87,6 @@ def _answer(request: bytes, channel: _Channel) -> bytes:
     except Exception as error:
         failure = Error(f"{type(error).__name__}: {error}")
         return encode(("error", (failure, traceback.format_exc())))
-
-
-def _resolve(target: str) -> Any:
-    module, _, name = target.partition(":")
-    return getattr(importlib.import_module(module), name)
 
 
 def _portable(error: Error) -> Error:

@@ -94,7 +94,7 @@ def _disagreements(scope: Scope, operators: Operators) -> Iterator[Problem]:
 
 
 def _runtime_name() -> str:
-    import onnxruntime
+    from onnxsmith.runtime_library import onnxruntime
 
     return f"onnxruntime {onnxruntime.__version__}"
 
@@ -102,7 +102,7 @@ def _runtime_name() -> str:
 @cache
 def _runtime_loads(ir_version: int, domain: str, version: int) -> bool:
     """onnxruntime does not publish its limits, so it is given an empty model."""
-    import onnxruntime
+    from onnxsmith.runtime_library import onnxruntime
 
     value = onnx.helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, [1])
     imports = {"": _SURELY_RUN[""], domain: version}

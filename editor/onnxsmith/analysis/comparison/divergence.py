@@ -11,7 +11,7 @@ from onnxsmith.analysis.deviation import Deviation, Tolerance, deviation, error_
 from onnxsmith.analysis.diff.matching import Matching, match_graphs, paired_subgraphs
 from onnxsmith.analysis.running import Run
 from onnxsmith.analysis.running.probes import Point
-from onnxsmith.errors import Cancelled, Error
+from onnxsmith.errors import Error
 from onnxsmith.model import Graph, Node, Scope, Scopes
 from onnxsmith.model.refs import scope_ref
 from onnxsmith.progress import advance
@@ -151,8 +151,6 @@ class _Search:
         for graph_a, graph_b in inner:
             try:
                 self.examine(graph_a, graph_b, values, looped=looped)
-            except Cancelled:
-                raise
             except Error:  # not every inner value can be fetched; then the owner takes the blame
                 continue
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from onnxsmith.analysis.running.files import flattened
 from onnxsmith.analysis.running.run import Run, in_loop
-from onnxsmith.errors import Cancelled, Error
+from onnxsmith.errors import Error
 from onnxsmith.model import Node, Scope, Scopes, dtype_of
 from onnxsmith.model.dtypes import COMPLEX_PARTS, FLOATS
 from onnxsmith.progress import advance
@@ -85,8 +85,6 @@ def _innermost(run: Run, found: NotFinite) -> NotFinite:
             alike = (each for each in inside if each.what == found.what)
             if inner := min(alike, key=lambda each: each.turn, default=None):
                 return _innermost(run, inner)
-        except Cancelled:
-            raise
         except Error:  # not every inner value can be fetched; then the owner takes the blame
             continue
     return found

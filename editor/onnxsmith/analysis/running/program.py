@@ -13,7 +13,15 @@ from onnxsmith.analysis.running.randomness import random_nodes, with_seeds
 from onnxsmith.model import Model
 from onnxsmith.model.rewrite import renamed_graph
 from onnxsmith.model.text import encode_text
-from onnxsmith.workers.runtime import Refused, Request, Settings, Staged, call, stage
+from onnxsmith.workers.runtime import (
+    Refused,
+    Request,
+    Settings,
+    Staged,
+    runtime_worker,
+    sessions,
+    stage,
+)
 
 _MOST_KEPT = 2
 
@@ -73,11 +81,11 @@ class Program:
             keep_session=optimized and not self.random_nodes,
         )
         try:
-            outputs, seconds = call("run", request)
+            outputs, seconds = runtime_worker().call(sessions.run, request)
         except Refused as refusal:
             # Fused and unnamed nodes cannot be told from that message, so fail again in the open.
             with self.explaining():
-                call("run", self.watched.request(inputs, settings))
+                runtime_worker().call(sessions.run, self.watched.request(inputs, settings))
             raise explained(self.model, str(refusal)) from None
         return {name: outputs[self.plain.alias(name)] for name in self.plain.outputs}, seconds
 

@@ -13,7 +13,7 @@ from onnxsmith.errors import Error
 from onnxsmith.model import DType, Model, Scope, Scopes
 from onnxsmith.model.order import sorted_nodes
 from onnxsmith.model.text import byte_size
-from onnxsmith.workers.runtime import Request, Settings, call
+from onnxsmith.workers.runtime import Request, Settings, runtime_worker, sessions
 
 BUDGET = 512 << 20  # bytes of inner values that are held at one time
 
@@ -59,7 +59,9 @@ class Run:
     def timed(self, most_runs: int) -> Trace:
         request = self.program.watched.request(self.inputs, self.settings)
         with self.program.explaining():
-            return read_trace(self.model, self.inputs, call("profile", request, most_runs))
+            return read_trace(
+                self.model, self.inputs, runtime_worker().call(sessions.profile, request, most_runs)
+            )
 
     def value(self, name: str, graph_id: int | None = None) -> Any:
         """An array, or a list, a dict or None for a sequence, a map or an empty optional."""
@@ -91,7 +93,7 @@ class Run:
             probe = self._probe = self.probe(self._with_neighbours(scope, name))
         try:
             with self.program.explaining():
-                return call("fetch", probe.request, probe.names[point])
+                return runtime_worker().call(sessions.fetch, probe.request, probe.names[point])
         except RunFailed:
             if not in_loop(scope):
                 raise
@@ -104,7 +106,7 @@ class Run:
         """Several computed values at once. `batches` keeps them within a budget."""
         probe = self.probe(points)
         with self.program.explaining():
-            outputs, _ = call("run", probe.request)
+            outputs, _ = runtime_worker().call(sessions.run, probe.request)
         return {point: outputs[name] for point, name in probe.names.items()}
 
     def ran(self, scope: Scope) -> bool:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from onnxsmith.errors import Cancelled, Error
+from onnxsmith.errors import Error
 from onnxsmith.formats.dragon.files import HOW_TO_SAVE, refuse_pickle
 from onnxsmith.formats.dragon.graph import tensor_name
 from onnxsmith.formats.npy import read_npz
@@ -17,8 +17,6 @@ def read_workspace(path: Path) -> dict[str, Tensor]:
     refuse_pickle(path)
     try:
         stored = read_npz(path)
-    except Cancelled:
-        raise
     except Error as error:
         raise Error(f"{error} {HOW_TO_SAVE}") from error
     renamed = (replace(tensor, name=tensor_name(name)) for name, tensor in stored.items())

@@ -14,7 +14,7 @@ from onnxsmith.builder.importing import (
     precision_notes,
 )
 from onnxsmith.builder.values import is_anonymous
-from onnxsmith.errors import Cancelled, Error, NeedsConsent, os_errors
+from onnxsmith.errors import Error, NeedsConsent, os_errors
 from onnxsmith.formats.importer import Opened, OpenOptions
 from onnxsmith.formats.paddle.files import locate
 from onnxsmith.formats.paddle.fusion import fuse_biases
@@ -80,8 +80,6 @@ def _parameters(path: Path, expected: list[Tensor], program: Path) -> dict[str, 
                 f"parameters, of which the first is “{expected[0].name}”."
             )
         return read_parameters(path, expected, program.name)
-    except Cancelled:
-        raise
     except Error as error:
         raise NeedsConsent(
             str(error), option="without_weights", offer="Import the Structure Without Weights"

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import accumulate
 from pathlib import Path
 
-from onnxsmith.errors import Cancelled, Error
+from onnxsmith.errors import Error
 from onnxsmith.formats.onnx.binary import parse_spooled
 from onnxsmith.formats.onnx.typed_data import TypedData
 from onnxsmith.formats.recovery.manifest import (
@@ -38,8 +38,6 @@ def recover(folder: Path) -> Recovered:
     reader = _Reader(folder, manifest)
     try:
         model = reader.model()
-    except Cancelled:
-        raise
     except Error as error:
         raise damaged(folder, str(error).rstrip(".")) from error
     notes = tuple(each.message for each in reader.sources if isinstance(each, Unavailable))

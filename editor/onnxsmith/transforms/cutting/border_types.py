@@ -8,7 +8,7 @@ import numpy as np
 from onnxsmith.analysis.checks.interface import is_complete, lacks_rank
 from onnxsmith.analysis.problems import listed
 from onnxsmith.analysis.shapes import infer_types
-from onnxsmith.errors import Cancelled, Error
+from onnxsmith.errors import Error
 from onnxsmith.model import Scope, Type, dtype_of
 from onnxsmith.model.types import is_fixed
 from onnxsmith.transforms.rewriting.facts import Facts
@@ -46,8 +46,6 @@ def border_types(scope: Scope, names: Iterable[str]) -> dict[str, Type | None]:
     try:
         for name in (*inner, *(name for name, stored in types.items() if stored is None)):
             types[name] = _with_stored_symbols(facts.type(scope, name), scope.stored_type(name))
-    except Cancelled:
-        raise
     except Error:
         pass  # the caller reports which values stay without a type
     return types
@@ -101,8 +99,6 @@ def _types_from_run(scope: Scope, names: Iterable[str]) -> dict[str, Type]:
         for name in names:
             if isinstance(value := run.value(name, scope.id), np.ndarray):
                 types[name] = Type.of(dtype_of(value.dtype), [None] * value.ndim)
-    except Cancelled:
-        raise
     except Error:
         pass  # the caller reports which values stay without a type
     return types

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Annotated
 
 from onnxsmith.builder.opsets import lowest_ir_version
-from onnxsmith.errors import Cancelled, Error
+from onnxsmith.errors import Error
 from onnxsmith.model import Edit, Opset
 from onnxsmith.model.dtypes import FLOATS
 from onnxsmith.model.graph import plain_domain
@@ -172,7 +172,5 @@ def _leave_oldest_opsets(edit: Edit) -> None:
         edit.set_model(
             run_pass(edit.model, "onnxsmith.workers.passes:convert_version", OLDEST_OPSET)
         )
-    except Cancelled:
-        raise
     except Error as error:
         raise Error(f"onnx cannot raise this model to opset {OLDEST_OPSET}. {error}") from error

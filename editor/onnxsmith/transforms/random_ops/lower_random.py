@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Annotated, Literal
 
 from onnxsmith.builder import Builder, OpsetTooLow, Value, build_nodes
-from onnxsmith.errors import Cancelled, Error
+from onnxsmith.errors import Error
 from onnxsmith.formats.onnx.wire import signed
 from onnxsmith.model import Edit, GraphEdit, Model, Node, Opset, Type
 from onnxsmith.model.dtypes import FLOATS
@@ -132,8 +132,6 @@ def _converted(model: Model, opset: int, mode: str) -> tuple[Model, list[str]]:
     try:
         # It may be only a function that lags behind.
         report = convert_opset.function(edit, target=max(opset, old))
-    except Cancelled:
-        raise
     except Error as error:
         raise Error(f"The mode {mode} needs opset {opset} here. {error}") from error
     return edit.finish(), [f"{report.summary}, as the mode {mode} needs.", *report.notes]
@@ -155,7 +153,7 @@ class _Lowering:
             scope, node = self.sites[site]
             try:
                 self._lower(scope, node)
-            except (Cancelled, OpsetTooLow):
+            except OpsetTooLow:
                 raise
             except Error as error:
                 faults.append(f"{named(scope, node)}: {error}")

@@ -6,7 +6,7 @@ import numpy as np
 
 from onnxsmith.analysis.running import run_model
 from onnxsmith.analysis.tensor_statistics import widened
-from onnxsmith.errors import Cancelled, Error
+from onnxsmith.errors import Error
 from onnxsmith.model import Model, dtype_of
 
 _MOST_OUTPUTS = 6
@@ -16,14 +16,10 @@ def trial_notes(before: Model, after: Model) -> list[str]:
     """How each output came out on seeded inputs, beside the original's."""
     try:
         original = run_model(before)
-    except Cancelled:
-        raise
     except Error as error:
         return [f"Not tried, because the original does not run on seeded inputs. {error}"]
     try:
         outputs = run_model(after, original.inputs).outputs
-    except Cancelled:
-        raise
     except Error as error:
         return [f"The result does not run, although the original does. {error}"]
     arrays = {name: value for name, value in outputs.items() if _is_numeric(value)}

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated
 
-from onnxsmith.errors import Cancelled, Error
+from onnxsmith.errors import Error
 from onnxsmith.model import Edit
 from onnxsmith.model.text import counted
 from onnxsmith.progress import advance
@@ -35,8 +35,6 @@ def apply(
         advance(f"Step {number} of {len(instructions)}", number - 1, len(instructions))
         try:
             outcome = find_transform(each.step.name).run(edit.model, each.step.arguments)
-        except Cancelled:
-            raise
         except Error as error:
             what = ": ".join(filter(None, [each.step.name, each.note[:200]]))
             raise Error(

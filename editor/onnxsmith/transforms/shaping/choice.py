@@ -8,7 +8,7 @@ from onnxsmith.analysis.inference.symbols import is_meaningful
 from onnxsmith.analysis.problems import quoted
 from onnxsmith.analysis.running import run_model
 from onnxsmith.analysis.running.dimensions import Dimensions
-from onnxsmith.errors import Cancelled, Error
+from onnxsmith.errors import Error
 from onnxsmith.model import Edit, Model, Scope, Size, Sizes
 from onnxsmith.model.scope import required_inputs
 from onnxsmith.model.types import is_fixed
@@ -87,8 +87,6 @@ class _Observed(Facts):
     def _seen(self) -> Types:
         try:
             return run_model(self._model).trace().types
-        except Cancelled:
-            raise
         except Error:
             return {}
 

@@ -9,7 +9,7 @@ from onnxsmith.analysis.deviation import Tolerance, deviation
 from onnxsmith.analysis.problems import quoted
 from onnxsmith.analysis.running import complete_inputs, run_model
 from onnxsmith.analysis.running.randomness import random_values
-from onnxsmith.errors import Cancelled, Error
+from onnxsmith.errors import Error
 from onnxsmith.model import DType, Model, Scopes
 from onnxsmith.model.rewrite import all_tensors
 from onnxsmith.transforms.shaping.choice import sample_sizes
@@ -27,8 +27,6 @@ class Unprovable(Exception):
 def run_failure(model: Model, inputs: Mapping[str, Any]) -> str | None:
     try:
         run_model(model, inputs)
-    except Cancelled:
-        raise
     except Error as error:
         return str(error)
     return None
@@ -45,8 +43,6 @@ class Proof:
             parts = [complete_inputs(old, None, sizes, seed) for seed in seeds]
             parts = [parts[0] | {name: part[name] for name in axes} for part in parts]
             self.results = [run_model(old, part).outputs for part in parts]
-        except Cancelled:
-            raise
         except Error as error:
             raise Unprovable(str(error)) from error
         self.inputs = parts[0] | {
@@ -58,8 +54,6 @@ class Proof:
         """How the new model fails to give what the old one gave, if it does."""
         try:
             outputs = run_model(new, self.inputs).outputs
-        except Cancelled:
-            raise
         except Error as error:
             return str(error)
         drawn, tolerance = random_values(new), _COARSE if _rounds_coarsely(new) else _CLOSE

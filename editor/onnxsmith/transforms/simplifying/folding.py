@@ -4,6 +4,7 @@ Random and quantization operators stay, as does whatever would pass the cap on g
 """
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,6 +19,12 @@ from onnxsmith.transforms.rewriting.refusal import named
 from onnxsmith.transforms.rewriting.shape_values import Element, ShapeValues
 from onnxsmith.transforms.simplifying.context import Context
 from onnxsmith.workers import worker
+from onnxsmith.workers.handles import WorkerModule
+
+if TYPE_CHECKING:
+    from onnxsmith.workers import evaluation
+else:
+    evaluation = WorkerModule("onnxsmith.workers.evaluation")
 
 _QUANTIZATION = ("QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear", "DequantizePacked")
 _FREE_BYTES = 64  # a result this small takes less room than the node that made it
@@ -162,7 +169,7 @@ class _Folder:
             return self.answers[key]
         opset = min(self.scope.opset() or 1, NEWEST_OPSET)
         answer: list[Array] | str = worker("passes").call(
-            "onnxsmith.workers.evaluation:evaluate", serialize(bare), opset, arrays, most
+            evaluation.evaluate, serialize(bare), opset, arrays, most
         )
         if isinstance(answer, str):
             return answer

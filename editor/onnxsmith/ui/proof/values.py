@@ -52,7 +52,7 @@ class Fetcher:
         def ended() -> None:
             job, self._job = self._job, None
             if job is not None and isinstance(job.error, Cancelled):
-                hold(None, job.error)
+                hold(None, Error(str(job.error)))
 
         self._held = self.value = None
         self._job = self._proof.document.jobs.start(

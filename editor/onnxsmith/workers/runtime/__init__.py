@@ -1,19 +1,25 @@
 """The bridge to onnxruntime: `staging` is the caller's side, `sessions` the worker's."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
+from onnxsmith.workers.handles import WorkerModule
 from onnxsmith.workers.runner import Worker, worker
 from onnxsmith.workers.runtime.request import Refused, Request, Settings
 from onnxsmith.workers.runtime.staging import Staged, stage
+
+if TYPE_CHECKING:
+    from onnxsmith.workers.runtime import sessions
+else:
+    sessions = WorkerModule("onnxsmith.workers.runtime.sessions")
 
 __all__ = [
     "Refused",
     "Request",
     "Settings",
     "Staged",
-    "call",
     "installed_providers",
     "runtime_worker",
+    "sessions",
     "stage",
 ]
 
@@ -22,10 +28,5 @@ def runtime_worker() -> Worker:
     return worker("runtime")
 
 
-def call(function: str, *arguments: object) -> Any:
-    """Run a function of `sessions` in the worker."""
-    return runtime_worker().call(f"onnxsmith.workers.runtime.sessions:{function}", *arguments)
-
-
 def installed_providers() -> list[str]:
-    return list(call("providers"))
+    return runtime_worker().call(sessions.providers)

@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnxruntime
 
 from onnxsmith.errors import Error
 from onnxsmith.model import Array, DType, Tensor, dtype_of, parse_dtype
 from onnxsmith.progress import advance
+from onnxsmith.runtime_library import onnxruntime
 from onnxsmith.workers.runtime.request import CPU, KernelCall, Refused, Request, Settings
 
 _MOST_SESSIONS = 2  # the two sides of a comparison
