@@ -4,10 +4,11 @@ from onnxsmith.errors import Error
 from onnxsmith.formats import Importer, Opened, OpenOptions
 from onnxsmith.model import Edit, Model, Node, Tensor, Type
 from onnxsmith.progress import advance
-from onnxsmith.transforms import NodeRef, Option, Report, Selection
+from onnxsmith.transforms import Choice, NodeRef, Option, Report, Selection, When
 from onnxsmith.transforms.plugins import transform
 
 __all__ = [
+    "Choice",
     "Edit",
     "Error",
     "Importer",
@@ -21,6 +22,7 @@ __all__ = [
     "Selection",
     "Tensor",
     "Type",
+    "When",
     "advance",
     "transform",
 ]

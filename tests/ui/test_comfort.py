@@ -29,7 +29,7 @@ def document(window):
 
 
 def strip(window):
-    choose(window, "Transform", "Tidy", "Strip…")
+    choose(window, "Transform", "Strip…")
     click_button(shown_dialog(window), "Apply")
     settle(window)
 
@@ -147,7 +147,7 @@ def test_ctrl_enter_applies_from_a_field_of_several_lines(window, document):
 
 
 def test_a_refusal_names_the_field_by_its_label_alone(window, document):
-    choose(window, "Transform", "Convert", "Convert Opset…")
+    choose(window, "Transform", "Convert Opset…")
     dialog = shown_dialog(window)
     QTest.keyClicks(dialog.fields["target"].widget, "new")
     click_button(dialog, "Apply")

@@ -131,7 +131,7 @@ def test_the_merge_dialog_takes_a_file_and_puts_it_in_front(window):
 
 def test_the_renaming_preview_follows_the_typing(window):
     document = show(window, parse(MODEL))
-    choose(window, "Transform", "Tidy", "Rename by Pattern…")
+    choose(window, "Transform", "Nodes", "Rename by Pattern…")
     dialog = shown_dialog(window)
     type_into(dialog.fields["pattern"].widget, "^a$")
     type_into(dialog.fields["replacement"].widget, "b")
@@ -162,7 +162,7 @@ def test_a_mixed_history_replays_to_the_same_bytes(window, tmp_path, monkeypatch
     click_node(window, "scale")
     press(window, "Del")
     click_node(window, "act")
-    choose(window, "Transform", "Tidy", "Make Function…")
+    choose(window, "Transform", "Nodes", "Make Function…")
     dialog = shown_dialog(window)
     type_into(dialog.fields["name"].widget, "Act")
     click_button(dialog, "Apply")

@@ -68,7 +68,7 @@ def test_a_line_of_a_list_is_completed(window, document, side):
 def test_operators_and_attributes_are_offered(window, document, title, option, typed, offered):
     load_schemas()
     select_node(window, "first_half")
-    field = dialog_of(window, "Transform", "Tidy", title).fields[option].widget
+    field = dialog_of(window, "Transform", "Nodes", title).fields[option].widget
     QTest.keyClicks(field, typed)
     assert field.completer().currentCompletion() == offered
     field.completer().popup().hide()
@@ -82,12 +82,12 @@ def test_the_shape_to_edit_is_that_of_the_chosen_input(window, document):
 
 
 def test_convert_opset_says_where_it_starts_from(window, document):
-    fields = dialog_of(window, "Transform", "Convert", "Convert Opset…").fields
+    fields = dialog_of(window, "Transform", "Convert Opset…").fields
     assert fields["target"].widget.placeholderText() == "Now 18"
 
 
 def test_the_field_that_is_wrong_gets_the_focus(window, document):
-    dialog = dialog_of(window, "Transform", "Convert", "Convert Opset…")
+    dialog = dialog_of(window, "Transform", "Convert Opset…")
     type_into(dialog.fields["ir_version"].widget, "new")
     click_button(dialog, "Apply")
     assert dialog.focusWidget() is dialog.fields["ir_version"].widget
@@ -99,7 +99,7 @@ def test_merge_starts_at_choosing_the_other_model(window, document):
 
 
 def test_a_table_shrinks_before_its_dialog_scrolls(window, document):
-    dialog = dialog_of(window, "Transform", "Tidy", "Rename by Pattern…")
+    dialog = dialog_of(window, "Transform", "Nodes", "Rename by Pattern…")
     dialog.resize(dialog.width(), dialog.height() - 120)
     settle(window)
     assert not dialog.findChild(QScrollArea).verticalScrollBar().maximum()

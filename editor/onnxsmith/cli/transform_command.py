@@ -6,7 +6,7 @@ from typing import Any
 from onnxsmith.cli import files, verifying
 from onnxsmith.cli.terminal import say
 from onnxsmith.transforms import Transform
-from onnxsmith.transforms.options import Parameter
+from onnxsmith.transforms.options import Parameter, When
 
 _MOST_LISTED = 5
 
@@ -64,9 +64,21 @@ def _settings(parameter: Parameter) -> dict[str, Any]:
     return {"metavar": metavar, "nargs": "+", "action": "extend"}
 
 
+def _condition_text(when: When) -> str:
+    name = when.option.replace("_", "-")
+    if when.values in ((True,), (False,)) and isinstance(when.values[0], bool):
+        return f"--{name}" if when.values[0] else f"--no-{name}"
+    given = [str(value) for value in when.values if value not in (None, "")]
+    return f"--{name} {' or '.join(given)}" if given else f"no --{name}"
+
+
 def _help(parameter: Parameter) -> str:
     option = parameter.option
-    parts = [option.help or f"{option.label}.", *(f"{k}: {text}" for k, text in option.choices)]
+    parts = [option.help or f"{option.label}."]
+    for choice in (option.choice(each[0]) for each in option.choices):
+        parts.append(f"{choice.value}: {choice.help or choice.title + '.'}")
+    if option.conditions:
+        parts.append(f"Only with {' and '.join(map(_condition_text, option.conditions))}.")
     if not parameter.required and parameter.default not in (None, "", (), {}):
         parts.append(f"(default: {parameter.default})")
     return " ".join(parts)

@@ -1,6 +1,6 @@
 """Every change to a model, each declared once with `@transform`."""
 
-from onnxsmith.transforms.options import NodeRef, Option, Role, ScopeRef, Selection
+from onnxsmith.transforms.options import Choice, NodeRef, Option, Role, ScopeRef, Selection, When
 from onnxsmith.transforms.registry import (
     Outcome,
     Step,
@@ -12,6 +12,7 @@ from onnxsmith.transforms.registry import (
 from onnxsmith.transforms.report import Report
 
 __all__ = [
+    "Choice",
     "NodeRef",
     "Option",
     "Outcome",
@@ -21,6 +22,7 @@ __all__ = [
     "Selection",
     "Step",
     "Transform",
+    "When",
     "all_transforms",
     "find_transform",
     "transform",

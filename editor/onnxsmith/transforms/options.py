@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -26,6 +26,8 @@ class Role(Enum):
 
     NODE = auto()  # the selected node
     SELECTION = auto()  # the selected nodes
+    NODES = auto()  # any nodes: unlike with SELECTION, the selected ones are only offered
+    OPERATOR = auto()  # an operator type that the model uses
     SCOPE = auto()  # the graph on the canvas
     VALUE = auto()  # the selected value, or any of the graph's
     INPUT = auto()  # a graph input
@@ -36,18 +38,46 @@ class Role(Enum):
     MODEL = auto()  # another model: its path, or the `Model` itself
 
 
+class Choice(NamedTuple):
+    """One value of a `Literal`. The dialog lists the titles and explains only the chosen one."""
+
+    value: Any
+    title: str
+    help: str = ""
+
+
+class When:
+    """Holds while another option has one of these values: `When("mode", "philox", "freeze")`."""
+
+    def __init__(self, option: str, *values: Any) -> None:
+        self.option, self.values = option, values
+
+
 @dataclass(frozen=True)
 class Option:
     """Describes an argument: `seed: Annotated[int, Option("Seed")] = 0`."""
 
     label: str
-    help: str = ""
+    help: str = ""  # the dialog shows the first sentence, and all of it as a tooltip
     role: Role | None = None
     minimum: float | None = None
     maximum: float | None = None
     files: str = ""  # for a path: a file dialog's filter, such as "Arrays (*.npy)"
-    choices: tuple[tuple[str, str], ...] = ()  # what each value of a Literal is for
+    choices: tuple[Choice | tuple[str, str], ...] = ()  # a plain pair is a value and its help
     verbatim: bool = False  # for a list of texts that are not names: never split at commas
+    when: When | tuple[When, ...] = ()  # the dialog hides the option unless all of these hold
+    advanced: bool = False  # rarely needed, so the dialog folds it away
+    placeholder: str = ""  # what an empty field means, such as "Automatic"
+
+    @property
+    def conditions(self) -> tuple[When, ...]:
+        return (self.when,) if isinstance(self.when, When) else self.when
+
+    def choice(self, value: Any) -> Choice:
+        for each in self.choices:
+            if each[0] == value:
+                return each if isinstance(each, Choice) else Choice(value, str(value), each[1])
+        return Choice(value, str(value))
 
 
 NodeRef = Annotated[
@@ -145,6 +175,18 @@ class Parameter:
 
     def _refusal(self, wanted: str, value: Any) -> Error:
         return Error(f"{self.option.label} ({self.name}) must be {wanted}, not {value!r}.")
+
+
+def applicable(parameters: Sequence[Parameter], arguments: Mapping[str, Any]) -> set[str]:
+    """The options whose conditions hold. One that does not apply counts as left at its default."""
+    values = {each.name: arguments.get(each.name, each.default) for each in parameters}
+    names = set()
+    for each in parameters:
+        if all(values.get(when.option) in when.values for when in each.option.conditions):
+            names.add(each.name)
+        else:
+            values[each.name] = each.default
+    return names
 
 
 def parameters_of(function: Callable[..., Any]) -> tuple[Parameter, ...]:

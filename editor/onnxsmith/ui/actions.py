@@ -13,6 +13,7 @@ from PySide6.QtWidgets import QMenu, QToolBar
 from onnxsmith.errors import Error
 from onnxsmith.ui.document import Document, Selected
 from onnxsmith.ui.icons import icon
+from onnxsmith.ui.menus import order_in
 from onnxsmith.ui.theme import themes
 from onnxsmith.ui.widgets import tooltip
 
@@ -150,7 +151,7 @@ class Actions(QObject):
         }
         for title in inner:
             child = f"{path}/{title}"
-            order = self._submenu_orders.get(child, 500)
+            order = self._submenu_orders.get(child, order_in(path, title, 500))
             items.append((order, title, self.submenu(child, order).menuAction()))
             self._fill(child)
         if items:

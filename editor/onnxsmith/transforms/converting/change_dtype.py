@@ -24,7 +24,7 @@ _MODES = (
 
 @transform(
     "Change Input or Output Dtype…",
-    menu="Transform/Convert",
+    menu="Transform/Inputs and Outputs",
     preserves_outputs=Tolerance(1e-2, 1e-2, 1e-3),
 )
 def change_dtype(

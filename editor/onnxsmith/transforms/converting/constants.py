@@ -22,7 +22,7 @@ from onnxsmith.transforms.tensors.conversion import converted
 _MOST_FILLED = 1 << 28
 
 
-@transform("Input to Constant…", menu="Transform/Inputs")
+@transform("Input to Constant…", menu="Transform/Inputs and Outputs")
 def input_to_constant(
     edit: Edit,
     *,
@@ -81,7 +81,7 @@ def _shaped(tensor: Tensor, name: str, declared: Type) -> Tensor:
     return replace(tensor, dims=dims)
 
 
-@transform("Constant to Input…", menu="Transform/Inputs")
+@transform("Constant to Input…", menu="Transform/Inputs and Outputs")
 def constant_to_input(
     edit: Edit,
     *,

@@ -24,7 +24,7 @@ _COMPARING = ("Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual")
 _NARROWABLE = (*_MOVING, *_CHOOSING, *_COMPARING, "Add", "Sub", "Mul", "Cast", "ConstantOfShape")
 
 
-@transform("Int64 to Int32…", menu="Transform/Convert", preserves_outputs=True)
+@transform("Int64 to Int32…", menu="Transform/Precision", preserves_outputs=True)
 def int64_to_int32(edit: Edit, *, keep_io_types: KeepIoTypes = False) -> Report:
     """Use int32 for the int64 inputs, weights and results that are sure to fit.
 

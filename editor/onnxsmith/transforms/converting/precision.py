@@ -35,7 +35,7 @@ _FEW_ELEMENTS = 16
 _WIDE = (DType.INT32, DType.INT64, DType.UINT32, DType.UINT64, DType.FLOAT, DType.DOUBLE)
 
 
-@transform("To Float16…", menu="Transform/Convert", preserves_outputs=Tolerance(1e-2, 1e-2, 1e-3))
+@transform("To Float16…", menu="Transform/Precision", preserves_outputs=Tolerance(1e-2, 1e-2, 1e-3))
 def to_float16(
     edit: Edit,
     *,
@@ -66,7 +66,7 @@ def to_float16(
     return report
 
 
-@transform("To Float32…", menu="Transform/Convert", preserves_outputs=Tolerance(1e-2, 1e-2, 1e-3))
+@transform("To Float32…", menu="Transform/Precision", preserves_outputs=Tolerance(1e-2, 1e-2, 1e-3))
 def to_float32(
     edit: Edit,
     *,

@@ -18,7 +18,7 @@ from onnxsmith.transforms.rewriting.refusal import refuse_new_errors
 from onnxsmith.transforms.rewriting.values import InputName, bypass
 
 
-@transform("Input to NHWC…", menu="Transform/Inputs")
+@transform("Input to NHWC…", menu="Transform/Inputs and Outputs")
 def to_nhwc(edit: Edit, *, input: InputName = "") -> Report:
     """Have an input that takes its channels on axis 1 take them last.
 
@@ -27,7 +27,7 @@ def to_nhwc(edit: Edit, *, input: InputName = "") -> Report:
     return _move_channels(edit, input, last=True)
 
 
-@transform("Input to NCHW…", menu="Transform/Inputs")
+@transform("Input to NCHW…", menu="Transform/Inputs and Outputs")
 def to_nchw(edit: Edit, *, input: InputName = "") -> Report:
     """Have an input that takes its channels last take them on axis 1.
 
@@ -61,7 +61,7 @@ def _move_channels(edit: Edit, name: str, *, last: bool) -> Report:
     return report
 
 
-@transform("Normalize Input…", menu="Transform/Inputs")
+@transform("Normalize Input…", menu="Transform/Inputs and Outputs")
 def normalize_input(
     edit: Edit,
     *,

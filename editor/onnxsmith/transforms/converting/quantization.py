@@ -28,7 +28,7 @@ _MASK_FILL = 1e9  # beside such a number, all others would round to 0
 
 
 @transform(
-    "Quantize to Int8…", menu="Transform/Convert", preserves_outputs=Tolerance(0.1, 0.1, 0.02)
+    "Quantize to Int8…", menu="Transform/Precision", preserves_outputs=Tolerance(0.1, 0.1, 0.02)
 )
 def quantize_dynamic(
     edit: Edit,

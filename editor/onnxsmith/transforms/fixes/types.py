@@ -16,7 +16,7 @@ from onnxsmith.transforms.opsets.ir_versions import IR_WITH_FUNCTION_TYPES
 _MOST_ROUNDS = 5  # one stale record can hide another
 
 
-@transform("Infer Shapes", menu="Transform", preserves_outputs=True)
+@transform("Infer Shapes", menu="Transform/Shapes", preserves_outputs=True)
 def infer_shapes(edit: Edit) -> Report:
     """Write the inferred dtype and shape of every value into the model.
 

@@ -26,7 +26,7 @@ _LAST_WITHOUT_DROPPED_TYPES = 27
 _SIMPLIFY_FIRST = "Simplify it first: that folds what is computed from constants and fixed sizes."
 
 
-@transform("Convert Opset…", menu="Transform/Convert", preserves_outputs=True)
+@transform("Convert Opset…", menu="Transform", preserves_outputs=True)
 def convert_opset(
     edit: Edit,
     *,

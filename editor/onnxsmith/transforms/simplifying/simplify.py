@@ -17,7 +17,7 @@ from onnxsmith.transforms.simplifying.context import Context
 _MOST_ROUNDS = 12
 
 
-@transform("Simplify…", menu="Transform/Convert", preserves_outputs=True)
+@transform("Simplify…", menu="Transform", preserves_outputs=True)
 def simplify(
     edit: Edit,
     *,

@@ -27,7 +27,7 @@ from onnxsmith.transforms.rewriting.values import bound_names, downstream, find_
 _MOST_NODES = 5_000_000  # a few functions that each call the next twice stand for any number
 
 
-@transform("Make Function…", menu="Transform/Tidy", preserves_outputs=True)
+@transform("Make Function…", menu="Transform/Nodes", preserves_outputs=True)
 def make_function(
     edit: Edit,
     *,
@@ -127,7 +127,7 @@ def _with_own_constants(scope: Scope, nodes: list[Node]) -> list[Node]:
     return [node for node in scope.graph.nodes if node.id in ids]
 
 
-@transform("Inline Function…", menu="Transform/Tidy", preserves_outputs=True)
+@transform("Inline Function…", menu="Transform/Nodes", preserves_outputs=True)
 def inline_function(
     edit: Edit,
     *,

@@ -22,7 +22,7 @@ def _distinct(edit: Edit, refs: Sequence[str]) -> list[tuple[GraphEdit, Node]]:
     return list({node.id: (scope, node) for scope, node in map(edit.find_node, refs)}.values())
 
 
-@transform("Set Attribute of Nodes…", menu="Transform/Tidy")
+@transform("Set Attribute of Nodes…", menu="Transform/Nodes")
 def set_attribute_of_nodes(
     edit: Edit,
     *,
@@ -55,7 +55,7 @@ def set_attribute_of_nodes(
     return report
 
 
-@transform("Change Operator…", menu="Transform/Tidy")
+@transform("Change Operator…", menu="Transform/Nodes")
 def change_operator(
     edit: Edit,
     *,

@@ -101,7 +101,7 @@ def _substitution(pattern: str, replacement: str, literal: bool) -> Callable[[st
     return substitute
 
 
-@transform("Rename by Pattern…", menu="Transform/Tidy")
+@transform("Rename by Pattern…", menu="Transform/Nodes")
 def rename_by_pattern(
     edit: Edit,
     *,

@@ -42,7 +42,7 @@ _PROVENANCE = {"producer_name": "", "producer_version": "", "domain": "", "model
 _DATA_FILE = "weights.data"
 
 
-@transform("Strip…", menu="Transform/Tidy", preserves_outputs=True)
+@transform("Strip…", menu="Transform", preserves_outputs=True)
 def strip(
     edit: Edit,
     *,

@@ -99,9 +99,12 @@ class _Choice(Field):
         for text, value in choices:
             self._box.addItem(shown(text))
             self._values.append(value)
-        if explanations := parameter.option.choices:
-            lines = [self.hint.text(), *(f"{name}: {text}" for name, text in explanations)]
-            self.hint.setText("\n\n".join(filter(None, lines)))
+        if parameter.option.choices:
+            self._box.currentIndexChanged.connect(self._explain)
+            self._explain()
+
+    def _explain(self) -> None:
+        self.hint.setText(self.parameter.option.choice(self.value()).help)
 
     def value(self) -> Any:
         return self._values[self._box.currentIndex()] if self._values else None
@@ -237,7 +240,9 @@ def make_field(parameter: Parameter, document: Document) -> Field:
         field = _Switch(parameter)
     elif choices := _choices(parameter):
         blank = [("", None)] if parameter.default in (None, "") else []
-        field = _Choice(parameter, [*blank, *((str(each), each) for each in choices)])
+        field = _Choice(
+            parameter, [*blank, *((parameter.option.choice(c).title, c) for c in choices)]
+        )
     elif role in _AT_THE_EDGE and (ends := _ends(role, document)):
         field = _Choice(parameter, ends)
         if role is Role.INPUT and not parameter.required:

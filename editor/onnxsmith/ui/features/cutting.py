@@ -54,7 +54,7 @@ def install(window: Window) -> None:
             "tidy.inline_calls",
             "Inline This Call",
             _inline_calls,
-            "Transform/Tidy",
+            "Transform/Nodes",
             200,
             enabled=when(_has_calls),
             context=always,

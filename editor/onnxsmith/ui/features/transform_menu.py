@@ -8,6 +8,7 @@ from PySide6.QtGui import QAction
 from onnxsmith.transforms import Outcome, Role, Transform, all_transforms
 from onnxsmith.ui.actions import Action, Condition, always, has_document, has_nodes, has_one_node
 from onnxsmith.ui.document import Document
+from onnxsmith.ui.menus import order_in
 from onnxsmith.ui.window import Window
 
 _NEEDS = {Role.NODE: has_one_node, Role.SELECTION: has_nodes}
@@ -34,7 +35,7 @@ def _add_actions(window: Window) -> None:
                     transform.title,
                     partial(_start, transform=transform),
                     menu=transform.menu,
-                    order=700 if imports else 100,
+                    order=order_in(transform.menu, transform.title),
                     enabled=always if imports else needs or has_document,
                     context=needs,
                     help=transform.help.partition("\n")[0],

@@ -1,0 +1,36 @@
+"""The order of the Transform menu: by job, with the most used first."""
+
+# For each menu, its groups of titles. A separator stands between groups. What is not listed, such
+# as a plug-in's item, comes after what is.
+_LAYOUT: dict[str, tuple[tuple[str, ...], ...]] = {
+    "Transform": (
+        ("Simplify", "Fuse", "Decompose"),
+        ("Shapes", "Precision", "Quantize", "Convert Opset", "Lower Random Ops", "Fit to Target"),
+        ("Find Similar", "Cut and Join", "Inputs and Outputs", "Nodes", "Repair"),
+        ("Randomize Weights", "Strip"),
+        ("Import Paddle JSON", "Import Dragon Graph"),
+        ("Register Schemas", "Apply Recipe"),
+    ),
+    "Transform/Shapes": (("Set Input Shape", "Set Batch"), ("Infer Shapes",)),
+    "Transform/Precision": (("To Float16", "To Float32"), ("Quantize to Int8", "Int64 to Int32")),
+    "Transform/Inputs and Outputs": (
+        ("Normalize Input", "Input to NHWC", "Input to NCHW"),
+        ("Change Input or Output Dtype",),
+        ("Input to Constant", "Constant to Input"),
+    ),
+    "Transform/Cut and Join": (("Extract", "Remove Layers", "Merge"),),
+    "Transform/Nodes": (
+        ("Rename by Pattern", "Change Operator", "Set Attribute of Nodes"),
+        ("Make Function", "Inline Function"),
+    ),
+    "Transform/Repair": (("Repair All That Is Safe",),),
+}
+
+
+def order_in(menu: str, title: str, default: int = 100) -> int:
+    """The `Action.order` of an item or a submenu; `default` in a menu that has no layout."""
+    groups = _LAYOUT.get(menu, ())
+    for number, titles in enumerate(groups):
+        if title.rstrip("…") in titles:
+            return 100 * number + titles.index(title.rstrip("…"))
+    return 100 * len(groups) if groups else default
