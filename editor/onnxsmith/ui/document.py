@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
@@ -60,17 +61,17 @@ class HistoryEntry:
 
 
 class _Swap(QUndoCommand):
-    """The only command: undo and redo exchange one model for the other."""
+    """The only command: undo and redo exchange two models, or two arrangements of a graph."""
 
-    def __init__(self, show: Callable[[Model], None], entry: HistoryEntry) -> None:
-        super().__init__(shown(entry.report.summary))
-        self._show, self._before, self._after = show, entry.before, entry.after
+    def __init__(self, text: str, show: Callable[[T], object], before: T, after: T) -> None:
+        super().__init__(shown(text))
+        self._undo, self._redo = partial(show, before), partial(show, after)
 
     def redo(self) -> None:
-        self._show(self._after)
+        self._redo()
 
     def undo(self) -> None:
-        self._show(self._before)
+        self._undo()
 
 
 class Document(QObject):
@@ -112,7 +113,7 @@ class Document(QObject):
         self.undo_stack = QUndoStack(self)
         # Relayed, since the stack also signals while it is being destroyed.
         self.undo_stack.indexChanged.connect(self.stepped)
-        self.history: list[HistoryEntry] = []  # those past `undo_stack.index()` are undone
+        self._entries: list[HistoryEntry | None] = []  # one per undo step; None for a move
         self.trail: tuple[int, ...] = (model.graph.id,)  # the breadcrumb; the last is shown
         self.selection = Selected()
         self.overlays: dict[str, Overlay] = {}
@@ -165,6 +166,30 @@ class Document(QObject):
             self._extensions[factory] = factory(self)
         extension: T = self._extensions[factory]
         return extension
+
+    # The history
+
+    @property
+    def history(self) -> list[HistoryEntry]:
+        """The steps that changed the model, including undone ones. Moves are left out."""
+        return list(filter(None, self._entries))
+
+    @property
+    def applied_steps(self) -> list[HistoryEntry]:
+        """The steps that lead from `original` to the current model."""
+        return list(filter(None, self._entries[: self.undo_stack.index()]))
+
+    def entry_at(self, index: int) -> HistoryEntry | None:
+        """The step at this index of the undo stack, or None if it only moved nodes."""
+        return self._entries[index]
+
+    def rearrange(self, text: str, show: Callable[[T], object], before: T, after: T) -> None:
+        """Make an undo step that changes where nodes are drawn, and leaves the model alone."""
+        self._push(_Swap(text, show, before, after), None)
+
+    def _push(self, command: _Swap, entry: HistoryEntry | None) -> None:
+        self._entries[self.undo_stack.index() :] = [entry]
+        self.undo_stack.push(command)
 
     # Changing the model
 
@@ -238,8 +263,7 @@ class Document(QObject):
     def _commit(self, transform: Transform[...], outcome: Outcome) -> None:
         if outcome.model is not self.model:
             entry = HistoryEntry(outcome.step, outcome.report, self.model, outcome.model)
-            self.history[self.undo_stack.index() :] = [entry]
-            self.undo_stack.push(_Swap(self._show, entry))
+            self._push(_Swap(entry.report.summary, self._show, entry.before, entry.after), entry)
             if created := [each for each in outcome.report.created if self.scope.node(each)]:
                 self.select(created)
         self.applied.emit(transform, outcome)

@@ -12,7 +12,7 @@ from onnxsmith.ui.actions import Action, when
 from onnxsmith.ui.dialogs import prompts
 from onnxsmith.ui.window import Window
 
-_has_steps = when(lambda document: document.undo_stack.index())
+_has_steps = when(lambda document: document.model is not document.original)
 Exporter = Callable[[list[tuple[Step, Report]], Path], list[Path]]
 
 
@@ -56,7 +56,7 @@ def _export_script(window: Window) -> None:
 
 def _export(window: Window, write: Exporter, title: str, ending: str, filters: str) -> None:
     document = window.document
-    done = [(each.step, each.report) for each in document.history[: document.undo_stack.index()]]
+    done = [(each.step, each.report) for each in document.applied_steps]
     model = document.file or Path(document.title)
     path = prompts.ask_save_path(window, title, model.with_name(model.stem + ending), filters)
     if path is None:

@@ -67,8 +67,8 @@ class HistoryPanel(QUndoView):
 
     def _offer_report(self, at: QPoint) -> None:
         row = self.indexAt(at).row()
-        if row > 0:
-            report = self._window.document.history[row - 1].report
+        if row > 0 and (entry := self._window.document.entry_at(row - 1)):
+            report = entry.report
             menu = QMenu(self)
             menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
             menu.addAction("Show Report", lambda: ReportDialog(self._window, report).show())

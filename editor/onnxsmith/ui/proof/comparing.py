@@ -50,7 +50,7 @@ def verify_step(
     window: Window, document: Document, transform: Transform[...], outcome: Outcome
 ) -> None:
     """Compare the model with what it was before this step, and tell the result in the banner."""
-    steps = document.undo_stack.index()
+    steps = len(document.applied_steps)
     if document.model is not outcome.model:
         window.say("The model has changed since that step. Use Run > Compare.", "warning")
         return
@@ -59,8 +59,8 @@ def verify_step(
     proof = Proof.of(document)
 
     def undo() -> None:
-        if document.model is outcome.model and not document.busy:
-            document.undo_stack.undo()
+        while document.model is outcome.model and not document.busy:
+            document.undo_stack.undo()  # any moves that came after the step, then the step
 
     def tell(text: str, level: str, buttons: Buttons) -> None:
         if window.current is document:
