@@ -81,6 +81,14 @@ def test_the_subcommand_reads_the_new_format_despite_a_broken_plug_in(python, tm
     assert run(tmp_path / "out.onnx", v0=floats(1, -2, -9))[0].tolist() == [0, 2, 4]
 
 
+def test_a_check_reports_through_the_check_command(python, tmp_path):
+    model = parse("g (float[1,1,1,1,2] x) => (float[1,1,1,1,2] y) { [wide] y = Abs(x) }")
+    onnxsmith.save(model, tmp_path / "wide.onnx")
+    assert (
+        "wide has an input of more than 4" in python("-m", "onnxsmith", "check", "wide.onnx").stdout
+    )
+
+
 def test_the_window_gets_the_drop_the_menu_items_and_the_dialog(python, tmp_path):
     python("-c", IN_THE_WINDOW)
     assert run(tmp_path / "out.onnx", v0=floats(1, -2, -9))[0].tolist() == [0, 2, 3]

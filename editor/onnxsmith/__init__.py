@@ -44,6 +44,7 @@ if TYPE_CHECKING:
     from onnxsmith.transforms.fixes.data_files import locate_data
     from onnxsmith.transforms.fixes.dead_nodes import remove_dead_nodes
     from onnxsmith.transforms.fixes.imports import add_missing_imports
+    from onnxsmith.transforms.fixes.initializers import freeze_initializers
     from onnxsmith.transforms.fixes.names import make_names_unique
     from onnxsmith.transforms.fixes.order import sort_nodes
     from onnxsmith.transforms.fixes.repair import repair
@@ -108,6 +109,7 @@ __all__ = [
     "duplicate",
     "export_schemas",
     "extract",
+    "freeze_initializers",
     "import_dragon",
     "import_paddle",
     "infer_shapes",

@@ -8,6 +8,7 @@ from typing import Any
 from onnxsmith.errors import Error
 
 TRANSFORMS = "onnxsmith.transforms"
+CHECKS = "onnxsmith.checks"
 IMPORTERS = "onnxsmith.importers"
 
 failures: list[str] = []  # for the window to show

@@ -51,7 +51,7 @@ EXPECTED = {
     "unsorted_nodes": [("unsorted", "Add_1")],
     "untyped_output": [("untyped-output", "“b”")],
 }
-WARNED = {"custom_domain_op", "dead_nodes", "opset_newest"}
+WARNED = {"overridable_initializer", "custom_domain_op", "dead_nodes", "opset_newest"}
 
 
 @pytest.mark.parametrize("name", corpus_names("broken"))

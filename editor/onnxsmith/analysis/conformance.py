@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from onnxsmith.analysis.problems import Complaint
+from onnxsmith.analysis.problems import NodeProblem
 from onnxsmith.model import DType, Kind, Node, dtype_name
 from onnxsmith.model.text import counted, listed, quoted, shown, suggestion
 from onnxsmith.schemas.attribute_choices import NEWEST_LISTED, choices_at, is_ever_a_choice
@@ -15,20 +15,20 @@ _SAME_PADDING = ("SAME_UPPER", "SAME_LOWER")
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth")
 
 
-def form_complaints(node: Node, schema: Schema) -> Iterator[Complaint]:
+def form_problems(node: Node, schema: Schema) -> Iterator[NodeProblem]:
     """Of the number of inputs and outputs, and the names and kinds of attributes."""
-    yield from _slot_complaints("input", node.inputs, schema.inputs, schema)
-    yield from _slot_complaints("output", node.outputs, schema.outputs, schema)
+    yield from _slot_problems("input", node.inputs, schema.inputs, schema)
+    yield from _slot_problems("output", node.outputs, schema.outputs, schema)
     seen = set()
     for attribute in node.attributes:
         name, spec = attribute.name, schema.attribute(attribute.name)
         if name in seen:
             text = f"has attribute {quoted(name)} more than once."
-            yield Complaint("error", "duplicate-attribute", text, "Remove all but one.")
+            yield NodeProblem("error", "duplicate-attribute", text, "Remove all but one.")
         elif spec is not None and spec.kind != attribute.kind:
             yield mistyped_attribute(name, attribute.kind, spec.kind)
         elif spec is None and not name.startswith("__"):
-            yield Complaint(
+            yield NodeProblem(
                 "warning" if schema.name in _OPEN_ENDED else "error",
                 "unknown-attribute",
                 f"has attribute {quoted(name)}, which {_title(schema)} does not have.",
@@ -38,18 +38,18 @@ def form_complaints(node: Node, schema: Schema) -> Iterator[Complaint]:
     for spec in schema.attributes:
         if spec.required and spec.name not in seen:
             text = f"lacks the required attribute {quoted(spec.name)}."
-            yield Complaint(
+            yield NodeProblem(
                 "error", "missing-attribute", text, f"Set it to {_kind_text(spec.kind)}."
             )
 
 
-def value_complaints(node: Node, opset: int) -> Iterator[Complaint]:
-    """Of the values of the attributes, for a standard node without `form_complaints`."""
+def value_problems(node: Node, opset: int) -> Iterator[NodeProblem]:
+    """Of the values of the attributes, for a standard node without `form_problems`."""
     for attribute in node.attributes if opset <= NEWEST_LISTED else ():
         name, value = attribute.name, attribute.value
         choices = choices_at(node.op_type, name, opset) if attribute.kind == Kind.STRING else ()
         if choices and value not in choices and (value or name != "auto_pad"):
-            yield Complaint(
+            yield NodeProblem(
                 # Runtimes often take the words of other opsets.
                 "warning" if is_ever_a_choice(node.op_type, name, value) else "error",
                 "attribute-value",
@@ -58,7 +58,7 @@ def value_complaints(node: Node, opset: int) -> Iterator[Complaint]:
             )
     if dilated_same_axes(node):
         text = "has dilations and auto_pad, for which onnxruntime pads less than the standard."
-        yield Complaint("warning", "runtime-differs", text, "Give it explicit pads.")
+        yield NodeProblem("warning", "runtime-differs", text, "Give it explicit pads.")
 
 
 def dilated_same_axes(node: Node) -> list[int]:
@@ -69,9 +69,9 @@ def dilated_same_axes(node: Node) -> list[int]:
     return [axis for axis, (size, dilation) in enumerate(windows, 2) if size > 1 and dilation > 1]
 
 
-def mistyped_attribute(name: str, given: Kind, wanted: Kind) -> Complaint:
+def mistyped_attribute(name: str, given: Kind, wanted: Kind) -> NodeProblem:
     text = f"has attribute {quoted(name)} as {_kind_text(given)}, not {_kind_text(wanted)}."
-    return Complaint("error", "attribute-type", text, f"Set it again, as {_kind_text(wanted)}.")
+    return NodeProblem("error", "attribute-type", text, f"Set it again, as {_kind_text(wanted)}.")
 
 
 def _for_unknown_attribute(name: str, schema: Schema) -> str:
@@ -91,9 +91,9 @@ def _kind_text(kind: Kind) -> str:
     return f"a list of {name}" if name[-1] == "s" else f"{'an' if name == 'int' else 'a'} {name}"
 
 
-def _slot_complaints(
+def _slot_problems(
     what: str, names: tuple[str, ...], slots: tuple[Slot, ...], schema: Schema
-) -> Iterator[Complaint]:
+) -> Iterator[NodeProblem]:
     remedy = "Connect a value to it." if what == "input" else "Give that output a name."
     for index, slot in enumerate(slots):
         if slot.arity == Arity.SINGLE and not any(names[index : index + 1]):
@@ -101,23 +101,23 @@ def _slot_complaints(
             text = f"lacks its {place}, {quoted(slot.name)}, which {_title(schema)} requires."
             if index < len(names):
                 text = f"leaves required {what} {index}, {quoted(slot.name)}, empty."
-            yield Complaint("error", f"missing-{what}", text, remedy)
+            yield NodeProblem("error", f"missing-{what}", text, remedy)
         elif slot.arity == Arity.VARIADIC and len(names) < index + slot.min_count:
             text = (
                 f"has {counted(len(names), what)}, but {_title(schema)} needs at least "
                 f"{index + slot.min_count}."
             )
-            yield Complaint("error", f"{what}-count", text, f"Add the missing {what}s.")
+            yield NodeProblem("error", f"{what}-count", text, f"Add the missing {what}s.")
         elif slot.arity == Arity.VARIADIC and what == "input" and schema.origin == Origin.ONNX:
             for empty in (at for at in range(index, len(names)) if not names[at]):
                 text = f"leaves input {empty} empty."
-                yield Complaint("error", "missing-input", text, "Connect a value, or remove it.")
+                yield NodeProblem("error", "missing-input", text, "Connect a value, or remove it.")
     if len(names) > len(slots) and not (slots and slots[-1].arity == Arity.VARIADIC):
         text = f"has {counted(len(names), what)}, but {_title(schema)} has at most {len(slots)}."
-        yield Complaint("error", f"{what}-count", text, f"Remove the extra {what}s.")
+        yield NodeProblem("error", f"{what}-count", text, f"Remove the extra {what}s.")
 
 
-def type_complaints(schema: Schema, given: Sequence[str]) -> Iterator[Complaint]:
+def type_problems(schema: Schema, given: Sequence[str]) -> Iterator[NodeProblem]:
     """`given` has the name of each input's type, or "" if that is unknown."""
     bound: dict[str, dict[str, str]] = {}
     for index, name in enumerate(given):
@@ -127,7 +127,7 @@ def type_complaints(schema: Schema, given: Sequence[str]) -> Iterator[Complaint]
         allowed = schema.allowed_types(slot)
         if allowed and name not in allowed and not _is_spelled_otherwise(name, allowed):
             choices = ", ".join(map(_type_text, allowed[:12])) + ", …" * (len(allowed) > 12)
-            yield Complaint(
+            yield NodeProblem(
                 "error",
                 "type-mismatch",
                 f"gets {_type_text(name)} for input {quoted(slot.name)}, which {_title(schema)} "
@@ -141,7 +141,7 @@ def type_complaints(schema: Schema, given: Sequence[str]) -> Iterator[Complaint]
             mixed = " and ".join(map(_type_text, types))
             slots = listed(list(dict.fromkeys(types.values())))
             text = f"mixes {mixed} in {slots}, which must have one type."
-            yield Complaint(
+            yield NodeProblem(
                 "error", "type-mismatch", text, "Cast one, or change the weight's dtype."
             )
 

@@ -8,8 +8,10 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
-from onnxsmith.analysis.problems import Problem
-from onnxsmith.model import Model, Type
+from onnxsmith.analysis.checks.registry import PLUG_INS, CheckContext, run_checks
+from onnxsmith.analysis.checks.registry import Types as Types
+from onnxsmith.analysis.problems import Problem, errors_first
+from onnxsmith.model import Model
 from onnxsmith.schemas.files import read_schemas
 from onnxsmith.schemas.stored import metadata_with, registered_schemas, stored_fault
 from onnxsmith.workers import WorkerCrashed, WorkerStopped, worker
@@ -21,7 +23,6 @@ if TYPE_CHECKING:
 else:
     examination = WorkerModule("onnxsmith.analysis.examination")
 
-Types = dict[int, dict[str, Type]]  # by graph id, then by value name
 
 _new_key = count(1).__next__
 
@@ -76,14 +77,26 @@ def analyse(model: Model, *, checks: bool = True, exact: bool = False) -> Findin
     return known or _ask(0, Sender(), model, {}, checks=checks, exact=exact)
 
 
-def find_problems(model: Model, schema_files: Iterable[Path] = ()) -> list[Problem]:
-    """The files' schemas count as registered, in place of any that the model has of them."""
+def find_problems(
+    model: Model, schema_files: Iterable[Path] = (), groups: Iterable[str] = ()
+) -> list[Problem]:
+    """Those of the validity checks, of the plug-ins' checks, and of further `groups` of checks.
+
+    The files' schemas count as registered, in place of any that the model has of them.
+    """
     given = [schema for path in schema_files for schema in read_schemas(path)]
     if given:
         own = [] if stored_fault(model) else registered_schemas(model)
         schemas = {schema.key: schema for schema in (*own, *given)}
         model = replace(model, metadata=metadata_with(model, schemas.values()))
-    return list(analyse(model).problems)
+    return _with_groups(model, analyse(model), groups).problems
+
+
+def _with_groups(model: Model, findings: Findings, groups: Iterable[str]) -> Findings:
+    context = CheckContext(model, findings.types, list(findings.problems))
+    for group in (PLUG_INS, *groups):
+        run_checks(context, group)
+    return Findings(findings.types, errors_first(context.problems))
 
 
 class Analyser:
@@ -100,12 +113,13 @@ class Analyser:
         with self._open_lock:
             self._open[self._key] = self
 
-    def analyse(self, model: Model) -> Findings:
+    def analyse(self, model: Model, groups: Iterable[str] = ()) -> Findings:
+        """The problems are those of `find_problems`."""
         with self._turn:
             before = self._latest[1].types if self._latest else {}
             findings = _ask(self._key, self._sender, model, before, checks=True, exact=False)
             self._latest = (model, findings)
-            return findings
+        return _with_groups(model, findings, groups)
 
     def close(self) -> None:
         """Free the worker's copy of the model. This waits for the worker's turn."""
@@ -154,5 +168,5 @@ def _ask(
             return attempt()
     except WorkerStopped:
         raise
-    except WorkerCrashed:  # onnx's C++ can be brought down by a malformed node
+    except WorkerCrashed:  # onnx's C++ can crash on a malformed node
         return attempt(cautious=True)

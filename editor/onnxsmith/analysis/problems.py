@@ -1,8 +1,8 @@
 """What can be wrong with a model, as plain data."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
 
 from onnxsmith.model import Node, Scope
 from onnxsmith.model.descriptions import domain_text as domain_text
@@ -15,18 +15,6 @@ from onnxsmith.model.text import quoted as quoted
 
 Severity = Literal["error", "warning"]
 
-# The transforms that fix a problem in one step, with the text of their buttons.
-FIXES = {
-    "sort-nodes": "Sort Nodes",
-    "drop-stale-shapes": "Drop Stale Shapes",
-    "add-missing-imports": "Add Import",
-    "type-outputs": "Type Outputs",
-    "make-names-unique": "Make Names Unique",
-    "remove-dead-nodes": "Remove Dead Nodes",
-    "locate-data": "Locate Data File…",
-    "draft-schemas": "Draft Schema…",
-}
-
 
 @dataclass(frozen=True, slots=True)
 class Problem:
@@ -36,19 +24,20 @@ class Problem:
     kind: str  # a stable name, such as "cycle"
     message: str
     remedy: str  # what would fix it, in words
-    fix: str = ""  # the transform that fixes it, if that is unambiguous
+    fix: str = ""  # the transform that fixes it, if there is one
     value: str = ""  # the name of the value concerned, if any
     # Ids, which hold only for the model that was checked. Zero stands for the model as a whole.
     scope: int = 0
     nodes: tuple[int, ...] = ()
     location: str = ""  # of the data file concerned, as the model gives it
+    arguments: Mapping[str, Any] = field(default_factory=dict, hash=False)  # for the fix
 
     def __str__(self) -> str:
         return f"{self.severity}: {self.message} {self.remedy}"
 
 
-class Complaint(NamedTuple):
-    """A problem that any node of some form has. `text` goes on from the node's name."""
+class NodeProblem(NamedTuple):
+    """A problem before it is attached to a node. `text` continues after the node's name."""
 
     severity: Severity
     kind: str
@@ -61,6 +50,11 @@ class Complaint(NamedTuple):
         return Problem(
             self.severity, self.kind, message, self.remedy, self.fix, "", scope.id, (node.id,)
         )
+
+
+def errors_first(problems: Iterable[Problem]) -> list[Problem]:
+    """Sorted by severity, without duplicates."""
+    return sorted(dict.fromkeys(problems), key=lambda problem: problem.severity != "error")
 
 
 def tally(problems: Sequence[Problem]) -> str:

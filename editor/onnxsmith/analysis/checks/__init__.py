@@ -1,1 +1,1 @@
-"""The checks, each a function from a model to its problems. They run in the worker process."""
+"""The validity checks, and the registry that they share with other checks."""

@@ -3,28 +3,29 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from onnxsmith.analysis.checks.registry import CheckContext, check
 from onnxsmith.analysis.checks.wiring import loops_in, repeated
 from onnxsmith.analysis.conformance import mistyped_attribute
-from onnxsmith.analysis.operators import Operators
-from onnxsmith.analysis.problems import Complaint, Problem
-from onnxsmith.model import Function, Node, Scopes
+from onnxsmith.analysis.problems import NodeProblem, Problem
+from onnxsmith.model import Function, Node
 from onnxsmith.model.text import counted, listed, quoted
 
 
-def check_functions(scopes: Scopes, operators: Operators) -> Iterator[Problem]:
-    functions = scopes.model.functions
+@check()
+def check_functions(context: CheckContext) -> Iterator[Problem]:
+    functions = context.model.functions
     number = {function.id: index for index, function in enumerate(functions)}
     callees: list[list[int]] = [[] for _ in functions]
-    for scope in scopes:
+    for scope in context.scopes:
         around = scope.function
         declared = None if around is None else set(_attribute_names(around))
         for node in scope.graph.nodes:
             for attribute in node.attributes:
                 if attribute.ref_attr_name:
                     found = _reference(attribute.name, attribute.ref_attr_name, declared)
-                    yield from (complaint.about(scope, node) for complaint in found)
-            if functions and (function := operators.function(node)):
-                yield from (complaint.about(scope, node) for complaint in _call(node, function))
+                    yield from (problem.about(scope, node) for problem in found)
+            if functions and (function := context.schemas.function(node)):
+                yield from (problem.about(scope, node) for problem in _call(node, function))
                 if around is not None:
                     callees[number[around.id]].append(number[function.id])
     for loop in loops_in(callees):
@@ -54,18 +55,18 @@ def _attribute_names(function: Function) -> list[str]:
     return [*function.attribute_names, *(each.name for each in function.attribute_defaults)]
 
 
-def _reference(name: str, target: str, declared: set[str] | None) -> Iterator[Complaint]:
+def _reference(name: str, target: str, declared: set[str] | None) -> Iterator[NodeProblem]:
     start = f"takes attribute {quoted(name)} from {quoted(target)}"
     if declared is None:
         text = f"{start}, but is not in a function."
-        yield Complaint("error", "bad-reference", text, "Give the attribute a value.")
+        yield NodeProblem("error", "bad-reference", text, "Give the attribute a value.")
     elif target not in declared:
         text = f"{start}, which the function does not declare."
         remedy = "Add that attribute to the function, or give this one a value."
-        yield Complaint("warning", "bad-reference", text, remedy)
+        yield NodeProblem("warning", "bad-reference", text, remedy)
 
 
-def _call(node: Node, function: Function) -> Iterator[Complaint]:
+def _call(node: Node, function: Function) -> Iterator[NodeProblem]:
     name = quoted(function.name)
     for what, given, formal in (
         ("input", node.inputs, function.inputs),
@@ -73,7 +74,7 @@ def _call(node: Node, function: Function) -> Iterator[Complaint]:
     ):
         if any(given[len(formal) :]):
             text = f"has {counted(len(given), what)}, but function {name} has {len(formal)}."
-            yield Complaint("error", f"{what}-count", text, f"Remove the extra {what}s.")
+            yield NodeProblem("error", f"{what}-count", text, f"Remove the extra {what}s.")
     declared = _attribute_names(function)
     kinds = {each.name: each.kind for each in function.attribute_defaults}
     for attribute in node.attributes:
@@ -81,6 +82,6 @@ def _call(node: Node, function: Function) -> Iterator[Complaint]:
             text = (
                 f"has attribute {quoted(attribute.name)}, which function {name} does not declare."
             )
-            yield Complaint("warning", "unknown-attribute", text, "Remove or rename it.")
+            yield NodeProblem("warning", "unknown-attribute", text, "Remove or rename it.")
         elif kinds.get(attribute.name, attribute.kind) != attribute.kind:
             yield mistyped_attribute(attribute.name, attribute.kind, kinds[attribute.name])

@@ -1,12 +1,13 @@
-"""The types of the main graph's inputs and outputs, and initializers in the oldest files."""
+"""The types of the main graph's inputs and outputs, and initializers among its inputs."""
 
 from collections.abc import Iterator
 
-from onnxsmith.analysis.findings import Types
+from onnxsmith.analysis.checks.registry import CheckContext, check
+from onnxsmith.analysis.checks.wiring import stored_names
 from onnxsmith.analysis.problems import Problem
-from onnxsmith.model import Scopes, Type
+from onnxsmith.model import Model, Type
 from onnxsmith.model.descriptions import within
-from onnxsmith.model.text import listed, quoted
+from onnxsmith.model.text import counted, listed, quoted
 
 
 def is_complete(found: Type | None) -> bool:
@@ -24,13 +25,14 @@ def _has_negative_size(found: Type | None) -> bool:
     return any(isinstance(size, int) and size < 0 for size in (found and found.shape) or ())
 
 
-def check_interface(scopes: Scopes, types: Types) -> Iterator[Problem]:
-    main = scopes.main
+@check()
+def check_interface(context: CheckContext) -> Iterator[Problem]:
+    main = context.scopes.main
     for what, infos in (("input", main.graph.inputs), ("output", main.graph.outputs)):
         for info in infos:
             if not info.name or (is_complete(info.type) and not lacks_rank(info.type)):
                 continue
-            inferred = types[main.id].get(info.name) if what == "output" else None
+            inferred = context.types[main.id].get(info.name) if what == "output" else None
             untyped = not is_complete(info.type)
             fixable = is_complete(inferred) and (untyped or not lacks_rank(inferred))
             lacking = "type" if untyped else "shape, which onnx's checker insists on"
@@ -50,15 +52,36 @@ def check_interface(scopes: Scopes, types: Types) -> Iterator[Problem]:
         text = f"A negative size is declared for {listed(names)}, which onnx takes literally."
         remedy = "Give a dimension that may vary a name, such as batch."
         yield Problem("warning", "negative-size", text, remedy, value=names[0], scope=main.id)
-    for scope in scopes if 0 < scopes.model.ir_version < 4 else ():
+    for scope in context.scopes if 0 < context.model.ir_version < 4 else ():
         names = [t.name for t in scope.graph.initializers if t.name and not scope.input(t.name)]
         if names:
             yield Problem(
                 "error",
                 "unlisted-initializer",
-                f"IR version {scopes.model.ir_version} needs every initializer to be a graph input "
-                f"too, which is not so of {listed(names)}{within(scope)}.",
+                f"IR version {context.model.ir_version} needs every initializer to be a graph "
+                f"input too, which is not so of {listed(names)}{within(scope)}.",
                 "Set the model's IR version to 4 or later, or add the inputs.",
                 value=names[0],
                 scope=scope.id,
             )
+
+
+def overridable_initializers(model: Model) -> list[str]:
+    """From IR version 4 on, an initializer that is also an input is only its default value."""
+    inputs = {info.name for info in model.graph.inputs} if model.ir_version >= 4 else set()
+    return [name for name in dict.fromkeys(stored_names(model.graph)) if name and name in inputs]
+
+
+@check()
+def check_overridable_initializers(context: CheckContext) -> Iterator[Problem]:
+    if names := overridable_initializers(context.model):
+        yield Problem(
+            "warning",
+            "overridable-initializers",
+            f"The graph inputs include {counted(len(names), 'initializer')}: {listed(names)}. "
+            "A caller may override such a value, so it cannot be folded, fused or quantized.",
+            "Freeze those that no caller feeds.",
+            "freeze-initializers",
+            names[0],
+            context.scopes.main.id,
+        )

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator
 
+from onnxsmith.analysis.checks.registry import CheckContext, check
 from onnxsmith.analysis.checks.wiring import repeated
 from onnxsmith.analysis.problems import Problem
-from onnxsmith.model import Entry, Node, Scope, Scopes, Tensor, ValueInfo
+from onnxsmith.model import Entry, Node, Scope, Tensor, ValueInfo
 from onnxsmith.model.descriptions import node_text, scope_text, within
 from onnxsmith.model.text import quoted
 
@@ -13,8 +14,9 @@ _STRAY_BYTE = re.compile("[\udc80-\udcff]")
 _UNIQUE = "make-names-unique"
 
 
-def check_names(scopes: Scopes) -> Iterator[Problem]:
-    for scope in scopes:
+@check(order=30)
+def check_names(context: CheckContext) -> Iterator[Problem]:
+    for scope in context.scopes:
         yield from _missing(scope)
         graph = scope.graph
         twice = repeated([node.name for node in graph.nodes])
@@ -28,7 +30,7 @@ def check_names(scopes: Scopes) -> Iterator[Problem]:
                 scope=scope.id,
                 nodes=tuple(node.id for node in scope.nodes_named(name)),
             )
-    for key in repeated([entry.key for entry in scopes.model.metadata]):
+    for key in repeated([entry.key for entry in context.model.metadata]):
         text = f"The model's metadata has the key {quoted(key)} more than once."
         yield Problem("error", "duplicate-metadata", text, "Remove all but one of the entries.")
 
@@ -56,8 +58,9 @@ def _missing(scope: Scope) -> Iterator[Problem]:
                 yield problem(text, "Give it a name, or remove it.", fix)
 
 
-def check_text(scopes: Scopes) -> Iterator[Problem]:
-    model = scopes.model
+@check()
+def check_text(context: CheckContext) -> Iterator[Problem]:
+    model = context.model
     for what, text in (
         ("doc string", model.doc_string),
         ("producer", model.producer_name + model.producer_version),
@@ -66,7 +69,7 @@ def check_text(scopes: Scopes) -> Iterator[Problem]:
     ):
         if _is_invalid(text):
             yield _invalid(f"The model's {what}")
-    for scope in scopes:
+    for scope in context.scopes:
         graph = scope.graph
         if _is_invalid(graph.name + graph.doc_string + _joined(graph.metadata)):
             yield _invalid(f"The name, doc string or metadata of {scope_text(scope)}", scope)

@@ -10,10 +10,11 @@ from dataclasses import replace
 import onnx
 from onnx.onnx_cpp2py_export import checker
 
-from onnxsmith.analysis.operators import Operators
+from onnxsmith.analysis.checks.registry import CheckContext, check
 from onnxsmith.analysis.problems import Problem
+from onnxsmith.analysis.schema_lookup import SchemaLookup
 from onnxsmith.formats.onnx.encode import serialize
-from onnxsmith.model import Scope, Scopes, SparseTensor, Tensor
+from onnxsmith.model import Scope, SparseTensor, Tensor
 from onnxsmith.model.descriptions import node_text, within
 from onnxsmith.model.record import Record
 from onnxsmith.model.text import quoted, shown
@@ -24,9 +25,19 @@ _STOPS |= {"newer-operator", "unknown-dtype"}
 _FAILURES = (checker.ValidationError, ValueError, RuntimeError, TypeError, IndexError)
 _REMEDY = "Correct it as the message says."
 
+CRASHED = Problem(
+    "warning",
+    "incomplete-check",
+    "onnx crashed on this model, so its inference and its checker were left out.",
+    "Fix the other problems first. Some shapes and problems may be missing until then.",
+)
 
-def check_with_onnx(scopes: Scopes, operators: Operators, known: list[Problem]) -> list[Problem]:
-    model = scopes.model
+
+@check(order=100)
+def check_with_onnx(context: CheckContext) -> list[Problem]:
+    model, known = context.model, context.problems
+    if CRASHED in known:
+        return []
     blocked = any(problem.severity == "error" or problem.kind in _STOPS for problem in known)
     blocked |= model.ir_version > onnx.IR_VERSION
     whole = "" if blocked else _verdict(checker.check_model, model, False, False, False)
@@ -35,18 +46,18 @@ def check_with_onnx(scopes: Scopes, operators: Operators, known: list[Problem]) 
     covered = [p for p in known if p.severity == "error" or p.kind in _STOPS]
     nodes = {node_id for problem in covered for node_id in problem.nodes}
     values = {(problem.scope, problem.value) for problem in covered}
-    found = [p for scope in scopes for p in _parts(scope, operators, nodes, values)]
+    found = [p for scope in context.scopes for p in _parts(scope, context.schemas, nodes, values)]
     if whole and not found:
         return [Problem("error", "checker", f"onnx's checker refuses the model: {whole}", _REMEDY)]
     return found
 
 
 def _parts(
-    scope: Scope, operators: Operators, nodes: set[int], values: set[tuple[int, str]]
+    scope: Scope, schemas: SchemaLookup, nodes: set[int], values: set[tuple[int, str]]
 ) -> Iterator[Problem]:
     context = checker.CheckerContext()
     context.ir_version = min(max(scope.model.ir_version, 1), onnx.IR_VERSION)
-    versions = operators.versions(scope)
+    versions = schemas.versions(scope)
     context.opset_imports = {
         k: min(v, 2**31 - 1) for k, v in versions.items() if k.isascii() and v > 0
     }
@@ -62,7 +73,7 @@ def _parts(
         # The other checks cover a node without attributes, and subgraphs get their own turn.
         if node.id in nodes or not node.attributes or any(node.subgraphs()):
             continue
-        if operators.find(scope, node) is None or operators.is_runtime_only(scope, node):
+        if schemas.find(scope, node) is None or schemas.is_runtime_only(scope, node):
             continue
         form = (
             node.op_type,
@@ -80,14 +91,16 @@ def _parts(
         *((checker.check_tensor, each) for each in graph.initializers if not each.is_external),
         *((checker.check_sparse_tensor, each) for each in graph.sparse_initializers),
     ]
-    for check, tensor in stored:
-        if (scope.id, tensor.name) not in values and (verdict := _verdict(check, tensor, context)):
+    for checker_function, tensor in stored:
+        if (scope.id, tensor.name) not in values and (
+            verdict := _verdict(checker_function, tensor, context)
+        ):
             yield problem(f"Initializer {quoted(tensor.name)}{within(scope)}", verdict, tensor.name)
 
 
-def _verdict(check: Callable[..., None], record: Record, *arguments: object) -> str:
+def _verdict(function: Callable[..., None], record: Record, *arguments: object) -> str:
     try:
-        check(serialize(record), *arguments)
+        function(serialize(record), *arguments)
     except _FAILURES as error:
         text = cleaned(error)
         # The checker reads the indices of sparse tensors, which a skeleton may lack.

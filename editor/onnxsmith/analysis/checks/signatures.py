@@ -5,10 +5,11 @@ from dataclasses import replace
 
 import onnx.defs
 
-from onnxsmith.analysis.conformance import form_complaints
-from onnxsmith.analysis.operators import Operators, node_form
-from onnxsmith.analysis.problems import Complaint, Problem
-from onnxsmith.model import Node, Scope, Scopes
+from onnxsmith.analysis.checks.registry import CheckContext, check
+from onnxsmith.analysis.conformance import form_problems
+from onnxsmith.analysis.problems import NodeProblem, Problem
+from onnxsmith.analysis.schema_lookup import SchemaLookup, node_form
+from onnxsmith.model import Node, Scope
 from onnxsmith.model.descriptions import domain_text, within
 from onnxsmith.model.graph import plain_domain
 from onnxsmith.model.text import listed, quoted, suggestion
@@ -21,38 +22,39 @@ from onnxsmith.schemas.stored import registered_table
 _SHARED = ("no-schema", "runtime-operator", "newer-operator")
 
 
-def check_signatures(scopes: Scopes, operators: Operators) -> Iterator[Problem]:
-    verdicts: dict[int, dict[object, list[Complaint]]] = {}
-    for scope in scopes:
+@check(order=40)
+def check_signatures(context: CheckContext) -> Iterator[Problem]:
+    verdicts: dict[int, dict[object, list[NodeProblem]]] = {}
+    for scope in context.scopes:
         known = verdicts.setdefault((scope.function or scope.model.graph).id, {})
-        shared: dict[Complaint, list[Node]] = {}
+        shared: dict[NodeProblem, list[Node]] = {}
         for node in scope.graph.nodes:
             form = node_form(node)
             if form not in known:
-                known[form] = list(_complaints(scope, node, operators))
-            for complaint in known[form]:
-                if complaint.kind in _SHARED:
-                    shared.setdefault(complaint, []).append(node)
+                known[form] = list(_problems(scope, node, context.schemas))
+            for problem in known[form]:
+                if problem.kind in _SHARED:
+                    shared.setdefault(problem, []).append(node)
                 else:
-                    yield complaint.about(scope, node)
-        for complaint, nodes in shared.items():
-            problem = complaint.about(scope, nodes[0])
+                    yield problem.about(scope, node)
+        for found, nodes in shared.items():
+            merged = found.about(scope, nodes[0])
             if nodes[1:]:
                 names = listed([node.label for node in nodes], 3)
-                message = f"Nodes {names}{within(scope)} use{complaint.text.removeprefix('uses')}"
-                problem = replace(problem, message=message, nodes=tuple(n.id for n in nodes))
-            yield problem
+                message = f"Nodes {names}{within(scope)} use{found.text.removeprefix('uses')}"
+                merged = replace(merged, message=message, nodes=tuple(n.id for n in nodes))
+            yield merged
 
 
-def _complaints(scope: Scope, node: Node, operators: Operators) -> Iterator[Complaint]:
-    schema, domain = operators.find(scope, node), plain_domain(node.domain)
-    version = operators.versions(scope).get(domain, 1)
+def _problems(scope: Scope, node: Node, schemas: SchemaLookup) -> Iterator[NodeProblem]:
+    schema, domain = schemas.find(scope, node), plain_domain(node.domain)
+    version = schemas.versions(scope).get(domain, 1)
     name = quoted(node.op_type)
-    if operators.function(node):
+    if schemas.function(node):
         if schema is not None and schema.origin == Origin.REGISTERED:
-            yield from form_complaints(node, schema)
+            yield from form_problems(node, schema)
     elif not node.op_type:
-        yield Complaint("error", "unknown-operator", "has no operator.", "Choose one.")
+        yield NodeProblem("error", "unknown-operator", "has no operator.", "Choose one.")
     elif schema is None:
         yield _unknown(scope, node, domain, version)
     elif schema.deprecated:
@@ -61,15 +63,15 @@ def _complaints(scope: Scope, node: Node, operators: Operators) -> Iterator[Comp
         remedy = "Replace it, or restore the older opset."
         if later and later[-1].since_version > version:
             remedy = f"Convert the model to opset {later[-1].since_version}, which defines it anew."
-        yield Complaint("error", "deprecated-operator", text, remedy)
+        yield NodeProblem("error", "deprecated-operator", text, remedy)
     else:
         if schema.origin == Origin.RUNTIME and not domain:
             text = f"uses {name}, which onnxruntime knows but the standard's opset {version} lacks."
-            yield Complaint("warning", "runtime-operator", text, "Other runtimes may refuse it.")
-        for complaint in form_complaints(node, schema):
+            yield NodeProblem("warning", "runtime-operator", text, "Other runtimes may refuse it.")
+        for problem in form_problems(node, schema):
             if _is_newer(domain, version):  # the operator may have changed since
-                complaint = complaint._replace(severity="warning")
-            yield complaint
+                problem = problem._replace(severity="warning")
+            yield problem
 
 
 def _is_newer(domain: str, version: int) -> bool:
@@ -78,28 +80,28 @@ def _is_newer(domain: str, version: int) -> bool:
     return is_standard(domain) and version > newest
 
 
-def _unknown(scope: Scope, node: Node, domain: str, version: int) -> Complaint:
+def _unknown(scope: Scope, node: Node, domain: str, version: int) -> NodeProblem:
     model, name, where = scope.model, quoted(node.op_type), domain_text(domain)
     if overloads := [f.overload for f in model.functions if f.key[:2] == (domain, node.op_type)]:
         text = f"calls overload {quoted(node.overload)} of function {name}, which does not exist."
-        return Complaint("error", "unknown-operator", text, f"Use one of: {listed(overloads)}.")
+        return NodeProblem("error", "unknown-operator", text, f"Use one of: {listed(overloads)}.")
     if later := versions_of(model, domain, node.op_type):
         first = later[0].since_version
         text = (
             f"uses {name}, which exists from opset {first} of {where}, but {version} is imported."
         )
         if is_standard(domain):
-            return Complaint(
+            return NodeProblem(
                 "error", "unknown-operator", text, f"Convert to opset {first} or later."
             )
-        return Complaint(
+        return NodeProblem(
             "warning", "no-schema", text, "Register a schema for that version.", "draft-schemas"
         )
     if _is_newer(domain, version):
         text = (
             f"uses {name}, which is not in the opsets of {where} that onnx {onnx.__version__} has."
         )
-        return Complaint("warning", "newer-operator", text, "Check its name, or update onnx.")
+        return NodeProblem("warning", "newer-operator", text, "Check its name, or update onnx.")
     tables = [registered_table(model), standard_schemas()]
     tables += [runtime_schemas()] if domain.startswith(RUNTIME_DOMAINS) else []
     keys = [*(key for table in tables for key in table), *(f.key for f in model.functions)]
@@ -107,7 +109,7 @@ def _unknown(scope: Scope, node: Node, domain: str, version: int) -> Complaint:
     if is_standard(domain):
         text = f"uses {name}, but there is no such operator in {where}."
         remedy = guess or "Correct its name, or give the node a domain of your own."
-        return Complaint("error", "unknown-operator", text, remedy)
+        return NodeProblem("error", "unknown-operator", text, remedy)
     text = f"uses the custom operator {name} of {where}, which has no schema."
     remedy = f"{guess} Register its schema, so that it is checked and shapes flow through it."
-    return Complaint("warning", "no-schema", text, remedy.lstrip(), "draft-schemas")
+    return NodeProblem("warning", "no-schema", text, remedy.lstrip(), "draft-schemas")

@@ -2,19 +2,21 @@
 
 from collections.abc import Iterator
 
-from onnxsmith.analysis.problems import Complaint, Problem
-from onnxsmith.model import Node, Scope, Scopes
+from onnxsmith.analysis.checks.registry import CheckContext, check
+from onnxsmith.analysis.problems import NodeProblem, Problem
+from onnxsmith.model import Node, Scope
 from onnxsmith.model.text import counted, quoted
 
 
-def check_subgraphs(scopes: Scopes) -> Iterator[Problem]:
-    for scope in scopes:
+@check()
+def check_subgraphs(context: CheckContext) -> Iterator[Problem]:
+    for scope in context.scopes:
         owner, outer = scope.place.owner, scope.parent
         if owner and outer and owner.is_op("If", "Loop", "Scan", "SequenceMap"):
-            yield from (complaint.about(outer, owner) for complaint in _complaints(scope, owner))
+            yield from (problem.about(outer, owner) for problem in _problems(scope, owner))
 
 
-def _complaints(scope: Scope, owner: Node) -> Iterator[Complaint]:
+def _problems(scope: Scope, owner: Node) -> Iterator[NodeProblem]:
     graph, title = scope.graph, quoted(scope.place.title)
     given, wanted, hint = len(owner.inputs), len(owner.outputs), ""
     if owner.is_op("Loop"):
@@ -27,16 +29,16 @@ def _complaints(scope: Scope, owner: Node) -> Iterator[Complaint]:
     required = sum(not scope.initializer(info.name) for info in graph.inputs)
     if not required <= given <= len(graph.inputs):
         text = f"gives {title} {counted(given, 'input')}, but that takes {required}."
-        yield Complaint("error", "input-count", text, f"Add or remove inputs.{hint}")
+        yield NodeProblem("error", "input-count", text, f"Add or remove inputs.{hint}")
     if len(graph.outputs) != wanted:
         text = f"needs {counted(wanted, 'output')} from {title}, which has {len(graph.outputs)}."
-        yield Complaint("error", "output-count", text, f"Add or remove outputs.{hint}")
+        yield NodeProblem("error", "output-count", text, f"Add or remove outputs.{hint}")
     if (carried := _carried(owner, given)) is not None and len(owner.outputs) < carried:
         text = f"carries {counted(carried, 'value')}, but has {len(owner.outputs)} as outputs."
-        yield Complaint("error", "output-count", text, "Give each carried value an output.")
+        yield NodeProblem("error", "output-count", text, "Give each carried value an output.")
     if owner.is_op("Scan") and carried is not None and not 0 <= carried < given:
         text = f"has {counted(given, 'input')}, so it cannot scan {given - carried}."
-        yield Complaint("error", "attribute-value", text, "Correct “num_scan_inputs”.")
+        yield NodeProblem("error", "attribute-value", text, "Correct “num_scan_inputs”.")
 
 
 def _carried(owner: Node, given: int) -> int | None:

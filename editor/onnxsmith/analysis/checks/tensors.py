@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+from onnxsmith.analysis.checks.registry import CheckContext, check
 from onnxsmith.analysis.problems import Problem
 from onnxsmith.formats.importer import NO_WEIGHTS
 from onnxsmith.model import Node, Scope, Scopes, Tensor
@@ -42,9 +43,10 @@ class _Stored(NamedTuple):
         )
 
 
-def check_tensors(scopes: Scopes) -> Iterator[Problem]:
+@check(order=30)
+def check_tensors(context: CheckContext) -> Iterator[Problem]:
     missing: dict[str, list[_Stored]] = {}
-    for stored in _all_stored(scopes):
+    for stored in _all_stored(context.scopes):
         tensor, data = stored.tensor, stored.tensor.data
         if isinstance(data, Unavailable) and data.cause == "missing":
             missing.setdefault(tensor.location, []).append(stored)

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from onnxsmith.analysis.checks.wiring import stored_names
+from onnxsmith.analysis.checks.registry import CheckContext, check
+from onnxsmith.analysis.checks.wiring import BROKEN_WIRING, stored_names
 from onnxsmith.analysis.problems import Problem
-from onnxsmith.model import Node, Scope, Scopes
+from onnxsmith.model import Node, Scope
 from onnxsmith.model.descriptions import within
 from onnxsmith.model.text import counted, listed, quoted
 
@@ -82,11 +83,13 @@ def _loose_ends(scope: Scope, dead: list[Node]) -> Iterator[Problem]:
         )
 
 
-def check_unused(scopes: Scopes, *, is_torn: bool) -> Iterator[Problem]:
-    """In a torn graph all that lies before the tear is dead, so only the loose ends are told."""
-    for scope in scopes:
+@check(order=60)
+def check_unused(context: CheckContext) -> Iterator[Problem]:
+    """With broken wiring all nodes before the break are dead, so only the last are reported."""
+    is_broken = any(problem.kind in BROKEN_WIRING for problem in context.problems)
+    for scope in context.scopes:
         unused, place = find_unused(scope), within(scope)
-        if is_torn:
+        if is_broken:
             yield from _loose_ends(scope, unused.nodes)
             continue
         if nodes := unused.nodes:

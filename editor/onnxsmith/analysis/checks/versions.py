@@ -5,8 +5,9 @@ from functools import cache
 
 import onnx
 
-from onnxsmith.analysis.operators import Operators
-from onnxsmith.analysis.problems import Complaint, Problem, domain_text, listed, quoted, within
+from onnxsmith.analysis.checks.registry import CheckContext, check
+from onnxsmith.analysis.problems import NodeProblem, Problem, domain_text, listed, quoted, within
+from onnxsmith.analysis.schema_lookup import SchemaLookup
 from onnxsmith.model import Scope, Scopes
 from onnxsmith.model.graph import plain_domain
 
@@ -16,15 +17,16 @@ _SURELY_RUN_IR = 11
 _OLDEST_RUN = 7
 
 
-def check_versions(scopes: Scopes, operators: Operators) -> Iterator[Problem]:
-    yield from _ir_version(scopes)
-    for scope in scopes:
+@check(order=10)
+def check_versions(context: CheckContext) -> Iterator[Problem]:
+    yield from _ir_version(context.scopes)
+    for scope in context.scopes:
         if scope.is_main or scope.is_function:
             yield from _imports(scope)
         if scope.function:
-            yield from _disagreements(scope, operators)
-    for missing in operators.missing_imports():
-        scope = scopes[missing.scope]
+            yield from _disagreements(scope, context.schemas)
+    for missing in context.schemas.missing_imports():
+        scope = context.scopes[missing.scope]
         owner = "The model" if scope.is_main else f"Function {quoted(scope.place.title)}"
         yield Problem(
             "error",
@@ -36,8 +38,8 @@ def check_versions(scopes: Scopes, operators: Operators) -> Iterator[Problem]:
             scope=missing.nodes_scope,
             nodes=(missing.nodes[0].id,),
         )
-    if fault := operators.schemas_fault:
-        remedy = "Deregister all schemas, and register them again."
+    if fault := context.schemas.schemas_fault:
+        remedy = "Deregister all context.schemas, and register them again."
         yield Problem("warning", "bad-schemas", fault, remedy)
 
 
@@ -79,18 +81,18 @@ def _imports(scope: Scope) -> Iterator[Problem]:
             )
 
 
-def _disagreements(scope: Scope, operators: Operators) -> Iterator[Problem]:
+def _disagreements(scope: Scope, schemas: SchemaLookup) -> Iterator[Problem]:
     """A function may import another version than its model only if that changes no operator."""
-    ours, theirs = operators.versions(scope), operators.versions(scope.scopes.main)
+    ours, theirs = schemas.versions(scope), schemas.versions(scope.scopes.main)
     for node in scope.graph.nodes:
         domain = plain_domain(node.domain)
         inner, outer = ours.get(domain, 1), scope.model.opset(domain) and theirs[domain]
         if outer and inner != outer:
-            schemas = [operators.schema(domain, node.op_type, each) for each in (inner, outer)]
-            if schemas[0] is not schemas[1]:
+            found = [schemas.schema(domain, node.op_type, each) for each in (inner, outer)]
+            if found[0] is not found[1]:
                 text = f"is for opset {inner}, but the model imports {outer}, where it differs."
                 remedy = f"Convert the function to opset {outer}."
-                yield Complaint("error", "function-opset", text, remedy).about(scope, node)
+                yield NodeProblem("error", "function-opset", text, remedy).about(scope, node)
 
 
 def _runtime_name() -> str:

@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from onnxsmith.analysis.checks.registry import CheckContext, check
 from onnxsmith.analysis.problems import Problem
 from onnxsmith.model import Graph, Node, Scope, Scopes
 from onnxsmith.model.descriptions import node_text, scope_text, within
 from onnxsmith.model.text import counted, listed, quoted
 
 # While one of these stands, what looks dead or stale may be what the user has yet to reconnect.
-TORN_WIRING = frozenset({"dangling-input", "dangling-output", "cycle", "duplicate-value"})
+BROKEN_WIRING = frozenset({"dangling-input", "dangling-output", "cycle", "duplicate-value"})
 
 
 def wirings_of(scopes: Scopes) -> Iterator["Wiring"]:
@@ -20,8 +21,9 @@ def wirings_of(scopes: Scopes) -> Iterator["Wiring"]:
         yield wirings[scope.id]
 
 
-def check_wiring(scopes: Scopes) -> Iterator[Problem]:
-    for wiring in wirings_of(scopes):
+@check(order=20)
+def check_wiring(context: CheckContext) -> Iterator[Problem]:
+    for wiring in wirings_of(context.scopes):
         yield from _several_sources(wiring)
         yield from _reads(wiring)
         yield from _outputs(wiring)

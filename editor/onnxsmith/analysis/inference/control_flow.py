@@ -13,7 +13,7 @@ from onnxsmith.analysis.inference.values import (
     either,
     from_type,
 )
-from onnxsmith.analysis.problems import Complaint
+from onnxsmith.analysis.problems import NodeProblem
 from onnxsmith.model import DType, Graph, Node, Type, dtype_name
 from onnxsmith.model.types import ElementType
 
@@ -52,7 +52,7 @@ def infer_control_flow(
 def _check_single(frame: Frame, node: Node, what: str, fact: InferredValue) -> None:
     if any(isinstance(size, int) and size != 1 for size in fact.dims or ()):
         text = f"has a {what} that is not a single element."
-        frame.report(node, Complaint("error", "shape-mismatch", text, "Reduce it to one."))
+        frame.report(node, NodeProblem("error", "shape-mismatch", text, "Reduce it to one."))
 
 
 def _if(
@@ -73,7 +73,7 @@ def _if(
             )
         elif a.is_typed and b.is_typed and _is_plain(a) != _is_plain(b):
             text = f"gets output {index} as a sequence or a map from only one of its branches."
-            frame.report(node, Complaint("error", "type-mismatch", text, "Make the two alike."))
+            frame.report(node, NodeProblem("error", "type-mismatch", text, "Make the two alike."))
     return results[taken] if taken else [either(a, b, new) for a, b in pairs]
 
 
@@ -115,7 +115,7 @@ def _scan(
             slices.append(InferredValue(fact.dtype))
     if len(lengths) > 1:
         text = f"scans inputs of the lengths {' and '.join(map(str, sorted(lengths)))}."
-        frame.report(node, Complaint("error", "shape-mismatch", text, "Give them one length."))
+        frame.report(node, NodeProblem("error", "shape-mismatch", text, "Give them one length."))
     state, outputs = _iterate(frame, node, body, [], given[:-scanned], slices, 0, new)
     return state + [
         _stacked(fact, length, _axis(node, "scan_output_axes", index))
@@ -161,7 +161,7 @@ def _iterate(
     for condition in results[:first_output]:
         if condition.dtype not in (DType.UNDEFINED, DType.BOOL):
             text = f"gets its condition from its body as {dtype_name(condition.dtype)}."
-            frame.report(node, Complaint("error", "type-mismatch", text, "Make it a bool."))
+            frame.report(node, NodeProblem("error", "type-mismatch", text, "Make it a bool."))
     results = results[first_output:]
     for index, (a, b) in enumerate(zip(initial, results, strict=False)):
         if a.dtype and b.dtype and a.dtype != b.dtype:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from google.protobuf.message import DecodeError
 
-from onnxsmith.analysis.conformance import form_complaints, type_complaints, value_complaints
+from onnxsmith.analysis.conformance import form_problems, type_problems, value_problems
 from onnxsmith.analysis.inference import corrections, onnx_engine, symbols
 from onnxsmith.analysis.inference.contrib_equivalents import (
     EQUIVALENT_OPSET,
@@ -16,8 +16,8 @@ from onnxsmith.analysis.inference.contrib_equivalents import (
 from onnxsmith.analysis.inference.folding import folded
 from onnxsmith.analysis.inference.shape_checks import shape_error
 from onnxsmith.analysis.inference.values import UNKNOWN, InferredValue, Placeholders, from_tensor
-from onnxsmith.analysis.operators import Operators
-from onnxsmith.analysis.problems import Complaint
+from onnxsmith.analysis.problems import NodeProblem
+from onnxsmith.analysis.schema_lookup import SchemaLookup
 from onnxsmith.errors import Error
 from onnxsmith.model import Attribute, DType, Node
 from onnxsmith.model.scope import constant_tensor
@@ -35,7 +35,7 @@ _STRICT |= {"Softmax", "LogSoftmax", "MaxPool", "AveragePool", "Constant", "ArgM
 
 class Answer(NamedTuple):
     outputs: tuple[InferredValue, ...] = ()
-    complaints: tuple[Complaint, ...] = ()
+    problems: tuple[NodeProblem, ...] = ()
     has_placeholders: bool = False
 
 
@@ -43,8 +43,8 @@ _kept: dict[tuple[object, ...], Answer] = {}
 
 
 class NodeInference:
-    def __init__(self, operators: Operators, exact: bool, cautious: bool) -> None:
-        self.operators, self.exact, self.cautious = operators, exact, cautious
+    def __init__(self, schemas: SchemaLookup, exact: bool, cautious: bool) -> None:
+        self.schemas, self.exact, self.cautious = schemas, exact, cautious
         self._own: dict[tuple[object, ...], Answer] = {}  # of this model's registered operators
         if len(_kept) > _MOST_KEPT:
             _kept.clear()
@@ -55,7 +55,7 @@ class NodeInference:
         """`unbound` says that the node has attributes whose values are not known."""
         if node.op_type == "Constant" and not unbound and (fact := _constant(node)):
             return Answer((fact,))
-        schema = self.operators.schema(node.domain, node.op_type, version)
+        schema = self.schemas.schema(node.domain, node.op_type, version)
         if schema is None:
             return Answer()
         key = (
@@ -75,22 +75,22 @@ class NodeInference:
             answer = kept[key] = _Question(self, node, schema, version, inputs).answer(unbound)
         return answer
 
-    def call_faults(self, node: Node, bound: Node, version: int) -> list[Complaint]:
+    def call_faults(self, node: Node, bound: Node, version: int) -> list[NodeProblem]:
         """What is wrong with a function's node only once it is `bound` to a call."""
-        schema = self.operators.schema(node.domain, node.op_type, version)
-        if schema is None or self.operators.function(node):
+        schema = self.schemas.schema(node.domain, node.op_type, version)
+        if schema is None or self.schemas.function(node):
             return []
-        own = set(form_complaints(node, schema))
-        return [each for each in form_complaints(bound, schema) if each not in own]
+        own = set(form_problems(node, schema))
+        return [each for each in form_problems(bound, schema) if each not in own]
 
     def type_faults(
         self, node: Node, version: int, inputs: list[InferredValue | None]
-    ) -> list[Complaint]:
+    ) -> list[NodeProblem]:
         """For the call of a function, whose outputs come from its body."""
-        schema = self.operators.schema(node.domain, node.op_type, version)
+        schema = self.schemas.schema(node.domain, node.op_type, version)
         if schema is None or schema.origin != Origin.REGISTERED:
             return []
-        return list(type_complaints(schema, list(map(_type_name, inputs))))
+        return list(type_problems(schema, list(map(_type_name, inputs))))
 
 
 def _constant(node: Node) -> InferredValue | None:
@@ -125,22 +125,22 @@ class _Question:
         self.node, self.schema, self.version, self.inputs = node, schema, version, inputs
         self.is_standard = schema.origin == Origin.ONNX and not schema.domain
         self.new = Placeholders()
-        self.complaints = list(type_complaints(schema, list(map(_type_name, inputs))))
+        self.problems = list(type_problems(schema, list(map(_type_name, inputs))))
         self.dtypes = self._bound_dtypes()
 
     def answer(self, unbound: bool) -> Answer:
         node = self.node
         outputs = [UNKNOWN] * len(node.outputs)
-        is_sound = not any(c.severity == "error" for c in form_complaints(node, self.schema))
+        is_sound = not any(c.severity == "error" for c in form_problems(node, self.schema))
         if not unbound and not any(node.subgraphs()) and outputs:
             outputs = self._from_engines(is_sound)
         outputs = [self._completed(index, fact) for index, fact in enumerate(outputs)]
-        if self.is_standard and is_sound and not unbound and not self.complaints and outputs:
+        if self.is_standard and is_sound and not unbound and not self.problems and outputs:
             outputs[0] = folded(node, self.inputs, outputs[0])
         minted = any(symbols.has_placeholder(size) for fact in outputs for size in fact.sizes())
         if self.is_standard and is_sound:
-            self.complaints += value_complaints(node, self.version)
-        return Answer(tuple(outputs), tuple(self.complaints), minted)
+            self.problems += value_problems(node, self.version)
+        return Answer(tuple(outputs), tuple(self.problems), minted)
 
     def _bound_dtypes(self) -> dict[str, int]:
         """What each type variable stands for, by the first input that fits it."""
@@ -208,7 +208,7 @@ class _Question:
             outputs = [self._undisputed(fact) for fact in outputs]
             fault = shape_error(node, schema.since_version, inputs, outputs[0])
             objection, seconded = fault or objection, seconded or bool(fault)
-        if objection and not self.complaints and all(f is None or f.is_typed for f in inputs):
+        if objection and not self.problems and all(f is None or f.is_typed for f in inputs):
             self._object(objection, seconded)
         return outputs
 
@@ -286,8 +286,8 @@ class _Question:
             text = f"fails onnx's strict inference{shapes and ' on ' + shapes}"
             remedy = "Runtimes may accept it. If yours does not, correct its inputs or attributes."
         text = f"{text}: {objection.rstrip('.')}."
-        self.complaints.append(
-            Complaint("error" if certain else "warning", "shape-mismatch", text, remedy)
+        self.problems.append(
+            NodeProblem("error" if certain else "warning", "shape-mismatch", text, remedy)
         )
 
 

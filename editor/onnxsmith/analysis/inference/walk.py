@@ -17,8 +17,8 @@ from onnxsmith.analysis.inference.values import (
     from_declared,
     from_tensor,
 )
-from onnxsmith.analysis.operators import Operators
-from onnxsmith.analysis.problems import Complaint, Problem
+from onnxsmith.analysis.problems import NodeProblem, Problem
+from onnxsmith.analysis.schema_lookup import SchemaLookup
 from onnxsmith.model import Attribute, Function, Graph, Node, Scope, Scopes, Type, dtype_name
 from onnxsmith.model.descriptions import within
 from onnxsmith.model.graph import plain_domain
@@ -33,8 +33,8 @@ _MOST_CALLS = 20_000  # distinct ones; functions that call others twice multiply
 class Inference:
     """The values of every value of one model, and the problems met on the way."""
 
-    def __init__(self, scopes: Scopes, operators: Operators, nodes: NodeInference) -> None:
-        self.scopes, self.operators, self.nodes = scopes, operators, nodes
+    def __init__(self, scopes: Scopes, schemas: SchemaLookup, nodes: NodeInference) -> None:
+        self.scopes, self.schemas, self.nodes = scopes, schemas, nodes
         self.inferred: dict[int, dict[str, InferredValue]] = {}
         self.aliases: dict[str, str] = {}
         self.problems: dict[tuple[object, ...], Problem] = {}
@@ -88,7 +88,7 @@ class Frame:
 
     @property
     def versions(self) -> Mapping[str, int]:
-        return self.inference.operators.versions(self.scope)
+        return self.inference.schemas.versions(self.scope)
 
     def enter(
         self,
@@ -206,7 +206,7 @@ class Frame:
             names = tuple(["" if name in self.absent else name for name in node.inputs])
             bound = replace(bound, inputs=names)
             inputs = [fact if name else None for name, fact in zip(names, inputs, strict=True)]
-        function = self.inference.operators.function(node)
+        function = self.inference.schemas.function(node)
         version = versions.get(plain_domain(node.domain), 1)
         if bound is not node and self.caller and self.attributes is not None:
             for fault in self.inference.nodes.call_faults(node, bound, version):
@@ -214,14 +214,14 @@ class Frame:
                 remedy = "Correct the inputs or attributes of that call."
                 self.report(node, fault._replace(text=text, remedy=remedy))
         if function is not None:
-            for complaint in self.inference.nodes.type_faults(node, version, inputs):
-                self.report(node, complaint)
+            for problem in self.inference.nodes.type_faults(node, version, inputs):
+                self.report(node, problem)
             for _, graph in node.subgraphs():
                 self.enter(graph, [], doubtful=True)
             return self._call(bound, function, inputs)
         answer = self.inference.nodes.answer(bound, version, inputs, unbound)
-        for complaint in answer.complaints:
-            self.report(node, complaint)
+        for problem in answer.problems:
+            self.report(node, problem)
         if has_graphs or (bound is not node and any(bound.subgraphs())):
             return infer_control_flow(self, bound, inputs) or self._owned(answer.outputs, node)
         return self._owned(answer.outputs, node) if answer.has_placeholders else answer.outputs
@@ -270,21 +270,23 @@ class Frame:
             ]
         return self._owned(calls[key], node)
 
-    def report(self, node: Node, complaint: Complaint) -> None:
-        if complaint.kind == "shape-mismatch":
+    def report(self, node: Node, problem: NodeProblem) -> None:
+        if problem.kind == "shape-mismatch":
             if self.skipped and not self.inference.nodes.exact:
                 return
             if self.doubtful or self.skipped:
-                complaint = complaint._replace(severity="warning")
+                problem = problem._replace(severity="warning")
         if not self.trial:
-            key = (node.id, complaint.kind, complaint.text)
-            self.inference.problems.setdefault(key, complaint.about(self.scope, node))
+            key = (node.id, problem.kind, problem.text)
+            self.inference.problems.setdefault(key, problem.about(self.scope, node))
 
     def report_dtypes(
         self, node: Node, what: str, a: InferredValue, a_is: str, b: InferredValue, b_is: str
     ) -> None:
         text = f"gets {what} as {dtype_name(a.dtype)} {a_is} and as {dtype_name(b.dtype)} {b_is}."
-        self.report(node, Complaint("error", "type-mismatch", text, "Cast one to match the other."))
+        self.report(
+            node, NodeProblem("error", "type-mismatch", text, "Cast one to match the other.")
+        )
 
     def _report_stale(
         self, name: str, fact: InferredValue, stored: Type, clash: str, node: Node | None

@@ -5,9 +5,11 @@ quantization annotation or a training graph names.
 """
 
 from onnxsmith.analysis.checks.unused import find_unused
+from onnxsmith.analysis.checks.wiring import BROKEN_WIRING
 from onnxsmith.model import Edit
 from onnxsmith.progress import checkpoint
 from onnxsmith.transforms import Report, transform
+from onnxsmith.transforms.fixes.registry import register_safe_fix
 from onnxsmith.transforms.report import counts_text
 
 
@@ -34,3 +36,6 @@ def remove_dead(edit: Edit) -> tuple[list[str], list[str]]:
                 [*unused.initializers, *(n for node in unused.nodes for n in node.outputs)]
             )
     return nodes, weights
+
+
+register_safe_fix(remove_dead_nodes, order=50, blocked_by={*BROKEN_WIRING, "missing-input"})

@@ -1,10 +1,13 @@
 """Opset imports that nodes need and their model or function lacks."""
 
-from onnxsmith.analysis.operators import MissingImport, Operators
+from functools import partial
+
+from onnxsmith.analysis.schema_lookup import MissingImport, SchemaLookup
 from onnxsmith.model import Edit, Scopes
 from onnxsmith.model.descriptions import domain_text, within
 from onnxsmith.model.text import counted
 from onnxsmith.transforms import Report, transform
+from onnxsmith.transforms.fixes.registry import register_safe_fix
 
 
 @transform("Add Missing Imports", menu="Transform/Repair")
@@ -15,7 +18,7 @@ def add_missing_imports(edit: Edit) -> Report:
 
 def import_missing(edit: Edit, *, only_certain: bool) -> Report:
     report = Report("No import is missing")
-    for missing in Operators(Scopes(edit.model)).missing_imports():
+    for missing in SchemaLookup(Scopes(edit.model)).missing_imports():
         scope = edit[missing.scope]
         what = f"{domain_text(missing.domain)}{within(scope)}"
         if only_certain and not missing.is_certain:
@@ -34,3 +37,8 @@ def import_missing(edit: Edit, *, only_certain: bool) -> Report:
 
 def _doubt(missing: MissingImport) -> str:
     return f"opset 12 fits as well as {missing.version}, and Softmax differs between them"
+
+
+register_safe_fix(
+    add_missing_imports, order=10, function=partial(import_missing, only_certain=True)
+)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from onnxsmith.analysis.checks.wiring import Wiring, hiding_names, repeated, wirings_of
 from onnxsmith.model import Edit, GraphEdit, Node, Scopes, Tensor
@@ -9,6 +10,7 @@ from onnxsmith.model.descriptions import within
 from onnxsmith.model.rewrite import renamed_node
 from onnxsmith.model.text import counted, quoted
 from onnxsmith.transforms import Report, transform
+from onnxsmith.transforms.fixes.registry import register_safe_fix
 
 
 @transform("Make Names Unique", menu="Transform/Repair")
@@ -109,3 +111,6 @@ def _unhide(scope: GraphEdit, wiring: Wiring) -> Iterator[str]:
         scope.rename({name: new})
         scope.redirect({new: name}, early)
         yield _renaming("Value", name, new)
+
+
+register_safe_fix(make_names_unique, order=20, function=partial(rename_clashes, split_values=False))

@@ -5,6 +5,7 @@ from onnxsmith.model.descriptions import scope_text
 from onnxsmith.model.order import sorted_nodes
 from onnxsmith.model.text import counted
 from onnxsmith.transforms import Report, transform
+from onnxsmith.transforms.fixes.registry import register_safe_fix
 
 
 @transform("Sort Nodes", menu="Transform/Repair", preserves_outputs=True)
@@ -28,3 +29,6 @@ def _has_cycle(ordered: list[Node]) -> bool:
     made = {name: at for at, node in reversed(list(enumerate(ordered))) for name in node.outputs}
     made.pop("", None)
     return any(made.get(name, -1) >= at for at, node in enumerate(ordered) for name in node.reads())
+
+
+register_safe_fix(sort_nodes, order=30)

@@ -1,40 +1,31 @@
-"""All the fixes that need no judgement."""
+"""Applies all the fixes that are unambiguous."""
 
-from onnxsmith.analysis.checks.wiring import TORN_WIRING
-from onnxsmith.analysis.findings import analyse
+from onnxsmith.analysis.findings import find_problems
 from onnxsmith.analysis.problems import tally
 from onnxsmith.model import Edit
 from onnxsmith.transforms import Report, transform
-from onnxsmith.transforms.fixes.dead_nodes import remove_dead_nodes
-from onnxsmith.transforms.fixes.imports import import_missing
-from onnxsmith.transforms.fixes.names import rename_clashes
-from onnxsmith.transforms.fixes.order import sort_nodes
-from onnxsmith.transforms.fixes.types import drop_stale_shapes, type_outputs
-
-_BROKEN_WIRING = TORN_WIRING | {"missing-input"}
-_BROKEN_TYPES = {"type-mismatch", "shape-mismatch", "tensor-size", "missing-import"}
+from onnxsmith.transforms.fixes.registry import safe_fixes
 
 
 @transform("Repair All That Is Safe", menu="Transform/Repair")
 def repair(edit: Edit) -> Report:
     """Apply every fix that is unambiguous, and list the problems that remain.
 
-    It adds missing imports, makes names unique, sorts nodes, removes dead ones, drops stale shapes
-    and types outputs. While the wiring is broken, it removes no nodes and drops no shapes.
+    It adds missing imports, makes names unique, sorts nodes, adapts nodes that were written for
+    another opset, removes dead nodes, drops stale shapes and types outputs. While the wiring is
+    broken, it removes no nodes and drops no shapes.
     """
-    steps = [import_missing(edit, only_certain=True), rename_clashes(edit, split_values=False)]
-    steps.append(sort_nodes.function(edit))
-    problems = analyse(edit.model).problems
-    checked, errors = edit.model, {p.kind for p in problems if p.severity == "error"}
-    if not errors & _BROKEN_WIRING:
-        steps.append(remove_dead_nodes.function(edit))
-        if not errors & _BROKEN_TYPES and any(p.fix == drop_stale_shapes.name for p in problems):
-            steps.append(drop_stale_shapes.function(edit))
-    steps.append(type_outputs.function(edit))
-    if edit.model is not checked:
-        problems = analyse(edit.model).problems
-    done = [step for step in steps if step.changed]
-    summary = "; ".join(step.summary[0].lower() + step.summary[1:] for step in done)
+    problems, done = find_problems(edit.model), []
+    for fix in safe_fixes():
+        is_blocked = any(p.severity == "error" and p.kind in fix.blocked_by for p in problems)
+        if is_blocked or all(problem.fix != fix.name for problem in problems):
+            continue
+        before = edit.model
+        step = fix.function(edit)
+        if edit.model is not before:
+            done.append(step)
+            problems = find_problems(edit.model)
+    summary = "; ".join(step.summary[:1].lower() + step.summary[1:] for step in done)
     idle = "Nothing could be repaired" if problems else "No problems"
     return Report(
         f"Repaired: {summary}" if done else idle,

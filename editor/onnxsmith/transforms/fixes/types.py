@@ -5,12 +5,14 @@ from dataclasses import replace
 
 from onnxsmith.analysis.checks.interface import is_complete, lacks_rank
 from onnxsmith.analysis.checks.unused import find_unused
+from onnxsmith.analysis.checks.wiring import BROKEN_WIRING
 from onnxsmith.analysis.findings import Findings, analyse
 from onnxsmith.analysis.problems import quoted, scope_text, within
 from onnxsmith.analysis.shapes import infer_types
 from onnxsmith.model import Edit, GraphEdit, Size, Type, ValueInfo
 from onnxsmith.model.text import counted
 from onnxsmith.transforms import Report, transform
+from onnxsmith.transforms.fixes.registry import register_safe_fix
 from onnxsmith.transforms.opsets.ir_versions import IR_WITH_FUNCTION_TYPES
 
 _MOST_ROUNDS = 5  # one stale record can hide another
@@ -191,3 +193,10 @@ def type_outputs(edit: Edit) -> Report:
     if lacking:
         report.summary = f"Typed {counted(len(report.changed), 'output')}"
     return report
+
+
+_BROKEN_TYPES = {"type-mismatch", "shape-mismatch", "tensor-size", "missing-import"}
+register_safe_fix(
+    drop_stale_shapes, order=60, blocked_by={*BROKEN_WIRING, "missing-input", *_BROKEN_TYPES}
+)
+register_safe_fix(type_outputs, order=70)

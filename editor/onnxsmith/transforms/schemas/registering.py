@@ -56,7 +56,7 @@ def register_schemas(
     return _register(edit, files.chosen(schemas, operators, source))
 
 
-@transform("Draft Schemas from Model")
+@transform("Draft Schemas")
 def draft_schemas(edit: Edit) -> Report:
     """Register a proposed schema for each custom operator that has none, from how it is used.
 

@@ -19,4 +19,4 @@ def apply_fix(window: Window, name: str, problem: Problem | None = None) -> None
         if path := prompts.ask_open_path(window, title):
             document.run(find_transform(name), {"file": path, "location": problem.location})
     else:
-        document.run(find_transform(name), {})
+        document.run(find_transform(name), dict(problem.arguments) if problem else {})

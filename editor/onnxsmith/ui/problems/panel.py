@@ -11,8 +11,9 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from onnxsmith.analysis.problems import FIXES, Problem
+from onnxsmith.analysis.problems import Problem
 from onnxsmith.errors import Error
+from onnxsmith.transforms.fixes.registry import fix_label, is_safe_fix
 from onnxsmith.ui.document import Document
 from onnxsmith.ui.problems.fixing import apply_fix
 from onnxsmith.ui.problems.live import Live
@@ -78,7 +79,7 @@ class ProblemsPanel(QWidget):
                 [each for each in listed if wanted in str(each).casefold()] if wanted else listed
             )
         self.summary.setText(result.tally if live.is_current else "Checking…")
-        self.repair.setEnabled(any(problem.fix for problem in result.problems))
+        self.repair.setEnabled(any(is_safe_fix(problem.fix) for problem in result.problems))
         if result.failure:
             self.table.placeholder = f"The model could not be checked. {result.failure}"
         elif result.problems:
@@ -113,7 +114,7 @@ class ProblemsPanel(QWidget):
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         menu.addAction("Go There\tEnter", lambda: self._visit(problem))
         if problem.fix:
-            title = f"{FIXES[problem.fix]}\tCtrl+Enter"
+            title = f"{fix_label(problem.fix)}\tCtrl+Enter"
             menu.addAction(title, lambda: self._fix(problem.fix, problem))
         menu.addSeparator()
         menu.addAction("Copy", lambda: copy(str(problem)))

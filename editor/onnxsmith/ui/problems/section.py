@@ -2,7 +2,8 @@
 
 from functools import partial
 
-from onnxsmith.analysis.problems import FIXES, Problem
+from onnxsmith.analysis.problems import Problem
+from onnxsmith.transforms.fixes.registry import fix_label
 from onnxsmith.ui.inspector.description import Link, Note, Row, Section
 from onnxsmith.ui.problems.fixing import apply_fix
 from onnxsmith.ui.window import Window
@@ -16,7 +17,9 @@ def problem_section(window: Window, problems: list[Problem]) -> Section:
             f"problem:{index}",
             None,
             [Note(f"{each.severity.capitalize()}: {each.message} {each.remedy}", each.severity)],
-            [Link(FIXES[each.fix], partial(apply_fix, window, each.fix, each))] if each.fix else (),
+            [Link(fix_label(each.fix), partial(apply_fix, window, each.fix, each))]
+            if each.fix
+            else (),
         )
         for index, each in enumerate(problems[:_MOST_SHOWN])
     ]

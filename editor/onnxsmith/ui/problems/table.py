@@ -15,7 +15,8 @@ from PySide6.QtWidgets import (
     QTableView,
 )
 
-from onnxsmith.analysis.problems import FIXES, Problem
+from onnxsmith.analysis.problems import Problem
+from onnxsmith.transforms.fixes.registry import fix_label
 from onnxsmith.ui.icons import icon
 from onnxsmith.ui.rows import Index, paint_placeholder, write_line
 from onnxsmith.ui.theme import theme
@@ -56,7 +57,7 @@ class _Delegate(QStyledItemDelegate):
         if problem.fix:
             button = self._table.button_area(index.row())
             area.setRight(button.left() - _MARGIN)
-            self._paint_button(painter, button, FIXES[problem.fix])
+            self._paint_button(painter, button, fix_label(problem.fix))
         half = area.height() // 2
         write_line(painter, area.adjusted(0, 0, 0, -half), problem.message, colours.text)
         write_line(painter, area.adjusted(0, half, 0, 0), problem.remedy, colours.muted)
@@ -123,7 +124,7 @@ class ProblemTable(QTableView):
         area, fix = self.visualRect(self._problems.index(row)), self.problems[row].fix
         if not fix:
             return QRect()
-        width = self.fontMetrics().horizontalAdvance(FIXES[fix]) + 2 * _MARGIN
+        width = self.fontMetrics().horizontalAdvance(fix_label(fix)) + 2 * _MARGIN
         top = area.top() + (area.height() - _BUTTON_HEIGHT) // 2
         return QRect(area.right() - _MARGIN - width, top, width, _BUTTON_HEIGHT)
 

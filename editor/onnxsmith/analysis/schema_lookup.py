@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
-from onnxsmith.analysis.conformance import form_complaints
+from onnxsmith.analysis.conformance import form_problems
 from onnxsmith.errors import Error
 from onnxsmith.model import Function, Node, Scope, Scopes, Size
 from onnxsmith.model.graph import plain_domain
@@ -28,7 +28,7 @@ class MissingImport:
     nodes_scope: int  # where the first of them is
 
 
-class Operators:
+class SchemaLookup:
     def __init__(self, scopes: Scopes) -> None:
         self.scopes, self.model = scopes, scopes.model
         self.schemas_fault = stored_fault(self.model)
@@ -98,17 +98,17 @@ class Operators:
             usual = _OPSET_OF_IR.get(self.model.ir_version, usual)
             candidates.add(usual)
 
-        def misfits(version: int) -> int:
+        def mismatches(version: int) -> int:
             schemas = [self.schema(domain, node.op_type, version) for node in forms]
             return sum(
-                schema is None or schema.deprecated or any(form_complaints(node, schema))
+                schema is None or schema.deprecated or any(form_problems(node, schema))
                 for node, schema in zip(forms, schemas, strict=True)
             )
 
-        ranks = {v: (misfits(v), v > usual, abs(v - usual)) for v in candidates}
+        ranks = {v: (mismatches(v), v > usual, abs(v - usual)) for v in candidates}
         best = min(ranks, key=ranks.__getitem__)
         # IR 7 came with opsets on both sides of the change.
-        either_side = self.model.ir_version == 7 and not misfits(_AXIS_CHANGED - 1)
+        either_side = self.model.ir_version == 7 and not mismatches(_AXIS_CHANGED - 1)
         changed = any(
             node.is_op("Softmax", "LogSoftmax", "Hardmax") and node.get("axis") != -1
             for node in nodes
