@@ -158,7 +158,7 @@ class Diagram:
         return Summary(read, outlets, items, nodes, parameters, shared)
 
     def update(self, scope: Scope, change: GraphChange, home: Module | None = None) -> list[Item]:
-        """Follow an edit, and return the new items. `home` takes those that are not wired."""
+        """Follow an edit, and return the new items. `home` takes the new nodes, if given."""
         self.scope = scope
         names = set(change.values)
         pairs: list[tuple[Node | None, Node | None]] = [*change.updated]
@@ -190,7 +190,8 @@ class Diagram:
                     self.touch(item)
         fresh = [item for item in fresh if self.items.get(item.key) is item]
         for item in fresh:
-            self._attach(item, self._home_of(item) or home or self.root)
+            chosen = home if item.node else None
+            self._attach(item, chosen or self._home_of(item) or self.root)
         return fresh
 
     def _settle(self, name: str, fresh: list[Item]) -> None:

@@ -5,25 +5,29 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from heapq import heappop, heappush
 
-from onnxsmith.layout.cards import Cards, Measure, estimate
+from onnxsmith.layout.arrangement import (
+    LARGEST_EDIT,
+    Arrangement,
+    Expansion,
+    Placement,
+    placement_of,
+)
+from onnxsmith.layout.cards import HEADER, Cards, Measure, estimate
 from onnxsmith.layout.cluster import Cluster
 from onnxsmith.layout.diagram import Diagram, Options
-from onnxsmith.layout.geometry import Point, Rect, around, shifted
+from onnxsmith.layout.geometry import Point, Rect, around, grown, shifted
 from onnxsmith.layout.items import Box, Item, Module, Origin, ancestors, lineage
 from onnxsmith.layout.layered import Layout, LayoutGraph, arrange, revise
 from onnxsmith.layout.screen_layout import ScreenLayout
 from onnxsmith.model import Change, GraphChange, Scope
 from onnxsmith.progress import checkpoint
 
-_LARGEST_EDIT = 60
-"""When more nodes than this come or go, the old places are no guide to the new ones."""
 _OVERVIEW = (1300.0, 1150.0)
 """The first view of a large model opens modules while it stays within this size."""
 _REMEMBERED = 80
 _REMEMBERED_BOXES = 12_000
-
-Expansion = frozenset[tuple[str, ...]]
-"""The paths of the modules that are expanded."""
+_SIDESTEPS = sorted(range(-600, 601, 20), key=abs)
+"""Where new boxes are tried, across the flow, when their place is taken."""
 
 
 class Scene:
@@ -33,6 +37,8 @@ class Scene:
         self.cards = Cards(self.diagram, measure)
         self.moves: dict[Box, Point] = {}
         """How far the user has dragged boxes from their places."""
+        self.placements: list[Placement] = []
+        """Those of an earlier scene, each waiting for its module to be laid out."""
         self._clusters: dict[Module, Cluster] = {}
         self._layouts: dict[LayoutGraph, ScreenLayout] = {}
         self._earlier: deque[Cluster] = deque(maxlen=_REMEMBERED)
@@ -92,7 +98,11 @@ class Scene:
             self._port_orders.get(module),
         )
         old = self._clusters.get(module)
-        if old is None or module in self._rearrange:
+        if old is None and (placement := self._take_placement(cluster)):
+            self._rearrange.discard(module)
+            cluster.layout = ScreenLayout(cluster.graph, placement.layout_of(cluster), horizontal)
+            self.moves.update(placement.moves_in(cluster))
+        elif old is None or module in self._rearrange:
             self._rearrange.discard(module)
             layout = self._layouts.get(cluster.graph)
             if layout is None:
@@ -105,6 +115,13 @@ class Scene:
         if self.moves or cluster.layout.moves:
             self._apply_moves(cluster)
 
+    def _take_placement(self, cluster: Cluster) -> Placement | None:
+        for placement in self.placements:
+            if placement.module == cluster.module.path and placement.fits(cluster):
+                self.placements.remove(placement)
+                return placement
+        return None
+
     def _follow(self, old: Cluster, cluster: Cluster) -> None:
         """Lay out an edited cluster. A recent layout of the same graph is reused, as on undo."""
         for known in (old, *[each for each in self._earlier if each.module is cluster.module]):
@@ -116,6 +133,7 @@ class Scene:
                 cluster.graph, self._revised(old, cluster), cluster.horizontal
             )
         if cluster.layout is not old.layout:
+            self._hold_moved_boxes(old, cluster)
             old.frames = {}  # what is kept for an undo must not keep its inner clusters alive
             self._earlier.appendleft(old)
             while sum(len(each.boxes) for each in self._earlier) > _REMEMBERED_BOXES:
@@ -139,20 +157,21 @@ class Scene:
             items, (x, y) = self._spot
             spot = (y, x) if cluster.horizontal else (x, y)
             spots = {cluster.index[item]: spot for item in items if item in cluster.index}
-        layout = revise(old.layout.layered, cluster.graph, boxes, nets, spots)
-        for index, box in enumerate(cluster.boxes if self.moves else ()):
-            was = boxes[index]
-            if box in self.moves and was is not None:
-                before = old.layout.layered
-                if before.axes[was] != layout.axes[index] or not old.layout.links_at.get(was):
-                    self._hold_still(box, cluster, before.rects[was], layout.rects[index])
-        return layout
+        return revise(old.layout.layered, cluster.graph, boxes, nets, spots)
 
-    def _hold_still(self, box: Box, cluster: Cluster, old: Rect, new: Rect) -> None:
-        """A box that the user put somewhere stays there, though its own place has changed."""
-        across, along = old[0] - new[0], old[1] - new[1]
-        dx, dy = (along, across) if cluster.horizontal else (across, along)
-        self.moves[box] = self.moves[box][0] + dx, self.moves[box][1] + dy
+    def _hold_moved_boxes(self, old: Cluster, new: Cluster) -> None:
+        """A box that the user put somewhere stays there, unless its whole band makes room."""
+        before, after = old.layout.layered, new.layout.layered
+        for box, (x, y) in self.moves.items():
+            was, now = old.index.get(box), new.index.get(box)
+            if was is None or now is None:
+                continue
+            wired = was in old.layout.links_at and now in new.layout.links_at
+            if before.axes[was] != after.axes[now] or not wired:
+                across = before.axes[was] - after.axes[now]
+                along = before.rects[was][1] - after.rects[now][1]
+                dx, dy = (along, across) if new.horizontal else (across, along)
+                self.moves[box] = x + dx, y + dy
 
     def _apply_moves(self, cluster: Cluster) -> None:
         moves = {}
@@ -182,7 +201,7 @@ class Scene:
     def can_follow(self, change: GraphChange) -> bool:
         rewired = sum(old.inputs != new.inputs for old, new in change.updated)
         size = len(change.added) + len(change.removed) + rewired // 8
-        return size <= _LARGEST_EDIT and len(change.updated) + len(change.values) <= 3000
+        return size <= LARGEST_EDIT and len(change.updated) + len(change.values) <= 3000
 
     def take(self, scope: Scope, change: Change, dropped_at: Point | None = None) -> bool:
         """Follow a change to the model, unless a new scene would be the better picture."""
@@ -201,21 +220,38 @@ class Scene:
         return True
 
     def follow(self, scope: Scope, change: GraphChange, dropped_at: Point | None = None) -> None:
-        """Take in an edit. New nodes without wires go to `dropped_at`."""
-        home, spot = self.diagram.root, dropped_at
-        if dropped_at is not None:
-            *_, (cluster, (x, y)) = self.clusters_at(dropped_at)
-            home, spot = cluster.module, (dropped_at[0] - x, dropped_at[1] - y)
-        fresh = self.diagram.update(scope, change, home)
-        loose = [item for item in fresh if item.parent is home and not any(item.reads)]
-        if spot is None or dropped_at is None or not loose:
+        """Take in an edit. New boxes go to `dropped_at`, or else beside their neighbours."""
+        if dropped_at is None:
+            fresh = self.diagram.update(scope, change)
+            for item in fresh if self.moves else ():
+                self._put([item], self._offset_of_neighbour(item))
             return
-        self._spot = loose, spot
-        rect = self.rect_of(loose[0])
-        if rect is not None and home.parent is None:
-            dx, dy = spot[0] - (rect[0] + rect[2]) / 2, spot[1] - (rect[1] + rect[3]) / 2
-            if set(self.items_in(shifted(rect, dx, dy))) <= {loose[0]}:
-                self.move({loose[0]: (dx, dy)})
+        *_, (cluster, (x, y)) = self.clusters_at(dropped_at)
+        spot = dropped_at[0] - x, dropped_at[1] - y
+        fresh = self.diagram.update(scope, change, cluster.module)
+        fresh = [item for item in fresh if item.parent is cluster.module]
+        self._spot = fresh, spot
+        if rect := self.rect_around(fresh):
+            self._put(fresh, (spot[0] - (rect[0] + rect[2]) / 2, spot[1] - rect[1] - HEADER / 2))
+
+    def _offset_of_neighbour(self, item: Item) -> Point:
+        sources = self.diagram.sources
+        near = [sources[name] for name in item.reads if name in sources]
+        near += self.diagram.readers_of(item.makes)
+        return self.offset_of(near[0]) if near else (0, 0)
+
+    def _put(self, items: list[Item], offset: Point) -> None:
+        """Move new boxes together, or as near to there as is free. A frame has no room to spare."""
+        if any(item.parent is not self.diagram.root for item in items):
+            return
+        rects = [grown(rect, 6, 6) for rect in map(self.rect_of, items) if rect]
+        for aside in _SIDESTEPS:
+            dx, dy = (0, aside) if self.options.horizontal else (aside, 0)
+            dx, dy = round(dx + offset[0]), round(dy + offset[1])
+            found = (self.top.layout.boxes_in(shifted(rect, dx, dy)) for rect in rects)
+            if all(self.top.boxes[index] in items for each in found for index in each):
+                self.move(dict.fromkeys(items, (dx, dy)))
+                return
 
     def set_expanded(self, modules: Iterable[Module], expanded: bool) -> None:
         seen: set[Module] = set()
@@ -234,12 +270,26 @@ class Scene:
                 seen.add(outer)
                 outer.revision += 1
         self._rearrange |= seen
+        if self.placements:
+            paths = {module.path for module in seen}
+            self.placements = [each for each in self.placements if each.module not in paths]
         self._earlier = deque((s for s in self._earlier if s.module not in seen), _REMEMBERED)
         self.moves = {box: move for box, move in self.moves.items() if box.parent not in seen}
 
     @property
     def expansion(self) -> Expansion:
         return frozenset(module.path for module in self.diagram.root.modules() if module.expanded)
+
+    @property
+    def arrangement(self) -> Arrangement:
+        placements = [
+            placement_of(cluster, self.moves)
+            for module, cluster in self._clusters.items()
+            if module not in self._rearrange
+            and cluster.layout is not self._layouts.get(cluster.graph)
+        ]
+        has_modules = any(isinstance(box, Module) for box in self.diagram.root.children)
+        return Arrangement(self.expansion if has_modules else None, placements + self.placements)
 
     def open_overview(self) -> None:
         """Expand the largest modules, as long as the whole stays small enough to read at once."""
@@ -335,13 +385,15 @@ class Scene:
 
 
 def first_scene(
-    scope: Scope, options: Options, measure: Measure, expansion: Expansion | None = None
+    scope: Scope, options: Options, measure: Measure, earlier: Arrangement | None = None
 ) -> Scene:
-    """Laid out, and expanded like an earlier scene or else so as to give an overview."""
-    scene = Scene(scope, options, measure)
+    """Laid out like an earlier scene, as far as that applies, or else so as to give an overview."""
+    scene, expansion = Scene(scope, options, measure), earlier.expansion if earlier else None
     modules = scene.diagram.root.modules()
-    if expansion and (known := [m for m in modules if m.parent and m.path in expansion]):
+    known = [m for m in modules if m.parent and m.path in expansion] if expansion else []
+    if earlier and (known or not scene.diagram.grouped or expansion == {()}):
         scene.set_expanded(known, True)
+        scene.placements = list(earlier.placements)
     elif scene.diagram.grouped:
         scene.open_overview()
     scene.lay_out()

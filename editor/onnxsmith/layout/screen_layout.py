@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from onnxsmith.layout.detours import detour, is_clear, search_area
 from onnxsmith.layout.geometry import Point, Rect, Route, around, shifted, turned
 from onnxsmith.layout.layered import NOWHERE, Layout, LayoutGraph, Tag
 
@@ -13,6 +14,8 @@ TITLE_BAR = 32.0
 MARGIN = 14.0
 _EDGE_OF_FRAME = 13.0
 """From the band of a frame's entries up to its border."""
+_MOST_DETOURS = 100
+"""Bounds the work for each step of a drag."""
 
 
 def frame_of(graph: LayoutGraph, layout: Layout, horizontal: bool) -> Rect:
@@ -61,7 +64,25 @@ class ScreenLayout:
             if route and (link.source in self.moves or link.target in self.moves):
                 route = self._stretched(route, link.source, link.target)
             routes.append(route)
+        if self.moves:
+            self._avoid_boxes(routes)
         return routes
+
+    def _avoid_boxes(self, routes: list[Route]) -> None:
+        """Reroute the edges that moves have put behind a box."""
+        extents = _table([_extent(route) for route in routes])
+        suspects = {link for box in self.moves for link in _meeting(extents, self.rects[box])}
+        detours = 0
+        for link in sorted(suspects):
+            route = self._turned(routes[link])
+            area = around([search_area(route[0], route[-1]), _extent(route)])
+            near = self.boxes_in(turned(area, self.horizontal))
+            boxes = [turned(self.rects[box], self.horizontal) for box in near]
+            if route[-1][1] <= route[0][1] or not is_clear(route, boxes):
+                routes[link] = self._turned(detour(route[0], route[-1], boxes) or route)
+                detours += 1
+                if detours == _MOST_DETOURS:
+                    return
 
     @cached_property
     def tags(self) -> list[Tag]:

@@ -21,7 +21,7 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QApplication, QToolTip
 
-from onnxsmith.layout.geometry import grown
+from onnxsmith.layout.geometry import Point, grown
 from onnxsmith.layout.items import Box, Item
 from onnxsmith.layout.picking import Hit, pick
 from onnxsmith.layout.ports import Port, ports_of
@@ -271,13 +271,15 @@ class Canvas(SceneView):
             return
         event.acceptProposedAction()
         self.setFocus()
-        self.controller.dropped_at = self.camera.to_scene(event.position())
-        try:
-            editing.add_operator(
-                self.document, operator, self.hit_at(event.position(), _DROP_SLACK)
-            )
-        finally:
-            self.controller.dropped_at = None
+        hit = self.hit_at(event.position(), _DROP_SLACK)
+        if not editing.is_edge(hit):
+            self.drop_at(self.camera.to_scene(event.position()))
+        editing.add_operator(self.document, operator, hit)
+
+    def drop_at(self, point: Point) -> None:
+        """Say where the nodes go that the edit which starts now adds."""
+        if not self.document.busy:
+            self.controller.dropped_at = point
 
     def paint_over(self, painter: QPainter) -> None:
         if self.gesture is not None:

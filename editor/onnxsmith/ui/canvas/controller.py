@@ -1,26 +1,32 @@
 """Keeps a laid-out scene for the graph that a document shows, through edits and view options."""
 
-from collections.abc import Callable, Collection
+from collections import deque
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TypeVar
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, Qt, Signal
 from shiboken6 import isValid
 
 from onnxsmith.errors import Error
+from onnxsmith.layout.arrangement import Arrangement, ModulePath
 from onnxsmith.layout.diagram import Options
 from onnxsmith.layout.geometry import Point
-from onnxsmith.layout.items import Module
-from onnxsmith.layout.scene import Expansion, Scene, first_scene
-from onnxsmith.model import Change, change_between
+from onnxsmith.layout.items import Box, Item, Key, Module, ancestors
+from onnxsmith.layout.scene import Scene, first_scene
+from onnxsmith.model import Change, Graph, change_between
+from onnxsmith.model.text import counted
 from onnxsmith.progress import advance
 from onnxsmith.ui.canvas.camera import Camera
+from onnxsmith.ui.canvas.framing import Anchor
 from onnxsmith.ui.canvas.style import fonts
 from onnxsmith.ui.document import Document
 from onnxsmith.ui.jobs import Job
 
 T = TypeVar("T")
+BoxId = tuple[Key | None, ModulePath | None]
+"""Finds a box in any scene of its graph: an item's key, or a module's first item and its path."""
 
 _AT_ONCE = 200
 """So many nodes are laid out on the window's thread; more go to another."""
@@ -35,14 +41,26 @@ class Visit:
     options: Options
     scene: Scene | None = None
     camera: Camera | None = None
-    expansion: Expansion | None = None
+    anchors: list[Anchor] = field(default_factory=list)
+    """What `camera` showed, in case the next scene has it elsewhere."""
+    arrangement: Arrangement | None = None
     """That of a scene that was dropped, for the next one."""
+    earlier: deque[tuple[Graph, Arrangement]] = field(default_factory=lambda: deque(maxlen=16))
+    """From before each large edit, for when that is undone."""
+    offsets: dict[BoxId, Point] = field(default_factory=dict)
+    """Moves that wait for the scene."""
     unfocused: "Visit | None" = field(default=None, repr=False)
+
+
+def visits(_: Document) -> dict[int, Visit]:
+    """A document's extension: by scope id. Those that are there when its tab opens are resumed."""
+    return {}
 
 
 class SceneController(QObject):
     changing = Signal()  # `scene` is about to change or go
     changed = Signal()
+    moved = Signal(list)  # the boxes that an undo or a redo has put elsewhere
 
     def __init__(self, document: Document, parent: QObject) -> None:
         super().__init__(parent)
@@ -53,12 +71,15 @@ class SceneController(QObject):
         self.dropped_at: Point | None = None
         """Where the nodes that the next edit adds should go."""
         self._scope_id = document.scope.id
-        self._visits = {self._scope_id: Visit(Options())}
+        self._visits = document.extension(visits)
+        self._visits.setdefault(self._scope_id, Visit(Options()))
         running: list[Job] = []
         self._running = running
         self.destroyed.connect(lambda: _abandon(running))
         document.changed.connect(self._follow)
         document.scope_changed.connect(self._enter)
+        # Queued, since a job's result is applied just after the document stops being busy.
+        document.state_changed.connect(self._forget_drop, Qt.ConnectionType.QueuedConnection)
 
     @property
     def visit(self) -> Visit:
@@ -77,8 +98,9 @@ class SceneController(QObject):
         if old.unfocused is not None and old.unfocused.options == options:
             visit = old.unfocused
         elif options.only == old.options.only and options.modules == old.options.modules:
-            expansion = old.scene.expansion if old.scene else old.expansion
-            visit = Visit(options, expansion=expansion, unfocused=unfocused)
+            _drop_scene(old)
+            expanded = Arrangement(old.arrangement.expansion if old.arrangement else None)
+            visit = Visit(options, arrangement=expanded, unfocused=unfocused)
         else:
             visit = Visit(options, unfocused=unfocused)
         self._visits[self._scope_id] = visit
@@ -88,10 +110,43 @@ class SceneController(QObject):
         self.set_options(replace(self.options, only=None))
 
     def start_afresh(self) -> None:
-        """Lay out from nothing: forget moved nodes, and the places that edits have kept."""
+        """An undo step that forgets moved nodes, and the places that edits have kept."""
+        if self.scene is not None and (before := self.scene.arrangement).placements:
+            show = partial(self._show_arrangement, self._scope_id, self.options)
+            self.document.rearrange("Reset the layout", show, before, Arrangement(before.expansion))
+
+    def record_move(self, before: Mapping[Box, Point]) -> None:
+        """Make an undo step of a drag, given the offsets at which its boxes began."""
+        if (scene := self.scene) is None:
+            return
+        after = {box: scene.offset_of(box) for box in before}
+        if after != before:
+            first, *others = before
+            text = f"Moved {counted(len(before), 'item') if others else first.name}"
+            show = partial(self._show_offsets, self._scope_id, self.options)
+            old, new = ({_id_of(box): to for box, to in each.items()} for each in (before, after))
+            self.document.rearrange(text, show, old, new)
+
+    def _return_to(self, scope_id: int, options: Options) -> None:
+        """Show the view in which an undo step was made."""
+        self.document.enter(scope_id)
+        self.set_options(options)
         self.changing.emit()
-        _drop_scene(self.visit)
+
+    def _show_arrangement(self, scope_id: int, options: Options, arrangement: Arrangement) -> None:
+        self._return_to(scope_id, options)
+        self.visit.scene, self.visit.arrangement = None, arrangement
         self.show()
+
+    def _show_offsets(self, scope_id: int, options: Options, offsets: dict[BoxId, Point]) -> None:
+        self._return_to(scope_id, options)
+        self.visit.offsets.update(offsets)
+        if self.scene is not None:
+            self._present(self.scene)
+
+    def _forget_drop(self) -> None:
+        if not self.document.busy:
+            self.dropped_at = None
 
     def set_expanded(self, modules: Collection[Module], expanded: bool) -> None:
         scene = self.scene
@@ -157,7 +212,7 @@ class SceneController(QObject):
         if visit.scene is not None:
             self._present(visit.scene)
             return
-        make = partial(first_scene, scope, visit.options, measure, visit.expansion)
+        make = partial(first_scene, scope, visit.options, measure, visit.arrangement)
         if len(scope.graph.nodes) <= _AT_ONCE:
             self._present(make())
         else:
@@ -175,13 +230,19 @@ class SceneController(QObject):
             return
         scene.lay_out()
         self.scene = scene
+        moves = {box: to for each, to in visit.offsets.items() if (box := _find(scene, each))}
+        visit.offsets = {}
+        scene.move(moves)
         self.changed.emit()
+        if moves:
+            self.moved.emit(list(moves))
 
     def _enter(self) -> None:
         self.changing.emit()
         options = replace(self.options, only=None, modules=None)
         self._scope_id = self.document.scope.id
-        self._visits = {k: v for k, v in self._visits.items() if k in self.document.scopes}
+        for gone in [each for each in self._visits if each not in self.document.scopes]:
+            del self._visits[gone]
         self._visits.setdefault(self._scope_id, Visit(options))
         self.show()
 
@@ -194,13 +255,32 @@ class SceneController(QObject):
 
     def _catch_up(self, visit: Visit, change: Change) -> None:
         scene = visit.scene
-        if scene is not None and not scene.take(self.document.scope, change, self.dropped_at):
-            _drop_scene(visit)
+        if scene is None or scene.take(self.document.scope, change, self.dropped_at):
+            return
+        _drop_scene(visit)
+        if visit.arrangement and visit.arrangement.placements:
+            visit.earlier.appendleft((scene.diagram.scope.graph, visit.arrangement))
+        now = self.document.scope.graph
+        visit.arrangement = next((a for g, a in visit.earlier if g is now), visit.arrangement)
 
 
 def _drop_scene(visit: Visit) -> None:
     if visit.scene is not None:
-        visit.expansion, visit.scene = visit.scene.expansion, None
+        visit.arrangement, visit.scene = visit.scene.arrangement, None
+
+
+def _id_of(box: Box) -> BoxId:
+    if isinstance(box, Item):
+        return box.key, None
+    return next((item.key for item in box.items()), None), box.path
+
+
+def _find(scene: Scene, box_id: BoxId) -> Box | None:
+    key, path = box_id
+    item = None if key is None else scene.diagram.items.get(key)
+    if item is None or path is None:
+        return item
+    return next((module for module in ancestors(item) if module.path == path), None)
 
 
 def _abandon(jobs: list[Job]) -> None:

@@ -11,6 +11,7 @@ from onnxsmith.layout.screen_layout import ScreenLayout
 
 _ARROW_LENGTH = 6.5
 _ARROW_REACH = 3.3
+_CORNER = 8.0
 
 
 def curve(route: Route, horizontal: bool, arrow: bool = False) -> QPainterPath:
@@ -19,6 +20,9 @@ def curve(route: Route, horizontal: bool, arrow: bool = False) -> QPainterPath:
         x, y = route[-1]
         short = _ARROW_LENGTH - 1
         route = (*route[:-1], (x - short, y) if horizontal else (x, y - short))
+    flow = 0 if horizontal else 1
+    if len(route) > 2 and any(a[flow] == b[flow] and a != b for a, b in pairwise(route)):
+        return _rounded(route)
     path = QPainterPath(QPointF(*route[0]))
     for (x0, y0), (x1, y1) in pairwise(route):
         along = x1 - x0 if horizontal else y1 - y0
@@ -29,6 +33,20 @@ def curve(route: Route, horizontal: bool, arrow: bool = False) -> QPainterPath:
             path.cubicTo(x0 + pull, y0, x1 - pull, y1, x1, y1)
         else:
             path.cubicTo(x0, y0 + pull, x1, y1 - pull, x1, y1)
+    return path
+
+
+def _rounded(route: Route) -> QPainterPath:
+    """Straight pieces with round corners, for an edge that runs across or against the flow."""
+    points = [QPointF(*point) for point in route]
+    path = QPainterPath(points[0])
+    for before, corner, after in zip(points, points[1:], points[2:], strict=False):
+        arms = QLineF(corner, before), QLineF(corner, after)
+        for arm in arms:
+            arm.setLength(min(_CORNER, arm.length() / 2))
+        path.lineTo(arms[0].p2())
+        path.quadTo(corner, arms[1].p2())
+    path.lineTo(points[-1])
     return path
 
 

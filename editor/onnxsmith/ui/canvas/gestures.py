@@ -79,6 +79,9 @@ class MoveBoxes(Gesture):
         super().move(at)
         self._shift(round(self.point[0] - self.start[0]), round(self.point[1] - self.start[1]))
 
+    def finish(self) -> None:
+        self.canvas.controller.record_move(self._before)
+
     def cancel(self) -> None:
         self._shift(0, 0)
 

@@ -8,7 +8,7 @@ from PySide6.QtCore import QPointF, Qt, Signal
 from PySide6.QtGui import QImage, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QWidget
 
-from onnxsmith.layout.geometry import Rect
+from onnxsmith.layout.geometry import Rect, grown
 from onnxsmith.layout.items import Box, Item, Module, ancestors
 from onnxsmith.layout.scene import Scene
 from onnxsmith.model import Type
@@ -28,6 +28,8 @@ _SMALLEST_ZOOM = 0.2
 """Unless the whole graph needs less."""
 _MOST_REVEALED = 50
 """Of a larger selection, the modules that hold it are shown, and stay collapsed."""
+_ROOM_TO_GO_ON = 50
+"""Below a node that was just dropped, for the next wire."""
 _EMPTY = "This graph is empty.\nDrag an operator here from the palette, or add an input."
 
 
@@ -46,14 +48,14 @@ class SceneView(QWidget):
         self._untouched = True
         """The first view follows the size of the window until the user acts."""
         self._visit: Visit | None = None
-        self._anchors: list[framing.Anchor] = []
         self._pivot: tuple[Module, QPointF] | None = None
         self._waiting: Callable[[], None] | None = None
         """What to do once the scene is laid out."""
         self._picture = QImage()
         self._pictured: object = None
-        self.controller.changing.connect(self._remember_view)
+        self.controller.changing.connect(self._before_change)
         self.controller.changed.connect(self._take_scene)
+        self.controller.moved.connect(self._show_moved)
         document.selection_changed.connect(self._take_selection)
         document.overlays_changed.connect(self._take_overlays)
         document.types_changed.connect(self._take_types)
@@ -67,11 +69,17 @@ class SceneView(QWidget):
 
     # Following the document
 
-    def _remember_view(self) -> None:
+    def _before_change(self) -> None:
         if self.scene is not None:
             self._untouched = self._untouched and not self.isVisible()
-            self._anchors = framing.anchors_in(self.scene, self._camera)
-            self.controller.visit.camera = None if self._untouched else self._camera
+            self.remember_view()
+
+    def remember_view(self) -> None:
+        """Put the camera into the controller's visit, unless it is still the first view."""
+        if self.scene is not None:
+            visit = self.controller.visit
+            visit.anchors = framing.anchors_in(self.scene, self._camera)
+            visit.camera = None if self._untouched else self._camera
 
     def _take_scene(self) -> None:
         scene, self.render_state = self.scene, None
@@ -88,6 +96,8 @@ class SceneView(QWidget):
     def _place_camera(self, scene: Scene) -> None:
         visit, camera = self.controller.visit, self._camera
         kept = self._kept_camera(scene) if visit is self._visit else visit.camera
+        if kept is not None and visit is not self._visit and visit.anchors:
+            kept = framing.steadied(scene, kept, visit.anchors)
         if kept is not None:
             kept = replace(kept, width=camera.width, height=camera.height)
             if kept.zoom < min(kept.zoom_to_fit(scene.bounds) / 2, _SMALLEST_ZOOM):
@@ -105,7 +115,7 @@ class SceneView(QWidget):
             return framing.making_room(scene, camera.holding(head, at), module)
         if self._untouched:
             return None
-        steadied = framing.steadied(scene, camera, self._anchors)
+        steadied = framing.steadied(scene, camera, self.controller.visit.anchors)
         if steadied is not None:
             return steadied
         in_view = self.controller.dropped_at is not None or any(scene.items_in(camera.area))
@@ -133,8 +143,26 @@ class SceneView(QWidget):
             self.redraw()
 
     def _reveal_created(self, _: object, outcome: Outcome) -> None:
-        if 0 < len(outcome.report.created) <= 3 and self.controller.dropped_at is None:
-            self.reveal_selection()
+        dropped_at, self.controller.dropped_at = self.controller.dropped_at, None
+        if dropped_at is None:
+            if 0 < len(outcome.report.created) <= 3:
+                self.reveal_selection()
+        elif outcome.report.created:
+            self._scroll_to_selection()
+
+    def _scroll_to_selection(self) -> None:
+        """By as little as it takes, and at the same zoom."""
+        self._waiting = self._scroll_to_selection if self.scene is None else None
+        rect = self.rect_around(self.selected_items())
+        if rect and not self._camera.sees(grown(rect, 0, _ROOM_TO_GO_ON)):
+            self.look(self._camera.showing(rect, 2 * _ROOM_TO_GO_ON))
+
+    def _show_moved(self, boxes: list[Box]) -> None:
+        rect = self.rect_around(boxes)
+        if rect and not self._camera.sees(rect) and len(boxes) <= _MOST_REVEALED:
+            in_view = set(self.scene.items_in(self._camera.area)) if self.scene else set()
+            if in_view.isdisjoint(boxes):
+                self.look(self._camera.showing(rect))
 
     # The camera
 

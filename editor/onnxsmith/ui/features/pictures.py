@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from onnxsmith.layout.arrangement import Arrangement
 from onnxsmith.layout.scene import Scene, first_scene
 from onnxsmith.ui.actions import Action, always, has_nodes
 from onnxsmith.ui.canvas.marks import Marks
@@ -54,7 +55,8 @@ def _export(window: Window, whole: bool) -> None:
 
     def write(scene: Scene) -> None:
         if only is not None:
-            scene = first_scene(scope, replace(scene.options, only=only), measure, scene.expansion)
+            expanded = Arrangement(scene.expansion)
+            scene = first_scene(scope, replace(scene.options, only=only), measure, expanded)
         marks = Marks(scene.diagram, overlays)
         export(RenderState(scene, partial(document.type_of, scope), marks), path, colours)
 
