@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 
@@ -63,6 +64,16 @@ def test_a_fault_of_ours_goes_to_the_log(monkeypatch, capsys, private_home):
     said = capsys.readouterr().err
     assert "Traceback" not in said and "onnxsmith.log" in said
     assert "ZeroDivisionError" in (private_home / "onnxsmith.log").read_text(encoding="utf-8")
+
+
+def test_the_help_is_grouped_and_ordered_as_the_menus_are(capsys):
+    assert command("--help") == 0
+    sections = dict(re.findall(r"^(\S.*):\n((?:  .*\n)+)", capsys.readouterr().out, re.MULTILINE))
+    names = {title: re.findall(r"^  (\S+)", text, re.MULTILINE) for title, text in sections.items()}
+    assert list(names)[:3] == ["Commands", "Transform", "Transform > Shapes"]
+    assert names["Transform"][0] == "simplify"
+    assert names["Transform > Shapes"][:3] == ["set-shape", "set-batch", "infer-shapes"]
+    assert "delete-nodes" in names["Single edits"]
 
 
 def test_every_transform_has_a_subcommand_with_help(capsys):

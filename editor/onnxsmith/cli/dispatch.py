@@ -1,4 +1,4 @@
-"""Decides whether the words name a command, a transform, or files for the window."""
+"""Decides whether the arguments name a command, a transform, or files for the window."""
 
 import argparse
 import atexit
@@ -26,7 +26,7 @@ usage: onnxsmith [FILE ...]                      open the window
        onnxsmith TRANSFORM MODEL -o OUT [options]
 
 MODEL is any file or folder that the window opens. Add --help to a command for its options.
-Exit status: 0 fine; 1 errors or differences found; 2 could not do it."""
+Exit status: 0 success; 1 errors or differences found; 2 the command failed."""
 
 
 class _CommandParser(argparse.ArgumentParser):
@@ -111,15 +111,27 @@ def _open_window(words: list[str]) -> int:
     )
 
 
-def _help() -> str:
-    from onnxsmith.transforms import all_transforms
+def _transform_sections() -> dict[str, dict[str, str]]:
+    """The help of each transform by name, grouped and ordered as in the window's menus."""
+    from onnxsmith.transforms import Transform, all_transforms
+    from onnxsmith.ui.menus import order_in
 
-    transforms = all_transforms()
-    sections = {
-        "commands": {n: import_module(m).__doc__ or "" for n, m in _command_modules().items()},
-        "transforms": {each.name: each.help for each in transforms if each.menu},
-        "single edits": {each.name: each.help for each in transforms if not each.menu},
-    }
+    def position(transform: Transform[...]) -> tuple[bool, bool, int, str, int]:
+        menu = transform.menu or ""
+        parent, _, submenu = menu.rpartition("/")
+        own = order_in(menu, transform.title)
+        return not menu, bool(parent), order_in(parent, submenu), menu, own
+
+    sections: dict[str, dict[str, str]] = {}
+    for each in sorted(all_transforms(), key=position):
+        title = each.menu.replace("/", " > ") if each.menu else "Single edits"
+        sections.setdefault(title, {})[each.name] = each.help
+    return sections
+
+
+def _help() -> str:
+    summaries = {name: import_module(m).__doc__ or "" for name, m in _command_modules().items()}
+    sections = {"Commands": summaries, **_transform_sections()}
     width = max(shutil.get_terminal_size().columns - 1, 60)
     lines = [_USAGE]
     for title, entries in sections.items():
