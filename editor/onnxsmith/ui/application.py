@@ -14,7 +14,6 @@ from onnxsmith.formats.atomic import atomic_file, check_target
 from onnxsmith.resources import resource
 from onnxsmith.ui.collector import Collector
 from onnxsmith.ui.document import Document
-from onnxsmith.ui.png import opaque_png
 from onnxsmith.ui.settings import REUSE_WINDOW, settings
 from onnxsmith.ui.theme import set_theme
 from onnxsmith.ui.window import Window
@@ -78,8 +77,6 @@ def take_screenshot(files: list[Path], target: Path, theme: str | None) -> None:
 
 
 def _encoded(picture: QImage, suffix: str) -> bytes:
-    if suffix not in (".jpg", ".jpeg"):
-        return opaque_png(picture)
     content = QBuffer()
-    QImageWriter(content, b"jpeg").write(picture)
+    QImageWriter(content, b"jpeg" if suffix in (".jpg", ".jpeg") else b"png").write(picture)
     return bytes(content.data().data())
