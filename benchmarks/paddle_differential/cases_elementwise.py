@@ -228,6 +228,14 @@ def unique(r: Draw, name: str) -> Any:
     return paddle.unique(x, axis is None and r.flag(), r.flag(), r.flag(), axis, r.pick(*INDICES))
 
 
+@case("equal_all")
+def equal_all(r: Draw, name: str) -> Any:
+    shape, dtype = r.shape(), r.pick(*WIDE, *INDICES, "bool")
+    x = r.values(shape, dtype)
+    y = r.pick(x, x, r.values(shape, dtype), x.reshape(shape[::-1]), x[None], np.tile(x, 2))
+    return call(name, r.feed(x), r.feed(y))
+
+
 @case("isclose allclose is_empty rrelu searchsorted")
 def testing(r: Draw, name: str) -> Any:
     shape, dtype = r.shape(name == "searchsorted", empty=name == "is_empty"), r.pick(*WIDE)

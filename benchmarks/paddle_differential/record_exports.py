@@ -141,6 +141,17 @@ def few_or_no_rows(x: Any) -> Any:
     )
 
 
+@exported
+def einsum_in_loop(x: Any) -> Any:
+    """Paddle unpacks the results that einsum keeps for the backward pass, and never uses them."""
+    total = x[:, 0]
+    for step in range(paddle.shape(x)[1]):
+        total = paddle.einsum("bi,bi->bi", total.tanh(), x[:, step])
+        if paddle.equal_all(total > 0, x[:, step] > 0):
+            total = paddle.einsum("bi,bj->bj", total, x[:, 0])
+    return total
+
+
 class _Squash(paddle.autograd.PyLayer):
     @staticmethod
     def forward(context: Any, x: Any) -> Any:

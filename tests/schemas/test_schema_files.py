@@ -77,7 +77,7 @@ ALIASES = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
 UNUSABLE = {
     "newer.json": ('{"version": 2, "schemas": []}', "newer onnxsmith"),
     "cut.json": ('{"version": 1,\n"schemas": [', "line 2"),
-    "twice.yaml": ("version: 1\nschemas: []\nschemas: []", "twice"),
+    "twice.yaml": ("version: 1\nschemas: []\nschemas: []", "Duplicate key"),
     "deep.json": ("[" * 100_000, "nested"),
     "deep.yaml": ("[" * 1000, "nested"),
     "aliases.yaml": (ALIASES, "aliases"),

@@ -1,4 +1,4 @@
-"""A file's bytes within a limit, and its text however an editor saved it."""
+"""Reading a file within a size limit, and decoding the text formats that protobuf parses."""
 
 import codecs
 from pathlib import Path
@@ -20,14 +20,6 @@ def read_whole(path: Path, most_bytes: int) -> bytes:
     if path.stat().st_size > most_bytes:
         raise Error(f"{path.name} is larger than the limit of {most_bytes >> 20:,} MiB.")
     return path.read_bytes()
-
-
-def read_json_bytes(path: Path, most_bytes: int, most_values: int) -> bytes:
-    """Values are counted before any is built: three bytes of JSON can take seventy in memory."""
-    data = read_whole(path, most_bytes)
-    if sum(map(data.count, b",[{")) > most_values:
-        raise Error(f"{path.name} holds more than the limit of {most_values:,} values.")
-    return data
 
 
 def _encoding(data: bytes) -> str:

@@ -15,7 +15,7 @@ from onnxsmith.formats.importer import Importer, Opened, OpenOptions, guarded
 from onnxsmith.formats.onnx.binary import IR_VERSION_KEY, NotOnnx, read_binary
 from onnxsmith.formats.onnx.external import ExternalFiles
 from onnxsmith.formats.onnx.text import SUFFIXES, Form, detect_form, parse_text
-from onnxsmith.formats.strangers import describe_stranger
+from onnxsmith.formats.unsupported_files import describe_unsupported
 
 # Modules with an `IMPORTER`. They are imported only for a file that is not plainly ONNX.
 _IMPORTER_MODULES: tuple[str, ...] = ("onnxsmith.formats.paddle", "onnxsmith.formats.dragon")
@@ -82,16 +82,16 @@ def refuse_other_opset(opened: Opened, opset: int | None) -> None:
 
 def _open_file(path: Path, options: OpenOptions) -> Opened:
     head = read_head(path)
-    stranger = describe_stranger(path, head)
+    unsupported = describe_unsupported(path, head)
     if head.startswith(IR_VERSION_KEY) and (opened := open_onnx(path, head, options)):
         return opened
     for importer in importers() if head else ():
         if importer.recognizes(path, head):
             return importer.read(path, options)
-    if not stranger and (opened := open_onnx(path, head, options)):
+    if not unsupported and (opened := open_onnx(path, head, options)):
         return opened
-    if stranger:
-        raise Error(stranger)
+    if unsupported:
+        raise Error(unsupported)
     if path.suffix.lower() in (".data", ".onnx_data", ".bin", ".weights"):
         raise Error("It looks like a model’s weights. Open the .onnx file that goes with it.")
     if head.startswith(IR_VERSION_KEY):

@@ -1,4 +1,4 @@
-"""JSON and YAML as plain data, within limits. What the data means is for `fields` to say."""
+"""Parses and writes JSON and YAML within limits. `fields` validates the content."""
 
 import json
 import re
@@ -8,46 +8,36 @@ from pathlib import Path
 from typing import Any
 
 from onnxsmith.errors import Error, describe_os_error
-from onnxsmith.formats.content import text_of
+from onnxsmith.formats.content import HEAD_SIZE, head_text, read_whole
+from onnxsmith.formats.json_files import parse_json, unique_keys
 
 MOST_BYTES = 4_000_000
 DEEPEST = 24
-MOST_ITEMS = 400_000  # with YAML's aliases written out
+MOST_ITEMS = 400_000  # after expanding YAML aliases
 YAML_SUFFIXES = (".yaml", ".yml")
 
 _TOO_DEEP = f"It is nested more than {DEEPEST} levels deep."
 _TOO_LARGE = f"It is larger than the {MOST_BYTES // 1_000_000} MB that a schema file may be."
 
 
-def read_text(path: Path) -> str:
+def read_document(path: Path) -> object:
     try:
-        if path.exists() and not path.is_file():
-            raise Error("It is not a file.")
-        with path.open("rb") as file:
-            data = file.read(MOST_BYTES + 1)
+        if path.is_file() and path.stat().st_size > MOST_BYTES:
+            raise Error(_TOO_LARGE)
+        return parse_document(read_whole(path, MOST_BYTES), path.suffix.lower())
     except OSError as error:
         raise Error(f"{describe_os_error(error)}.") from error
+
+
+def parse_document(data: bytes | str, suffix: str = "") -> object:
+    """Without a known suffix, a document that starts like JSON is JSON."""
     if len(data) > MOST_BYTES:
         raise Error(_TOO_LARGE)
-    return text_of(data)
-
-
-def parse_document(text: str, suffix: str = "") -> object:
-    """Unless a file's suffix tells, text that starts like JSON is JSON."""
-    if len(text) > MOST_BYTES:
-        raise Error(_TOO_LARGE)
-    is_json = suffix == ".json" or text.lstrip().startswith(("{", "["))
-    if suffix in YAML_SUFFIXES or not is_json:
-        return _parse_yaml(text)
-    try:
-        document = json.loads(text, object_pairs_hook=_without_repeats)
-    except json.JSONDecodeError as error:
-        place = f"line {error.lineno}, column {error.colno}"
-        raise Error(f"It is not valid JSON: {error.msg} ({place}).") from error
-    except RecursionError as error:
-        raise Error(_TOO_DEEP) from error
-    except ValueError as error:
-        raise Error("It holds a number that is too long.") from error
+    start = data if isinstance(data, str) else head_text(data[:HEAD_SIZE])
+    is_json = suffix == ".json" or (
+        suffix not in YAML_SUFFIXES and start.lstrip()[:1] in ("{", "[")
+    )
+    document = parse_json(data, unique_keys) if is_json else _parse_yaml(data)
     _check_depth(document)
     return document
 
@@ -71,15 +61,6 @@ def document_text(document: object, *, as_yaml: bool) -> str:
     )
 
 
-def _without_repeats(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
-    mapping = {}
-    for key, value in pairs:
-        if key in mapping:
-            raise Error(f"The field “{key}” is given twice in one place.")
-        mapping[key] = value
-    return mapping
-
-
 def _check_depth(document: object) -> None:
     level = [document]
     for _ in range(DEEPEST + 1):
@@ -91,24 +72,26 @@ def _check_depth(document: object) -> None:
         raise Error(_TOO_DEEP)
 
 
-def _parse_yaml(text: str) -> object:
+def _parse_yaml(data: bytes | str) -> object:
     import yaml
 
     try:
-        _check_expansion(yaml.parse(text, _yaml_loader()))
-        document = yaml.load(text, _yaml_loader())
+        _check_expansion(yaml.parse(data, _yaml_loader()))
+        return yaml.load(data, _yaml_loader())
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         place = f" (line {mark.line + 1}, column {mark.column + 1})" if mark else ""
         raise Error(f"It is not valid YAML: {error.problem}{place}.") from error
+    except yaml.reader.ReaderError as error:
+        raise Error(
+            f"It is not valid YAML: {error.reason} (byte {error.position:,}). Save it as UTF-8."
+        ) from error
     except (yaml.YAMLError, ValueError, TypeError, LookupError, AttributeError) as error:
         raise Error(f"It is not valid YAML: {str(error).splitlines()[0][:200]}.") from error
-    _check_depth(document)
-    return document
 
 
 def _check_expansion(events: Iterable[Any]) -> None:
-    """Measure the document as its aliases would blow it up, before anything is built."""
+    """Measure the document with its aliases expanded, before anything is built."""
     import yaml
 
     sizes: dict[str, tuple[int, int]] = {}
@@ -132,7 +115,7 @@ def _check_expansion(events: Iterable[Any]) -> None:
         if len(opened) > DEEPEST:
             raise Error(_TOO_DEEP)
         if items > MOST_ITEMS or characters > MOST_BYTES:
-            raise Error("With its aliases written out, it is larger than a schema file may be.")
+            raise Error("With its aliases expanded, it exceeds the size limit for schema files.")
 
 
 _NUMBER = re.compile(
@@ -157,7 +140,7 @@ def _yaml_loader() -> Any:
         loader.add_implicit_resolver(f"tag:yaml.org,2002:{tag}", re.compile(pattern), None)
 
     def construct_mapping(self: Any, node: Any) -> Any:
-        _without_repeats((str(key.value), None) for key, _ in node.value)
+        unique_keys((str(key.value), None) for key, _ in node.value)
         return self.construct_mapping(node, deep=True)
 
     loader.add_constructor("tag:yaml.org,2002:map", construct_mapping)

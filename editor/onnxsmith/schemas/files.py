@@ -9,7 +9,7 @@ from onnxsmith.folders import config_folder
 from onnxsmith.formats.atomic import atomic_file
 from onnxsmith.formats.content import head_text, read_head
 from onnxsmith.model import Model
-from onnxsmith.schemas.documents import YAML_SUFFIXES, document_text, parse_document, read_text
+from onnxsmith.schemas.documents import YAML_SUFFIXES, document_text, read_document
 from onnxsmith.schemas.fields import document_of, schemas_from
 from onnxsmith.schemas.schema import Schema
 from onnxsmith.schemas.stored import registered_schemas
@@ -23,7 +23,7 @@ _LISTS_SCHEMAS = re.compile(r"""(?:^|[{,])\s*["']?schemas["']?\s*:""", re.MULTIL
 
 def read_schemas(path: Path) -> list[Schema]:
     try:
-        return schemas_from(parse_document(read_text(path), path.suffix.lower()))
+        return schemas_from(read_document(path))
     except Error as error:
         raise Error(f"Cannot read the schemas in {path}. {error}") from error
 

@@ -3,6 +3,7 @@
 import codecs
 import json
 import random
+import re
 import shutil
 
 import numpy as np
@@ -12,6 +13,7 @@ import onnxsmith
 from onnxsmith.cli import main
 from onnxsmith.errors import NeedsConsent
 from onnxsmith.formats import OpenOptions, open_model
+from onnxsmith.formats.paddle.files import CONVERSION_SCRIPT
 from tests.support.models import as_bytes, assert_valid, floats, run
 from tests.support.paddle import CASES, copy_of, unsupported_program
 from tests.support.paddle_writing import Program, operations, record, tensor_type
@@ -40,6 +42,14 @@ def test_unsupported_operators_are_all_listed_with_counts(tmp_path):
     error = refusal(unsupported_program(tmp_path))
     assert isinstance(error, NeedsConsent)
     assert "custom_op.warp (1), lgamma (2)" in str(error)
+
+
+def test_an_unsupported_operator_whose_result_is_unused_is_ignored(tmp_path):
+    program = Program()
+    x = program.input("x", [2])
+    program.op("relu", program.op("lgamma", x, program.parameter("w", floats(1, 2))))
+    model = onnxsmith.load(program.save(tmp_path, y=program.op("abs", x)))
+    assert run(model, x=floats(-1, 2))[0].tolist() == [1, 2]
 
 
 def test_an_unsupported_operator_inside_a_loop_is_listed(tmp_path):
@@ -188,12 +198,12 @@ def test_parameters_without_their_graph(layers):
 
 
 @pytest.mark.parametrize("opened", ["", "inference.pdmodel", "inference.pdiparams"])
-def test_the_older_format_says_how_to_export_again(layers, opened):
+def test_the_older_format_gives_a_script_that_converts_it(layers, opened):
     (layers / "inference.json").unlink()
     (layers / "inference.pdmodel").write_bytes(OLD_PROGRAM)
     message = str(refusal(layers / opened))
     assert "older format" in message
-    assert "paddle.jit.save" in message
+    assert message.split("\n\n")[1] + "\n" == CONVERSION_SCRIPT
 
 
 def test_the_older_format_is_known_under_any_name(tmp_path):
@@ -231,9 +241,12 @@ def test_a_file_that_an_editor_saved_reads_the_same(tmp_path, resave):
     [
         (lambda text: text[:300], "cut short"),
         (lambda text: text.replace('"version": 4', '"version": 5'), "format version 5"),
-        (lambda text: text.replace('"blocks"', '"bricks"'), "'blocks' is missing"),
+        (lambda text: text.replace('"blocks"', '"bricks"'), "“blocks” is missing"),
         (lambda text: text.replace("0.t_f32", "0.t_f24"), "0.t_f24 is unknown"),
         (lambda text: text.replace('"I": [{"%": 3}', '"I": [{"%": 77}'), "reads value 77"),
+        (lambda text: text.replace('[{"%": 3}', '[{"%": "x"}'), '“I”) of operator 4 (matmul), "x"'),
+        (lambda text: text.replace('"D": 0}', '"D": "x"}'), "“col” of operator 6 (fetch)"),
+        (lambda text: text.replace("[30, 4]", "null"), "(“O”) of operator 1 (builtin.parameter)"),
         (lambda text: text.replace("1.fetch", "1.print"), "has no outputs"),
         (lambda text: text.replace('"D": "y"', '"D": "x"'), "belongs to another value"),
         (lambda text: text.replace('"ops": [', '"ops": ' + "[" * 100_000), "not valid JSON"),
@@ -284,7 +297,8 @@ def test_a_mutated_program_imports_or_is_refused(tmp_path, seed):
         (case / source.name).write_text(json.dumps(mutated(json.loads(source.read_text()), rng)))
         try:
             assert as_bytes(onnxsmith.load(case, placeholders=True))
-        except onnxsmith.Error:
+        except onnxsmith.Error as error:
+            assert not re.search("NoneType|literal|object (is|has)|out of range", str(error))
             refused += 1
     assert 0 < refused < 60
 

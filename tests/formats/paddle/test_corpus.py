@@ -26,7 +26,7 @@ DRAWN = sorted(each.name for each in zipfile.Path(DRAWN_CASES).iterdir())
 # Third-party graphs, with or without the weights and outputs of benchmarks/paddle_truth.py.
 PUBLISHED = os.environ.get("ONNXSMITH_PADDLE_MODELS")
 # No export from Paddle's Python keeps these. test_importing.py writes them by hand.
-WRITTEN_BY_HAND = {"assert", "builtin.shadow_output", "builtin.slice", "feed"}
+WRITTEN_BY_HAND = {"assert", "builtin.shadow_output", "builtin.slice"}
 
 
 @pytest.fixture(scope="module")

@@ -122,7 +122,7 @@ def with_step(step):
         (with_step('{"transform": "explode"}'), "Step 1 .* no transform “explode”"),
         (with_step('{"transform": "strip", "names": false}'), "Options go under"),
         (with_step('{"transform": "strip", "options": {"nmes": 1}}'), "no option “nmes”"),
-        (with_step('{"transform": "strip", "transform": "repair"}'), "stands twice"),
+        (with_step('{"transform": "strip", "transform": "repair"}'), "Duplicate key"),
         (with_step('{"transform": "apply", "options": {"recipe": "r"}}'), "cannot apply another"),
         (with_step('{"transform": "paste", "options": {"other": "gone"}}'), "Cannot open"),
         (with_step('{"transform": "paste", "options": {"other": "\\u0000"}}'), "name of a file"),

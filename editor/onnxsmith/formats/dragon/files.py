@@ -6,7 +6,7 @@ from pathlib import Path
 from onnxsmith.errors import Error
 from onnxsmith.formats.content import head_text, read_head
 from onnxsmith.formats.onnx.wire import DELIMITED, Malformed, scan
-from onnxsmith.formats.strangers import SAVING_FROM_DRAGON, is_pickle
+from onnxsmith.formats.unsupported_files import SAVING_FROM_DRAGON, is_pickle
 
 WORKSPACE = "workspace.npz"
 HOW_TO_SAVE = f"See {SAVING_FROM_DRAGON}."

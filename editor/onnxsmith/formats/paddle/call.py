@@ -10,6 +10,7 @@ from onnxsmith.builder import Builder, Value
 from onnxsmith.builder.idioms import join_last, positive_axis, saturated
 from onnxsmith.errors import Error
 from onnxsmith.formats.paddle.program import ABSENT, DTYPES_BY_NAME, Operation
+from onnxsmith.model import Type
 from onnxsmith.model.dtypes import COMPLEX_PARTS
 
 if TYPE_CHECKING:
@@ -131,6 +132,16 @@ class Call:
     def refusal(self, name: str, reason: str = "ONNX has no equivalent") -> Error:
         return Error(f"Cannot honour {name} = {self.operation.attributes.get(name)!r}: {reason}.")
 
+    def mismatch(self) -> Error:
+        """For operands and attributes that no Paddle release would have written together."""
+        operands = ", ".join(map(_type_text, self.items())) or "none"
+        read = {k: v for k, v in self.operation.attributes.items() if k not in self.unread}
+        attributes = ", ".join(f"{name} = {value!r:.40}" for name, value in read.items())
+        return Error(
+            f"Its operands ({operands}), results and attributes ({attributes or 'none'}) do not "
+            "fit together."
+        )
+
     @property
     def dtype(self) -> int:
         """The dtype of the first result."""
@@ -178,6 +189,12 @@ class Call:
         if not self.channels_last or y.rank < 3:
             return y
         return self._b.transpose(y, [0, *range(2, y.rank), 1])
+
+
+def _type_text(item: Item) -> str:
+    if isinstance(item, Value):
+        return str(Type.of(item.dtype, item.shape))
+    return "absent" if item is None else "tuple" if isinstance(item, list) else "complex"
 
 
 def as_tensor(item: Results, slot: int) -> Value:

@@ -1,4 +1,4 @@
-"""Telling Paddle's files apart, and finding the other one of a pair."""
+"""Recognizes Paddle's files, and pairs a program with its parameter file."""
 
 import re
 from pathlib import Path
@@ -14,6 +14,15 @@ _PROGRAM = re.compile(
 )
 # The first block of the older protobuf: its index is 0 and its parent's is -1.
 _OLD_PROGRAM = re.compile(rb"\x0a[\x80-\xff]{0,4}[\x00-\x7f]\x08\x00\x10\xff{9}\x01")
+CONVERSION_SCRIPT = """\
+import pathlib, sys, paddle
+path = pathlib.Path(sys.argv[1])
+paddle.enable_static()
+with paddle.pir_utils.OldIrGuard():
+    old = paddle.static.deserialize_program(path.read_bytes())
+program = paddle.pir.translate_to_pir(old.desc)
+paddle.base.core.serialize_pir_program(program, str(path.with_suffix(".json")))
+"""
 _FIRST_RECORD = re.compile(rb"\x00{16}[\x02-\xff]\x00{3}\x08")
 
 
@@ -78,10 +87,8 @@ def locate(path: Path) -> tuple[Path, Path]:
         return _program_for(path), path
     beside = path.with_suffix(PARAMETERS_SUFFIX)
     if not beside.exists() and len(others := _siblings(path.parent, PARAMETERS_SUFFIX)) == 1:
-        spoken_for = any(
-            others[0].with_suffix(suffix).exists() for suffix in (".json", _OLD_SUFFIX)
-        )
-        if not spoken_for and len(_programs_in(path.parent)) == 1:
+        is_paired = any(others[0].with_suffix(suffix).exists() for suffix in (".json", _OLD_SUFFIX))
+        if not is_paired and len(_programs_in(path.parent)) == 1:
             return path, others[0]
     return path, beside
 
@@ -107,7 +114,8 @@ def _old_format(path: Path) -> Error:
             f"{path.name} is in Paddle’s older format. Open {path.stem}.json, which is beside it."
         )
     return Error(
-        f"{path.name} is in Paddle’s older format (.pdmodel), which cannot be imported. Export the "
-        "model again with Paddle 3.0 or later, without FLAGS_enable_pir_api=0: paddle.jit.save "
-        "then writes a .json file and a .pdiparams file."
+        f"{path.name} is in Paddle’s older format (.pdmodel). Convert it to JSON with Paddle 3 "
+        "(pip install paddlepaddle): save this script as convert.py, and run "
+        f"python convert.py {path.name}\n\n{CONVERSION_SCRIPT}\n"
+        f"Then open {path.stem}.json. It uses the same .pdiparams file."
     )

@@ -18,6 +18,7 @@ from onnxsmith.errors import Error, NeedsConsent, os_errors
 from onnxsmith.formats.importer import Opened, OpenOptions
 from onnxsmith.formats.paddle.files import locate
 from onnxsmith.formats.paddle.fusion import fuse_biases
+from onnxsmith.formats.paddle.liveness import remove_dead_code
 from onnxsmith.formats.paddle.parameters import read_parameters, stored_parameters, without_data
 from onnxsmith.formats.paddle.program import Program, read_program
 from onnxsmith.formats.paddle.translation import Translation, unsupported_operators
@@ -35,6 +36,8 @@ def import_model(path: Path, options: OpenOptions) -> Opened:
     with os_errors(f"read {path}"):
         program_path, parameters_path = locate(path.absolute())
     program = read_program(program_path)
+    expected = stored_parameters(program)
+    remove_dead_code(program)
     notes: list[str] = []
     marks: list[Entry] = []
     if unsupported := unsupported_operators(program):
@@ -47,7 +50,6 @@ def import_model(path: Path, options: OpenOptions) -> Opened:
             )
         notes.append(f"This model cannot run until its placeholder nodes are replaced: {listed}.")
         marks.append(Entry("onnxsmith.placeholders", listed))
-    expected = stored_parameters(program)
     if expected and options.without_weights:
         parameters = without_data(expected)
         notes.append(_NO_WEIGHTS)

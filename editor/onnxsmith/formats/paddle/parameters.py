@@ -9,7 +9,7 @@ from onnxsmith.errors import Error, os_errors
 from onnxsmith.formats.content import read_head
 from onnxsmith.formats.importer import NO_WEIGHTS
 from onnxsmith.formats.paddle.program import DTYPES_BY_CODE, Region
-from onnxsmith.formats.strangers import describe_stranger
+from onnxsmith.formats.unsupported_files import describe_unsupported
 from onnxsmith.model import Entry, Tensor, dtype_name
 from onnxsmith.model.storage import SourceFile, Span, Unavailable
 from onnxsmith.model.tensor import EXTERNAL
@@ -53,8 +53,8 @@ def read_parameters(path: Path, expected: list[Tensor], program_name: str) -> di
     tensors = {}
     with os_errors(f"read {path}"), path.open("rb") as file:
         head = read_head(path)
-        if head and (stranger := describe_stranger(path, head)):
-            raise Error(f"{path.name} does not hold the parameters. {stranger}")
+        if head and (unsupported := describe_unsupported(path, head)):
+            raise Error(f"{path.name} does not hold the parameters. {unsupported}")
         source = SourceFile(path.absolute(), os.fstat(file.fileno()))
         for number, wanted in enumerate(expected):
             advance("Reading parameters", number, len(expected))

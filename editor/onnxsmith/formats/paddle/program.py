@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any, Literal
 
 from onnxsmith.errors import Error, os_errors
-from onnxsmith.formats.content import HEAD_SIZE, read_json_bytes
-from onnxsmith.formats.strangers import describe_stranger
+from onnxsmith.formats.content import read_head
+from onnxsmith.formats.json_files import InvalidJson, read_json
+from onnxsmith.formats.unsupported_files import describe_unsupported
 from onnxsmith.model import DType, Sizes
 
 NEWEST_VERSION = 4
@@ -42,6 +43,20 @@ _DTYPES_BY_TAG = {f"0.t_{tag}": dtype for dtype, tag, _, _ in _ELEMENT_TYPES} | 
 DTYPES_BY_NAME = {name: dtype for dtype, _, name, _ in _ELEMENT_TYPES}
 DTYPES_BY_CODE = {code: dtype for dtype, _, _, code in _ELEMENT_TYPES}
 _DIALECTS = {"0": "builtin.", "1": "", "2": "cf.", "3": "custom_op.", "4": "pd_dist."}
+# The operand that an operator overwrites, where the trailing "_" does not mean the first.
+_OVERWRITTEN = {
+    "assign_out_": 1,
+    "assign_out": 1,
+    "array_pop": 0,
+    "batch_norm_": None,
+    "sync_batch_norm_": None,
+}
+# What indexing and converting JSON data of an unexpected form raise.
+_MALFORMED = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError)
+
+
+class _Damaged(Exception):
+    """The message names the part of the file that is malformed."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,16 +97,20 @@ class Operation:
     regions: list[Region] = field(default_factory=list)
     layer: str = ""  # the path of the layer that made it
 
+    @property
+    def overwritten(self) -> int:
+        """The operand that an in-place operator writes to, or ABSENT."""
+        slot = _OVERWRITTEN.get(self.kind, 0 if self.kind.endswith("_") else None)
+        return ABSENT if slot is None or slot >= len(self.operands) else self.operands[slot]
+
 
 def read_program(path: Path) -> Program:
     with os_errors(f"read {path}"):
-        data = read_json_bytes(path, _MOST_BYTES, _MOST_VALUES)
-    try:
-        document = json.loads(data)  # given bytes, it sees to a BOM and to UTF-16
-    except (ValueError, RecursionError) as error:
-        if stranger := describe_stranger(path, data[:HEAD_SIZE]):
-            raise Error(f"{path.name} does not hold the graph. {stranger}") from error
-        raise Error(f"{path.name} is cut short or is not valid JSON: {error}.") from error
+        try:
+            document = read_json(path, _MOST_BYTES, _MOST_VALUES)
+        except InvalidJson as error:
+            cause = describe_unsupported(path, read_head(path)) or error
+            raise Error(f"Cannot read the graph from {path.name}. {cause}") from error
     header = document.get("base_code") if isinstance(document, dict) else None
     if not isinstance(header, dict) or header.get("magic") != "pir":
         raise Error(f"{path.name} is not a Paddle model: its base_code.magic is not “pir”.")
@@ -104,51 +123,62 @@ def read_program(path: Path) -> Program:
     try:
         (region,) = document["program"]["regions"]
         main = _region(region, 0)
-        return Program(main.arguments, main.operations, int(header["version"]))
-    except (
-        LookupError,
-        TypeError,
-        ValueError,
-        AttributeError,
-        ArithmeticError,
-        RecursionError,
-    ) as error:
-        cause = f"the entry {error} is missing" if isinstance(error, KeyError) else str(error)
+    except (_Damaged, *_MALFORMED) as error:
+        cause = error if isinstance(error, _Damaged) else _malformed("the main block", error)
         raise Error(f"{path.name} is a damaged Paddle model: {cause}.") from error
+    return Program(main.arguments, main.operations, int(header["version"]))
+
+
+def _malformed(part: str, error: Exception) -> _Damaged:
+    if isinstance(error, _Damaged):
+        return _Damaged(f"in {part}, {error}")
+    if isinstance(error, KeyError):
+        return _Damaged(f"in {part}, the key “{error.args[0]}” is missing")
+    return _Damaged(f"{part} is malformed")
 
 
 def _region(region: Any, depth: int) -> Region:
     if depth > _MOST_NESTED:
         raise Error(f"Its branches and loops are nested more than {_MOST_NESTED} deep.")
     if len(region["blocks"]) > 1:
-        raise ValueError("a region has more than one block")
+        raise _Damaged("a region has more than one block")
     if not region["blocks"]:
         return Region([], [])
     block = region["blocks"][0]
     arguments = [_declared(each["#"], each["TT"]) for each in block.get("args", ())]
-    return Region(arguments, [_operation(each, depth) for each in block["ops"]])
+    return Region(arguments, [_operation(op, at, depth) for at, op in enumerate(block["ops"], 1)])
 
 
-def _operation(op: Any, depth: int) -> Operation:
-    if op["#"] == "p":
-        name = str(op["A"][3])
-        stored = bool(op["OA"][0]) if op.get("OA") else "__non_persistable" not in name
-        result = _declared(op["O"]["%"], op["O"]["TT"])
-        return Operation("builtin.parameter", [], [result], {"name": name, "stored": stored})
-    dialect, _, name = op["#"].partition(".")
-    attributes = {str(each["N"]): _attribute(each["AT"]) for each in op.get("A", ())}
-    return Operation(
-        _DIALECTS.get(dialect, f"{dialect}.") + name,
-        [int(each["%"]) for each in op.get("I", ())],
-        [_declared(each["%"], each.get("TT")) for each in op.get("O", ())],
-        attributes,
-        [_region(each, depth + 1) for each in op.get("regions", ())],
-        str(attributes.pop("struct_name", "")).strip("/"),
-    )
+def _operation(op: Any, position: int, depth: int) -> Operation:
+    kind, part = "", "the type (“#”)"
+    try:
+        dialect, _, name = op["#"].partition(".")
+        if dialect == "p":
+            kind, part = "builtin.parameter", "the name (“A”)"
+            name, part = str(op["A"][3]), "the flag list (“OA”)"
+            stored = bool(op["OA"][0]) if op.get("OA") else "__non_persistable" not in name
+            part = "the result (“O”)"
+            result = _declared(op["O"]["%"], op["O"]["TT"])
+            return Operation(kind, [], [result], {"name": name, "stored": stored})
+        kind, part = _DIALECTS.get(dialect, f"{dialect}.") + name, "the operand list (“I”)"
+        operands = [_whole(each["%"]) for each in op.get("I", ())]
+        part = "the result list (“O”)"
+        results = [_declared(each["%"], each.get("TT")) for each in op.get("O", ())]
+        attributes, part = {}, "the attribute list (“A”)"
+        for name, attribute in [(str(each["N"]), each["AT"]) for each in op.get("A", ())]:
+            part = f"the attribute “{name}”"
+            attributes[name] = _attribute(attribute)
+        part = "a region"
+        regions = [_region(each, depth + 1) for each in op.get("regions", ())]
+    except (_Damaged, *_MALFORMED) as error:
+        operator = f"operator {position}" + (f" ({kind})" if kind else "")
+        raise _malformed(f"{part} of {operator}", error) from error
+    layer = str(attributes.pop("struct_name", "")).strip("/")
+    return Operation(kind, operands, results, attributes, regions, layer)
 
 
 def _declared(number: int, described: Any) -> Declared:
-    tag, number = described["#"] if described else "NULL", int(number)
+    tag, number = described["#"] if described else "NULL", _whole(number)
     if tag == "0.t_vec":
         return Declared(
             number, "tuple", members=tuple(_declared(0, each) for each in described["D"])
@@ -157,12 +187,12 @@ def _declared(number: int, described: Any) -> Declared:
         return Declared(number)
     element, dims = described["D"][:2]
     if tag == "0.t_dtensor" and element["#"] not in (*_DTYPES_BY_TAG, "NULL", "0.t_undefined"):
-        raise ValueError(f"the element type {element['#']} is unknown")
+        raise _Damaged(f"the element type {element['#']} is unknown")
     return Declared(
         number,
         "tensor" if tag == "0.t_dtensor" else "array",
         _DTYPES_BY_TAG.get(element["#"], DType.UNDEFINED),
-        tuple([int(size) if size >= 0 else None for size in dims]),
+        tuple([size if size >= 0 else None for size in map(_whole, dims)]),
     )
 
 
@@ -177,6 +207,12 @@ def _attribute(attribute: Any) -> Any:
         return [_whole(each) for each in data]
     if tag in ("0.a_i32", "0.a_i64", "0.a_index"):
         return _whole(data)
+    if tag in ("0.a_f32", "0.a_f64") and not isinstance(data, int | float):
+        raise _Damaged(f"{_quoted(data)} is not a number")
+    if tag == "0.a_bool" and data not in (True, False):
+        raise _Damaged(f"{_quoted(data)} is not true or false")
+    if tag == "0.a_str" and not isinstance(data, str):
+        raise _Damaged(f"{_quoted(data)} is not a string")
     if tag == "1.a_scalar":
         return complex(*data[1:]) if len(data) > 2 else data[1]
     return complex(*data) if tag in ("0.a_c64", "0.a_c128") else data
@@ -184,6 +220,12 @@ def _attribute(attribute: Any) -> Any:
 
 def _whole(number: Any) -> int:
     """A tool that saved the file again may have written 3 as 3.0."""
-    if not isinstance(number, int | float) or not float(number).is_integer():
-        raise ValueError(f"{number!r} stands where a whole number belongs")
+    if type(number) is int:
+        return number
+    if not isinstance(number, float) or not number.is_integer():
+        raise _Damaged(f"{_quoted(number)} is not an integer")
     return int(number)
+
+
+def _quoted(data: Any) -> str:
+    return json.dumps(data, ensure_ascii=False)[:40]

@@ -26,14 +26,6 @@ _WITHOUT_EFFECT = frozenset(
         "persistable",
     }
 )
-# The operand that an operator overwrites, where the trailing "_" does not mean the first.
-_OVERWRITTEN = {
-    "assign_out_": 1,
-    "assign_out": 1,
-    "array_pop": 0,
-    "batch_norm_": None,
-    "sync_batch_norm_": None,
-}
 
 
 def converter_for(kind: str) -> Converter | None:
@@ -43,11 +35,6 @@ def converter_for(kind: str) -> Converter | None:
 def unsupported_operators(program: Region) -> Counter[str]:
     kinds = (op.kind for op in program.walk())
     return Counter(kind for kind in kinds if kind != "cf.yield" and not converter_for(kind))
-
-
-def overwritten_operand(op: Operation) -> int:
-    slot = _OVERWRITTEN.get(op.kind, 0 if op.kind.endswith("_") else None)
-    return ABSENT if slot is None or slot >= len(op.operands) else op.operands[slot]
 
 
 class Translation:
@@ -69,10 +56,9 @@ class Translation:
         self._positions = {op: at for at, op in enumerate(program.walk())}
         self._last_reads: dict[int, int] = {}
         for op, at in self._positions.items():
-            if op.results and (target := overwritten_operand(op)):
+            if op.results and (target := op.overwritten):
                 self._buffers[op.results[0].id] = self.buffer(target)
-            if op.kind != "cf.tuple_push":
-                self._last_reads.update((self.buffer(each), at) for each in op.operands)
+            self._last_reads.update((self.buffer(each), at) for each in op.operands)
 
     def buffer(self, number: int) -> int:
         return self._buffers.get(number, number)
@@ -90,7 +76,7 @@ class Translation:
 
     def overwritten_in(self, op: Operation) -> list[int]:
         """The buffers from outside that the regions of `op` write to."""
-        targets = (overwritten_operand(each) for region in op.regions for each in region.walk())
+        targets = (each.overwritten for region in op.regions for each in region.walk())
         return [
             each
             for each in dict.fromkeys(map(self.buffer, targets))
@@ -124,7 +110,10 @@ class Translation:
         converter = converter_for(op.kind) or placeholder
         if call.kind in COMPLEX_CONVERTERS and call.is_complex:
             converter = COMPLEX_CONVERTERS[call.kind]
-        returned = converter(self.b, call)
+        try:
+            returned = converter(self.b, call)
+        except (LookupError, TypeError, ValueError, ArithmeticError, AttributeError) as fault:
+            raise call.mismatch() from fault
         for name in sorted(call.unread - _WITHOUT_EFFECT):
             if op.attributes[name]:
                 raise call.refusal(name, "this attribute is unknown")
@@ -134,7 +123,7 @@ class Translation:
                 self.contents[self.buffer(declared.id)] = results[slot]
                 _complete(results[slot], declared)
             elif call.is_read(slot):
-                raise Error(f"Its result {slot} serves training only, yet the model reads it.")
+                raise Error(f"Its result {slot} exists only for training, but the model uses it.")
         self.contents.pop(ABSENT, None)
 
 

@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from onnxsmith.errors import Error, os_errors
-from onnxsmith.formats.content import read_whole
+from onnxsmith.formats.json_files import InvalidJson, read_json
 from onnxsmith.formats.onnx.data_plan import Weights
 from onnxsmith.formats.onnx.text import Form
 
 VERSION = 1
 MANIFEST = "manifest.json"
 _MOST_BYTES = 256 << 20
+_MOST_VALUES = 50_000_000
 T = TypeVar("T")
 
 Stretch = tuple[int, int, int]  # the number of a file, an offset and a length
@@ -61,11 +62,11 @@ def read_manifest(folder: Path) -> Manifest:
     path = folder / MANIFEST
     try:
         with os_errors(f"read {path}"):
-            stored = json.loads(read_whole(path, _MOST_BYTES))
+            stored = read_json(path, _MOST_BYTES, _MOST_VALUES)
         if _typed(stored["version"], int) > VERSION:
             raise Error(f"{path} was written by a newer onnxsmith. Recover it with that one.")
         return _manifest(stored)
-    except (ValueError, KeyError, TypeError, RecursionError) as error:
+    except (InvalidJson, ValueError, KeyError, TypeError) as error:
         raise damaged(folder, f"its manifest cannot be read ({error})") from error
 
 

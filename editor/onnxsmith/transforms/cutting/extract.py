@@ -8,7 +8,7 @@ from onnxsmith.model import Edit, Scope, Scopes
 from onnxsmith.model.descriptions import scope_text
 from onnxsmith.model.text import counted, listed, quoted
 from onnxsmith.transforms import Option, Report, Role, ScopeRef, transform
-from onnxsmith.transforms.cutting.border_types import interface_types
+from onnxsmith.transforms.cutting.boundary_types import interface_types
 from onnxsmith.transforms.cutting.region import Region, outputs_after, region_between, results_of
 from onnxsmith.transforms.cutting.standalone import keep_only
 from onnxsmith.transforms.rewriting.values import find_selection

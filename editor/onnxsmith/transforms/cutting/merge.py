@@ -9,9 +9,15 @@ from onnxsmith.model.scope import required_inputs
 from onnxsmith.model.text import counted, quoted
 from onnxsmith.schemas.stored import METADATA_KEY
 from onnxsmith.transforms import Option, Report, transform
-from onnxsmith.transforms.cutting.guest import OtherModel, admit, convert, guest_from, opened
-from onnxsmith.transforms.cutting.joints import Joint, find_joints
-from onnxsmith.transforms.cutting.uniting import unite
+from onnxsmith.transforms.cutting.connections import Joint, find_joints
+from onnxsmith.transforms.cutting.merge_graphs import unite
+from onnxsmith.transforms.cutting.reconcile_models import (
+    OtherModel,
+    admit,
+    convert,
+    guest_from,
+    opened,
+)
 from onnxsmith.transforms.opsets.ir_versions import require_ir
 from onnxsmith.transforms.rewriting.refusal import refusal
 from onnxsmith.transforms.rewriting.relabelling import (

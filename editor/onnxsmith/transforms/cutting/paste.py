@@ -9,8 +9,14 @@ from onnxsmith.model.order import depends_on
 from onnxsmith.model.rewrite import fresh_graph, nested_graphs
 from onnxsmith.model.text import counted, listed
 from onnxsmith.transforms import Report, ScopeRef, Selection, transform
-from onnxsmith.transforms.cutting.border_types import misfit, shown_types
-from onnxsmith.transforms.cutting.guest import OtherModel, admit, convert, guest_from, opened
+from onnxsmith.transforms.cutting.boundary_types import misfit, shown_types
+from onnxsmith.transforms.cutting.reconcile_models import (
+    OtherModel,
+    admit,
+    convert,
+    guest_from,
+    opened,
+)
 from onnxsmith.transforms.cutting.region import region_of
 from onnxsmith.transforms.cutting.standalone import keep_only
 from onnxsmith.transforms.report import counts_text

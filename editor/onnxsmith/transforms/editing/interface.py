@@ -66,7 +66,7 @@ def add_output(
 
 def _output_type(scope: GraphEdit, value: str) -> tuple[Type | None, list[str]]:
     """Only the main graph's outputs need a rank, and those of a function have no type."""
-    from onnxsmith.transforms.cutting.border_types import border_types, interface_types
+    from onnxsmith.transforms.cutting.boundary_types import border_types, interface_types
 
     if scope.is_function:
         return None, []

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from onnxsmith.errors import Error, describe_os_error
-from onnxsmith.formats.content import head_text, read_head, read_json_bytes, text_of
+from onnxsmith.formats.content import head_text, read_head
+from onnxsmith.formats.json_files import read_json, unique_keys
 from onnxsmith.model.text import encode_text, quoted
 from onnxsmith.transforms import Step, find_transform
 
@@ -60,7 +61,7 @@ def _encoded(value: Any) -> Any:
 def read_recipe(path: Path) -> list[Instruction]:
     """Every step is checked against its transform, so that a slip shows before any work."""
     try:
-        steps = _steps(_parsed(text_of(read_json_bytes(path, _MOST_BYTES, _MOST_VALUES))))
+        steps = _steps(read_json(path, _MOST_BYTES, _MOST_VALUES, _decoded))
         return [_instruction(n, step, path.absolute().parent) for n, step in enumerate(steps, 1)]
     except OSError as error:
         raise Error(f"Cannot read the recipe {path}: {describe_os_error(error)}.") from error
@@ -70,22 +71,8 @@ def read_recipe(path: Path) -> list[Instruction]:
         raise Error(f"Cannot read the recipe {path}. {error}") from error
 
 
-def _parsed(text: str) -> Any:
-    try:
-        return json.loads(text, object_pairs_hook=_decoded)
-    except json.JSONDecodeError as error:
-        place = f"line {error.lineno}, column {error.colno}"
-        raise Error(f"It is not valid JSON at {place}: {error.msg}.") from None
-    except ValueError:
-        raise Error("It holds a number that is too long.") from None
-
-
 def _decoded(pairs: list[tuple[str, Any]]) -> Any:
-    fields: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in fields:
-            raise Error(f"The key {quoted(key)} stands twice in one object.")
-        fields[key] = value
+    fields = unique_keys(pairs)
     if fields.keys() == {_FLOAT} and fields[_FLOAT] in ("inf", "-inf", "nan"):
         return float(fields[_FLOAT])
     return fields

@@ -13,8 +13,8 @@ from onnxsmith.model import Model, Type, ValueInfo
 from onnxsmith.model.scope import required_inputs
 from onnxsmith.model.text import shown
 from onnxsmith.transforms import Transform
-from onnxsmith.transforms.cutting.border_types import misfit
-from onnxsmith.transforms.cutting.joints import suggested_sources
+from onnxsmith.transforms.cutting.boundary_types import misfit
+from onnxsmith.transforms.cutting.connections import suggested_sources
 from onnxsmith.ui.dialogs import prompts
 from onnxsmith.ui.dialogs.fields import with_type
 from onnxsmith.ui.dialogs.transform_dialog import TransformDialog

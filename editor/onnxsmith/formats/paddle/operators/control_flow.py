@@ -34,6 +34,7 @@ def _conformed(b: Builder, value: Value, like: Value | Declared) -> Value:
 @converts("if")
 def branch(b: Builder, op: Call) -> Results:
     translation, operation = op.translation, op.operation
+    op.unread.discard("fake_false_branch")  # converted from .pdmodel: the else branch is a dummy
     condition = _condition(b, op[0])
     if condition.ints is not None:
         return tuple(translation.run(operation.regions[0 if condition.ints[0] else 1]))

@@ -101,6 +101,19 @@ def close(b: Builder, op: Call) -> Value:
     return same if op.kind == "isclose" else _everywhere(b, same)
 
 
+@converts("equal_all")
+def equal_all(b: Builder, op: Call) -> Value:
+    """Tensors of different shapes are unequal, so neither may be broadcast."""
+    x, y = _common(b, op[0], op[1])
+    if x.rank != y.rank:
+        return b.constant(False, DType.BOOL)
+    same_shape = _everywhere(b, b.op("Equal", b.shape(x), b.shape(y)))
+    x, y = b.reshape(x, -1), b.reshape(y, -1)
+    end = b.sizes(b.op("Min", b.size(x, 0), b.size(y, 0)))
+    x, y = (b.op("Slice", each, [0], end) for each in (x, y))
+    return same_shape & _everywhere(b, b.op("Equal", x, y))
+
+
 @converts("is_empty")
 def is_empty(b: Builder, op: Call) -> Value:
     return b.op("Size", op[0]) < 1

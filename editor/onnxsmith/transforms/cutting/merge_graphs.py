@@ -4,7 +4,7 @@ from onnxsmith.model import Edit, Graph, GraphEdit, Model, Node, Scope, Tensor, 
 from onnxsmith.model.text import quoted
 from onnxsmith.schemas.schema import is_standard
 from onnxsmith.transforms import Report
-from onnxsmith.transforms.cutting.joints import Joint
+from onnxsmith.transforms.cutting.connections import Joint
 from onnxsmith.transforms.rewriting.relabelling import (
     family_of,
     free_names,

@@ -30,7 +30,7 @@ _SIGNATURES = (
 )
 
 
-def describe_stranger(path: Path, head: bytes) -> str | None:
+def describe_unsupported(path: Path, head: bytes) -> str | None:
     """A sentence or two, if the file is of a kind that people take for a model."""
     text = head_text(head[:1024]).lstrip()
     if not head:

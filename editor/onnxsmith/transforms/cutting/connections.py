@@ -7,7 +7,7 @@ from onnxsmith.errors import Error
 from onnxsmith.model import Model, Scopes, Type
 from onnxsmith.model.scope import required_inputs
 from onnxsmith.model.text import listed, quoted
-from onnxsmith.transforms.cutting.border_types import border_types, misfit
+from onnxsmith.transforms.cutting.boundary_types import border_types, misfit
 
 
 @dataclass(frozen=True)
