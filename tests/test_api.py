@@ -82,9 +82,9 @@ def test_the_examples_are_what_their_script_writes(tmp_path):
     assert files_in(tmp_path) == files_in(resource("examples"))
 
 
-def test_the_stored_input_names_are_those_of_the_pinned_libraries():
-    fresh = runpy.run_path(str(ROOT / "packaging" / "make_input_names.py"))["input_names"]()
-    assert json.loads(resource("input-names.json").read_bytes()) == fresh
+def test_the_stored_operators_are_those_of_the_pinned_libraries():
+    fresh = runpy.run_path(str(ROOT / "packaging" / "make_operators.py"))["operators"]()
+    assert json.loads(resource("operators.json").read_bytes()) == fresh
 
 
 @pytest.mark.parametrize("dtype", ["float16", np.float16, np.dtype("float16")])

@@ -10,7 +10,7 @@ import numpy as np
 
 from onnxsmith.builder import folding, inference, opsets
 from onnxsmith.builder.shortcuts import shortcut
-from onnxsmith.builder.values import Block, Operand, Step, Value
+from onnxsmith.builder.values import Block, Operand, Step, Value, literal
 from onnxsmith.model import DType, Size, Tensor, dtype_of, numpy_dtype
 
 _RANDOM = (
@@ -81,13 +81,7 @@ class Builder:
             value = Value(self, data.dtype, data.dims, name or data.name)
             value.tensor = data
             return value
-        array = np.asarray(data, None if dtype is None else numpy_dtype(dtype))
-        if (
-            dtype is None
-            and array.dtype.kind == "f"
-            and not isinstance(data, np.ndarray | np.generic)
-        ):
-            array = array.astype(np.float32 if array.size else np.int64)
+        array = literal(data, dtype)
         if name or array.size > _SHARED_ELEMENTS:
             return self.constant(Tensor.of(array, name))
         key = array.dtype, array.shape, array.tobytes()

@@ -51,11 +51,14 @@ def build_function(b: Builder, name: str, domain: str) -> Function:
 
 
 def build_nodes(
-    b: Builder, edit: Edit, results: Mapping[str, Value]
+    b: Builder,
+    edit: Edit,
+    results: Mapping[str, Value],
+    node_name: Callable[[str], str] | None = None,
 ) -> tuple[list[Node], list[Tensor]]:
     """The nodes and constants that give each value its name. Other names are new to `edit`."""
     b.main.outputs = [(value, name) for name, value in results.items()]
-    writer = _Writer(b, edit.unique_name, edit.unique_node_name)
+    writer = _Writer(b, edit.unique_name, node_name or edit.unique_node_name)
     return list(writer.graph(b.main).nodes), writer.tensors
 
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from onnxsmith.builder.values import Step, Value
-from onnxsmith.errors import Error
 from onnxsmith.model import DType
+from onnxsmith.operators import OpsetTooLow as OpsetTooLow
 
 if TYPE_CHECKING:
     from onnxsmith.builder.builder import Builder
@@ -73,15 +73,6 @@ _ONCE_ATTRIBUTES: dict[str, tuple[int, tuple[str, ...]]] = {
     "TopK": (10, ("k",)),
 }
 _SCALARS = ("min", "max", "value", "k")
-
-
-class OpsetTooLow(Error):
-    """The chosen opset cannot express something."""
-
-    def __init__(self, what: str, needed: int, opset: int) -> None:
-        super().__init__(f"{what} needs opset {needed} or later, but the opset is {opset}.")
-        self.what = what
-        self.needed = needed
 
 
 def lowest_ir_version(opset: int, dtypes: Iterable[int] = ()) -> int:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from onnxsmith.errors import Error
-from onnxsmith.model import Array, Entry, Size, Sizes, Tensor, Type
+from onnxsmith.model import Array, Entry, Size, Sizes, Tensor, Type, numpy_dtype
 from onnxsmith.model.types import ElementType
 
 if TYPE_CHECKING:
@@ -29,6 +29,14 @@ def fresh_size() -> str:
 
 def is_anonymous(size: Size) -> bool:
     return size is None or (isinstance(size, str) and size.startswith("?"))
+
+
+def literal(data: Any, dtype: int | None = None) -> Array:
+    """Without a dtype, Python numbers are int64 or float32."""
+    array = np.asarray(data, None if dtype is None else numpy_dtype(dtype))
+    if dtype is None and array.dtype.kind == "f" and not isinstance(data, np.ndarray | np.generic):
+        return array.astype(np.float32 if array.size else np.int64)
+    return array
 
 
 class Value:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, cast
@@ -326,36 +327,41 @@ class GraphEdit(Scope):
         """
         removed: list[str] = []
         pending = list(dict.fromkeys(filter(None, names)))
-        while pending:
-            homes: dict[int, list[str]] = {}
-            for name in pending:
-                if (home := self.definer(name)) and not home.is_used(name):
-                    homes.setdefault(home.id, []).append(name)
-            pending = []
-            for graph_id, unused in homes.items():
-                labels, freed = self.edit[graph_id]._drop_unused(unused, constants_only)
+        for home in self.outward():
+            if pending:
+                labels, pending = home._drop_unused(pending, constants_only)
                 removed += labels
-                pending += freed
         return removed
 
     def _drop_unused(self, names: list[str], constants_only: bool) -> tuple[list[str], list[str]]:
-        nodes = {
-            node.id: node
-            for name in names
-            for node in self.producers(name)
-            if (node.is_op("Constant") or not constants_only)
-            and not any(self.is_used(output) for output in node.outputs if output)
-        }
-        weights = [
-            name
-            for name in names
-            if (self.initializer(name) or self.sparse_initializer(name))
-            and not (self.input(name) and self.model.ir_version >= 4)
-        ]
-        freed = [name for node in nodes.values() for name in node.reads() if name]
-        self.remove(*nodes.values())
-        self.forget([*weights, *(name for node in nodes.values() for name in node.outputs)])
-        return [node.label for node in nodes.values()] + weights, list(dict.fromkeys(freed))
+        """Returns what went, and the outer values that it read. One change, however deep."""
+        nodes: dict[int, Node] = {}
+        weights: dict[str, None] = {}
+        outer: dict[str, None] = {}
+        released: Counter[str] = Counter()  # how many of each value's consumers go
+
+        def is_needed(name: str) -> bool:
+            return len(self.consumers(name)) > released[name] or self.is_exposed(name)
+
+        for name in names:  # which grows
+            if is_needed(name):
+                continue
+            if not self.defines(name):
+                outer[name] = None
+            is_stored = self.initializer(name) or self.sparse_initializer(name)
+            if is_stored and not (self.input(name) and self.model.ir_version >= 4):
+                weights[name] = None
+            for node in self.producers(name):
+                may_go = node.id not in nodes and (node.is_op("Constant") or not constants_only)
+                if may_go and not any(map(is_needed, filter(None, node.outputs))):
+                    nodes[node.id] = node
+                    read = dict.fromkeys(filter(None, node.reads()))
+                    released.update(read.keys())
+                    names += read
+        if nodes or weights:
+            self.remove(*nodes.values())
+            self.forget([*weights, *(name for node in nodes.values() for name in node.outputs)])
+        return [*(node.label for node in nodes.values()), *weights], list(outer)
 
     def forget(self, names: Iterable[str]) -> None:
         """Drop the initializers, type records and annotations of values that are gone."""

@@ -208,7 +208,11 @@ class Scope:
 
     def is_used(self, name: str) -> bool:
         """Whether a node, an output, an annotation or the training graphs need the value."""
-        if self.consumers(name) or self.output(name):
+        return bool(self.consumers(name)) or self.is_exposed(name)
+
+    def is_exposed(self, name: str) -> bool:
+        """Whether something other than a node of this graph needs the value."""
+        if self.output(name):
             return True
         if any(e.value == name for each in self.graph.annotations for e in each.parameters):
             return True

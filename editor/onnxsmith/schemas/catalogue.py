@@ -1,12 +1,11 @@
 """The operators that a scope can use, at the versions that it imports."""
 
-import json
 from collections.abc import Iterator
 from functools import cache
 
 from onnxsmith.model import Function, Kind, Model, Node, Scope
 from onnxsmith.model.graph import plain_domain
-from onnxsmith.resources import resource
+from onnxsmith.operators import version_at
 from onnxsmith.schemas.schema import Arity, AttributeSpec, Origin, Schema, Slot, is_standard
 from onnxsmith.schemas.standard import RUNTIME_DOMAINS, runtime_schemas, standard_schemas
 from onnxsmith.schemas.stored import registered_table
@@ -98,19 +97,10 @@ def _function_schema(function: Function) -> Schema:
 
 
 @cache
-def _stored_input_names() -> dict[str, dict[str, dict[str, list[str]]]]:
-    names: dict[str, dict[str, dict[str, list[str]]]] = json.loads(
-        resource("input-names.json").read_bytes()
-    )
-    return names
-
-
-@cache
 def standard_input_names(op_type: str, domain: str, opset: int | None) -> tuple[str, ...]:
-    """From a stored table, so that drawing a model does not wait for `import onnx`."""
-    versions = _stored_input_names().get(plain_domain(domain), {}).get(op_type, {})
-    fitting = [names for since, names in versions.items() if opset is None or int(since) <= opset]
-    return tuple(fitting[-1]) if fitting else ()
+    """From the operator catalogue, so that drawing a model does not wait for `import onnx`."""
+    version = version_at(op_type, opset, domain)
+    return tuple(slot.name + "…" * slot.variadic for slot in version.inputs) if version else ()
 
 
 def input_names(scope: Scope, node: Node) -> tuple[str, ...]:

@@ -6,7 +6,9 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from onnxsmith.model import DType, GraphEdit, Node, Tensor
+from onnxsmith.model import GraphEdit, Node, Tensor
+from onnxsmith.transforms.rewriting.derived import stem as stem
+from onnxsmith.transforms.rewriting.derived import stored_like as stored_like
 
 
 class Batch:
@@ -81,15 +83,3 @@ class Sequencer(Batch):
         """Returns the name of its result."""
         self.nodes.append(self.node(op_type, inputs, self.like, **attributes))
         return self.nodes[-1].outputs[0]
-
-
-def stem(node: Node) -> str:
-    """What the nodes that are derived from this one are named after."""
-    return node.name or next(filter(None, node.outputs), node.op_type)
-
-
-def stored_like(source: Tensor, derived: Tensor) -> Tensor:
-    """A weight that is computed from an external one is external too."""
-    if not source.is_external or derived.dtype == DType.STRING or derived.nbytes < 1024:
-        return derived
-    return replace(derived, data_location=source.data_location, external_data=source.external_data)
