@@ -7,6 +7,7 @@ import pytest
 from onnx import helper, numpy_helper
 
 import onnxsmith
+from onnxsmith.cli import main
 from onnxsmith.model import Entry
 from tests.support import models
 from tests.support.models import corpus, parse
@@ -195,3 +196,87 @@ def test_an_insertion_into_a_long_numbered_graph(at):
     found = onnxsmith.diff(chain(operators), chain([*operators[:at], "Tanh", *operators[at:]]))
     assert [each.kind for each in found if each.kind != "changed"] == ["added"]
     assert sum(detail.startswith("input") for each in found for detail in each.details) == 1
+
+
+def essential(a, b):
+    return [str(each) for each in onnxsmith.diff(a, b, essential=True)]
+
+
+def with_weights(text, **weights):
+    proto = parse(text).to_proto()
+    proto.graph.initializer.extend(numpy_helper.from_array(w, n) for n, w in weights.items())
+    return onnxsmith.load(proto)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_essential_diff_takes_any_model(name):
+    assert essential(corpus(name), corpus(name)) == []
+    assert essential(corpus(name), parse(CHAIN))
+
+
+def test_two_spellings_of_one_network_have_no_essential_difference():
+    weight = np.random.default_rng(0).normal(size=(2, 2, 3, 3)).astype("f")
+    a = with_weights(
+        """a (float[N, 2, 8, 8] x) => (float[N, 2, 6, 6] y) <float k = {2}> {
+             [conv] c = Conv(x, w)  d = Mul(c, k)  y = Add(d, k) }""",
+        w=weight,
+    )
+    b = with_weights(
+        """<ir_version: 8, producer_name: "other", opset_import: ["" : 18]>
+           b (float[batch, 2, 8, 8] image) => (float[batch, 2, 6, 6] out) <float two = {2}> {
+             v0 = Conv <group = 1, strides = [1, 1], pads = [0, 0, 0, 0], kernel_shape = [3, 3]>
+                  (image, kernel, "")
+             v1 = Constant <value_float = 2.0> ()  v2 = Identity(two)
+             v3 = Mul(v0, v1)  out = Add(v3, v2) }""",
+        kernel=np.nextafter(weight, np.float32(9)),
+    )
+    assert len(onnxsmith.diff(a, b)) > 8
+    assert essential(a, b) == essential(b, a) == []
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("alpha = 0.0", "alpha = 0.01"),
+        ("<alpha = 0.0>", ""),
+        ("Neg", "Abs"),
+        ("Mul(x, w)", "Mul(w, x)"),
+        ("[N, 3] x", "[1, 3] x"),
+        ("3, 4}", "3, 4.001}"),
+    ],
+)
+def test_a_real_change_is_essential(old, new):
+    assert len(essential(parse(CHAIN), parse(CHAIN.replace(old, new)))) == 1
+
+
+@pytest.mark.parametrize("values", [(-3e38, -3e38, 0), (1000, 1e-3, 1e-3), (1e-12, 1e-12, 1e-12)])
+def test_large_neighbours_do_not_hide_a_change_in_a_weight(values):
+    text = "g (float[3] x) => (float[3] y) { y = Add(x, w) }"
+    changed = np.float32([*values[:2], values[2] * 1.01 or 0.01])
+    assert essential(with_weights(text, w=np.float32(values)), with_weights(text, w=changed))
+
+
+def test_equal_weights_match_although_their_names_have_shifted():
+    text = "g (float[20] x) => (float[20] y) {{ a = Add(x, {}) y = Mul(a, {}) }}"
+    first, second = np.arange(40, dtype="f").reshape(2, 20)
+    a = with_weights(text.format("w1", "w2"), w1=first, w2=second, spare=-first)
+    b = with_weights(text.format("w2", "w3"), w2=first, w3=second, unused=-first)
+    assert [str(each) for each in onnxsmith.diff(a, b)] == [
+        "~ weight w2: renamed from w1",
+        "~ weight w3: renamed from w2",
+        "~ weight unused: renamed from spare",
+    ]
+
+
+def test_the_command_opens_with_a_summary(tmp_path, capsys):
+    paths = [str(tmp_path / name) for name in ("a.onnx", "b.onnx", "c.onnx")]
+    texts = CHAIN, CHAIN.replace("Neg", "Abs").replace("[N, 3] x", "[1, 3] x")
+    for path, text in zip(paths, (*texts, CHAIN.replace("clip", "other")), strict=True):
+        onnxsmith.save(parse(text), path)
+    assert main(["diff", *paths[:2]]) == 1
+    lines = capsys.readouterr().out.splitlines()
+    assert lines[:2] == ["Nodes       3 in both", "Operators   Abs 0 → 1, Neg 1 → 0"]
+    assert "Inputs      x float32[N, 3] → x float32[1, 3]" in lines
+    assert main(["diff", paths[0], paths[2]]) == 1
+    assert main(["diff", "--essential", paths[0], paths[2]]) == 0
+    assert capsys.readouterr().out.endswith("No essential differences.\n")

@@ -69,9 +69,12 @@ def compare(
 
 
 @public_errors()
-def diff(a: Model, b: Model) -> list[Difference]:
-    """What differs in structure and weights. Each has `kind`, `section`, `subject`, `details`."""
-    return diff_models(as_model(a), as_model(b))
+def diff(a: Model, b: Model, *, essential: bool = False) -> list[Difference]:
+    """What differs in structure and weights. Each has `kind`, `section`, `subject`, `details`.
+
+    `essential` ignores names, metadata, explicit defaults and weight differences at rounding level.
+    """
+    return diff_models(as_model(a), as_model(b), essential=essential)
 
 
 @public_errors()

@@ -7,12 +7,13 @@ from typing import NamedTuple
 from PySide6.QtWidgets import QApplication
 
 from onnxsmith.errors import Error
+from onnxsmith.formats.atomic import atomic_file
 from onnxsmith.layout.diagram import Diagram, Options
 from onnxsmith.layout.items import Key, Origin
 from onnxsmith.layout.scene import first_scene
 from onnxsmith.model import Model, Scope, Scopes, Type
 from onnxsmith.model.refs import find_node, find_scope
-from onnxsmith.ui.canvas.export import export
+from onnxsmith.ui.canvas.export import picture_bytes
 from onnxsmith.ui.canvas.marks import Marks
 from onnxsmith.ui.canvas.renderer import RenderState
 from onnxsmith.ui.canvas.style import colours_of, fonts
@@ -22,16 +23,22 @@ from onnxsmith.ui.theme import DARK, LIGHT
 class Request(NamedTuple):
     """The options of the `render` command."""
 
-    scope: str
-    nodes: Sequence[str]
-    modules: str
-    left_to_right: bool
-    fold_shapes: bool
-    infer_shapes: bool
-    theme: str
+    scope: str = ""
+    nodes: Sequence[str] = ()
+    modules: str = "auto"
+    left_to_right: bool = False
+    fold_shapes: bool = False
+    infer_shapes: bool = False
+    theme: str = "light"
 
 
 def render(model: Model, request: Request, path: Path) -> None:
+    picture = render_bytes(model, request, path.suffix)
+    with atomic_file(path) as file:
+        file.write(picture)
+
+
+def render_bytes(model: Model, request: Request, suffix: str) -> bytes:
     if QApplication.instance() is None:
         QApplication(["onnxsmith"])  # fonts need one; PySide keeps it alive
     scope, only = _chosen(Scopes(model).main, request)
@@ -49,7 +56,9 @@ def render(model: Model, request: Request, path: Path) -> None:
     render_state = RenderState(
         scene, lambda name: inferred.get(name) or scope.stored_type(name), Marks(scene.diagram)
     )
-    export(render_state, path, colours_of(DARK if request.theme == "dark" else LIGHT))
+    return picture_bytes(
+        render_state, suffix, colours_of(DARK if request.theme == "dark" else LIGHT)
+    )
 
 
 def _chosen(main: Scope, request: Request) -> tuple[Scope, frozenset[Key] | None]:

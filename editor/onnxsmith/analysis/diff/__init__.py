@@ -1,7 +1,8 @@
 """What differs in the structure of two models."""
 
-from onnxsmith.analysis.diff.differences import Difference, Site
+from onnxsmith.analysis.diff.differences import Difference
 from onnxsmith.analysis.diff.matching import Matching, match_graphs
-from onnxsmith.analysis.diff.models import diff_models, summary_of
+from onnxsmith.analysis.diff.models import ModelDiff, diff_models
+from onnxsmith.analysis.diff.overview import Overview
 
-__all__ = ["Difference", "Matching", "Site", "diff_models", "match_graphs", "summary_of"]
+__all__ = ["Difference", "Matching", "ModelDiff", "Overview", "diff_models", "match_graphs"]

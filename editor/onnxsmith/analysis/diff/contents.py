@@ -4,21 +4,22 @@ from collections.abc import Iterator, Sequence
 
 from onnxsmith.analysis.deviation import deviation_of_blocks, error_text
 from onnxsmith.analysis.diff.differences import arrow, brief, description_changes, repeat_changes
+from onnxsmith.analysis.diff.essential import differs_by_rounding
+from onnxsmith.analysis.diff.fingerprints import equal_values
 from onnxsmith.model import Attribute, DType, Kind, SparseTensor, Tensor, Type
 from onnxsmith.model.attribute import VALUE_FIELDS
 from onnxsmith.model.attribute_text import KIND_NAMES, attribute_text
 from onnxsmith.model.literals import tensor_text
 from onnxsmith.model.record import Record
-from onnxsmith.model.storage import same_content
 
-_SPELLED_OUT = 8  # elements
+_MOST_PRINTED = 8  # elements
 
 
 def type_text(tensor: Tensor | SparseTensor) -> str:
     return str(Type.of(tensor.dtype, tensor.dims))
 
 
-def tensor_changes(old: Tensor, new: Tensor) -> Iterator[str]:
+def tensor_changes(old: Tensor, new: Tensor, essential: bool = False) -> Iterator[str]:
     """Where a tensor is stored is no change."""
     if old is new:
         return
@@ -28,11 +29,9 @@ def tensor_changes(old: Tensor, new: Tensor) -> Iterator[str]:
         if same_type and (old.data, old.strings) == (new.data, new.strings) and not old.is_external:
             return
         yield f"cannot be compared: {fault}"
-    elif (
-        same_type and old.strings == new.strings and same_content(old.data or b"", new.data or b"")
-    ):
+    elif equal_values(old, new) or (essential and same_type and differs_by_rounding(old, new)):
         return
-    elif max(old.size, new.size) <= _SPELLED_OUT:
+    elif max(old.size, new.size) <= _MOST_PRINTED:
         yield arrow(tensor_text(old), tensor_text(new))
     else:
         if not same_type:
@@ -44,7 +43,7 @@ def tensor_changes(old: Tensor, new: Tensor) -> Iterator[str]:
 def _size_of_change(old: Tensor, new: Tensor) -> str:
     found = deviation_of_blocks(zip(old.blocks(), new.blocks(), strict=True))
     if not found.outside:
-        return "equal values in other bits"
+        return "equal values with different bits"
     count = f"{found.outside:,} of {found.size:,} values differ{'s' * (found.outside == 1)}"
     if old.dtype == DType.STRING:
         return count
@@ -60,7 +59,9 @@ def sparse_changes(old: SparseTensor, new: SparseTensor) -> Iterator[str]:
         yield from (f"{part} {change}" for change in tensor_changes(before, after))
 
 
-def attribute_changes(old: Sequence[Attribute], new: Sequence[Attribute]) -> Iterator[str]:
+def attribute_changes(
+    old: Sequence[Attribute], new: Sequence[Attribute], essential: bool = False
+) -> Iterator[str]:
     """What is inside their subgraphs is left to the caller."""
     yield from repeat_changes("attribute", *([each.name for each in side] for side in (old, new)))
     before, after = ({each.name: each for each in attributes} for attributes in (old, new))
@@ -71,7 +72,7 @@ def attribute_changes(old: Sequence[Attribute], new: Sequence[Attribute]) -> Ite
             assert present is not None
             yield f"{name} {'added' if b else 'removed'}: {brief(_text(present))}"
         elif not is_same_record(a, b) or any(each.is_external for each in a.held_tensors()):
-            yield from (f"{name}: {change}" for change in _value_changes(a, b))
+            yield from (f"{name}: {change}" for change in _value_changes(a, b, essential))
 
 
 def is_same_record(old: Record, new: Record) -> bool:
@@ -79,7 +80,7 @@ def is_same_record(old: Record, new: Record) -> bool:
     return old is new or (old.pristine and new.pristine and old.origin == new.origin)
 
 
-def _value_changes(old: Attribute, new: Attribute) -> Iterator[str]:
+def _value_changes(old: Attribute, new: Attribute, essential: bool) -> Iterator[str]:
     yield from description_changes(old, new)
     if old.kind != new.kind:
         yield arrow(*(f"{KIND_NAMES.get(each.kind, '')} {_text(each)}" for each in (old, new)))
@@ -89,7 +90,7 @@ def _value_changes(old: Attribute, new: Attribute) -> Iterator[str]:
         yield f"values of other kinds {arrow(_stray_fields(old), _stray_fields(new))}"
     else:
         for a, b in zip((old.t, *old.tensors), (new.t, *new.tensors), strict=False):
-            yield from tensor_changes(a, b) if a and b else ()
+            yield from tensor_changes(a, b, essential) if a and b else ()
         sparse = ((each.sparse_tensor, *each.sparse_tensors) for each in (old, new))
         for x, y in zip(*sparse, strict=False):
             yield from sparse_changes(x, y) if x and y else ()

@@ -15,7 +15,7 @@ _LONGEST = 70
 
 
 @dataclass(frozen=True)
-class Site:
+class Location:
     """Where to look in the second model. For what was removed, that is a node next to the gap."""
 
     graph: int
@@ -30,7 +30,7 @@ class Difference:
     subject: str  # such as a node's label, or a weight's name
     details: tuple[str, ...] = ()
     scope: str = ""  # the subgraph or function; "" is the main graph
-    site: Site | None = None
+    site: Location | None = None
 
     def __str__(self) -> str:
         where = f" in {self.scope}" if self.scope else ""
@@ -45,7 +45,7 @@ def brief(value: object, start: int = 0) -> str:
 
 
 def arrow(old: object, new: object) -> str:
-    """Long texts are shown from just before the place where they part."""
+    """Long texts are shown from just before the first difference."""
     shared = len(os.path.commonprefix([str(old), str(new)]))  # noqa: RUF071 (not paths)
     start = shared - 10 if shared > _LONGEST - 10 else 0
     return f"{brief(old, start)} → {brief(new, start)}"
@@ -58,16 +58,16 @@ def field_changes(old: object, new: object, **titles: str) -> Iterator[str]:
 
 
 def repeat_changes(what: str, old: Sequence[str], new: Sequence[str]) -> Iterator[str]:
-    """Things are paired by name, which would hide that a name stands twice."""
+    """Things are paired by name, which would hide a duplicate name."""
     if old != new:
         before, after = Counter(old), Counter(new)
         for name, count in after.items():
             if before.get(name, count) != count:
-                yield f"{what} {name} stands {arrow(before[name], count)} times"
+                yield f"{what} {name} occurs {arrow(before[name], count)} times"
 
 
 def as_table(entries: Iterable[Entry]) -> dict[str, str]:
-    """A key that stands twice keeps both of its values."""
+    """A duplicate key keeps both of its values."""
     table: dict[str, str] = {}
     for entry in entries:
         table[entry.key] = (
@@ -98,7 +98,7 @@ def table_details(title: str, old: Mapping[str, object], new: Mapping[str, objec
 
 def description_changes(old: object, new: object) -> Iterator[str]:
     """Of two records that each have a doc string and metadata."""
-    yield from field_changes(old, new, doc_string="description")
+    yield from field_changes(old, new, doc_string="doc string")
     before, after = (getattr(record, "metadata", ()) for record in (old, new))
     if before != after:
         yield from table_details("metadata", as_table(before), as_table(after))

@@ -6,7 +6,7 @@ from functools import cached_property
 from onnxsmith.model import Attribute, Graph, Node, Tensor
 from onnxsmith.model.graph import plain_domain
 from onnxsmith.model.order import sorted_nodes
-from onnxsmith.model.storage import read_range
+from onnxsmith.model.storage import read_range, same_content
 from onnxsmith.progress import checkpoint
 
 _SAMPLED = 32  # bytes; enough to tell one layer's weights from the next one's
@@ -16,14 +16,22 @@ def operator_of(node: Node) -> tuple[str, str]:
     return plain_domain(node.domain), node.op_type
 
 
-def _tensor_hash(tensor: Tensor) -> int:
+def tensor_hash(tensor: Tensor) -> int:
+    """Of its type and its first bytes."""
     sample = read_range(tensor.data, 0, _SAMPLED) if tensor.data else tensor.strings[:1]
     return hash((tensor.dtype, tensor.dims, sample))
 
 
+def equal_values(a: Tensor, b: Tensor) -> bool:
+    """Bit for bit. False if either cannot be read."""
+    if (a.dtype, a.dims, a.strings) != (b.dtype, b.dims, b.strings) or a.fault() or b.fault():
+        return False
+    return same_content(a.data or b"", b.data or b"")
+
+
 def _attribute_hash(attribute: Attribute) -> int:
     if attribute.t is not None:
-        return _tensor_hash(attribute.t)
+        return tensor_hash(attribute.t)
     numbers = repr((attribute.f, attribute.floats))  # equal NaNs do not hash alike
     return hash((attribute.name, attribute.i, attribute.s, attribute.ints, numbers))
 
@@ -38,21 +46,21 @@ class Fingerprints:
         self.weights = {tensor.name: tensor for tensor in graph.initializers}
 
     @cached_property
-    def readers(self) -> dict[str, list[tuple[int, Node]]]:
+    def consumers(self) -> dict[str, list[tuple[int, Node]]]:
         """Each with the slot at which it reads the value."""
-        readers: dict[str, list[tuple[int, Node]]] = {}
+        consumers: dict[str, list[tuple[int, Node]]] = {}
         for node in self.nodes:
             for slot, name in enumerate(node.reads()):
                 if name:
-                    readers.setdefault(name, []).append((slot, node))
-        return readers
+                    consumers.setdefault(name, []).append((slot, node))
+        return consumers
 
     @cached_property
     def own(self) -> dict[int, int]:
         """Of its operator, its attributes and the weights that it reads."""
         checkpoint()
-        read = (name for name in self.weights if name in self.readers)
-        weights = {name: _tensor_hash(self.weights[name]) for name in read}
+        read = (name for name in self.weights if name in self.consumers)
+        weights = {name: tensor_hash(self.weights[name]) for name in read}
         return {
             node.id: hash(
                 (
@@ -84,15 +92,15 @@ class Fingerprints:
             onward = [
                 (
                     outputs.get(name, -1),
-                    sum(hash((s, hashes.get(n.id, 0))) for s, n in self.readers.get(name, ())),
+                    sum(hash((s, hashes.get(n.id, 0))) for s, n in self.consumers.get(name, ())),
                 )
                 for name in node.outputs
             ]
             hashes[node.id] = hash((self.own[node.id], *onward))
         return hashes
 
-    def surroundings(self, node: Node) -> tuple[object, ...]:
+    def neighbourhood(self, node: Node) -> tuple[object, ...]:
         """Its own hash, and the operators next to it."""
         before = [each.op_type for name in node.inputs if (each := self.producers.get(name))]
-        after = [each.op_type for name in node.outputs for _, each in self.readers.get(name, ())]
+        after = [each.op_type for name in node.outputs for _, each in self.consumers.get(name, ())]
         return self.own[node.id], tuple(before), tuple(sorted(after))

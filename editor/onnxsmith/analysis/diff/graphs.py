@@ -13,7 +13,7 @@ from onnxsmith.analysis.diff.contents import (
 from onnxsmith.analysis.diff.differences import (
     Difference,
     Kind,
-    Site,
+    Location,
     arrow,
     as_table,
     description_changes,
@@ -40,10 +40,17 @@ _LISTS = {
 
 class GraphDiff:
     def __init__(
-        self, a: Graph, b: Graph, scope: str = "", outer: Mapping[str, str] | None = None
+        self,
+        a: Graph,
+        b: Graph,
+        scope: str = "",
+        outer: Mapping[str, str] | None = None,
+        *,
+        essential: bool,
     ) -> None:
         advance("Matching the nodes")
         self.a, self.b, self.scope = a, b, scope
+        self.essential = essential
         self.matching = match_graphs(a, b, outer)
         self.values = self.matching.values
 
@@ -66,7 +73,7 @@ class GraphDiff:
         node: Node | None = None,
         value: str | None = None,
     ) -> Difference:
-        site = Site(self.b.id, node.id if node else None, value)
+        site = Location(self.b.id, node.id if node else None, value)
         return Difference(kind, section, subject, tuple(details), self.scope, site)
 
     def _graph_changes(self) -> Iterator[str]:
@@ -93,7 +100,7 @@ class GraphDiff:
                 yield self._found("removed", section, name, [str(info.type or "?")])
         for rank, (name, other) in enumerate(to_b.items()):
             details = list(_info_changes(before[name], after[other]))
-            if name != other:
+            if name != other and not self.essential:
                 details.insert(0, f"renamed from {name}")
             if rank != ranks[other]:
                 details.append(
@@ -109,7 +116,7 @@ class GraphDiff:
 
     def _nodes(self) -> Iterator[Difference]:
         matching = self.matching
-        beside = self._beside_gaps()
+        beside = self._nearest_matches()
         for node in matching.a.nodes:
             if node.id not in matching.to_b:
                 yield self._found("removed", "node", node.label, _kind(node), beside.get(node.id))
@@ -123,17 +130,17 @@ class GraphDiff:
             titles = {graph.id: title for title, graph in node.subgraphs()}
             for a, b in paired_subgraphs(old, node):
                 path = SEPARATOR.join(filter(None, (self.scope, node.label, titles[b.id])))
-                yield from GraphDiff(a, b, path, self.values)
+                yield from GraphDiff(a, b, path, self.values, essential=self.essential)
 
-    def _beside_gaps(self) -> dict[int, Node]:
+    def _nearest_matches(self) -> dict[int, Node]:
         """For each node of the first graph, the nearest one that is left: after it, else before."""
         side, nearest = self.matching.a, dict(self.matching.to_b)
         if removed := [node for node in side.nodes if node.id not in nearest]:
             for node in reversed(removed):
                 for name in node.outputs:
-                    for _, reader in side.readers.get(name, ()):
-                        if reader.id in nearest:
-                            nearest.setdefault(node.id, nearest[reader.id])
+                    for _, consumer in side.consumers.get(name, ()):
+                        if consumer.id in nearest:
+                            nearest.setdefault(node.id, nearest[consumer.id])
             for node in removed:
                 for name in node.inputs:
                     if (producer := side.producers.get(name)) and producer.id in nearest:
@@ -142,17 +149,19 @@ class GraphDiff:
 
     def _node_changes(self, old: Node, new: Node) -> Iterator[str]:
         for slot, (was, now) in enumerate(zip_longest(old.inputs, new.inputs, fillvalue="")):
-            if self.values.get(was, was) != now:
+            if self.values.get(was, was) != now and not self._is_same_constant(was, now):
                 change = arrow(was, now) if was != now else f"{now} comes from another node"
                 yield f"input {slot}: {change}"
         if old is new or (not old.attributes and is_same_record(old, new)):
             return
         if operator_of(old) != operator_of(new):
             yield f"operator {arrow(*('.'.join(filter(None, operator_of(n))) for n in (old, new)))}"
-        yield from attribute_changes(old.attributes, new.attributes)
-        yield from field_changes(old, new, name="name", overload="overload")
+        yield from attribute_changes(old.attributes, new.attributes, self.essential)
+        yield from field_changes(old, new, overload="overload")
+        if not self.essential:
+            yield from field_changes(old, new, name="name")
         for slot, (was, now) in enumerate(zip_longest(old.outputs, new.outputs, fillvalue="")):
-            if was != now:
+            if bool(was) != bool(now) if self.essential else was != now:
                 yield f"output {slot}: {arrow(was, now)}"
         yield from description_changes(old, new)
         # By their bytes, since the records hold only a part of them.
@@ -160,6 +169,10 @@ class GraphDiff:
             *map(serialize, new.device_configurations)
         ]:
             yield "other device configurations"
+
+    def _is_same_constant(self, old: str, new: str) -> bool:
+        a, b = self.matching.a.weights.get(old), self.matching.b.weights.get(new)
+        return bool(self.essential and a and b and not any(tensor_changes(a, b, essential=True)))
 
     def _weights(self) -> Iterator[Difference]:
         old, new, to_b = self.matching.a.weights, self.matching.b.weights, self.matching.weights
@@ -169,8 +182,8 @@ class GraphDiff:
                 yield self._found("removed", "weight", name, [type_text(tensor)])
                 continue
             other = to_b[name]
-            renamed = [f"renamed from {name}"] * (name != other)
-            if details := [*renamed, *tensor_changes(tensor, new[other])]:
+            renamed = [f"renamed from {name}"] * (name != other and not self.essential)
+            if details := [*renamed, *tensor_changes(tensor, new[other], self.essential)]:
                 yield self._found("changed", "weight", other, details, value=other)
         kept = set(to_b.values())
         for name, tensor in new.items():

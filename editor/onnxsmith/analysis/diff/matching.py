@@ -1,4 +1,4 @@
-"""Which node of one graph is which of another, whatever they are called.
+"""Matches the nodes and weights of two graphs, whatever their names.
 
 Names are the best evidence, unless an exporter numbered them and one new node shifted the rest. So
 the graphs are matched names first and structure first, and the matching that keeps more wins.
@@ -9,13 +9,18 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from difflib import SequenceMatcher
 from functools import cached_property
 
-from onnxsmith.analysis.diff.fingerprints import Fingerprints, operator_of
+from onnxsmith.analysis.diff.fingerprints import (
+    Fingerprints,
+    equal_values,
+    operator_of,
+    tensor_hash,
+)
 from onnxsmith.model import Graph, Node
 from onnxsmith.progress import checkpoint
 
 Key = Callable[[Fingerprints, Node], Hashable]  # None matches nothing
 _LONGEST_GAP = 100  # nodes
-_FEW_FLAWS = 0.001  # of the nodes
+_FEW_MISMATCHES = 0.001  # of the nodes
 
 
 def paired_names(a: Sequence[str], b: Sequence[str]) -> dict[str, str]:
@@ -48,9 +53,9 @@ _STRUCTURE: tuple[Key, ...] = (
     lambda side, node: side.upstream[node.id],
     lambda side, node: side.downstream[node.id],
 )
-_LIKENESS: tuple[Key, ...] = (
+_SIMILARITY: tuple[Key, ...] = (
     _with_operator(_weight_names),
-    Fingerprints.surroundings,
+    Fingerprints.neighbourhood,
 )
 
 
@@ -74,15 +79,36 @@ class Matching:
 
     @cached_property
     def weights(self) -> dict[str, str]:
-        """Initializers by name; a renamed one is known by the nodes that read it."""
+        """Initializers, by their consumers, values and names. Two of these outweigh one."""
         a, b = self.a.weights, self.b.weights
-        found = {name: name for name in a if name in b}
-        taken = set(found)
-        for old, new in self.pairs():
-            for name_a, name_b in zip(old.reads(), new.reads(), strict=False):
-                if name_a in a and name_b in b and name_a not in found and name_b not in taken:
-                    found[name_a] = name_b
-                    taken.add(name_b)
+        by_consumer = [
+            (x, y)
+            for old, new in self.pairs()
+            for x, y in zip(old.reads(), new.reads(), strict=False)
+            if x in a and y in b
+        ]
+        found: dict[str, str] = {}
+        taken: set[str] = set()
+
+        def pair(candidates: Iterable[tuple[str, str]]) -> None:
+            for x, y in candidates:
+                if x not in found and y not in taken:
+                    found[x] = y
+                    taken.add(y)
+
+        def equal(candidates: Iterable[tuple[str, str]]) -> Iterator[tuple[str, str]]:
+            free = ((x, y) for x, y in candidates if x not in found and y not in taken)
+            return ((x, y) for x, y in free if equal_values(a[x], b[y]))
+
+        by_name = [(name, name) for name in a if name in b]
+        pair((x, y) for x, y in by_consumer if x == y)
+        pair(equal(by_consumer))
+        pair(equal(by_name))
+        alike: dict[int, list[str]] = {}
+        for name in (name for name in b if name not in taken):
+            alike.setdefault(tensor_hash(b[name]), []).append(name)
+        pair(equal((x, y) for x in a if x not in found for y in alike.get(tensor_hash(a[x]), ())))
+        pair([*by_consumer, *by_name])
         return found
 
     @cached_property
@@ -105,16 +131,16 @@ class Matching:
         )
 
     @property
-    def is_convincing(self) -> bool:
-        """Whether it has no flaws, or has very few and shows no sign that names have shifted."""
+    def is_reliable(self) -> bool:
+        """Whether it has no mismatches, or very few and no sign that names have shifted."""
         values = self.values
-        flaws = len(self.a.nodes) + len(self.b.nodes) - 2 * len(self.to_a)
-        flaws += sum(
+        mismatches = len(self.a.nodes) + len(self.b.nodes) - 2 * len(self.to_a)
+        mismatches += sum(
             tuple([values.get(name, name) for name in old.inputs]) != new.inputs
             for old, new in self.pairs()
         )
-        return not flaws or (
-            flaws <= _FEW_FLAWS * len(self.to_a)
+        return not mismatches or (
+            mismatches <= _FEW_MISMATCHES * len(self.to_a)
             and all((old.name, old.outputs) == (new.name, new.outputs) for old, new in self.pairs())
         )
 
@@ -128,10 +154,10 @@ class Matching:
             for key in stage:
                 self._by_key(key, self.a.nodes, self.b.nodes)
             if stage is not _NAMES or stages[0] is not _NAMES:
-                self._spread()
-        for key in (_STRUCTURE[0], Fingerprints.surroundings):
+                self._propagate()
+        for key in (_STRUCTURE[0], Fingerprints.neighbourhood):
             self._by_key(key, self.a.nodes, self.b.nodes, in_order=True)
-            self._spread()
+            self._propagate()
         self._across_gaps()
         # What is left has another operator, or is new.
         for key in (_name, _outputs):
@@ -164,27 +190,29 @@ class Matching:
         self.to_b[old.id], self.to_a[new.id] = new, old
         self._fresh.append((old, new))
 
-    def _spread(self) -> None:
+    def _propagate(self) -> None:
         """The neighbours of matched nodes match too, where their operators do."""
         if self._is_exhausted:
             return
-        beside_free = self._beside_free()
+        unmatched_values = self._unmatched_values()
         while self._fresh:
             old, new = self._fresh.popleft()
-            if beside_free.isdisjoint(old.reads()) and beside_free.isdisjoint(old.outputs):
+            if unmatched_values.isdisjoint(old.reads()) and unmatched_values.isdisjoint(
+                old.outputs
+            ):
                 continue
             for name_a, name_b in zip(old.reads(), new.reads(), strict=False):
                 x, y = self.a.producers.get(name_a), self.b.producers.get(name_b)
                 if x and y and x.id not in self.to_b and y.id not in self.to_a:
                     self._among([x], [y])
             for name_a, name_b in zip(old.outputs, new.outputs, strict=False):
-                self._among_readers(name_a, name_b)
+                self._among_consumers(name_a, name_b)
         for name_a, name_b in self.inputs.items():
-            self._among_readers(name_a, name_b)
+            self._among_consumers(name_a, name_b)
         if self._fresh:
-            self._spread()
+            self._propagate()
 
-    def _beside_free(self) -> set[str]:
+    def _unmatched_values(self) -> set[str]:
         """The values that the first graph's unmatched nodes read or make."""
         free = (node for node in self.a.nodes if node.id not in self.to_b)
         return {name for node in free for name in (*node.reads(), *node.outputs)}
@@ -193,28 +221,28 @@ class Matching:
         """Line up the unmatched nodes that lead to a matched one, to see past the new ones."""
         if self._is_exhausted:
             return
-        beside_free = self._beside_free()
+        unmatched_values = self._unmatched_values()
         for old, new in [
-            pair for pair in self.pairs() if not beside_free.isdisjoint(pair[0].inputs)
+            pair for pair in self.pairs() if not unmatched_values.isdisjoint(pair[0].inputs)
         ]:
             for name_a, name_b in zip(old.inputs, new.inputs, strict=False):
-                left = _free_chain(self.a, name_a, self.to_b)
-                right = _free_chain(self.b, name_b, self.to_a) if left else []
+                left = _unmatched_chain(self.a, name_a, self.to_b)
+                right = _unmatched_chain(self.b, name_b, self.to_a) if left else []
                 if right:
                     before, after = ([operator_of(n) for n in each] for each in (left, right))
                     for i, j, size in SequenceMatcher(None, before, after).get_matching_blocks():
                         for x, y in zip(left[i : i + size], right[j : j + size], strict=True):
                             self._pair(x, y)
-        self._spread()
+        self._propagate()
 
-    def _among_readers(self, name_a: str, name_b: str) -> None:
-        left = [node for _, node in self.a.readers.get(name_a, ()) if node.id not in self.to_b]
-        right = [node for _, node in self.b.readers.get(name_b, ()) if node.id not in self.to_a]
+    def _among_consumers(self, name_a: str, name_b: str) -> None:
+        left = [node for _, node in self.a.consumers.get(name_a, ()) if node.id not in self.to_b]
+        right = [node for _, node in self.b.consumers.get(name_b, ()) if node.id not in self.to_a]
         if left and right:
             self._among(*({node.id: node for node in side}.values() for side in (left, right)))
 
     def _among(self, left: Iterable[Node], right: Iterable[Node]) -> None:
-        for key in (*_STRUCTURE, *_LIKENESS, lambda side, node: side.own[node.id]):
+        for key in (*_STRUCTURE, *_SIMILARITY, lambda side, node: side.own[node.id]):
             self._by_key(key, left, right, in_order=True)
         self._by_key(lambda _, node: operator_of(node), left, right, in_order=True)
 
@@ -228,11 +256,11 @@ class Matching:
 
         source = side.producers.get(node.input(0))
         before = known(source) if source else self.inputs.get(node.input(0), node.input(0))
-        after = {known(n) for name in node.outputs for _, n in side.readers.get(name, ())}
+        after = {known(n) for name in node.outputs for _, n in side.consumers.get(name, ())}
         return None if not before or None in after else (before, frozenset(after))
 
 
-def _free_chain(side: Fingerprints, name: str, matched: Mapping[int, Node]) -> list[Node]:
+def _unmatched_chain(side: Fingerprints, name: str, matched: Mapping[int, Node]) -> list[Node]:
     """The producer of a value, that of its first input and so on, up to a matched node."""
     chain: dict[int, Node] = {}
     while len(chain) < _LONGEST_GAP and (node := side.producers.get(name)):
@@ -245,10 +273,10 @@ def _free_chain(side: Fingerprints, name: str, matched: Mapping[int, Node]) -> l
 def match_graphs(a: Graph, b: Graph, outer: Mapping[str, str] | None = None) -> Matching:
     """`outer` is the `values` of the matching of the graphs around these."""
     sides = Fingerprints(a), Fingerprints(b)
-    by_name = Matching(*sides, outer or {}).match(_NAMES, _STRUCTURE, _LIKENESS)
-    if by_name.is_convincing:
+    by_name = Matching(*sides, outer or {}).match(_NAMES, _STRUCTURE, _SIMILARITY)
+    if by_name.is_reliable:
         return by_name
-    by_structure = Matching(*sides, outer or {}).match(_STRUCTURE, _LIKENESS, _NAMES)
+    by_structure = Matching(*sides, outer or {}).match(_STRUCTURE, _SIMILARITY, _NAMES)
     return by_structure if by_structure.score > by_name.score else by_name
 
 

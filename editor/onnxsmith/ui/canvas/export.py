@@ -30,6 +30,10 @@ _SMALLER = "Collapse some modules, choose fewer nodes, or write a PDF, which can
 Writer = Callable[[QBuffer, RenderState, Camera, Colours], None]
 
 
+class PictureTooLarge(Error):
+    pass
+
+
 def check_picture_path(path: Path) -> None:
     if path.suffix.lower() not in _WRITERS:
         raise Error(f"Cannot write {path}: a picture’s name must end in .png, .svg or .pdf.")
@@ -39,13 +43,18 @@ def check_picture_path(path: Path) -> None:
 def export(render_state: RenderState, path: Path, colours: Colours) -> None:
     """It may run on any thread that has the scene to itself."""
     check_picture_path(path)
+    picture = picture_bytes(render_state, path.suffix, colours)
+    with atomic_file(path) as file:
+        file.write(picture)
+
+
+def picture_bytes(render_state: RenderState, suffix: str, colours: Colours) -> bytes:
     left, top, right, bottom = grown(render_state.extent(), _MARGIN, _MARGIN)
     whole = Camera(left, top, 1, ceil(right - left), ceil(bottom - top))
     buffer = QBuffer()
     buffer.open(QIODevice.OpenModeFlag.WriteOnly)
-    _WRITERS[path.suffix.lower()](buffer, render_state, whole, colours)
-    with atomic_file(path) as file:
-        file.write(buffer.data().data())
+    _WRITERS[suffix.lower()](buffer, render_state, whole, colours)
+    return bytes(buffer.data().data())
 
 
 def _paint(painter: QPainter, render_state: RenderState, camera: Camera, colours: Colours) -> None:
@@ -55,7 +64,9 @@ def _paint(painter: QPainter, render_state: RenderState, camera: Camera, colours
 
 def _too_large(whole: Camera, kind: str) -> Error:
     size = f"{whole.width:,.0f} × {whole.height:,.0f}"
-    return Error(f"The picture would be {size} pixels, which is too large for {kind}. {_SMALLER}")
+    return PictureTooLarge(
+        f"The picture would be {size} pixels, which is too large for {kind}. {_SMALLER}"
+    )
 
 
 def _write_png(buffer: QBuffer, render_state: RenderState, whole: Camera, colours: Colours) -> None:

@@ -21,7 +21,7 @@ from onnxsmith.ui.jobs import Job
 
 if TYPE_CHECKING:
     from onnxsmith.analysis.comparison import Comparison, Divergence
-    from onnxsmith.analysis.diff import Difference
+    from onnxsmith.analysis.diff import ModelDiff
     from onnxsmith.analysis.profiling import Profile
     from onnxsmith.analysis.running.trace import Trace
     from onnxsmith.ui.proof.references import Reference
@@ -104,7 +104,7 @@ class Proof(QObject):
         self.tracing: Task[Trace] = Task(self)
         self.comparing: Task[Comparison] = Task(self)
         self.locating: Task[Divergence] = Task(self)
-        self.diffing: Task[list[Difference]] = Task(self)
+        self.diffing: Task[ModelDiff] = Task(self)
         self.profiling: Task[Profile] = Task(self)
         self.searching: Task[list[NotFinite]] = Task(self)
         self.loading: Task[dict[str, Any]] = Task(self)

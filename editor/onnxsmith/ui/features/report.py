@@ -1,0 +1,36 @@
+"""File > Export Report."""
+
+from functools import partial
+from pathlib import Path
+
+from onnxsmith.ui.actions import Action
+from onnxsmith.ui.window import Window
+
+
+def install(window: Window) -> None:
+    window.commands.add(
+        Action(
+            "file.export_report",
+            "Export Report…",
+            _export,
+            "File",
+            400,
+            help="Write the interface, picture, problems and steps to one HTML page.",
+        )
+    )
+
+
+def _export(window: Window) -> None:
+    from onnxsmith.ui.dialogs.prompts import ask_save_path
+    from onnxsmith.ui.html_report import Baseline, ReportedStep, check_report_path, write_report
+
+    document = window.document
+    suggested = (document.file or Path(document.title)).with_suffix(".html")
+    path = ask_save_path(window, "Export Report", suggested, "HTML page (*.html)")
+    if path is None:
+        return
+    check_report_path(path)
+    steps = [ReportedStep(each.step, each.report) for each in document.applied_steps]
+    baseline = Baseline("the model as opened", document.original) if steps else None
+    work = partial(write_report, path, document.title, document.model, steps, baseline)
+    window.jobs.start("Exporting the report", work, lambda _: window.report(f"Wrote {path}."))

@@ -1,0 +1,108 @@
+"""The HTML report, and the Diff panel's summary."""
+
+import base64
+from dataclasses import replace
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import pytest
+from PySide6.QtCore import QPoint
+from PySide6.QtTest import QTest
+
+import onnxsmith
+from onnxsmith.cli import main
+from onnxsmith.model import Entry
+from onnxsmith.transforms import find_transform
+from tests.support.models import corpus_path, parse
+from tests.support.proof import CHAIN
+from tests.support.window import LEFT, answering, choose, drop, press, settle
+
+MARKUP = "</style></title><script>alert(1)</script><img src='http://example.invalid/x'>&amp;"
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.text = [], ""
+        self.feed(path.read_text("utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def handle_data(self, data):
+        self.text += data + "\n"
+
+    def picture_text(self):
+        (source,) = [attributes["src"] for _, attributes in self.tags if "src" in attributes]
+        drawing = base64.b64decode(source.removeprefix("data:image/svg+xml;base64,"))
+        return "".join(ElementTree.fromstring(drawing).itertext())
+
+
+def report(model_path, tmp_path, *options):
+    assert main(["report", str(model_path), "-o", str(tmp_path / "out.html"), *options]) == 0
+    return Page(tmp_path / "out.html")
+
+
+def export_report(window, path):
+    with answering(path):
+        choose(window, "File", "Export Report…")
+    settle(window)
+    return Page(path)
+
+
+def test_the_page_has_the_interface_sizes_and_picture(qapp, tmp_path):
+    onnxsmith.save(parse(CHAIN), tmp_path / "chain.onnx")
+    page = report(tmp_path / "chain.onnx", tmp_path)
+    for expected in ("chain.onnx", "float32[N, 3]", "3 nodes", "12 bytes", "No problems"):
+        assert expected in page.text
+    assert "LeakyRelu" in page.picture_text()
+
+
+def test_model_text_stays_text(qapp, tmp_path):
+    text = CHAIN.replace("(float[N, 3] x", f'(float[N, 3] x, float["{MARKUP}"] "{MARKUP}"')
+    model = replace(parse(text), metadata=(Entry(MARKUP, "\udcff\0"),), producer_name=MARKUP)
+    onnxsmith.save(model, tmp_path / "m.onnx")
+    page = report(tmp_path / "m.onnx", tmp_path)
+    assert page.text.count(MARKUP) >= 4 and "\\xff\\x00" in page.text
+    names = [tag for tag, _ in page.tags]
+    assert "script" not in names and names.count("img") == 1
+    assert page.picture_text()
+
+
+@pytest.mark.parametrize("name", ["cycle", "external_missing"])
+def test_a_broken_model_is_reported_with_its_problems(qapp, tmp_path, name):
+    page = report(corpus_path(name), tmp_path)
+    assert onnxsmith.check(onnxsmith.load(corpus_path(name)))[0].message in page.text
+
+
+def test_a_report_cannot_replace_the_model(qapp, tmp_path, capsys):
+    path = tmp_path / "m.onnx"
+    onnxsmith.save(parse(CHAIN), path)
+    assert main(["report", str(path), "-o", str(path)]) == 2
+    assert "must end in .html" in capsys.readouterr().err and onnxsmith.load(path)
+
+
+def test_the_window_reports_the_steps_that_are_not_undone(window, tmp_path):
+    onnxsmith.save(parse(CHAIN), tmp_path / "chain.onnx")
+    document = drop(window, tmp_path / "chain.onnx")
+    for operator in ("Abs", "Erf"):
+        document.run(find_transform("add-node"), {"operator": operator, "on": "scaled"})
+        settle(window)
+    press(window, "Ctrl+Z")
+    page = export_report(window, tmp_path / "out.html")
+    assert "add-node operator=Abs" in page.text and "Erf" not in page.text
+    assert "Abs 0 → 1" in page.text and "The outputs were not compared." in page.text
+
+
+def test_the_diff_panel_has_a_summary_and_an_essential_switch(window, tmp_path):
+    onnxsmith.save(parse(CHAIN), tmp_path / "chain.onnx")
+    document = drop(window, tmp_path / "chain.onnx")
+    document.run(find_transform("rename"), {"old": "scaled", "new": "other"})
+    panel = window.show_panel("diff")
+    settle(window)
+    QTest.mouseClick(panel.start_button, LEFT)
+    settle(window)
+    assert panel.status.text() == "1 node changed." and "Nodes: 3 in both" in panel.overview.text()
+    QTest.mouseClick(panel.essential, LEFT, pos=QPoint(8, panel.essential.height() // 2))
+    settle(window)
+    assert panel.status.text() == "No essential differences."
