@@ -123,7 +123,8 @@ def test_nothing_overlaps(modules, horizontal):
 
 def test_modules_come_from_name_paths_and_know_their_totals():
     diagram = scene_of(stacked_net(3), modules=True).diagram
-    layers = child_modules(diagram.root)
+    (stack,) = child_modules(diagram.root)
+    layers = child_modules(stack)
     assert [layer.name for layer in layers] == ["layers.0", "layers.1", "layers.2"]
     assert [part.name for part in layers[1].children] == ["mix", "mlp"]
     assert (diagram.summary(layers[1]).nodes, diagram.summary(layers[1]).parameters) == (9, 32)
@@ -145,7 +146,8 @@ def test_modules_come_from_exporter_metadata():
 
 def test_repeated_structure_gives_modules_where_there_are_no_names():
     diagram = scene_of(stacked_net(6, named=False), modules=True).diagram
-    blocks = child_modules(diagram.root)
+    (stack,) = child_modules(diagram.root)
+    blocks = child_modules(stack)
     assert [diagram.summary(block).nodes for block in blocks] == [9] * 6
     assert {len(diagram.summary(block).outlets) for block in blocks} == {1}
 
@@ -161,13 +163,14 @@ def test_a_module_that_is_entered_twice_is_split_so_that_edges_point_down():
     assert not scene.top.layout.tags
 
 
-def test_a_large_model_opens_as_one_sample_layer_and_a_stack():
+def test_a_large_model_opens_as_a_stack_that_describes_one_layer():
     scene = scene_of(stacked_net(400))
     scene.open_overview()
-    first, rest = child_modules(scene.diagram.root)
-    assert (first.name, first.expanded) == ("layers.0", True)
-    assert (rest.name, rest.expanded) == ("layers.1 – layers.399", False)
-    assert scene.cards.of_module(rest).rows[0][:2] == ("399 × layers", "9 nodes each")
+    (stack,) = child_modules(scene.diagram.root)
+    card = scene.cards.of_module(stack)
+    assert (card.title, card.stacked, stack.expanded) == ("400 × layers", True, False)
+    assert [row[:2] for row in card.rows] == [("mix", "MatMul"), ("mlp", "MatMul, Relu")]
+    assert [each.name for each in stack.children] == ["layers.0", "layers.1 – layers.399"]
     assert max(len(module.children) for module in scene.diagram.root.modules()) <= 32
 
 
@@ -225,8 +228,8 @@ def test_an_edit_lays_out_only_its_own_modules_and_undo_restores_every_place():
     assert scene.diagram.items[new.id].parent.path[-2:] == ("layers.20", "mlp")
     assert (
         len({cluster for cluster, _ in scene.clusters_in(EVERYWHERE)} - clusters)
-        <= 6
-        < len(clusters) / 20
+        <= 7
+        < len(clusters) / 15
     )
     for key, rect in before.items():
         now = scene.rect_of(scene.diagram.items[key])

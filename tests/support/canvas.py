@@ -44,8 +44,9 @@ def output_box(window, name):
 
 
 def module_named(window, *path):
+    """By the end of its path."""
     root = canvas_of(window).scene.diagram.root
-    return next(module for module in root.modules() if module.path == path)
+    return next(module for module in root.modules() if module.path[-len(path) :] == path)
 
 
 def rect_of(window, node):

@@ -1,18 +1,19 @@
 """What each box says, and so how large it is."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from functools import lru_cache
 from typing import NamedTuple
 
+from onnxsmith.analysis.modules import own_path
 from onnxsmith.layout.diagram import Diagram, Stored
-from onnxsmith.layout.digest import contents, totals
+from onnxsmith.layout.digest import contents, holds_inputs, totals
 from onnxsmith.layout.families import Family, family_of
 from onnxsmith.layout.items import Item, Module, Origin, Role
 from onnxsmith.layout.slots import input_name
 from onnxsmith.layout.wording import attribute_text, clipped, tensor_text
 from onnxsmith.model import Node, Tensor
-from onnxsmith.model.text import counted
+from onnxsmith.model.text import counted, short_count
 from onnxsmith.schemas.catalogue import input_names
 
 HEADER = 26.0
@@ -21,6 +22,8 @@ ROW_MARGIN = 3.0
 PADDING = 10.0
 ROW_GAP = 8.0
 CHEVRON = 16.0
+STACK_DEPTH = 8.0
+"""The room below a stack's card for the edges of the cards behind it."""
 _MOST_ROWS = 12
 
 _TELLING = frozenset(
@@ -28,7 +31,6 @@ _TELLING = frozenset(
     "to transA transB".split()
 )
 """Attributes that say enough about a node to be worth a row."""
-_LAYERS = frozenset({"Conv", "ConvTranspose", "Gather", "Gemm", "GRU", "LSTM", "MatMul"})
 _ROLES = {
     Role.INPUT: (Family.INPUT, ""),
     Role.OUTPUT: (Family.OUTPUT, ""),
@@ -70,7 +72,8 @@ class Card(NamedTuple):
     opens: bool = False
     """Whether it is a module, with a chevron before its title."""
     note: str = ""
-    """After the title: the layer that a weight belongs to."""
+    """After the title: the layer that a weight belongs to, or a module's size."""
+    stacked: bool = False
 
 
 class Cards:
@@ -109,8 +112,8 @@ class Cards:
         for slot, name in enumerate(item.reads):
             if name in stored:
                 key += slot, self._stored_text(stored[name])
-        if len(key) > 1 and node.op_type in _LAYERS:
-            key += (_layer_name(node),)
+        if len(key) > 1 or item.module_name:
+            key += (self._layer_name(item, node),)
         if node.attributes:
             key += (None, *map(id, node.attributes))
         known = self._alike.get(key)
@@ -140,17 +143,28 @@ class Cards:
             rows[_MOST_ROWS - 1 :] = [Row("", f"{len(rows) - _MOST_ROWS + 1:,} more")]
         if node.attributes:
             rows += _attribute_rows(node)
-        family = _family(node.op_type, node.domain)
+        family = family_of(node.op_type, node.domain)
         if diagram.scope.model.functions and (function := diagram.scope.model.function_for(node)):
             rows.append(
                 Row("function", counted(len(function.nodes), "node") + " ›", None, function.id)
             )
             family = Family.CONTROL
-        weighty = any(
-            isinstance(w := stored.get(name), Tensor) and w.dims[1:] for name in item.reads
-        )
-        note = _layer_name(node) if node.op_type in _LAYERS and weighty else ""
+        note = self._layer_name(item, node)
         return self._sized(_title(node.op_type), family, tuple(rows), 0, note)
+
+    def _layer_name(self, item: Item, node: Node) -> str:
+        """For a lone node or one with a weight matrix, its module: `query` in `query/MatMul`."""
+        if node.op_type != "Gather" and family_of(node.op_type) is not Family.LAYER:
+            return _short(item.module_name, 22)
+        for name in item.reads:
+            if isinstance(weight := self._diagram.stored.get(name), Tensor) and weight.dims[1:]:
+                path: Sequence[str] | None = own_path(node)
+                # A Conv with its normalization folded in has the path of that normalization.
+                if name.endswith(".weight") and (not path or node.op_type == "Conv"):
+                    path = name.split(".")[:-1]
+                last = path[-2:] if path and path[-1].isdecimal() else (path or [""])[-1:]
+                return _short(".".join(last), 22)
+        return _short(item.module_name, 22)
 
     def _of_value(self, item: Item) -> Card:
         family, note = _ROLES[item.role]
@@ -191,22 +205,24 @@ class Cards:
             nodes = self._diagram.summary(module).nodes
             return self._sized(f"shape math ({nodes})", Family.SHAPE, (), CHEVRON)
         rows = [Row(clipped(label, 40), text) for label, text in contents(self._diagram, module)]
-        rows.append(Row("", totals(self._diagram, module)))
-        return self._sized(clipped(module.name, 44), Family.MODULE, tuple(rows), CHEVRON)
+        summary, family = self._diagram.summary(module), Family.MODULE
+        note = counted(summary.nodes, "node")
+        if module.origin is Origin.NUMBERED:
+            family, note = Family.INPUT if holds_inputs(module) else Family.OUTPUT, ""
+        elif summary.parameters:
+            note = f"{short_count(summary.parameters)} parameters"
+        card = self._sized(clipped(module.name, 44), family, tuple(rows), CHEVRON, note)
+        if module.origin is Origin.STACK:
+            return card._replace(stacked=True, height=card.height + STACK_DEPTH)
+        return card
 
 
-_family = lru_cache(maxsize=1024)(family_of)
 _short = lru_cache(maxsize=1024)(clipped)
 
 
 @lru_cache(maxsize=1024)
 def _title(op_type: str) -> str:
     return clipped(op_type, 36) or "(no operator)"
-
-
-def _layer_name(node: Node) -> str:
-    """`query` for `/attention/query/MatMul`."""
-    return _short(node.name.rpartition("/")[0].rpartition("/")[2], 22)
 
 
 def _attribute_rows(node: Node) -> list[Row]:

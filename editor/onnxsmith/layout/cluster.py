@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from functools import cached_property, lru_cache
+from itertools import islice
 
 from onnxsmith.layout.cards import CHEVRON, PADDING, Card, Cards, Face
 from onnxsmith.layout.diagram import Diagram
 from onnxsmith.layout.geometry import Point, Rect, shifted, turned
-from onnxsmith.layout.items import Box, Item, Module
+from onnxsmith.layout.items import Box, Item, Module, Origin, Role
 from onnxsmith.layout.layered import NOWHERE, LayoutGraph, Link, Spacing
 from onnxsmith.layout.layered.graph import MUCH_USED
 from onnxsmith.layout.screen_layout import ScreenLayout, frame_of
@@ -41,6 +42,11 @@ def _near_and_far(
         if len(far) > _MOST_STUBS:
             return [name for name in reads if name in inside], far
     return reads, ()
+
+
+def _ports(names: Iterable[str]) -> list[str]:
+    ports = list(islice(names, _MOST_PORTS + 1))
+    return ports if len(ports) <= _MOST_PORTS else []
 
 
 class Cluster:
@@ -85,9 +91,16 @@ class Cluster:
         self.entries: list[str] = []
         self.exits: list[str] = []
         if module.parent is not None:
-            entries = [name for name in summary.inlets if diagram.readers[name] <= MUCH_USED]
-            self.entries = entries if len(entries) <= _MOST_PORTS else []
-            self.exits = list(summary.outlets) if len(summary.outlets) <= _MOST_PORTS else []
+            self.entries = _ports(
+                name
+                for name in summary.inlets
+                if diagram.readers[name] <= MUCH_USED and not diagram.is_numbered(Role.INPUT, name)
+            )
+            self.exits = _ports(
+                name
+                for name, count in summary.outlets.items()
+                if count > 1 or not diagram.is_numbered(Role.OUTPUT, name)
+            )
         if port_order:
             for names in self.entries, self.exits:
                 names.sort(key=lambda name: port_order.get(name, 0))
@@ -128,16 +141,18 @@ class Cluster:
             number = numbers.setdefault(net, len(numbers))
             links.append(Link(source, number, target, source_port, port))
 
-        def join_bundled(names: list[str], target: int) -> None:
-            by_source: dict[int, list[str]] = {}
+        def join_bundled(names: list[str], target: int, role: Role) -> None:
+            """The numbered inputs or outputs among them, as `role` says, share an edge."""
+            by_source: dict[tuple[int, bool], list[str]] = {}
             for name in names:
-                by_source.setdefault(origins.get(name, outside)[0], []).append(name)
-            for source, group in by_source.items():
+                key = origins.get(name, outside)[0], diagram.is_numbered(role, name)
+                by_source.setdefault(key, []).append(name)
+            for (source, numbered), group in by_source.items():
                 # The stubs inside a frame tell of such values.
                 if NOWHERE in (source, target) and max(source, target) in self.frames:
                     continue
                 ported = origins.get(group[0], outside)[1] is not None
-                crowded = len(group) > _MOST_PARALLEL and not ported
+                crowded = (numbered or len(group) > _MOST_PARALLEL) and not ported
                 for net in [tuple(group)] if crowded else [(name,) for name in group]:
                     join(net, target)
 
@@ -157,11 +172,12 @@ class Cluster:
             for name in inlets:
                 if name in ports:
                     join((name,), index, ports[name])
-            join_bundled([name for name in inlets if name not in ports], index)
+            role = Role.OUTPUT if box.origin is Origin.NUMBERED else Role.INPUT
+            join_bundled([name for name in inlets if name not in ports], index, role)
         for index, name in enumerate(self.exits, count + len(self.entries)):
             join((name,), index)
-        if not self.exits:
-            join_bundled(list(diagram.summary(self.module).outlets), NOWHERE)
+        outlets = diagram.summary(self.module).outlets
+        join_bundled([name for name in outlets if name not in self.exits], NOWHERE, Role.OUTPUT)
         self.nets = list(numbers)
         return links
 

@@ -11,7 +11,7 @@ from onnxsmith.layout.items import Box, Item, Key, Module, Origin, Role, Summary
 from onnxsmith.layout.layered.graph import MUCH_USED
 from onnxsmith.model import GraphChange, Node, Scope, SparseTensor, Tensor
 
-LARGE = 800
+LARGE = 80
 """A graph that draws more boxes than this opens as modules."""
 LARGEST_FLAT = 12_000
 
@@ -49,7 +49,9 @@ class Diagram:
             items = [item for item in items if item.key in options.only]
         wanted = len(items) > LARGE if options.modules is None else options.modules
         self.grouped = wanted or len(items) > LARGEST_FLAT
-        self.root = group_items(items, self.sources, self.grouped, options.fold_shapes)
+        self.root = group_items(
+            items, self.sources, scope.graph.nodes, self.grouped, options.fold_shapes
+        )
 
     def _collect(self) -> list[Item]:
         """All items, in the order of the graph. `_settle` makes the same choices for one value."""
@@ -277,9 +279,14 @@ class Diagram:
             near += [self.items.get(node.id) for node in self.scope.consumers(name)]
         chains = [list(ancestors(each)) for each in near if each is not None and each.parent]
         for module in chains[0] if chains else ():
-            if module.origin is not Origin.SHAPES and all(module in each for each in chains):
+            if not module.is_detail and all(module in each for each in chains):
                 return module
         return None
+
+    def is_numbered(self, role: Role, name: str) -> bool:
+        """Whether a graph input or output is drawn in a group."""
+        item = self.items.get((role, name))
+        return bool(item and item.parent and item.parent.origin is Origin.NUMBERED)
 
     def touch(self, box: Box) -> None:
         for module in ancestors(box):

@@ -1,6 +1,9 @@
 """Kinds of operator, which give the nodes their colours."""
 
 from enum import Enum
+from functools import lru_cache
+
+from onnxsmith.model import Node
 
 
 class Family(Enum):
@@ -45,6 +48,7 @@ _BY_WORD = (
     ("Normalization", Family.NORM),
     ("Pool", Family.POOL),
     ("Reduce", Family.POOL),
+    ("LSTM", Family.LAYER),
     ("uantize", Family.QUANTIZE),
     ("Gather", Family.DATA),
     ("Scatter", Family.DATA),
@@ -52,6 +56,19 @@ _BY_WORD = (
 )
 
 
+@lru_cache(maxsize=1024)
 def family_of(op_type: str, domain: str = "") -> Family:
     family = _BY_NAME.get(op_type) or next((f for word, f in _BY_WORD if word in op_type), None)
     return family or (Family.MATH if domain in ("", "ai.onnx") else Family.CUSTOM)
+
+
+def resampling(node: Node) -> str:
+    """How a node changes the resolution, as "stride 2" or "resize". Empty if it does not."""
+    if node.op_type in ("Resize", "Upsample"):
+        return "resize"
+    attribute = node.attribute("strides") if node.attributes else None
+    strides = attribute.value if attribute else None
+    if not isinstance(strides, tuple) or set(strides) <= {1}:
+        return ""
+    text = "×".join(map(str, strides[:1] if len(set(strides)) == 1 else strides[:3]))
+    return f"upsample {text}" if node.op_type == "ConvTranspose" else f"stride {text}"

@@ -26,7 +26,7 @@ Key = int | tuple[Role, str]
 
 
 class Item:
-    __slots__ = ("key", "makes", "node", "order", "parent", "reads", "role")
+    __slots__ = ("key", "makes", "module_name", "node", "order", "parent", "reads", "role")
 
     def __init__(
         self,
@@ -43,6 +43,8 @@ class Item:
         self.node = node
         self.order = 0
         self.parent: Module | None = None
+        self.module_name = ""
+        """Of the module that it belongs to, if that is too small for a box of its own."""
 
     @property
     def name(self) -> str:
@@ -54,6 +56,13 @@ class Origin(Enum):
 
     NAMES = auto()
     REPEAT = auto()
+    """One of several equal sequences of operators."""
+    STACK = auto()
+    """Layers that are numbered in sequence and built alike."""
+    STAGE = auto()
+    """The part of a convolutional network that works at one resolution."""
+    NUMBERED = auto()
+    """Graph inputs or outputs whose names differ only by a number."""
     RANGE = auto()
     """A stretch of a long row of modules."""
     STRETCH = auto()
@@ -105,6 +114,11 @@ class Module:
     @property
     def path(self) -> tuple[str, ...]:
         return tuple(module.name for module in reversed([self, *ancestors(self)]))[1:]
+
+    @property
+    def is_detail(self) -> bool:
+        """Whether it stays collapsed when all modules are expanded."""
+        return self.origin in (Origin.SHAPES, Origin.NUMBERED)
 
     def hold(self, children: list[Box]) -> Module:
         self.children = children

@@ -15,7 +15,7 @@ from onnxsmith.model import Type
 TypeOf = Callable[[str], Type | None]
 
 _LONGEST = 26
-"""Only a graph's inputs spell out long names of sizes."""
+"""Only the inputs of a graph without modules show long dimension names in full."""
 _GAP = 5.0
 _DROP = 13.0
 """From the bottom of a box to the baseline of the labels below it."""
@@ -44,7 +44,15 @@ class Label(NamedTuple):
 
 
 def stub_text(net: Net) -> str:
-    return short_name(net[0]) if len(net) == 1 else f"{len(net):,} values"
+    if len(net) == 1:
+        return short_name(net[0])
+    parent, dot, _ = net[0].rpartition(".")
+    siblings = dot and all(name.rpartition(".")[0] == parent for name in net)
+    return short_name(f"{parent}.*") if siblings else _count_text(net)
+
+
+def _count_text(net: Net) -> str:
+    return f"{len(net):,} values"
 
 
 def labels_of(cluster: Cluster, box: int, type_of: TypeOf, measure: Measure) -> list[Label]:
@@ -53,15 +61,16 @@ def labels_of(cluster: Cluster, box: int, type_of: TypeOf, measure: Measure) -> 
     starts = sorted(layout.starts.get(box, {}).items(), key=lambda each: each[1])
     source = cluster.boxes[box]
     is_input = isinstance(source, Item) and source.node is None
+    spelled_out = is_input and not any(card.opens for card in cluster.cards)
     labels: list[Label] = []
     for number, (net, start) in enumerate(starts):
         values = cluster.nets[net]
         if len(values) > 1:
-            texts = [stub_text(values)]
+            texts = [_count_text(values)]
         else:
             type_ = type_of(values[0])
             texts = type_texts(type_) if type_ else []
-            if not is_input:
+            if not spelled_out:
                 texts = [text for text in texts if len(text) <= _LONGEST] or texts
         if not texts:
             continue

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from heapq import heappop, heappush
+from itertools import count
 
 from onnxsmith.layout.arrangement import (
     LARGEST_EDIT,
@@ -22,8 +23,8 @@ from onnxsmith.layout.screen_layout import ScreenLayout
 from onnxsmith.model import Change, GraphChange, Scope
 from onnxsmith.progress import checkpoint
 
-_OVERVIEW = (1300.0, 1150.0)
-"""The first view of a large model opens modules while it stays within this size."""
+_OVERVIEW = (990.0, 830.0)
+"""The first view of a large model opens modules while it can be read whole on a small screen."""
 _REMEMBERED = 80
 _REMEMBERED_BOXES = 12_000
 _SIDESTEPS = sorted(range(-600, 601, 20), key=abs)
@@ -294,28 +295,20 @@ class Scene:
     def open_overview(self) -> None:
         """Expand the largest modules, as long as the whole stays small enough to read at once."""
         queue: list[tuple[int, int, Module]] = []
+        order = count()
 
         def offer(module: Module) -> None:
             for child in module.children:
-                if isinstance(child, Module) and child.origin in (Origin.NAMES, Origin.REPEAT):
-                    heappush(queue, (-self.diagram.summary(child).nodes, id(child), child))
+                if isinstance(child, Module) and _is_worth_opening(child):
+                    heappush(queue, (-self.diagram.summary(child).nodes, next(order), child))
 
         offer(self.top.module)
-        whole = self.diagram.summary(self.diagram.root).nodes
         refusals = 0
         while queue and refusals < 4:
-            size, _, module = heappop(queue)
-            dominant = -size > 0.8 * whole
-            parts = sum(
-                isinstance(child, Module) and child.origin is not Origin.STRETCH
-                for child in module.children
-            )
-            telling = parts >= 2 and len(module.children) <= 3 * parts
-            if len(module.children) > (64 if dominant else 30) or not (dominant or telling):
-                continue
+            *_, module = heappop(queue)
             self.set_expanded([module], True)
             left, top, right, bottom = self.bounds
-            if dominant or (right - left <= _OVERVIEW[0] and bottom - top <= _OVERVIEW[1]):
+            if right - left <= _OVERVIEW[0] and bottom - top <= _OVERVIEW[1]:
                 offer(module)
             else:
                 self.set_expanded([module], False)
@@ -382,6 +375,15 @@ class Scene:
             for index in cluster.layout.boxes_in(shifted(area, -x, -y)):
                 if index not in cluster.frames:
                     yield cluster.boxes[index]
+
+
+def _is_worth_opening(module: Module) -> bool:
+    """Whether it is made of a few modules. The card of a stack tells more than its equal layers."""
+    parts = [child for child in module.children if isinstance(child, Module)]
+    named = sum(part.origin is not Origin.STRETCH for part in parts)
+    return module.origin in (Origin.NAMES, Origin.STAGE) and len(module.children) <= min(
+        3 * named, 30
+    )
 
 
 def first_scene(

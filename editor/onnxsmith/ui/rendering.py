@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QApplication
 from onnxsmith.errors import Error
 from onnxsmith.formats.atomic import atomic_file
 from onnxsmith.layout.diagram import Diagram, Options
-from onnxsmith.layout.items import Key, Origin
+from onnxsmith.layout.items import Key
 from onnxsmith.layout.scene import first_scene
 from onnxsmith.model import Model, Scope, Scopes, Type
 from onnxsmith.model.refs import find_node, find_scope
@@ -47,7 +47,7 @@ def render_bytes(model: Model, request: Request, suffix: str) -> bytes:
     scene = first_scene(scope, options, fonts().measure)
     if request.modules == "expanded" or (request.modules == "none" and scene.diagram.grouped):
         every = scene.diagram.root.modules()
-        scene.set_expanded([each for each in every if each.origin is not Origin.SHAPES], True)
+        scene.set_expanded([each for each in every if not each.is_detail], True)
     inferred: Mapping[str, Type] = {}
     if request.infer_shapes:
         from onnxsmith.analysis.shapes import infer_types

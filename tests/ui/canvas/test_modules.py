@@ -34,7 +34,11 @@ REST = "layers.1 – layers.99"
 
 @pytest.fixture
 def document(window):
-    return show(window, stacked_net(100))
+    """With the first of its layers expanded."""
+    document = show(window, stacked_net(100))
+    first = on.module_named(window, "layers.0")
+    window.page.canvas.set_expanded([first.parent, first], True)
+    return document
 
 
 def drawn(window):
@@ -175,7 +179,7 @@ def test_a_tab_can_be_closed_while_it_is_laid_out(window, held_layout):
 
 
 def test_layout_options_keep_the_selection_in_view(window):
-    document = show(window, stacked_net(12))
+    document = show(window, stacked_net(8))
     on.click_node(window, "/layers.7/mlp/Relu_70")
     canvas = window.page.canvas
     for path in (
@@ -253,6 +257,7 @@ def click_row(outline, row):
 def test_the_outline_mirrors_the_modules_and_follows_edits_and_selection(window, document):
     outline = window.show_panel("outline")
     assert row_named(outline, REST).text(1) == "891"
+    row_named(outline, "layers.0").setExpanded(True)
     click_row(outline, row_named(outline, "mlp"))
     assert len(document.selection.nodes) == 3
     document.attempt(add_node, operator="Tanh", on="v700", name="new")
@@ -267,6 +272,7 @@ def test_the_outline_mirrors_the_modules_and_follows_edits_and_selection(window,
 
 def test_a_row_of_the_outline_has_the_menu_of_its_nodes(window, document):
     outline = window.show_panel("outline")
+    row_named(outline, "layers.0").setExpanded(True)
     at = outline.visualItemRect(row_named(outline, "mlp")).center()
     click_item(right_click(outline.viewport(), at), "Delete and Reconnect")
     settle(window)
@@ -283,6 +289,7 @@ def test_the_outline_marks_no_row_for_scattered_nodes(window, document):
 
 def test_the_outline_has_modules_where_the_canvas_is_flat_and_lists_functions(window):
     document = show(window, stacked_net(12))
+    choose(window, "View", "Modules", "Group into Modules")
     outline, canvas = window.show_panel("outline"), window.page.canvas
     click_row(outline, row_named(outline, "layers.9"))
     assert len(document.selection.nodes) == 9

@@ -16,12 +16,18 @@ L = TypeVar("L", bound=Hashable)
 
 
 def schedule(
-    items: Sequence[Item], labels: Sequence[L | None], sources: Mapping[str, Item]
+    items: Sequence[Item],
+    labels: Sequence[L | None],
+    sources: Mapping[str, Item],
+    gather: bool = False,
 ) -> list[tuple[L | None, list[Item]]]:
-    """Runs of items with one label, in an order that all edges follow. None is no label."""
+    """Runs of items with one label, in an order that all edges follow. None is no label.
+
+    With `gather`, unlabelled items move up to join each other even if no label is split.
+    """
     runs = _runs(items, labels)
     named = [label for label, _ in runs if label is not None]
-    if len(set(named)) == len(named):
+    if len(set(named)) == len(named) and not (gather and len(runs) - len(named) > 1):
         return runs
 
     place = {item: index for index, item in enumerate(items)}

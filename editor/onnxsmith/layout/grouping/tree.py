@@ -1,31 +1,38 @@
 """Build the tree of modules."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
-from itertools import groupby, pairwise
+from collections.abc import Iterable, Mapping
+from itertools import count, groupby
 
-from onnxsmith.layout.grouping.paths import module_paths
-from onnxsmith.layout.grouping.repeats import cut_widths, find_repeats, narrow_cuts
+from onnxsmith.analysis.modules import module_paths, split_number
+from onnxsmith.analysis.numbered import numbered_groups
 from onnxsmith.layout.grouping.schedule import components, schedule
 from onnxsmith.layout.grouping.shape_math import shape_arithmetic
+from onnxsmith.layout.grouping.stacks import MOST_MODULES, in_ranges, in_stacks
+from onnxsmith.layout.grouping.structure import CLUTTER, by_structure, stretch
 from onnxsmith.layout.items import Box, Item, Module, Origin, Role
+from onnxsmith.model import Node
 from onnxsmith.progress import checkpoint
 
 _MOST_LOOSE = 600
-"""More operators than this in one module are searched for repeats, and cut into stretches."""
-_STRETCH = 120
-_MOST_MODULES = 32
-_CLUTTER = 12
-"""More loose operators than this hide the modules beside them, and are gathered up."""
-_SMALLEST_STRETCH = 4
+"""More operators than this in one module are searched for structure."""
+_MOST_REORDERED = 10_000
+_SMALLEST_MODULE = 3
+_WRAPPER_SHARE = 0.85
+"""A module with this share of all nodes and several kinds of part only wraps the model."""
 
 
 def group_items(
-    items: list[Item], sources: Mapping[str, Item], modules: bool, fold_shapes: bool
+    items: list[Item],
+    sources: Mapping[str, Item],
+    nodes: Iterable[Node],
+    modules: bool,
+    fold_shapes: bool,
 ) -> Module:
+    """`nodes` are all those of the graph, whether they are items or not."""
     root = Module("")
     root.expanded = True
-    root.hold(_Grouper(items, sources).top() if modules else list(items))
+    root.hold(_Grouper(items, sources, nodes).top() if modules else list(items))
     if fold_shapes:
         arithmetic = shape_arithmetic(items, sources)
         for module in list(root.modules()):
@@ -34,21 +41,26 @@ def group_items(
 
 
 class _Grouper:
-    def __init__(self, items: list[Item], sources: Mapping[str, Item]) -> None:
-        self.sources = sources
-        self.paths = module_paths(items, sources)
-        self.items = items
-        self.names = 0
+    def __init__(
+        self, items: list[Item], sources: Mapping[str, Item], nodes: Iterable[Node]
+    ) -> None:
+        self.items, self.sources = items, sources
+        by_id = module_paths(nodes)
+        self.paths = _unwrapped({i: by_id.get(i.node.id, ()) for i in items if i.node})
+        self.block_numbers = count()
 
     def top(self) -> list[Box]:
         ends = [item for item in self.items if item.node is None]
-        free = [item for item in ends if item not in self.paths]
+        inputs, outputs = _numbered(ends, Role.INPUT), _numbered(ends, Role.OUTPUT)
+        outside = {item for group in (*inputs, *outputs) for item in group.items()}
+        free = [item for item in ends if item not in outside]
         # A few inputs and outputs frame the picture. Many are put with the nodes that use them.
-        outside = set(free if len(free) <= _MOST_MODULES else _first_of_each(free))
+        free = free if len(free) <= MOST_MODULES else _first_of_each(free)
+        outside.update(free)
         inside = self._beside_their_nodes([item for item in self.items if item not in outside])
-        heads = [item for item in free if item in outside and item.role is not Role.OUTPUT]
-        tails = [item for item in free if item in outside and item.role is Role.OUTPUT]
-        return [*heads, *self._children(inside, 0), *tails]
+        heads = [item for item in free if item.role is not Role.OUTPUT]
+        tails = [item for item in free if item.role is Role.OUTPUT]
+        return [*heads, *inputs, *self._children(inside, 0), *tails, *outputs]
 
     def _beside_their_nodes(self, items: list[Item]) -> list[Item]:
         heads = {item.name: item for item in items if item.node is None and item.makes}
@@ -68,49 +80,62 @@ class _Grouper:
         return [*ordered, *heads.values(), *tails.values()]
 
     def _children(self, items: list[Item], depth: int) -> list[Box]:
-        """The depth of this recursion is that of a name, which is bounded."""
+        """The depth of this recursion is that of a module path, which is bounded."""
         checkpoint()
-        paths = map(self.paths.get, items)
-        labels = [path[depth] if path and len(path) > depth else None for path in paths]
-        children: list[Box] = []
-        if any(labels):
-            runs = schedule(items, labels, self.sources)
-            if len(runs) == 1 and not depth:
-                return self._children(items, 1)
-            parts = Counter(label for label, run in runs if len(run) > 2)
-            seen: Counter[str] = Counter()
-            for label, run in runs:
-                if label is None or len(run) <= 2:
-                    children += run
-                    continue
-                seen[label] += 1
-                inner = self._children(run, depth + 1)
-                name = f"{label} (part {seen[label]})" if parts[label] > 1 else label
-                if len(inner) == 1 and isinstance(only := inner[0], Module):
-                    only.name = f"{name}/{only.name}"
-                    children.append(only)
-                else:
-                    children.append(Module(name).hold(inner))
-        else:
-            children += items
-        if len(children) <= _CLUTTER:
+        children = self._by_path(items, depth)
+        if len(children) < _SMALLEST_MODULE:
             return children
         loose = sum(isinstance(child, Item) for child in children)
-        if loose > _MOST_LOOSE or (loose == len(children) and not depth):
-            children = self._each_loose_run(children, by_structure=True)
-        elif _CLUTTER < loose < len(children):
-            children = self._each_loose_run(children, by_structure=False)
-        return _in_ranges(children)
+        if loose > _MOST_LOOSE or (CLUTTER < loose == len(children) and not depth):
+            children = self._each_loose_run(children, find_structure=True)
+            loose = sum(isinstance(child, Item) for child in children)
+        if loose < len(children):
+            children = in_stacks(children)
+            if loose > CLUTTER or not depth:
+                children = self._each_loose_run(children, find_structure=False)
+        return in_ranges(children)
 
-    def _each_loose_run(self, children: list[Box], by_structure: bool) -> list[Box]:
+    def _by_path(self, items: list[Item], depth: int) -> list[Box]:
+        paths = map(self.paths.get, items)
+        labels = [path[depth] if path and len(path) > depth else None for path in paths]
+        if not any(labels):
+            return list(items)
+        runs = schedule(items, labels, self.sources, not depth and len(items) <= _MOST_REORDERED)
+        parts = Counter(label for label, run in runs if len(run) >= _SMALLEST_MODULE)
+        seen: Counter[str] = Counter()
+        children: list[Box] = []
+        for label, run in runs:
+            if label is None or len(run) < _SMALLEST_MODULE:
+                children += run
+                for item in run if label and not parts[label] else ():
+                    item.module_name = label or ""
+                continue
+            seen[label] += 1
+            inner = self._children(run, depth + 1)
+            name = f"{label} (part {seen[label]})" if parts[label] > 1 else label
+            if len(inner) == 1 and isinstance(only := inner[0], Module):
+                if only.origin is Origin.NAMES:
+                    only.name = f"{name}/{only.name}"
+                    children.append(only)
+                    continue
+                if only.origin is Origin.STACK and split_number(label)[1] is None:
+                    only.name = f"{name}: {only.name}"
+                    children.append(only)
+                    continue
+            children.append(Module(name).hold(inner))
+        return children
+
+    def _each_loose_run(self, children: list[Box], find_structure: bool) -> list[Box]:
         result: list[Box] = []
         for _, group in groupby(children, type):
             run = list(group)
             items = [box for box in run if isinstance(box, Item)]
-            if len(items) < _SMALLEST_STRETCH:
+            if len(items) < _SMALLEST_MODULE:
                 result += run
+            elif find_structure:
+                result += by_structure(items, self.block_numbers)
             else:
-                result += self._by_structure(items) if by_structure else self._gathered(items)
+                result += self._gathered(items)
         return result
 
     def _gathered(self, items: list[Item]) -> list[Box]:
@@ -120,62 +145,50 @@ class _Grouper:
             groups[leaders[item]].append(item)
         result: list[Box] = []
         for group in groups.values():
-            result += [_stretch(group)] if len(group) >= _SMALLEST_STRETCH else group
+            result += [stretch(group)] if len(group) >= _SMALLEST_MODULE else group
         return result
 
-    def _by_structure(self, items: list[Item]) -> list[Box]:
-        widths = cut_widths(items, self.sources)
-        result: list[Box] = []
-        at = 0
-        for start, period, times in [*find_repeats(items, widths), (len(items), 0, 0)]:
-            for first, last in pairwise(narrow_cuts(at, start, widths, _STRETCH)):
-                run: list[Box] = list(items[first:last])
-                result += [_stretch(run)] if _CLUTTER < len(run) < len(items) else run
-            at = start
-            for _ in range(times):
-                block = Module(f"block.{self.names}", Origin.REPEAT)
-                result.append(block.hold(list(items[at : at + period])))
-                self.names += 1
-                at += period
-        return result
+
+def _unwrapped(paths: dict[Item, tuple[str, ...]]) -> dict[Item, tuple[str, ...]]:
+    """Without the outer modules, such as `model`, that would only put a frame around it all."""
+    sizes = Counter(paths.values())
+    wrappers: tuple[str, ...] = ()
+    while True:
+        depth = len(wrappers)
+        inner: Counter[str] = Counter()
+        for path, size in sizes.items():
+            if len(path) > depth and path[:depth] == wrappers:
+                inner[path[depth]] += size
+        if not inner:
+            break
+        ((name, size),) = inner.most_common(1)
+        outer = (*wrappers, name)
+        below = {p[depth + 1] for p in sizes if len(p) > depth + 1 and p[: depth + 1] == outer}
+        kinds = {split_number(each)[0] for each in below}
+        if size < _WRAPPER_SHARE * len(paths) or (len(kinds) < 2 and len(inner) > 1):
+            break
+        wrappers = outer
+    if not wrappers:
+        return paths
+    shortened = {}
+    for path in sizes:
+        pairs = zip(path, wrappers, strict=False)
+        shared = next((at for at, (a, b) in enumerate(pairs) if a != b), len(wrappers))
+        shortened[path] = path[shared:]
+    return {item: shortened[path] for item, path in paths.items()}
+
+
+def _numbered(ends: list[Item], role: Role) -> list[Module]:
+    items = {item.name: item for item in ends if item.role is role}
+    return [
+        Module(wildcard, Origin.NUMBERED).hold([items[name] for name in names])
+        for wildcard, names in numbered_groups(items).items()
+    ]
 
 
 def _first_of_each(ends: list[Item]) -> list[Item]:
     inputs = [item for item in ends if item.role is Role.INPUT]
     return inputs[:2] + [item for item in ends if item.role is Role.OUTPUT][:1]
-
-
-def _stretch(boxes: list[Box]) -> Module:
-    """It is named after its first and last operators."""
-    names = [box.node.op_type for box in boxes if isinstance(box, Item) and box.node]
-    return Module(f"{names[0]} … {names[-1]}" if names else "values", Origin.STRETCH).hold(boxes)
-
-
-def _in_ranges(children: list[Box]) -> list[Box]:
-    """Of a long row of modules, the first stays in view as a sample and the rest become one."""
-    places = [index for index, child in enumerate(children) if isinstance(child, Module)]
-    if len(places) <= _MOST_MODULES:
-        return children
-    start, stop = places[1], places[-1] + 1
-    return [*children[:start], _range(children[start:stop], 1), *children[stop:]]
-
-
-def _range(boxes: list[Box], skipped: int) -> Module:
-    modules = {index: box for index, box in enumerate(boxes) if isinstance(box, Module)}
-    places = list(modules)
-    first, last = modules[places[0]], modules[places[-1]]
-    if len(boxes) == 1:
-        return first
-    name = f"{first.name} – {last.name}"
-    if first.origin is Origin.STRETCH:
-        name = f"{first.name.partition(' … ')[0]} … {last.name.rpartition(' … ')[2]}"
-    if len(places) > _MOST_MODULES:
-        step = 10
-        while len(places) > step * _MOST_MODULES:
-            step *= 10
-        cuts = [0, *places[step - skipped :: step], len(boxes)]
-        boxes = [_range(boxes[a:b], 0 if a else skipped) for a, b in pairwise(cuts)]
-    return Module(name, Origin.RANGE).hold(boxes)
 
 
 def _fold(module: Module, arithmetic: set[Item], sources: Mapping[str, Item]) -> None:

@@ -4,10 +4,20 @@ from collections.abc import Callable
 from functools import lru_cache, partial
 from math import ceil
 
-from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
+from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QImage, QPainter, QPainterPath, QPen
 
-from onnxsmith.layout.cards import CHEVRON, HEADER, PADDING, ROW, ROW_GAP, ROW_MARGIN, Card, Face
+from onnxsmith.layout.cards import (
+    CHEVRON,
+    HEADER,
+    PADDING,
+    ROW,
+    ROW_GAP,
+    ROW_MARGIN,
+    STACK_DEPTH,
+    Card,
+    Face,
+)
 from onnxsmith.layout.families import Family
 from onnxsmith.ui.canvas.style import Colours, faded, fonts
 from onnxsmith.ui.document import Badge
@@ -24,14 +34,18 @@ _SYMBOLS = {"error": "×", "warning": "!"}
 
 
 def radius_of(card: Card) -> float:
-    return HEADER / 2 if card.family in _PILLS else RADIUS
+    return HEADER / 2 if card.family in _PILLS and not card.opens else RADIUS
 
 
 def paint_card(painter: QPainter, card: Card, colours: Colours) -> None:
     """With its top left corner at the painter's origin."""
     coat, radius = colours.coats[card.family], radius_of(card)
-    whole = QRectF(0.5, 0.5, card.width - 1, card.height - 1)
+    whole = QRectF(0.5, 0.5, card.width - 1, card.height - 1 - STACK_DEPTH * card.stacked)
     border = QPen(coat.border, 1)
+    for depth in (STACK_DEPTH, STACK_DEPTH / 2) if card.stacked else ():
+        painter.setPen(border)
+        painter.setBrush(coat.header)
+        painter.drawRoundedRect(whole.adjusted(depth, depth, -depth, depth), radius, radius)
     if card.family in (Family.MISSING, Family.VALUE):
         border.setDashPattern([4, 3])
     if card.rows:
@@ -68,12 +82,6 @@ def _header(width: float) -> QPainterPath:
 def _paint_rows(painter: QPainter, card: Card, colours: Colours) -> None:
     for number, row in enumerate(card.rows):
         y = HEADER + ROW_MARGIN + number * ROW + _ROW_BASELINE
-        if card.opens and number and not row.label:
-            painter.setPen(QPen(colours.border, 1))
-            painter.drawLine(
-                QLineF(1, y - _ROW_BASELINE + 0.5, card.width - 1, y - _ROW_BASELINE + 0.5)
-            )
-            y += 1.5
         # In a module the names of the parts matter most; in a node, the values.
         painter.setPen(colours.text if card.opens else colours.muted)
         painter.drawText(QPointF(PADDING, y), row.label)

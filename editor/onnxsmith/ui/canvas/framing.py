@@ -13,6 +13,8 @@ from onnxsmith.layout.scene import Scene
 from onnxsmith.ui.canvas.camera import MARGIN, Camera
 
 _LEGIBLE = 0.7
+_LEGIBLE_MODULES = 0.6
+"""An overview is worth seeing whole as long as its titles can be read."""
 _OVERVIEW_ZOOM = 1.25
 _CLEAR_OF_MINIMAP = 60
 _BESIDE_FRAME = 8
@@ -29,7 +31,7 @@ class Anchor(NamedTuple):
 def first_view(scene: Scene, camera: Camera) -> Camera:
     """The whole graph if that can be read, else its inputs at reading zoom."""
     bounds, horizontal = scene.bounds, scene.options.horizontal
-    if camera.zoom_to_fit(bounds) >= _LEGIBLE:
+    if camera.zoom_to_fit(bounds) >= (_LEGIBLE_MODULES if scene.diagram.grouped else _LEGIBLE):
         return camera.fitted(bounds, _OVERVIEW_ZOOM if scene.diagram.grouped else 1)
     camera = replace(camera, zoom=1)
     top = scene.top

@@ -9,7 +9,7 @@ from PySide6.QtGui import QKeySequence
 from onnxsmith.errors import Error
 from onnxsmith.layout.diagram import LARGEST_FLAT, Options
 from onnxsmith.layout.focus import Focus, focused
-from onnxsmith.layout.items import Module, Origin
+from onnxsmith.layout.items import Module
 from onnxsmith.ui.actions import Action, Condition, always, has_selection, when
 from onnxsmith.ui.canvas import keys, selecting
 from onnxsmith.ui.canvas.canvas import Canvas
@@ -195,7 +195,7 @@ def _collapse(canvas: Canvas) -> None:
 def _set_all(canvas: Canvas, expanded: bool) -> None:
     if canvas.scene is not None:
         modules = canvas.scene.diagram.root.modules()
-        wanted = [each for each in modules if not expanded or each.origin is not Origin.SHAPES]
+        wanted = [each for each in modules if not (expanded and each.is_detail)]
         canvas.set_expanded(wanted, expanded)
         if not expanded:
             canvas.go_to_start()

@@ -187,7 +187,9 @@ class OutlinePanel(QTreeWidget):
                 self._fill(child)
         branch.row.insertChildren(start, [each.row for each in fresh])
         self._is_choosing = was_choosing
-        parts = [each for each in fresh if isinstance(each.entry, Module)]
+        parts = [
+            each for each in fresh if isinstance(each.entry, Module) and not each.entry.is_detail
+        ]
         if branch is self._root and not old and len(parts) <= 2:
             for part in parts:
                 part.row.setExpanded(True)
@@ -211,7 +213,8 @@ class OutlinePanel(QTreeWidget):
                 name = name if node.op_type in name else f"{node.op_type}  {name}"
         elif isinstance(entry, Module):
             assert self._diagram is not None
-            name, count = entry.name, self._diagram.summary(entry).nodes
+            summary = self._diagram.summary(entry)
+            name, count = entry.name, summary.nodes or summary.items
             tip = f"{entry.name}\n{totals(self._diagram, entry)}"
         elif isinstance(entry, Function):
             name = f"{entry.name}:{entry.overload}" if entry.overload else entry.name

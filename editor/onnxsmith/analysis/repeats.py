@@ -1,18 +1,17 @@
-"""Find structure in a list of operators that has no names: repeated blocks, and narrow places."""
+"""Find structure in a list of operators that has no names: repeated blocks, and narrow cuts."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from onnxsmith.layout.items import Item
-from onnxsmith.layout.layered.graph import MUCH_USED
-
 _SHORTEST = 5
 _LONGEST = 3000
 _KINDS = 8
+_MOST_CONSUMERS = 12
+"""A value with more consumers, such as a mask, crosses every cut and so says nothing."""
 Numbers = NDArray[np.int64]
 
 
@@ -22,23 +21,24 @@ class Repeat(NamedTuple):
     times: int
 
 
-def cut_widths(items: Sequence[Item], sources: Mapping[str, Item]) -> Numbers:
-    """How many values would cross a cut before each item. Stubs and graph inputs do not count."""
-    place = {item: index for index, item in enumerate(items) if item.node is not None}
-    last = {name: index for item, index in place.items() for name in item.reads}
-    readers = Counter(name for item in place for name in item.reads)
-    steps = [0] * (len(items) + 2)
+def cut_widths(inputs: Sequence[Sequence[str]], outputs: Sequence[Sequence[str]]) -> Numbers:
+    """How many values would cross a cut before each node, given each one's inputs and outputs."""
+    first = {name: index for index, names in enumerate(outputs) for name in names if name}
+    last = {name: index for index, names in enumerate(inputs) for name in names}
+    consumers = Counter(name for names in inputs for name in names)
+    steps = [0] * (len(inputs) + 2)
     for name, end in last.items():
-        start = place.get(sources[name], end) if name in sources else end
-        if start < end and readers[name] <= MUCH_USED:
+        start = first.get(name, end)
+        if start < end and consumers[name] <= _MOST_CONSUMERS:
             steps[start + 1] += 1
             steps[end + 1] -= 1
     return np.cumsum(steps)
 
 
-def find_repeats(items: Sequence[Item], widths: Numbers) -> list[Repeat]:
-    codes: dict[object, int] = {}
-    ops = [codes.setdefault(i.node.op_type if i.node else i.role, len(codes)) for i in items]
+def find_repeats(operators: Sequence[Hashable], widths: Numbers) -> list[Repeat]:
+    """Runs of equal sequences of operators, each starting at its narrowest cut."""
+    codes: dict[Hashable, int] = {}
+    ops = [codes.setdefault(operator, len(codes)) for operator in operators]
     # A block's length shows as the usual distance between equal stretches of operators.
     distances: Counter[int] = Counter()
     seen: dict[tuple[int, ...], int] = {}

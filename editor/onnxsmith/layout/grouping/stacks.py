@@ -1,0 +1,75 @@
+"""Gather long rows of modules: equal layers into a stack, and any others into ranges."""
+
+from itertools import pairwise
+
+from onnxsmith.analysis.modules import split_number
+from onnxsmith.layout.items import Box, Module, Origin
+
+MOST_MODULES = 32
+_SMALLEST_STACK = 3
+
+
+def in_stacks(children: list[Box]) -> list[Box]:
+    """Layers that are numbered in sequence and built alike become one box, `12 × layers`."""
+    runs: list[list[int]] = []
+    expected: tuple[str, int, object] | None = None
+    for index, child in enumerate(children):
+        if not isinstance(child, Module):
+            continue
+        stem, number = split_number(child.name.partition("/")[0])
+        if number is None or child.origin not in (Origin.NAMES, Origin.REPEAT):
+            expected = None
+            continue
+        build = _build_of(child)
+        if expected != (stem, number, build):
+            runs.append([])
+        runs[-1].append(index)
+        expected = stem, number + 1, build
+    result = list(children)
+    for run in reversed(runs):
+        if len(run) >= _SMALLEST_STACK:
+            layers = children[run[0] : run[-1] + 1]
+            stem = split_number(layers[0].name.partition("/")[0])[0] or "layer"
+            stack = Module(f"{len(run):,} × {stem}", Origin.STACK)
+            result[run[0] : run[-1] + 1] = [stack.hold(in_ranges(layers))]
+    return result
+
+
+def _build_of(layer: Module) -> object:
+    """What equal layers share. The first often has more nodes, whose results the others reuse."""
+    parts = {
+        name
+        for child in layer.children
+        if (name := child.name if isinstance(child, Module) else child.module_name)
+        and not (isinstance(child, Module) and child.origin is Origin.STRETCH)
+    }
+    if layer.origin is Origin.NAMES and parts:
+        return {name.partition(" (part ")[0] for name in parts}
+    return [item.node.op_type for item in layer.items() if item.node]
+
+
+def in_ranges(children: list[Box]) -> list[Box]:
+    """Of a long row of modules, the first stays in view as a sample and the rest become one."""
+    places = [index for index, child in enumerate(children) if isinstance(child, Module)]
+    if len(places) <= MOST_MODULES:
+        return children
+    start, stop = places[1], places[-1] + 1
+    return [*children[:start], _range(children[start:stop], 1), *children[stop:]]
+
+
+def _range(boxes: list[Box], skipped: int) -> Module:
+    modules = {index: box for index, box in enumerate(boxes) if isinstance(box, Module)}
+    places = list(modules)
+    first, last = modules[places[0]], modules[places[-1]]
+    if len(boxes) == 1:
+        return first
+    name = f"{first.name} – {last.name}"
+    if first.origin is Origin.STRETCH:
+        name = f"{first.name.partition(' … ')[0]} … {last.name.rpartition(' … ')[2]}"
+    if len(places) > MOST_MODULES:
+        step = 10
+        while len(places) > step * MOST_MODULES:
+            step *= 10
+        cuts = [0, *places[step - skipped :: step], len(boxes)]
+        boxes = [_range(boxes[a:b], 0 if a else skipped) for a, b in pairwise(cuts)]
+    return Module(name, Origin.RANGE).hold(boxes)
