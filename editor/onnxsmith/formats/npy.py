@@ -106,7 +106,7 @@ def _read(file: IO[bytes], name: str, length: int, like: Tensor) -> Tensor:
     if dtype.hasobject:
         raise Error(f"{name} holds pickled objects, which are never loaded. Save plain values.")
     if dtype.kind == "V" and not dtype.names:
-        # numpy.save writes bfloat16 and its kin as raw bytes of no type.
+        # numpy.save writes bfloat16 and the like as raw bytes of no type.
         if like.dtype < DType.BFLOAT16 or max(bit_width(like.dtype) // 8, 1) != dtype.itemsize:
             raise Error(f"{name} holds raw bytes of no dtype. Save it as float32.")
         dtype = numpy_dtype(like.dtype)

@@ -1,4 +1,4 @@
-"""Says what a file is when it is not a model that we can open, and what to do about it."""
+"""Recognizes unsupported files that get mistaken for models, and says what to do."""
 
 import re
 from pathlib import Path
@@ -31,7 +31,7 @@ _SIGNATURES = (
 
 
 def describe_unsupported(path: Path, head: bytes) -> str | None:
-    """A sentence or two, if the file is of a kind that people take for a model."""
+    """A sentence or two, if the file is of a known unsupported kind."""
     text = head_text(head[:1024]).lstrip()
     if not head:
         return (
@@ -42,7 +42,7 @@ def describe_unsupported(path: Path, head: bytes) -> str | None:
         size = re.search(r"^size (\d{1,18})", text, re.MULTILINE)
         model = f"the {byte_size(int(size[1]))} model" if size else "the model"
         return (
-            f"It is a Git LFS pointer, not {model} that it stands for. "
+            f"It is a Git LFS pointer, not {model} that it points to. "
             "Run “git lfs pull” in the repository, or download the file itself."
         )
     if text.lower().startswith(("<!doctype html", "<html")):

@@ -26,7 +26,7 @@ from onnxsmith.model.tensor import SparseTensor, Tensor
 from onnxsmith.model.text import counted
 from onnxsmith.model.types import Type
 
-# Whole-number attributes that hold an element type, whichever operator has them.
+# Integer attributes that hold an element type, whichever operator has them.
 _DTYPE_ATTRIBUTES = {
     "dtype",
     "output_datatype",
@@ -48,11 +48,11 @@ def parse_kind(text: str) -> Kind:
     for kind, name in KIND_NAMES.items():
         if text.strip().lower() in (name, kind.name.lower()):
             return kind
-    raise Error(f"“{text}” is no kind of attribute. Use one of: {', '.join(KIND_NAMES.values())}.")
+    raise Error(f"“{text}” is not an attribute type. Use one of: {', '.join(KIND_NAMES.values())}.")
 
 
 def parse_attribute(name: str, given: Any, kind: Kind = Kind.UNDEFINED) -> Attribute:
-    """`given` is text, a JSON value or a record. With no kind, it is judged by its looks."""
+    """`given` is text, a JSON value or a record. With no kind, it is guessed from the value."""
     kind = kind or _guessed_kind(given)
     if holds_dtype(name, kind) and isinstance(given, str) and given.strip()[:1].isalpha():
         given = int(parse_dtype(given))
@@ -134,7 +134,7 @@ def attribute_text(attribute: Attribute) -> str:
 
 
 def is_brief(attribute: Attribute) -> bool:
-    """Whether its text can be had at once, and fits a field."""
+    """Whether its text is quick to make, and fits a field."""
     tensors, value = attribute.held_tensors(), attribute.value
     if any(tensor.is_external or tensor.fault() for tensor in tensors):
         return False

@@ -7,7 +7,7 @@ from onnxsmith.model.scope import Scope
 
 
 def sorted_nodes(nodes: Sequence[Node]) -> list[Node]:
-    """Producers move up to just before their first reader. A sorted list stays as it is.
+    """Producers move up to just before their first consumer. A sorted list stays as it is.
 
     The nodes of a cycle come out in some order, and none is lost.
     """
@@ -32,7 +32,7 @@ def sorted_nodes(nodes: Sequence[Node]) -> list[Node]:
 
 
 def backward_edges(scope: Scope, touched: Iterable[Node]) -> list[tuple[Node, str, Node]]:
-    """The edges at these nodes whose producer stands after its reader."""
+    """The edges at these nodes whose producer comes after its consumer."""
     position = scope.graph.nodes.position
     found = []
     for node in touched:
@@ -42,10 +42,10 @@ def backward_edges(scope: Scope, touched: Iterable[Node]) -> list[tuple[Node, st
             if producer is not None and position(producer) >= here:
                 found.append((producer, name, node))
         for name in node.outputs:
-            for reader in scope.consumers(name):
-                if position(reader) > here:
+            for consumer in scope.consumers(name):
+                if position(consumer) > here:
                     break
-                found.append((node, name, reader))
+                found.append((node, name, consumer))
     return found
 
 

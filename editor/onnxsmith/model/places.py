@@ -1,4 +1,4 @@
-"""Where each graph of a model sits."""
+"""The location of each graph in a model."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from onnxsmith.model.graph import Function, Graph, Model, Node
 
 @dataclass(frozen=True, slots=True)
 class Place:
-    """Where a graph sits in its model."""
+    """A graph, with its parent graph and its owner."""
 
     graph: Graph
     title: str
@@ -24,7 +24,7 @@ def find_places(model: Model) -> dict[int, Place]:
     while pending:
         place = pending.pop()
         if place.graph.id in places:
-            raise ValueError(f"graph {place.title!r} stands twice: copy it with fresh_graph")
+            raise ValueError(f"graph {place.title!r} occurs twice: copy it with fresh_graph")
         places[place.graph.id] = place
         pending += _inner_places(place, owners(place.graph))[::-1]
     return places

@@ -140,7 +140,7 @@ class ValueInfo(Record):
 
 
 def is_fixed(size: Size) -> TypeGuard[int]:
-    """Some exporters write -1 for any size."""
+    """Some exporters write -1 for a dynamic dimension."""
     return isinstance(size, int) and size >= 0
 
 

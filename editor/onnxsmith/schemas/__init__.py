@@ -1,1 +1,1 @@
-"""What operators there are, and what each takes."""
+"""Operator schemas: the standard's, onnxruntime's and the user's own."""

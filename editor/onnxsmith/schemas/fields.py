@@ -37,10 +37,10 @@ _DEFAULT_TYPES: dict[Kind, tuple[type, ...]] = {
 }
 _NOUNS = {
     str: "text",
-    int: "a whole number",
+    int: "an integer",
     bool: "true or false",
     list: "a list",
-    dict: "a set of named fields",
+    dict: "an object",
 }
 _NAME = re.compile(r"[^\s\x00-\x1f\x7f]{1,200}")
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -101,7 +101,7 @@ class _Fields:
         seen = set()
         for each in found:
             if (name := each.name()) in seen:
-                raise each.error("name", f"“{name}” is given twice")
+                raise each.error("name", f"“{name}” is a duplicate")
             seen.add(name)
         return found
 
@@ -247,7 +247,7 @@ def _rule(given: _Fields, inputs: tuple[Slot, ...], attributes: tuple[AttributeS
                 raise given.error("shape", str(error)) from error
             return item
         if item not in (None, "?") and not (type(item) is int and 0 <= item < 2**63):
-            raise given.error("shape", f"{_described(item)} is not a size, a formula or null")
+            raise given.error("shape", f"{_described(item)} is not a dimension, a formula or null")
         return item if isinstance(item, int) else None
 
     used = [key for key in RULE_FIELDS[:4] if given.data.get(key) is not None]

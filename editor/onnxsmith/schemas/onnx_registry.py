@@ -1,4 +1,4 @@
-"""Hands the user's schemas to onnx, whose registry is one for the whole process."""
+"""Registers the user's schemas with onnx, whose registry is global to the process."""
 
 from __future__ import annotations
 
@@ -54,7 +54,7 @@ class Registration:
             self._keys.append((schema.name, schema.since_version, schema.domain))
 
     def close(self) -> None:
-        """Take them out again."""
+        """Deregister them."""
         import onnx.defs
 
         atexit.unregister(self.close)

@@ -1,6 +1,6 @@
 """The formulas with which a schema file describes an output's shape. They are data, never run.
 
-A formula is one size (`X[1] * 2`, `heads`) or a run of sizes (`X[:-1]`, `sizes[:]`). The name of an
+A formula is one dimension (`X[1] * 2`, `heads`) or several (`X[:-1]`, `sizes[:]`). The name of an
 input stands for its shape, and that of an attribute for its value.
 """
 
@@ -14,7 +14,7 @@ from typing import Any
 from onnxsmith.errors import Error
 from onnxsmith.model import Size, Sizes
 
-# Gives the result of "Add", "Sub", "Mul" or "Div" where a size is symbolic, if it can.
+# Gives the result of "Add", "Sub", "Mul" or "Div" where a dimension is symbolic, if it can.
 Arithmetic = Callable[[str, int | str, int | str], Size]
 Operands = Mapping[str, Size | Sizes]
 
@@ -50,7 +50,9 @@ def check_formula(formula: str, lists: Iterable[str], numbers: Iterable[str]) ->
             case ast.Name(name) if name in numbers:
                 pass
             case ast.Name(name) if name in lists:
-                raise Error(f"“{name}” has several sizes: write {name}[0] for one, or {name}[:]")
+                raise Error(
+                    f"“{name}” has several dimensions: write {name}[0] for one, or {name}[:]"
+                )
             case ast.Subscript(ast.Name(name), index) if name in lists:
                 bounds = [index]
                 if is_whole and isinstance(index, ast.Slice) and index.step is None:
@@ -60,7 +62,7 @@ def check_formula(formula: str, lists: Iterable[str], numbers: Iterable[str]) ->
             case ast.Name(name) | ast.Subscript(ast.Name(name)):
                 raise Error(f"“{formula}” names “{name}”, which is no input or integer attribute")
             case _ if _literal(part) is None:
-                raise Error(f"“{formula}” may use only sizes, whole numbers and + - * //")
+                raise Error(f"“{formula}” may use only dimensions, integers and + - * //")
 
     check(_parsed(formula), is_whole=True)
 
@@ -77,7 +79,7 @@ def _literal(part: ast.expr) -> int | None:
 def evaluate(
     shape: Iterable[Size], operands: Operands, arithmetic: Arithmetic | None
 ) -> Sizes | None:
-    """The sizes that checked formulas give. None if not even the rank can be told."""
+    """The dimensions that checked formulas give. None if the rank is unknown."""
 
     def value(part: ast.expr) -> Any:
         match part:

@@ -147,7 +147,7 @@ def test_the_sound_part_of_a_broken_graph_can_be_cut_out():
     [
         ({}, "Give inputs, outputs or nodes"),
         ({"outputs": ["nope"]}, "no value “nope”"),
-        ({"outputs": ["second"]}, "That is a node; it makes “b”"),
+        ({"outputs": ["second"]}, "That is a node; it produces “b”"),
         ({"inputs": ["y"]}, "Nothing is computed from “y”"),
     ],
 )

@@ -64,7 +64,7 @@ def test_only(only, expected):
         ({"pattern": "mid_a"}, "would be empty"),
         ({"pattern": "("}, "not a regular expression"),
         ({"pattern": "a", "replacement": r"\3"}, "replacement .* is not valid"),
-        ({"pattern": ".", "literal": True}, "No name is changed"),
+        ({"pattern": ".", "literal": True}, "no name matches"),
     ],
 )
 def test_refusals(options, message):

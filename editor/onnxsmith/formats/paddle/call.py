@@ -35,7 +35,7 @@ class Complex:
         return join_last(self.real.builder, [self.real, self.imaginary])
 
 
-# What a Paddle value stands for. A list is one of Paddle's tuples.
+# The ONNX form of a Paddle value. A list is one of Paddle's tuples.
 Item: TypeAlias = Value | Complex | list[Value] | list[Complex] | None
 # One result, or a Python tuple of the first few.
 Results: TypeAlias = Item | tuple[Item, ...]
@@ -130,7 +130,7 @@ class Call:
         return meanings[value]
 
     def refusal(self, name: str, reason: str = "ONNX has no equivalent") -> Error:
-        return Error(f"Cannot honour {name} = {self.operation.attributes.get(name)!r}: {reason}.")
+        return Error(f"Cannot convert {name} = {self.operation.attributes.get(name)!r}: {reason}.")
 
     def mismatch(self) -> Error:
         """For operands and attributes that no Paddle release would have written together."""

@@ -66,7 +66,7 @@ class Declared:
     id: int
     kind: Literal["tensor", "tuple", "array", "other"] = "other"
     dtype: int = DType.UNDEFINED
-    shape: Sizes = ()  # None is an unknown size
+    shape: Sizes = ()  # None is an unknown dimension
     members: tuple[Declared, ...] = ()
 
 

@@ -34,7 +34,7 @@ def input_to_constant(
         Path | None, Option("Or from a file", "A NumPy .npy file.", files="NumPy arrays (*.npy)")
     ] = None,
 ) -> Report:
-    """Replace an input by a stored value. An input that has a default needs no other value."""
+    """Replace an input by a constant. An input with a default needs no value."""
     main, info = edit.main, find_input(edit, input)
     name, declared = info.name, tensor_type_of(info)
     default = main.initializer(name)
@@ -90,13 +90,13 @@ def constant_to_input(
         bool, Option("Keep as default", "Callers may then leave the input out.")
     ] = False,
 ) -> Report:
-    """Let callers supply what is a stored value now. One in a subgraph moves to the main graph."""
+    """Turn a constant into a graph input. One in a subgraph moves to the main graph."""
     home, main = edit.find_value(value), edit.main
     tensor = home.tensor(value)
     if tensor is None:
         raise Error(f"{quoted(value)} is not an initializer or the output of a Constant node.")
     if function := home.function:
-        raise Error(f"{quoted(value)} lies in function {quoted(function.name)}. Inline that first.")
+        raise Error(f"{quoted(value)} is in function {quoted(function.name)}. Inline that first.")
     if value in bound_names(home) and not (keep_default and home.is_main):
         raise Error(
             f"Training or an annotation refers to {quoted(value)}, so keep it as a default."

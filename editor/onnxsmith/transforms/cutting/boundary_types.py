@@ -1,4 +1,4 @@
-"""The types of the values at which a graph is cut."""
+"""The types of the values at the boundary of a cut."""
 
 from collections.abc import Iterable
 from typing import Literal
@@ -14,20 +14,20 @@ from onnxsmith.model.types import is_fixed
 from onnxsmith.transforms.rewriting.facts import Facts
 
 
-def _suits_interface(found: Type | None) -> bool:
+def _has_dtype_and_rank(found: Type | None) -> bool:
     """onnx's checker wants a dtype and a rank for each input and output of a model."""
     return is_complete(found) and not lacks_rank(found)
 
 
-def misfit(given: Type, wanted: Type) -> Literal["kind", "shape", "dtype"] | None:
-    """What is known to keep a value of one type from standing in for another."""
+def type_mismatch(given: Type, wanted: Type) -> Literal["kind", "shape", "dtype"] | None:
+    """Why a value of one type cannot replace one of another, as far as is known."""
     kinds = ("tensor", "sparse_tensor", "sequence", "optional", "map", "opaque")
     if Type() in (given, wanted):
         return None
     if any(bool(getattr(given, kind)) != bool(getattr(wanted, kind)) for kind in kinds):
         return "kind"
     if given.element and wanted.element:
-        return misfit(given.element, wanted.element) and "kind"
+        return type_mismatch(given.element, wanted.element) and "kind"
     ours, theirs = given.shape, wanted.shape
     if ours is not None and theirs is not None:
         sizes = zip(ours, theirs, strict=False)
@@ -38,10 +38,10 @@ def misfit(given: Type, wanted: Type) -> Literal["kind", "shape", "dtype"] | Non
     return "dtype" if given.dtype and wanted.dtype and given.dtype != wanted.dtype else None
 
 
-def border_types(scope: Scope, names: Iterable[str]) -> dict[str, Type | None]:
+def boundary_types(scope: Scope, names: Iterable[str]) -> dict[str, Type | None]:
     """From the model's own inputs and outputs, else by inference. A failure leaves gaps."""
     types = {name: scope.stored_type(name) for name in names}
-    inner = [n for n in types if not _is_edge(scope, n)]
+    inner = [n for n in types if not _is_model_io(scope, n)]
     facts = Facts(scope.model)
     try:
         for name in (*inner, *(name for name, stored in types.items() if stored is None)):
@@ -54,7 +54,7 @@ def border_types(scope: Scope, names: Iterable[str]) -> dict[str, Type | None]:
 def shown_types(scope: Scope, names: Iterable[str]) -> dict[str, Type | None]:
     """As the canvas shows them, which costs nothing for a model that is open in the window."""
     types = {name: scope.stored_type(name) for name in names}
-    if unknown := [name for name, stored in types.items() if not _suits_interface(stored)]:
+    if unknown := [name for name, stored in types.items() if not _has_dtype_and_rank(stored)]:
         inferred = infer_types(scope.model)
         for name in unknown:
             found = (inferred.get(each.id, {}).get(name) for each in scope.outward())
@@ -63,10 +63,12 @@ def shown_types(scope: Scope, names: Iterable[str]) -> dict[str, Type | None]:
 
 
 def _with_stored_symbols(inferred: Type | None, stored: Type | None) -> Type | None:
-    """The records that stay in the model speak of these sizes by the names in the file."""
-    if _suits_interface(stored) and not _suits_interface(inferred):
+    """Keep the file's dimension names, since the remaining value_info uses them."""
+    if _has_dtype_and_rank(stored) and not _has_dtype_and_rank(inferred):
         return stored
-    if not (inferred and stored and inferred.shape and stored.shape) or misfit(inferred, stored):
+    if not (inferred and stored and inferred.shape and stored.shape) or type_mismatch(
+        inferred, stored
+    ):
         return inferred
     pairs = zip(inferred.shape, stored.shape, strict=True)
     sizes = (old if isinstance(old, str) and not is_fixed(new) else new for new, old in pairs)
@@ -74,9 +76,9 @@ def _with_stored_symbols(inferred: Type | None, stored: Type | None) -> Type | N
 
 
 def interface_types(scope: Scope, names: Iterable[str]) -> tuple[dict[str, Type | None], list[str]]:
-    """For values that become inputs or outputs of a model, with notes on how that went."""
-    types = border_types(scope, names)
-    unknown = [n for n in types if not _is_edge(scope, n) and not _suits_interface(types[n])]
+    """For values that become inputs or outputs of a model, with notes for the report."""
+    types = boundary_types(scope, names)
+    unknown = [n for n in types if not _is_model_io(scope, n) and not _has_dtype_and_rank(types[n])]
     seen, notes = _types_from_run(scope, unknown) if unknown else {}, []
     if seen:
         notes.append(f"Inference cannot type {listed(list(seen))}, so a trial run did.")
@@ -85,12 +87,12 @@ def interface_types(scope: Scope, names: Iterable[str]) -> tuple[dict[str, Type 
     return types | seen, notes
 
 
-def _is_edge(scope: Scope, name: str) -> bool:
+def _is_model_io(scope: Scope, name: str) -> bool:
     return scope.is_main and bool(scope.input(name) or scope.output(name))
 
 
 def _types_from_run(scope: Scope, names: Iterable[str]) -> dict[str, Type]:
-    """Dtypes and ranks as one run shows them. Its sizes prove nothing, so they are left open."""
+    """Dtypes and ranks as one run shows them. Its dimensions may vary, so they stay unknown."""
     from onnxsmith.analysis.running import run_model
 
     types = {}

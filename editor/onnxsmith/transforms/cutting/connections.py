@@ -7,23 +7,23 @@ from onnxsmith.errors import Error
 from onnxsmith.model import Model, Scopes, Type
 from onnxsmith.model.scope import required_inputs
 from onnxsmith.model.text import listed, quoted
-from onnxsmith.transforms.cutting.boundary_types import border_types, misfit
+from onnxsmith.transforms.cutting.boundary_types import boundary_types, type_mismatch
 
 
 @dataclass(frozen=True)
-class Joint:
+class Connection:
     input: str  # of the second model
     source: str  # a value of the first
     given: Type | None
     wanted: Type | None
 
     @property
-    def misfit(self) -> str | None:
-        return misfit(self.given, self.wanted) if self.given and self.wanted else None
+    def mismatch(self) -> str | None:
+        return type_mismatch(self.given, self.wanted) if self.given and self.wanted else None
 
 
 def suggested_sources(first: Model, second: Model) -> dict[str, str]:
-    """By name, from the outputs and inputs. Failing that, the only output feeds the only input."""
+    """By name, from the outputs and inputs. Otherwise the only output feeds the only input."""
     inputs = [info.name for info in required_inputs(second)]
     outputs = [info.name for info in first.graph.outputs]
     if len(inputs) == len(outputs) == 1:
@@ -32,7 +32,7 @@ def suggested_sources(first: Model, second: Model) -> dict[str, str]:
     return {name: name if name in offered else "" for name in inputs}
 
 
-def find_joints(first: Model, second: Model, connect: Mapping[str, str]) -> list[Joint]:
+def find_connections(first: Model, second: Model, connect: Mapping[str, str]) -> list[Connection]:
     """`connect` overrides what is suggested. An empty source leaves that input an input."""
     upstream, downstream = Scopes(first).main, Scopes(second).main
     for name, source in connect.items():
@@ -52,8 +52,8 @@ def find_joints(first: Model, second: Model, connect: Mapping[str, str]) -> list
             "No names match, so say what to connect, as INPUT=OUTPUT. "
             f"The second model’s inputs: {inputs}. The first model’s outputs: {outputs}."
         )
-    given = border_types(upstream, sources.values())
+    given = boundary_types(upstream, sources.values())
     return [
-        Joint(name, source, given[source], downstream.stored_type(name))
+        Connection(name, source, given[source], downstream.stored_type(name))
         for name, source in sources.items()
     ]

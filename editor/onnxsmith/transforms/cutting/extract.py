@@ -18,21 +18,21 @@ from onnxsmith.transforms.rewriting.values import find_selection
 def extract(
     edit: Edit,
     *,
-    inputs: Annotated[Sequence[str], Option("Inputs", "The values at which the part starts.")] = (),
+    inputs: Annotated[Sequence[str], Option("Inputs", "The values that become its inputs.")] = (),
     outputs: Annotated[
         Sequence[str],
-        Option("Outputs", "The values at which it ends.", Role.VALUE),
+        Option("Outputs", "The values that become its outputs.", Role.VALUE),
     ] = (),
     nodes: Annotated[
-        Sequence[str] | None, Option("Nodes", "Keep no other nodes than these.", Role.SELECTION)
+        Sequence[str] | None, Option("Nodes", "Keep only these nodes.", Role.SELECTION)
     ] = None,
     scope: ScopeRef = "",
 ) -> Report:
-    """Keep only a part of the model, given by its inputs, its outputs or its nodes.
+    """Extract a sub-model, given by its inputs, its outputs or its nodes.
 
-    What is not given is worked out: the outputs that depend on the inputs, and the inputs that the
-    outputs need. Weights come along, and everything else goes. A part of a subgraph or a function
-    becomes the main graph.
+    What is not given is inferred: the outputs that depend on the inputs, and the inputs that the
+    outputs need. Their weights are kept, and everything else is removed. A part of a subgraph or a
+    function becomes the main graph.
     """
     region = _region(edit, inputs, outputs, nodes, scope)
     types, notes = interface_types(region.scope, [*region.inputs, *region.outputs])
@@ -40,8 +40,8 @@ def extract(
     if inputs and (further := [name for name in region.inputs if name not in inputs]):
         notes.append(f"Further inputs that the outputs need: {listed(further)}.")
     read = {name for node in region.nodes for name in node.reads()} | set(region.outputs)
-    if idle := [name for name in inputs if name not in read]:
-        notes.append(f"Nothing that is left reads {listed(idle)}.")
+    if unused := [name for name in inputs if name not in read]:
+        notes.append(f"No remaining node uses {listed(unused)}.")
     return _report(edit, region, notes)
 
 
@@ -49,7 +49,7 @@ def _region(
     edit: Edit, inputs: Sequence[str], outputs: Sequence[str], refs: Sequence[str] | None, ref: str
 ) -> Region:
     if not (inputs or outputs or refs):
-        raise Error("Give inputs, outputs or nodes, to say which part is to stay.")
+        raise Error("Give inputs, outputs or nodes, to say which part to extract.")
     home, nodes = find_selection(edit, refs) if refs else (edit.find_scope(ref), [])
     scope = Scopes(edit.original)[home.id]
     for name in (*inputs, *outputs):
@@ -58,16 +58,18 @@ def _region(
     if not outputs:
         outputs = results_of(scope, nodes) if nodes else outputs_after(scope, inputs)
     if not outputs:
-        raise Error("These nodes make no value that could be an output.")
+        raise Error("These nodes produce no value that could be an output.")
     return region_between(scope, inputs, outputs, {node.id for node in nodes} or None)
 
 
 def _absent(scope: Scope, name: str) -> str:
     start = f"There is no value {quoted(name)} in {scope_text(scope)}."
     if nodes := scope.nodes_named(name):
-        return f"{start} That is a node; it makes {listed(list(filter(None, nodes[0].outputs)))}."
+        return (
+            f"{start} That is a node; it produces {listed(list(filter(None, nodes[0].outputs)))}."
+        )
     home = next((each for each in scope.scopes if each.defines(name)), None)
-    return f"{start} It lies in {scope_text(home)}: give that as the scope." if home else start
+    return f"{start} It is in {scope_text(home)}: give that as the scope." if home else start
 
 
 def _report(edit: Edit, region: Region, notes: list[str]) -> Report:

@@ -1,10 +1,10 @@
-"""Two graphs made one: the names that must give way, and the wires between them."""
+"""Merges two graphs: resolves name clashes, and connects outputs to inputs."""
 
 from onnxsmith.model import Edit, Graph, GraphEdit, Model, Node, Scope, Tensor, ValueInfo
 from onnxsmith.model.text import quoted
 from onnxsmith.schemas.schema import is_standard
 from onnxsmith.transforms import Report
-from onnxsmith.transforms.cutting.connections import Joint
+from onnxsmith.transforms.cutting.connections import Connection
 from onnxsmith.transforms.rewriting.relabelling import (
     family_of,
     free_names,
@@ -15,37 +15,40 @@ from onnxsmith.transforms.rewriting.relabelling import (
 from onnxsmith.transforms.rewriting.values import bound_names, same_values
 
 
-def unite(
+def merge_graph(
     edit: Edit,
     graph: Graph,
-    joints: list[Joint],
+    connections: list[Connection],
     *,
     before: bool,
     keep_outputs: bool,
     report: Report,
 ) -> None:
     """Add a graph to the main one, after it or before it."""
-    host, guest = edit.main, Edit(Model(graph, ir_version=4)).main
-    first, second = (guest, host) if before else (host, guest)
-    _close_ends(first, second, joints, keep_outputs)
-    common = {j.input for j in joints if j.input == j.source and j.misfit != "dtype"}
-    common |= _share_equal_weights(host, guest)
-    ours, theirs = _part_names(host, guest, common, report)
+    base, incoming = edit.main, Edit(Model(graph, ir_version=4)).main
+    first, second = (incoming, base) if before else (base, incoming)
+    _remove_connected_io(first, second, connections, keep_outputs)
+    common = {j.input for j in connections if j.input == j.source and j.mismatch != "dtype"}
+    common |= _share_equal_weights(base, incoming)
+    ours, theirs = _resolve_name_clashes(base, incoming, common, report)
     sources, inputs = (theirs, ours) if before else (ours, theirs)
-    for joint in joints:
+    for connection in connections:
         _connect(
             second,
-            joint,
-            sources.get(joint.source, joint.source),
-            inputs.get(joint.input, joint.input),
+            connection,
+            sources.get(connection.source, connection.source),
+            inputs.get(connection.input, connection.input),
         )
-    _absorb(host, guest.graph, before)
+    _append_graph(base, incoming.graph, before)
 
 
-def _close_ends(
-    first: GraphEdit, second: GraphEdit, joints: list[Joint], keep_outputs: bool
+def _remove_connected_io(
+    first: GraphEdit, second: GraphEdit, connections: list[Connection], keep_outputs: bool
 ) -> None:
-    fed, sources = {joint.input for joint in joints}, {joint.source for joint in joints}
+    fed, sources = (
+        {connection.input for connection in connections},
+        {connection.source for connection in connections},
+    )
     second.forget(fed)
     second.update(inputs=[info for info in second.graph.inputs if info.name not in fed])
     if not keep_outputs:
@@ -59,7 +62,7 @@ def _close_ends(
 
 
 def _is_worth_recording(scope: Scope, info: ValueInfo) -> bool:
-    """A graph without type records gets none that inference would find by itself."""
+    """A graph without value_info gets none that inference would find by itself."""
     producer = scope.producer(info.name)
     if producer is None or scope.value_info(info.name):
         return False
@@ -67,41 +70,41 @@ def _is_worth_recording(scope: Scope, info: ValueInfo) -> bool:
     return bool(scope.graph.value_info or described or not is_standard(producer.domain))
 
 
-def _share_equal_weights(host: GraphEdit, guest: GraphEdit) -> set[str]:
-    bound = bound_names(host) | bound_names(guest)
+def _share_equal_weights(base: GraphEdit, incoming: GraphEdit) -> set[str]:
+    bound = bound_names(base) | bound_names(incoming)
     shared = {
         tensor.name
-        for tensor in guest.graph.initializers
-        if tensor.name not in bound and _is_equal(host, guest, tensor)
+        for tensor in incoming.graph.initializers
+        if tensor.name not in bound and _is_equal(base, incoming, tensor)
     }
-    guest.forget(shared)
+    incoming.forget(shared)
     return shared
 
 
-def _is_equal(host: Scope, guest: Scope, theirs: Tensor) -> bool:
-    ours = host.initializer(theirs.name) and host.constant(theirs.name)
-    return ours is not None and not guest.input(theirs.name) and same_values(ours, theirs)
+def _is_equal(base: Scope, incoming: Scope, theirs: Tensor) -> bool:
+    ours = base.initializer(theirs.name) and base.constant(theirs.name)
+    return ours is not None and not incoming.input(theirs.name) and same_values(ours, theirs)
 
 
 def _interface(graph: Graph) -> list[str]:
     return [info.name for info in (*graph.inputs, *graph.outputs)]
 
 
-def _part_names(
-    host: GraphEdit, guest: GraphEdit, common: set[str], report: Report
+def _resolve_name_clashes(
+    base: GraphEdit, incoming: GraphEdit, common: set[str], report: Report
 ) -> tuple[dict[str, str], dict[str, str]]:
-    """The guest gives way, except that its inputs and outputs outrank the host’s inner values."""
-    names, interface = value_names(guest.graph), _interface(guest.graph)
-    fixed = common | set(_interface(host.graph))
-    yielding = [name for name in interface if name not in fixed and host.mentions(name)]
-    ours = free_names(yielding, {*value_names(*family_of(host.model)), *names})
+    """Incoming values are renamed, but their inputs and outputs outrank intermediate values."""
+    names, interface = value_names(incoming.graph), _interface(incoming.graph)
+    fixed = common | set(_interface(base.graph))
+    displaced = [name for name in interface if name not in fixed and base.mentions(name)]
+    ours = free_names(displaced, {*value_names(*family_of(base.model)), *names})
     if ours:
-        host.rename(ours)
+        base.rename(ours)
     theirs = free_names(
-        (n for n in names if n not in common), set(value_names(*family_of(host.model))) | common
+        (n for n in names if n not in common), set(value_names(*family_of(base.model))) | common
     )
-    nodes = free_names(node_names(guest.graph), set(node_names(*family_of(host.model))))
-    guest.set_graph(relabelled(guest.graph, theirs, nodes))
+    nodes = free_names(node_names(incoming.graph), set(node_names(*family_of(base.model))))
+    incoming.set_graph(relabelled(incoming.graph, theirs, nodes))
     report.changed += [f"this model’s {old} is now {new}" for old, new in ours.items()]
     report.changed += [f"the other’s {old} is now {new}" for old, new in theirs.items()]
     report.notes += [
@@ -112,11 +115,11 @@ def _part_names(
     return ours, theirs
 
 
-def _connect(second: GraphEdit, joint: Joint, source: str, name: str) -> None:
+def _connect(second: GraphEdit, connection: Connection, source: str, name: str) -> None:
     if name == source:
         return
-    if joint.misfit == "dtype" and joint.wanted:
-        bridge = Node.of("Cast", [source], [name], to=joint.wanted.dtype)
+    if connection.mismatch == "dtype" and connection.wanted:
+        bridge = Node.of("Cast", [source], [name], to=connection.wanted.dtype)
     elif second.output(name):
         bridge = Node.of("Identity", [source], [name])
     else:
@@ -125,8 +128,8 @@ def _connect(second: GraphEdit, joint: Joint, source: str, name: str) -> None:
     second.update(nodes=second.graph.nodes.inserted(0, [bridge]))
 
 
-def _absorb(host: GraphEdit, graph: Graph, before: bool) -> None:
-    old = host.graph
+def _append_graph(base: GraphEdit, graph: Graph, before: bool) -> None:
+    old = base.graph
     first, second = (graph, old) if before else (old, graph)
 
     def both(field: str) -> list[ValueInfo]:
@@ -134,7 +137,7 @@ def _absorb(host: GraphEdit, graph: Graph, before: bool) -> None:
         return [*getattr(first, field), *(i for i in getattr(second, field) if i.name not in known)]
 
     keys = {entry.key for entry in old.metadata}
-    host.update(
+    base.update(
         nodes=old.nodes.inserted(0 if before else len(old.nodes), graph.nodes),
         inputs=both("inputs"),
         outputs=both("outputs"),
@@ -143,4 +146,4 @@ def _absorb(host: GraphEdit, graph: Graph, before: bool) -> None:
         annotations=(*old.annotations, *graph.annotations),
         metadata=(*old.metadata, *(entry for entry in graph.metadata if entry.key not in keys)),
     )
-    host.add_constant(*graph.initializers)
+    base.add_constant(*graph.initializers)

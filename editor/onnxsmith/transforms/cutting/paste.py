@@ -9,13 +9,13 @@ from onnxsmith.model.order import depends_on
 from onnxsmith.model.rewrite import fresh_graph, nested_graphs
 from onnxsmith.model.text import counted, listed
 from onnxsmith.transforms import Report, ScopeRef, Selection, transform
-from onnxsmith.transforms.cutting.boundary_types import misfit, shown_types
+from onnxsmith.transforms.cutting.boundary_types import shown_types, type_mismatch
 from onnxsmith.transforms.cutting.reconcile_models import (
     OtherModel,
-    admit,
-    convert,
-    guest_from,
-    opened,
+    convert_to_opset,
+    import_dependencies,
+    load_other,
+    prepared_for,
 )
 from onnxsmith.transforms.cutting.region import region_of
 from onnxsmith.transforms.cutting.standalone import keep_only
@@ -42,21 +42,21 @@ def copy_of(scope: Scope, nodes: Sequence[Node]) -> Model:
 
 @transform("Paste")
 def paste(edit: Edit, *, other: OtherModel, scope: ScopeRef = "") -> Report:
-    """Add the nodes and weights of another model, under names that are free.
+    """Add the nodes and weights of another model, renamed where names clash.
 
-    Each of its inputs is wired to the value of that name, if there is one and its type fits.
-    Otherwise it becomes an input of this model or, in a subgraph or a function, is left open.
+    Each of its inputs is connected to the value of that name, if there is one and its type fits.
+    Otherwise it becomes an input of this model or, in a subgraph or a function, stays unconnected.
     """
-    target, guest = edit.find_scope(scope), Edit(guest_from(opened(other), edit.model))
-    if not guest.model.graph.nodes:
+    target, incoming = edit.find_scope(scope), Edit(prepared_for(load_other(other), edit.model))
+    if not incoming.model.graph.nodes:
         raise Error("The other model has no nodes to paste.")
     advice = "\nConvert this model to that opset first."
-    notes = convert(guest, target.opset(), "What was copied", advice)
+    notes = convert_to_opset(incoming, target.opset(), "The copy", advice)
     taken = set(symbols_in(type_records(edit.model.graph)))
-    rename_symbols(guest, free_names(symbols_in(guest.model.graph.inputs), taken))
-    reads = [i for i in guest.model.graph.inputs if not guest.main.initializer(i.name)]
-    wired = _wired(Scopes(edit.original)[target.id], reads, guest.model.graph)
-    graph, admitted = admit(target, guest.model)
+    rename_symbols(incoming, free_names(symbols_in(incoming.model.graph.inputs), taken))
+    reads = [i for i in incoming.model.graph.inputs if not incoming.main.initializer(i.name)]
+    wired = _wired(Scopes(edit.original)[target.id], reads, incoming.model.graph)
+    graph, import_notes = import_dependencies(target, incoming.model)
     unwired = [info for info in reads if info.name not in wired]
     graph = _insert(target, replace(graph, inputs=Chunked(unwired)), wired)
     if graph.inputs:
@@ -64,12 +64,12 @@ def paste(edit: Edit, *, other: OtherModel, scope: ScopeRef = "") -> Report:
         if target.is_main:
             target.update(inputs=target.graph.inputs.appended(*graph.inputs))
         notes.append(f"New inputs: {names}." if target.is_main else f"To be connected: {names}.")
-    return _report("Pasted", graph, notes + admitted)
+    return _report("Pasted", graph, notes + import_notes)
 
 
 @transform("Duplicate")
 def duplicate(edit: Edit, *, nodes: Selection) -> Report:
-    """Copy nodes within their graph. The copies read the same values, but their own weights."""
+    """Copy nodes within their graph. The copies share the inputs, and get their own weights."""
     scope, chosen = find_selection(edit, nodes)
     region = region_of(scope, chosen)
     homes = [(scope.definer(name) or scope, name) for name in region.weights]
@@ -82,22 +82,27 @@ def duplicate(edit: Edit, *, nodes: Selection) -> Report:
 
 
 def _wired(scope: Scope, reads: list[ValueInfo], copied: Graph) -> set[str]:
-    """The inputs that find their value here."""
+    """The inputs for which this scope has a matching value."""
     wanted = {info.name: info.type for info in reads if scope.definer(info.name)}
     if not scope.is_main:  # reading what comes after the node that holds this graph is a cycle
-        wanted = {name: found for name, found in wanted.items() if _is_in_sight(scope, name)}
+        wanted = {
+            name: found
+            for name, found in wanted.items()
+            if _is_reachable_without_cycle(scope, name)
+        }
     present = shown_types(scope, wanted)
     made = [name for node in copied.nodes for name in node.outputs if name]
-    mended = [name for name in made if scope.consumers(name) and not scope.definer(name)]
-    later = downstream(scope, mended)
+    restored = [name for name in made if scope.consumers(name) and not scope.definer(name)]
+    later = downstream(scope, restored)
     return {
         name
         for name, theirs in wanted.items()
-        if name not in later and not (theirs and (ours := present[name]) and misfit(ours, theirs))
+        if name not in later
+        and not (theirs and (ours := present[name]) and type_mismatch(ours, theirs))
     }
 
 
-def _is_in_sight(scope: Scope, name: str) -> bool:
+def _is_reachable_without_cycle(scope: Scope, name: str) -> bool:
     for inner in scope.outward():
         owner, parent = inner.place.owner, inner.parent
         if inner.defines(name):
@@ -110,8 +115,8 @@ def _is_in_sight(scope: Scope, name: str) -> bool:
 def _insert(scope: GraphEdit, graph: Graph, wired: set[str]) -> Graph:
     """Add a graph's content, and return it under its new names.
 
-    A value that is read here but made nowhere keeps its name, so that a paste mends a cut.
-    Recorded shapes stay behind: they need not hold for what the copies are wired to.
+    A dangling value keeps its name, so that pasting after a cut restores the edges.
+    value_info is not copied: it need not hold for the new inputs.
     """
     family = family_of(scope.model, scope.function)
     made = {name for node in graph.nodes for name in node.outputs}

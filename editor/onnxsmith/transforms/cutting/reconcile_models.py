@@ -1,4 +1,4 @@
-"""What must be settled before the nodes of one model, the guest, can stand in another."""
+"""Reconciles opsets, functions, schemas and storage before one model's nodes join another."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -43,23 +43,23 @@ from onnxsmith.transforms.rewriting.relabelling import free_names
 
 OtherModel = Annotated[
     Model | Path | str,
-    Option("Other model", "Any file that opens.", Role.MODEL, files="Models (*.onnx)"),
+    Option("Other model", "A model in any supported format.", Role.MODEL, files="Models (*.onnx)"),
 ]
 
 
-def opened(other: Model | Path | str) -> Model:
+def load_other(other: Model | Path | str) -> Model:
     return other if isinstance(other, Model) else open_model(Path(other)).model
 
 
-def guest_from(model: Model, host: Model) -> Model:
-    """The other model with ids of its own, and with its weights stored as the host's are."""
+def prepared_for(model: Model, base: Model) -> Model:
+    """The other model with ids of its own, and with its weights stored like those of `base`."""
     if absent := next(filter(is_absent, all_tensors(model)), None):
         raise Error(f"The other model lacks its weights. {absent.fault()}")
     functions = [replace(f.with_body(fresh_graph(f.body)), id=new_id()) for f in model.functions]
     model = replace(
         model, graph=fresh_graph(model.graph), functions=tuple(functions), training_info=()
     )
-    data_files = (t.location for t in all_tensors(host) if t.is_external and not is_absent(t))
+    data_files = (t.location for t in all_tensors(base) if t.is_external and not is_absent(t))
     location = next(data_files, None)
 
     def stored(tensor: Tensor) -> Tensor:
@@ -72,8 +72,8 @@ def guest_from(model: Model, host: Model) -> Model:
     return edit.model
 
 
-def convert(edit: Edit, target: int | None, who: str, advice: str = "") -> list[str]:
-    """Bring a model to an opset. Returns notes."""
+def convert_to_opset(edit: Edit, target: int | None, who: str, advice: str = "") -> list[str]:
+    """Convert a model to an opset. Returns notes."""
     source = edit.model.opset()
     if source is None or target is None or source == target:
         return []
@@ -82,74 +82,80 @@ def convert(edit: Edit, target: int | None, who: str, advice: str = "") -> list[
     except Error as error:
         if type(error) is not Error:
             raise
-        raise Error(f"{who} must go from opset {source} to {target}. {error}{advice}") from error
+        raise Error(
+            f"{who} must be converted from opset {source} to {target}. {error}{advice}"
+        ) from error
     edit.set_model(outcome.model)
-    return [f"{who} went from opset {source} to {target}."]
+    return [f"{who} was converted from opset {source} to {target}."]
 
 
-def admit(scope: GraphEdit, guest: Model) -> tuple[Graph, list[str]]:
-    """Give the host the functions, imports, schemas and IR version that the guest needs.
+def import_dependencies(scope: GraphEdit, incoming: Model) -> tuple[Graph, list[str]]:
+    """Add the functions, imports, schemas and IR version that the other model needs.
 
-    Returns the guest's graph, which calls its functions by their names in the host, and notes.
+    Returns its graph, with calls that use the functions' new names, and notes.
     """
     edit = scope.edit
-    guest = replace(guest, functions=tuple(called_functions(guest, guest.graph.nodes)))
-    needs = max((ir for ir, _ in ir_needs(Edit(replace(guest, opsets=())))), default=0)
-    notes = require_ir(edit, min(needs, guest.ir_version), "The other model")
-    guest = _with_free_function_names(guest, edit.model, notes)
-    nodes = [node for each in Scopes(guest) for node in each.graph.nodes]
+    incoming = replace(incoming, functions=tuple(called_functions(incoming, incoming.graph.nodes)))
+    needs = max((ir for ir, _ in ir_needs(Edit(replace(incoming, opsets=())))), default=0)
+    notes = require_ir(edit, min(needs, incoming.ir_version), "The other model")
+    incoming = _with_free_function_names(incoming, edit.model, notes)
+    nodes = [node for each in Scopes(incoming) for node in each.graph.nodes]
     for domain in dict.fromkeys(plain_domain(node.domain) for node in nodes):
-        if (version := guest.opset(domain)) is not None:
+        if (version := incoming.opset(domain)) is not None:
             scope.import_opset(domain, version)
-            _require_same_meaning(guest, nodes, domain, scope.opset(domain) or version)
+            _require_same_meaning(incoming, nodes, domain, scope.opset(domain) or version)
     known = {function.key for function in edit.model.functions}
-    new = [_importing_as(f, edit.model) for f in guest.functions if f.key not in known]
+    new = [_importing_as(f, edit.model) for f in incoming.functions if f.key not in known]
     if new:
         edit.update(functions=(*edit.model.functions, *new))
     used = {(plain_domain(node.domain), node.op_type) for node in nodes}
-    lacking = (registered_table(guest).keys() & used) - registered_table(edit.model).keys()
-    if schemas := [schema for key in lacking for schema in registered_table(guest)[key]]:
+    lacking = (registered_table(incoming).keys() & used) - registered_table(edit.model).keys()
+    if schemas := [schema for key in lacking for schema in registered_table(incoming)[key]]:
         edit.update(metadata=metadata_with(edit.model, registered_schemas(edit.model) + schemas))
-    return guest.graph, notes
+    return incoming.graph, notes
 
 
-def _require_same_meaning(guest: Model, nodes: list[Node], domain: str, version: int) -> None:
-    theirs = guest.opset(domain) or version
-    if differing := changed_meanings(guest, nodes, domain, theirs, version):
+def _require_same_meaning(incoming: Model, nodes: list[Node], domain: str, version: int) -> None:
+    theirs = incoming.opset(domain) or version
+    if differing := changed_meanings(incoming, nodes, domain, theirs, version):
         raise Error(
             f"This model imports version {version} of {domain_text(domain)}, and the other one "
             f"version {theirs}. {differing[0]} is not known to mean the same in both."
         )
 
 
-def _importing_as(function: Function, host: Model) -> Function:
-    opsets = (replace(o, version=host.opset(o.domain) or o.version) for o in function.opsets)
+def _importing_as(function: Function, base: Model) -> Function:
+    opsets = (replace(o, version=base.opset(o.domain) or o.version) for o in function.opsets)
     return replace(function, opsets=tuple(opsets))
 
 
 def _operators(model: Model) -> set[tuple[str, str, str]]:
-    """What its nodes call and it does not define, in the form of a function's key."""
+    """The operators that its nodes use and it does not define, as function keys."""
     nodes = (node for scope in Scopes(model) for node in scope.graph.nodes)
     called = {(plain_domain(node.domain), node.op_type, node.overload) for node in nodes}
     return called - {function.key for function in model.functions}
 
 
-def _with_free_function_names(guest: Model, host: Model, notes: list[str]) -> Model:
+def _with_free_function_names(incoming: Model, base: Model, notes: list[str]) -> Model:
     """An equal function is shared. Renaming one changes its callers, which may then differ too."""
-    theirs = {function.key: function for function in host.functions}
-    described = registered_table(host)  # a schema's body is meant for every such node
-    if captured := [key for key in _operators(guest) if key in theirs and key[:2] not in described]:
+    theirs = {function.key: function for function in base.functions}
+    described = registered_table(base)  # a schema's body is meant for every such node
+    if captured := [
+        key for key in _operators(incoming) if key in theirs and key[:2] not in described
+    ]:
         raise Error(
             f"{quoted(min(captured)[1])} is a function in this model and a custom operator in the "
-            "other, which would come to call it. Inline the function first."
+            "other, which would then call it. Inline the function first."
         )
-    operators = _operators(host) if guest.functions else set()
-    taken = {function.name for function in (*host.functions, *guest.functions)}
+    operators = _operators(base) if incoming.functions else set()
+    taken = {function.name for function in (*base.functions, *incoming.functions)}
     taken |= {name for _, name, _ in operators}
     while clash := next(
-        (f for f in guest.functions if f.key in operators or theirs.get(f.key, f) != f), None
+        (f for f in incoming.functions if f.key in operators or theirs.get(f.key, f) != f), None
     ):
         name = free_names([clash.name], taken)[clash.name]
         notes.append(f"Both have a {quoted(clash.name)}; the other’s function is {quoted(name)}.")
-        guest = with_functions_renamed(guest, {clash.key: (clash.domain, name, clash.overload)})
-    return guest
+        incoming = with_functions_renamed(
+            incoming, {clash.key: (clash.domain, name, clash.overload)}
+        )
+    return incoming

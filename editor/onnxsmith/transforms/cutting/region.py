@@ -1,4 +1,4 @@
-"""Which nodes a part of a graph holds, and which values cross its border."""
+"""Which nodes a part of a graph holds, and which values cross its boundary."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ class Region:
 
 
 def outputs_after(scope: Scope, inputs: Sequence[str]) -> list[str]:
-    """The graph's outputs that depend on these values, or else the loose ends that do."""
+    """The graph's outputs that depend on these values, or else the unused values that do."""
     reached = downstream(scope, inputs)
     outputs = [info.name for info in scope.graph.outputs if info.name in reached]
     made = (name for node in scope.graph.nodes for name in node.outputs if name in reached)
@@ -30,15 +30,15 @@ def outputs_after(scope: Scope, inputs: Sequence[str]) -> list[str]:
 
 
 def results_of(scope: Scope, nodes: Sequence[Node]) -> list[str]:
-    """What the nodes make for the rest of the graph, and what they make for nobody."""
+    """The nodes' outputs that the rest of the graph uses, or that nothing uses."""
     inside = {node.id for node in nodes}
     results = []
     for node in nodes:
         made = [name for name in node.outputs if name]
-        readers = [reader.id for name in made for reader in scope.consumers(name)]
-        if not readers and not any(map(scope.output, made)):
+        consumers = [consumer.id for name in made for consumer in scope.consumers(name)]
+        if not consumers and not any(map(scope.output, made)):
             results += made
-        elif not (node.is_op("Constant") and inside.intersection(readers)):
+        elif not (node.is_op("Constant") and inside.intersection(consumers)):
             results += (name for name in made if is_needed_outside(scope, name, inside))
     return list(dict.fromkeys(results))
 
@@ -53,13 +53,13 @@ def region_between(
     outputs: Sequence[str],
     within: Collection[int] | None = None,
 ) -> Region:
-    """What it takes to compute the outputs. The search ends at `inputs`, and outside `within`.
+    """The nodes needed to compute the outputs. The search ends at `inputs`, and outside `within`.
 
-    Stored tensors come along, also from outer graphs. Whatever else is read becomes an input.
+    Constants are included, also from outer graphs. Any other value used becomes an input.
     """
     given, seen = set(inputs), set(inputs)
     nodes: dict[int, Node] = {}
-    open_ends: list[str] = []
+    external: list[str] = []
     weights: list[str] = []
     pending = list(reversed(outputs))
     while pending:
@@ -72,18 +72,18 @@ def region_between(
         if home and producer:
             ours = home.id == scope.id and (within is None or producer.id in within)
             if not (ours or producer.is_op("Constant")):
-                open_ends.append(name)
+                external.append(name)
             elif producer.id not in nodes:
                 nodes[producer.id] = producer
                 pending += reversed(producer.reads())
         elif home and (home.initializer(name) or home.sparse_initializer(name)):
             weights.append(name)
         else:
-            open_ends.append(name)
+            external.append(name)
     own = [node for node in scope.graph.nodes if nodes.pop(node.id, None)]
     places = {info.name: place for place, info in enumerate(scope.graph.inputs)}
-    open_ends.sort(key=lambda name: places.get(name, -1))
-    fed = [*dict.fromkeys(inputs), *(name for name in open_ends if name not in given)]
+    external.sort(key=lambda name: places.get(name, -1))
+    fed = [*dict.fromkeys(inputs), *(name for name in external if name not in given)]
     return Region(scope, [*nodes.values(), *own], fed, list(dict.fromkeys(outputs)), weights)
 
 

@@ -32,13 +32,13 @@ def keep_only(edit: Edit, region: Region, types: Types) -> list[str]:
     if scope.is_main and _training_survives(scope, present):
         weights |= set(filter(scope.defines, trained_names(scope)))
     elif model.training_info:
-        notes.append("The training information refers to what was cut away, so it went too.")
+        notes.append("The training information refers to removed values, so it was removed too.")
         edit.update(training_info=())
     weights -= set(region.inputs)
     if not scope.is_main:
         name = scope.graph.name or "graph"
         edit.update(graph=replace(scope.graph, id=new_id(), name=name, nodes=Chunked()))
-    # A value that joins the inputs or outputs takes its record there.
+    # A value that joins the inputs or outputs takes its value_info there.
     moved = {name for name in region.inputs if not scope.input(name)}
     moved |= {name for name in region.outputs if not scope.output(name)}
     recorded = (present | weights) - moved
@@ -53,7 +53,7 @@ def keep_only(edit: Edit, region: Region, types: Types) -> list[str]:
     )
     once_called = {function.id for function in called_functions(model, model.graph.nodes)}
     if gone := remove_uncalled(edit, once_called):
-        notes.append(f"Nothing calls {listed(gone)} now, so that went too.")
+        notes.append(f"Removed the unused functions {listed(gone)}.")
     return notes
 
 

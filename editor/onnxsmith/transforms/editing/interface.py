@@ -15,7 +15,7 @@ from onnxsmith.transforms.editing.wiring import ValueName, require_readable
 Side = Literal["inputs", "outputs"]
 InputName = Annotated[str, Option("Input", "The graph input’s name.", Role.INPUT)]
 OutputName = Annotated[str, Option("Output", "The graph output’s name.", Role.OUTPUT)]
-Position = Annotated[int, Option("Position", "Its new place, from 0.", minimum=0)]
+Position = Annotated[int, Option("Position", "Its new position, from 0.", minimum=0)]
 
 
 @transform("Add Input…")
@@ -24,11 +24,11 @@ def add_input(
     *,
     name: Annotated[str, Option("Name")],
     type: Annotated[
-        str, Option("Type", "Such as float32[N, 3, 224, 224]. Digits are sizes, words are symbols.")
+        str, Option("Type", "Such as float32[N, 3, 224, 224]. Words are symbolic dimensions.")
     ] = "float32[N]",
     scope: ScopeRef = "",
 ) -> Report:
-    """Add an input to the graph. Nodes that already read that name get it."""
+    """Add an input to the graph. Nodes that already use that name are connected."""
     home = edit.find_scope(scope)
     require_free(home, name)
     info = ValueInfo(name, parse_type(type))
@@ -45,7 +45,7 @@ def add_output(
     name: Annotated[str, Option("Name", "By default the value’s own.")] = "",
     scope: ScopeRef = "",
 ) -> Report:
-    """Expose a value as an output of its graph, with its type worked out."""
+    """Expose a value as an output of its graph, with its inferred type."""
     home = edit.find_scope(scope) if scope else edit.find_value(value)
     require_readable(home, value)
     name = name or value
@@ -54,7 +54,7 @@ def add_output(
     found, notes = _output_type(home, value)
     info = ValueInfo(name, found)
     if name == value and not home.is_main and not home.producer(value):
-        # Only the main graph may hand on what none of its nodes made.
+        # Only the main graph may output a value that none of its nodes produces.
         info = replace(info, name=edit.unique_name(f"{value}_out"))
     if info.name != value:
         require_free(home, info.name)
@@ -66,12 +66,12 @@ def add_output(
 
 def _output_type(scope: GraphEdit, value: str) -> tuple[Type | None, list[str]]:
     """Only the main graph's outputs need a rank, and those of a function have no type."""
-    from onnxsmith.transforms.cutting.boundary_types import border_types, interface_types
+    from onnxsmith.transforms.cutting.boundary_types import boundary_types, interface_types
 
     if scope.is_function:
         return None, []
     if not scope.is_main:
-        return border_types(scope, [value])[value], []
+        return boundary_types(scope, [value])[value], []
     types, notes = interface_types(scope, [value])
     return types[value], notes
 
@@ -86,7 +86,7 @@ def remove_input(edit: Edit, *, name: InputName, scope: ScopeRef = "") -> Report
             f"IR version {home.model.ir_version} needs the weight “{name}” as an input too."
         )
     home.update(inputs=_without(home.graph.inputs, index))
-    notes = _follow_in_callers(home, "inputs", index, None)
+    notes = _update_calls(home, "inputs", index, None)
     if home.is_used(name) and not home.definer(name):
         notes.append(f"Nothing produces {name} now.")
     return Report(f"Removed the input {name}", notes=notes)
@@ -98,13 +98,13 @@ def remove_output(edit: Edit, *, name: OutputName, scope: ScopeRef = "") -> Repo
     home = edit.find_scope(scope)
     index = _index(home, "outputs", name)
     home.update(outputs=_without(home.graph.outputs, index))
-    notes = _follow_in_callers(home, "outputs", index, None)
+    notes = _update_calls(home, "outputs", index, None)
     return Report(f"Removed the output {name}", notes=notes)
 
 
 @transform("Move Input", quick=True)
 def move_input(edit: Edit, *, name: InputName, position: Position, scope: ScopeRef = "") -> Report:
-    """Give a graph input another place in the list. A function’s callers follow."""
+    """Reorder a graph input. A function’s calls are updated."""
     return _move(edit.find_scope(scope), "inputs", name, position)
 
 
@@ -112,7 +112,7 @@ def move_input(edit: Edit, *, name: InputName, position: Position, scope: ScopeR
 def move_output(
     edit: Edit, *, name: OutputName, position: Position, scope: ScopeRef = ""
 ) -> Report:
-    """Give a graph output another place in the list. A function’s callers follow."""
+    """Reorder a graph output. A function’s calls are updated."""
     return _move(edit.find_scope(scope), "outputs", name, position)
 
 
@@ -121,10 +121,10 @@ def _move(scope: GraphEdit, side: Side, name: str, position: int) -> Report:
     if position >= len(listed):
         raise Error(f"The positions of the {side} go from 0 to {len(listed) - 1}.")
     if position == index:
-        return Report(f"{name} is already there")
+        return Report(f"{name} is already at position {position}")
     listed.insert(position, listed.pop(index))
     scope.update(**{side: listed})
-    notes = _follow_in_callers(scope, side, index, position)
+    notes = _update_calls(scope, side, index, position)
     return Report(f"Moved the {side[:-1]} {name}", notes=notes)
 
 
@@ -139,7 +139,7 @@ def _without(listed: Iterable[ValueInfo], index: int) -> list[ValueInfo]:
     return [info for place, info in enumerate(listed) if place != index]
 
 
-def _follow_in_callers(scope: GraphEdit, side: Side, index: int, position: int | None) -> list[str]:
+def _update_calls(scope: GraphEdit, side: Side, index: int, position: int | None) -> list[str]:
     """Calls match a function by position, so they move or lose the same entry."""
     function = scope.function
     if function is None or not scope.is_function:
@@ -164,4 +164,4 @@ def _caller_notes(scope: GraphEdit, side: Side) -> list[str]:
     owner = scope.place.owner
     if owner is None:
         return []
-    return [f"{owner.label} matches this graph’s {side} by position, so its own must follow."]
+    return [f"{owner.label} matches this graph’s {side} by position, so update its own to match."]

@@ -10,7 +10,7 @@ from onnxsmith.transforms import Option, Report, Role, ScopeRef, transform
 
 
 def require_free(scope: Scope, name: str) -> None:
-    """A new value may take a name that is read but never defined: that mends the break."""
+    """A new value may take a name that is used but undefined, which fixes those edges."""
     if not name:
         raise Error("A value needs a name.")
     for other in (*scope.outward(), *scope.inward()):
@@ -49,7 +49,7 @@ def _rename_value(scope: GraphEdit, old: str, new: str) -> Report:
     elif any(inner.defines(new) for inner in scope.inward() if inner.id != scope.id):
         require_free(scope, new)  # an inner scope would hide the value that was meant
     if scope.value_info(new):
-        # The record describes a value that is gone, or the one that the name now leads to.
+        # The value_info describes a value that is gone, or the one that the name now leads to.
         stale = new if scope.defines(old) else old
         scope.update(value_info=[each for each in scope.graph.value_info if each.name != stale])
     scope.rename({old: new})

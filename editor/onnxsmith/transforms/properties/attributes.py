@@ -32,7 +32,7 @@ def typed_attribute(scope: Scope, node: Node, name: str, given: Any, kind: str =
         known = ", ".join(each.name for each in schema.attributes) or "none"
         raise Error(
             f"{node.op_type} has no attribute “{name}” (it has: {known}). "
-            "To add it all the same, give its kind."
+            "To add it anyway, give its kind."
         )
     wanted = parse_kind(kind) if kind else (spec and spec.kind) or (old and old.kind)
     wanted = wanted or Kind.UNDEFINED
@@ -46,7 +46,7 @@ def typed_attribute(scope: Scope, node: Node, name: str, given: Any, kind: str =
         texts = [given] if isinstance(given, str) else given
         given = [_graph(name, each) if isinstance(each, str) else each for each in texts]
     elif wanted == Kind.TENSOR and old and old.t and isinstance(given, str | int | float | list):
-        given = _refilled(old.t, parse_tensor(given, old.t.dtype))
+        given = _with_values(old.t, parse_tensor(given, old.t.dtype))
     attribute = parse_attribute(name, given, wanted)
     if spec is not None and not (old and _same(old, attribute)):
         _check_choice(scope, node, attribute, optional=not spec.required)
@@ -68,7 +68,7 @@ def _reference(scope: Scope, name: str, target: str, kind: Kind) -> Attribute | 
     raise Error(f"The function {function.name} has no attribute “{target}”.")
 
 
-def _refilled(old: Tensor, new: Tensor) -> Tensor:
+def _with_values(old: Tensor, new: Tensor) -> Tensor:
     return replace(
         old.inlined(), dtype=new.dtype, dims=new.dims, data=new.data, strings=new.strings
     )
@@ -122,7 +122,7 @@ def set_attribute(
         str, Option("Kind", f"By default the schema’s. One of: {', '.join(KIND_NAMES.values())}.")
     ] = "",
 ) -> Report:
-    """Set one attribute of a node. A value that the attribute cannot hold is refused."""
+    """Set one attribute of a node. An invalid value is refused."""
     scope, found = edit.find_node(node)
     new, old = typed_attribute(scope, found, name, value, kind), found.attribute(name)
     if old is not None and _same(old, new):
@@ -137,7 +137,7 @@ def set_attribute(
 
 
 def _set_constant(scope: GraphEdit, node: Node, attribute: Attribute) -> None:
-    """A Constant holds exactly one value, and its type records follow that."""
+    """A Constant holds exactly one value, and its declared type follows it."""
     new = replace(node, attributes=(attribute,))
     tensor = constant_tensor(new)
     if tensor is not None and node.outputs and scope.producer(node.outputs[0]) is node:

@@ -58,7 +58,7 @@ def set_graph(
     doc: Doc = None,
     scope: ScopeRef = "",
 ) -> Report:
-    """Set the name or doc string of a graph or function. A function's calls follow its name."""
+    """Set the name or doc string of a graph or function. Calls are renamed with a function."""
     fields, graph = given(name=name, doc_string=doc), edit.find_scope(scope)
     if name is not None and name != graph.graph.name:
         if not name.strip():

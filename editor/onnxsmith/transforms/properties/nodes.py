@@ -1,4 +1,4 @@
-"""What a node is: its operator, domain, outputs and doc string."""
+"""Setting a node's operator, domain, outputs and doc string."""
 
 from dataclasses import replace
 from typing import Annotated
@@ -34,7 +34,7 @@ def set_node(
     overload: Annotated[str | None, Option("Overload", "Which function of that name.")] = None,
     doc: Doc = None,
 ) -> Report:
-    """Change a node's operator, domain or doc string. Its wires and attributes stay."""
+    """Change a node's operator, domain or doc string. Its edges and attributes stay."""
     scope, old = edit.find_node(node)
     fields = given(op_type=operator, domain=domain, overload=overload, doc_string=doc)
     new = replace(old, **fields)  # type: ignore[arg-type]
@@ -67,13 +67,13 @@ def set_node_output(
         int, Option("Output", "Which of the node’s outputs, from 0.", minimum=0, maximum=100_000)
     ] = 0,
 ) -> Report:
-    """Give a node an optional or further output, rename one, or take an unused one away."""
+    """Add, rename or remove an output of a node."""
     scope, found = edit.find_node(node)
     outputs = [*found.outputs, *[""] * (slot + 1 - len(found.outputs))]
     old, schema = outputs[slot], schema_for(scope, found)
     if name == old:
         return Report(f"{found.label} already has that output")
-    # Of two nodes that make one value, only this one gets the new name: that mends the clash.
+    # Of two producers of one value, only this one is renamed, which fixes the clash.
     shared = len(scope.producers(old)) > 1 or outputs.count(old) > 1 or scope.input(old)
     if old and name and not shared:
         return rename.function(edit, old=old, new=name, kind="value", scope=scope_ref(scope))
@@ -82,7 +82,7 @@ def set_node_output(
             raise Error(f"{found.op_type} has only {counted(len(schema.outputs), 'output')}.")
         require_free(scope, name)
     elif not shared and scope.is_used(old):
-        raise Error(f"“{old}” is still in use, so {found.label} must go on making it.")
+        raise Error(f"“{old}” is still in use, so {found.label} must keep producing it.")
     outputs[slot] = name
     while outputs and not outputs[-1]:
         outputs.pop()
@@ -93,7 +93,7 @@ def set_node_output(
 
 
 def _check_known(scope: GraphEdit, node: Node) -> None:
-    """Other domains may hold anything, but a slip in a standard one is refused."""
+    """Other domains may hold anything, but a typo in a standard one is refused."""
     domain = plain_domain(node.domain)
     if domain not in _STANDARD_DOMAINS or schema_for(scope, node):
         return

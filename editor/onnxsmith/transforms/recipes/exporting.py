@@ -36,18 +36,18 @@ def _export(
 ) -> list[Path]:
     with os_errors(f"write {path}"):
         check_target(path)
-    storer, instructions = _Storer(path), []
+    writer, instructions = _ArgumentWriter(path), []
     for step, report in history:
         replayed = report.instructions if isinstance(report, Replay) else None
         for each in [Instruction(step, report.summary)] if replayed is None else replayed:
-            instructions.append(Instruction(storer.stored(each.step), each.note))
+            instructions.append(Instruction(writer.stored(each.step), each.note))
     with atomic_file(path) as file:
         # A stray byte in a name becomes an escape that both JSON and Python read back.
         file.write(text(instructions).encode("utf-8", "backslashreplace"))
-    return storer.written
+    return writer.written
 
 
-class _Storer:
+class _ArgumentWriter:
     """Turns arguments into plain data and paths."""
 
     def __init__(self, target: Path) -> None:

@@ -59,7 +59,7 @@ def _encoded(value: Any) -> Any:
 
 
 def read_recipe(path: Path) -> list[Instruction]:
-    """Every step is checked against its transform, so that a slip shows before any work."""
+    """Every step is checked against its transform, so that a typo shows before any work."""
     try:
         steps = _steps(read_json(path, _MOST_BYTES, _MOST_VALUES, _decoded))
         return [_instruction(n, step, path.absolute().parent) for n, step in enumerate(steps, 1)]
@@ -83,7 +83,7 @@ def _steps(document: Any) -> list[Any]:
         raise Error(f'It is not a recipe: it lacks "format": "{FORMAT}".')
     version, steps = document.get("version"), document.get("steps")
     if type(version) is not int or version < 1:
-        raise Error('Its "version" must be a whole number, such as 1.')
+        raise Error('Its "version" must be an integer, such as 1.')
     if version > VERSION:
         raise Error(f"It is of version {version}, which needs a newer onnxsmith.")
     if not isinstance(steps, list):
@@ -103,16 +103,18 @@ def _instruction(number: int, step: Any, folder: Path) -> Instruction:
         transform = find_transform(name)
         if transform.name == "apply":
             raise Error("A recipe cannot apply another. Copy that one’s steps into it.")
-        encode_text(json.dumps(options, ensure_ascii=False))  # JSON can spell half a character
-        arguments = {key: _placed(item, folder) for key, item in transform.checked(options).items()}
+        encode_text(json.dumps(options, ensure_ascii=False))  # JSON can hold a lone surrogate
+        arguments = {
+            key: _resolved_path(item, folder) for key, item in transform.checked(options).items()
+        }
     except Error as error:
         raise Error(f"Step {number} ({name}): {error}") from error
-    return Instruction(Step(transform.name, arguments), str(step.get("note", "")))
+    return Instruction(Step(transform.name, arguments), str(step.get("note") or ""))
 
 
-def _placed(value: Any, folder: Path) -> Any:
+def _resolved_path(value: Any, folder: Path) -> Any:
     if isinstance(value, list):
-        return [_placed(item, folder) for item in value]
+        return [_resolved_path(item, folder) for item in value]
     if isinstance(value, Path) and "\0" in str(value):
         raise Error(f"{quoted(str(value))} is not the name of a file.")
     return folder / value if isinstance(value, Path) else value

@@ -1,1 +1,1 @@
-"""Edits of a stored tensor's values."""
+"""Edits of a constant's values."""

@@ -1,4 +1,4 @@
-"""Converting a tensor's values to another dtype, with an account of what that loses."""
+"""Converting a tensor's values to another dtype, and reporting what is lost."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -24,7 +24,7 @@ class Overflow(Error):
 
 
 class Conversion:
-    """Converts blocks, and counts the values that do not survive as they were."""
+    """Converts blocks, and counts the values that change."""
 
     def __init__(self, source: int, target: int) -> None:
         self.source, self.target = source, target
@@ -87,7 +87,7 @@ class Conversion:
                 self._count("overflow", outside)
                 wide[outside] = np.clip(np.nan_to_num(wide[outside]), low, high)
             result = wide.astype(dtype)
-            self._count("vanished", (result.astype(np.float64) == 0) & (wide != 0))
+            self._count("underflow", (result.astype(np.float64) == 0) & (wide != 0))
         return result
 
     def overflow(self) -> str:
@@ -104,7 +104,7 @@ class Conversion:
     def notes(self) -> list[str]:
         effects = {
             "truncated": "lost a fraction",
-            "vanished": "became zero",
+            "underflow": "became zero",
             "imaginary": "lost an imaginary part",
             "true": "other than 0 or 1 became true",
         }
@@ -117,7 +117,7 @@ class Conversion:
 
 
 def converted(tensor: Tensor, dtype: int, label: str, *, clip: bool) -> tuple[Tensor, list[str]]:
-    """The tensor in another dtype, and what that cost."""
+    """The tensor in another dtype, and notes on what was lost."""
     if dtype == tensor.dtype:
         return tensor, []
     numpy_dtype(dtype)  # refuses one with no encoding
@@ -149,15 +149,16 @@ def convert_tensor(
         Option(
             "Overflow",
             "What to do with values that do not fit.",
-            choices=(("clip", "Take the nearest that does, and warn."), ("refuse", "Stop.")),
+            choices=(("clip", "Clip them to the range, and warn."), ("refuse", "Fail.")),
         ),
     ] = "clip",
     attribute: TensorAttribute = "",
     scope: ScopeRef = "",
 ) -> Report:
-    """Convert a stored tensor's values to another dtype. The nodes that read it are not changed."""
+    """Convert a constant to another dtype. Its consumers are not changed."""
     slot, target = find_slot(edit, tensor, attribute, scope), parse_dtype(dtype)
     new, notes = converted(slot.tensor, target, slot.label, clip=overflow == "clip")
-    if new is not slot.tensor:
-        slot.put(new)
+    if new is slot.tensor:
+        return Report(f"{slot.label} is already {dtype_name(target)}")
+    slot.put(new)
     return Report(f"Converted {slot.label} to {dtype_name(target)}", notes=notes)

@@ -21,7 +21,7 @@ class Patched(Blob):
     """Other data with a few bytes changed, so that editing one cell never copies a weight."""
 
     base: Data
-    patches: tuple[tuple[int, bytes], ...]  # offsets and what stands there
+    patches: tuple[tuple[int, bytes], ...]  # offsets and the bytes there
 
     def __len__(self) -> int:
         return len(self.base)
@@ -76,12 +76,14 @@ def set_element(
     attribute: TensorAttribute = "",
     scope: ScopeRef = "",
 ) -> Report:
-    """Change one value of a stored tensor. Its dtype and shape stay."""
+    """Set one element of a constant. Its dtype and shape stay."""
     slot = find_slot(edit, tensor, attribute, scope)
     dims = slot.tensor.dims
     if fault := slot.tensor.fault():
         raise Error(fault)
     new = with_element(slot.tensor, slot.tensor.position(index), value)
-    if new is not slot.tensor:
-        slot.put(new)
-    return Report(f"Set {slot.label}{list(index) if dims else ''} to {value}")
+    element = f"{slot.label}{list(index) if dims else ''}"
+    if new is slot.tensor:
+        return Report(f"{element} is already {value}")
+    slot.put(new)
+    return Report(f"Set {element} to {value}")

@@ -23,7 +23,7 @@ def replace_tensor(
     attribute: TensorAttribute = "",
     scope: ScopeRef = "",
 ) -> Report:
-    """Give a stored tensor the values and shape of a .npy file.
+    """Replace a constant’s values and shape by those of a .npy file.
 
     Values that do not fit the tensor's dtype are refused.
     """
@@ -36,6 +36,7 @@ def replace_tensor(
         report.notes += [f"Converted from {source} to {dtype_name(old.dtype)}.", *notes]
     if new.dims != old.dims:
         report.notes.append(f"The shape changed from {list(old.dims)} to {list(new.dims)}.")
-    if not same_values(new, old):
-        slot.put(new)
+    if same_values(new, old):
+        return Report(f"{slot.label} already has the values of {file.name}")
+    slot.put(new)
     return report

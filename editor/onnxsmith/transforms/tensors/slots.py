@@ -52,11 +52,13 @@ class Slot:
     index: int = 0  # in a list of tensors
 
     def put(self, tensor: Tensor) -> None:
-        """Store another tensor here. The type records of its value follow."""
+        """Store another tensor here. The declared type of its value follows."""
         scope, node, old = self.scope, self.node, self.attribute
         assert isinstance(scope, GraphEdit)
         if self.sparse is not None and tensor.dims != self.tensor.dims:
-            raise Error(f"“{self.label}” is sparse: it takes {self.tensor.size:,} values in a row.")
+            raise Error(
+                f"“{self.label}” is sparse: it takes a vector of {self.tensor.size:,} values."
+            )
         stored = replace(self.sparse, values=tensor) if self.sparse else tensor
         name = self.label if node is None else node.outputs[0] if _is_constant(node) else ""
         if name and self.sparse is None:
@@ -68,7 +70,7 @@ class Slot:
                 listed: Any = scope.graph.sparse_initializers
                 scope.update(sparse_initializers=listed.spliced([(self.sparse, [stored])]))
         elif old.kind in _LITERALS.values():
-            # `value_floats` and its kin keep their form while the values fit it.
+            # `value_floats` and the like keep their form while the values fit it.
             if _LITERALS.get((DType(tensor.dtype), len(tensor.dims))) == old.kind:
                 new = Attribute.of(old.name, tensor.array().tolist(), old.kind)
                 field = VALUE_FIELDS[old.kind]
@@ -116,7 +118,7 @@ def find_slot(edit: Edit, tensor: str, attribute: str, scope: str) -> Slot:
     if not attribute:
         slot = value_slot(edit.find_value(tensor, scope), tensor)
         if slot is None:
-            raise Error(f"“{tensor}” is not a stored tensor: the model holds no values for it.")
+            raise Error(f"“{tensor}” is not a constant: the model holds no values for it.")
         return slot
     home, node = edit.find_node(tensor)
     indexed = re.fullmatch(r"(.*)\[(\d{1,9})\]", attribute)

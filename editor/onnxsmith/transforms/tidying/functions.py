@@ -1,4 +1,4 @@
-"""Making a function of some nodes, and putting a function’s body in the place of its calls."""
+"""The make-function and inline-function transforms."""
 
 from collections.abc import Iterable, Sequence
 from typing import Annotated
@@ -24,7 +24,7 @@ from onnxsmith.transforms.rewriting.calls import (
 from onnxsmith.transforms.rewriting.refusal import named
 from onnxsmith.transforms.rewriting.values import bound_names, downstream, find_selection
 
-_MOST_NODES = 5_000_000  # a few functions that each call the next twice stand for any number
+_MOST_NODES = 5_000_000  # a few functions that each call the next twice can expand without bound
 
 
 @transform("Make Function…", menu="Transform/Nodes", preserves_outputs=True)
@@ -35,9 +35,9 @@ def make_function(
     name: Annotated[str, Option("Name", "The new operator’s name.")],
     domain: Annotated[str, Option("Domain")] = "local",
 ) -> Report:
-    """Replace nodes by one call of a new function that holds them.
+    """Move nodes into a new model-local function, and call it in their place.
 
-    Weights stay outside, as inputs of the call. Constant nodes that nothing else reads move in.
+    Weights stay outside, as inputs of the call. Constant nodes with no other consumer move in.
     """
     scope, chosen = find_selection(edit, nodes)
     _check_name(edit, name, domain)
@@ -48,8 +48,8 @@ def make_function(
     needed = [v for v in made if v in bound or is_needed_outside(scope, v, ids)]
     outputs = needed or results_of(scope, inside)
     if not outputs:
-        raise Error("These nodes make no value that the function could return.")
-    _refuse_detours(scope, inputs, made)
+        raise Error("These nodes produce no value that the function could return.")
+    _refuse_cycle(scope, inputs, made)
     _refuse_unloadable(inside)
     report = Report(f"Made function {name} of {counted(len(inside), 'node')}")
     hidden = made.keys() - set(outputs)
@@ -92,7 +92,7 @@ def _check_name(edit: Edit, name: str, domain: str) -> None:
         raise Error(f"The domain {quoted(domain)} already has an operator {quoted(name)}.")
 
 
-def _refuse_detours(scope: Scope, inputs: list[str], made: Iterable[str]) -> None:
+def _refuse_cycle(scope: Scope, inputs: list[str], made: Iterable[str]) -> None:
     later = downstream(scope, made)
     for name in inputs:
         if name in later and (between := scope.producer(name)):
@@ -136,9 +136,9 @@ def inline_function(
     ] = None,
     name: Annotated[str, Option("Function", "Only the calls of this function.")] = "",
 ) -> Report:
-    """Put a function’s nodes in the place of its calls. By default, every call is inlined.
+    """Inline function calls. By default, every call is inlined.
 
-    A function goes with its last call.
+    A function is removed with its last call.
     """
     model = edit.model
     if name and all(function.name != name for function in model.functions):
@@ -160,6 +160,10 @@ def inline_function(
             if added > _MOST_NODES:
                 raise Error(f"Inlining would make more than {_MOST_NODES:,} nodes.")
             _inline(scope, [scope.node(call.id) or call for call in calls], report)
+    if not report.changed:
+        why = f"no node calls {quoted(name)}" if name else "no node calls a model-local function"
+        advice = " Simplify removes unused functions." if model.functions else ""
+        return Report(f"Nothing to inline: {why}.{advice}".removesuffix("."))
     gone = remove_uncalled(edit, inlined)
     report.summary = f"Inlined {counted(len(report.changed), 'call')}"
     report.summary += f"; removed {counted(len(gone), 'function')}" if gone else ""
@@ -201,7 +205,7 @@ def _inline(scope: GraphEdit, calls: list[Node], report: Report) -> None:
 
 
 def _prepare(scope: GraphEdit, function: Function, call: Node) -> None:
-    """Import what the body needs, or say why it cannot stand here."""
+    """Import what the body needs, or say why it cannot be inlined here."""
     model, start = scope.model, f"{named(scope, call)} cannot be inlined:"
     if any(each is function for each in called_functions(model, function.nodes)):
         raise Error(f"{start} {quoted(function.name)} calls itself.")

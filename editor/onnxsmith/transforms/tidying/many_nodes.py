@@ -52,6 +52,8 @@ def set_attribute_of_nodes(
     if not taking:
         raise Error(f"None of these nodes has an attribute {quoted(name)}.")
     report.summary = f"Set {name} of {counted(len(report.changed), 'node')}"
+    if not report.changed:
+        report.summary = f"Nothing to set: {name} of these nodes is already {value}"
     return report
 
 
@@ -63,13 +65,13 @@ def change_operator(
     operator: Annotated[str, Option("Operator", "Such as Gelu.")],
     domain: Annotated[str, Option("Domain", "By default the standard one.")] = "",
     attributes: Annotated[
-        Mapping[str, Any] | None, Option("Attributes", "Those that the new operator should get.")
+        Mapping[str, Any] | None, Option("Attributes", "Attributes to set on the changed nodes.")
     ] = None,
 ) -> Report:
-    """Give nodes another operator. Their names and wires stay.
+    """Change the operator of nodes, keeping their names and edges.
 
-    So do the attributes that the new operator has too; the others go. If the result would have a
-    new error, nothing changes.
+    Attributes that the new operator lacks are removed. If the result would have a new error,
+    nothing changes.
     """
     found, report = _distinct(edit, nodes), Report("")
     dropped: list[str] = []
@@ -91,7 +93,7 @@ def change_operator(
     refuse_new_errors(
         edit,
         f"{operator} does not fit there:",
-        "To change a node all the same, set its operator in the inspector (set-node).",
+        "To change it anyway, set its operator in the inspector (set-node).",
     )
     if dropped:
         report.notes.append(f"{operator} does not take {listed(sorted(set(dropped)))}: removed.")

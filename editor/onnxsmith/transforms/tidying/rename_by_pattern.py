@@ -67,10 +67,10 @@ def plan_renaming(
 
 
 def _clashes(names: Iterable[str], renamed: dict[str, str]) -> Iterable[tuple[str, str]]:
-    holders: dict[str, list[str]] = {}
+    by_new_name: dict[str, list[str]] = {}
     for name in names:
-        holders.setdefault(renamed.get(name, name), []).append(name)
-    for new, olds in holders.items():
+        by_new_name.setdefault(renamed.get(name, name), []).append(name)
+    for new, olds in by_new_name.items():
         for old in olds if new and len(olds) > 1 else ():
             if old in renamed:
                 other = olds[olds[0] == old]
@@ -101,6 +101,17 @@ def _substitution(pattern: str, replacement: str, literal: bool) -> Callable[[st
     return substitute
 
 
+def _why_no_change(model: Model, pattern: str, only: Target, literal: bool) -> str:
+    def matches(target: Target) -> bool:
+        return bool(plan_renaming(model, pattern, "\x01", target, literal).rows())
+
+    if matches(only):
+        return "the replacement gives the same names."
+    if only != "all" and matches("all"):
+        return f"{quoted(pattern)} matches none of the {only}, only other names. Rename “all”."
+    return f"no name matches {quoted(pattern)}. Matching is case-sensitive."
+
+
 @transform("Rename by Pattern…", menu="Transform/Nodes")
 def rename_by_pattern(
     edit: Edit,
@@ -116,7 +127,7 @@ def rename_by_pattern(
     """
     plan = plan_renaming(edit.model, pattern, replacement, only, literal)
     if not plan.values and not plan.nodes:
-        raise Error(f"No name is changed by the pattern {quoted(pattern)}.")
+        raise Error(f"Nothing to rename: {_why_no_change(edit.model, pattern, only, literal)}")
     if plan.faults:
         reasons = [
             f"The {kind} {quoted(old)} {fault}." for (kind, old), fault in plan.faults.items()

@@ -54,12 +54,12 @@ def strip(
         bool, Option("Metadata", "With the producer, and fields that ONNX does not define.")
     ] = True,
     interface: Annotated[
-        bool, Option("Inputs and outputs", "Number them too, and their named dimensions.")
+        bool, Option("Inputs and outputs", "Number them too, and their symbolic dimensions.")
     ] = False,
 ) -> Report:
-    """Remove the words that tell where a model comes from and what it is for.
+    """Remove names, doc strings and metadata.
 
-    With Randomize Weights, this makes a model fit to attach to a bug report.
+    With Randomize Weights, this anonymizes a model for a bug report.
     """
     chosen = {
         "names": names,
@@ -77,7 +77,7 @@ def strip(
         _number_functions(edit, report)
 
     def no_unknown_fields(record: Record) -> Record:
-        """They are held by the bytes that a record was read from."""
+        """Unknown protobuf fields are kept in a record's original bytes."""
         edit.changes_bytes = edit.changes_bytes or has_unknown_fields(record)
         return replace(record, origin=b"")
 
@@ -86,6 +86,10 @@ def strip(
     edit.set_model(_everywhere(edit.model, steps))
     if any(entry.key == METADATA_KEY for entry in edit.model.metadata):
         report.kept.append((METADATA_KEY, "it describes the model’s custom operators"))
+    if edit.finish() is edit.original:
+        report.summary = "Nothing to strip: the model is already stripped"
+        if not interface:
+            report.notes.append("To rename its inputs and outputs too, use --interface.")
     return report
 
 
@@ -125,7 +129,7 @@ def _number_symbols(edit: Edit, *, inner: bool, interface: bool) -> None:
 
 
 def _number_functions(edit: Edit, report: Report) -> None:
-    """A function that stands in for an operator that a runtime knows keeps its name."""
+    """A function that implements an operator known to a runtime keeps its name."""
     model = edit.model
     own = [
         function

@@ -13,7 +13,7 @@ from onnxsmith.model import Model, Type, ValueInfo
 from onnxsmith.model.scope import required_inputs
 from onnxsmith.model.text import shown
 from onnxsmith.transforms import Transform
-from onnxsmith.transforms.cutting.boundary_types import misfit
+from onnxsmith.transforms.cutting.boundary_types import type_mismatch
 from onnxsmith.transforms.cutting.connections import suggested_sources
 from onnxsmith.ui.dialogs import prompts
 from onnxsmith.ui.dialogs.fields import with_type
@@ -42,7 +42,7 @@ class MergeDialog(TransformDialog):
         row.setSpacing(6)
         row.addWidget(self.other, 1)
         row.addWidget(browse)
-        self.table = self.add_table("Joints", ["Input", "Fed by", "Fit"], [300, 380, 110])
+        self.table = self.add_table("Connections", ["Input", "Fed by", "Fit"], [300, 380, 110])
         self._opsets = label(tone="muted")
         self.form.insertRow(0, "Other model", row)
         self.form.addRow(self._opsets)
@@ -115,7 +115,7 @@ class MergeDialog(TransformDialog):
         faults = 0
         for row, info in enumerate(self._inputs):
             source = self._source(info.name)
-            fault = source and misfit(source.type or Type(), info.type or Type())
+            fault = source and type_mismatch(source.type or Type(), info.type or Type())
             text = f"{fault}s differ" if fault else "fits" if source else ""
             if fault == "dtype" and self._switch("cast").isChecked():
                 fault, text = None, "will be cast"

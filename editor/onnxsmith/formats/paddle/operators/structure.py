@@ -8,8 +8,8 @@ from onnxsmith.model import Size, Sizes
 from onnxsmith.model.dtypes import COMPLEX_PARTS
 
 
-def _size_names(op: Call, name: str, shape: Sizes) -> list[Size]:
-    """Two unknown sizes are not known to be equal, so no two share a name."""
+def _dimension_names(op: Call, name: str, shape: Sizes) -> list[Size]:
+    """Two unknown dimensions are not known to be equal, so no two share a name."""
     roles = {0: "batch"} if len(shape) > 1 else {}
     if len(shape) == 4 and shape[1] is not None:
         roles |= {2: "height", 3: "width"}
@@ -28,7 +28,7 @@ def data(b: Builder, op: Call) -> Item:
     name, declared = str(op.get("name")), op.operation.results[0]
     if not name or any(name == each.name for each in b.main.inputs):
         raise op.refusal("name", "each input needs a name of its own")
-    shape = _size_names(op, name, declared.shape)
+    shape = _dimension_names(op, name, declared.shape)
     if declared.dtype in COMPLEX_PARTS:
         op.translation.note(
             f"The complex input “{name}” has a last axis for its real and imaginary parts."
