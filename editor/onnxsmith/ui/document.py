@@ -203,13 +203,16 @@ class Document(QObject):
         arguments: Mapping[str, Any],
         done: Callable[[Outcome], object] | None = None,
         failed: Callable[[Error], object] | None = None,
+        *,
+        work: Callable[[], Outcome] | None = None,
     ) -> None:
-        """`apply`, for callers that want to hear how it went."""
+        """`apply`, for callers that want to hear how it went.
+
+        `work` stands in for running the transform, where a dry run has done that already.
+        """
         refuse = failed or self.failed.emit
         before = self.model
-
-        def work() -> Outcome:
-            return transform.run(before, arguments)
+        work = work or partial(transform.run, before, arguments)
 
         def commit(outcome: Outcome) -> None:
             if self.model is not before:

@@ -93,7 +93,9 @@ class Colours:
         self.body = QColor(theme.window if theme.dark else theme.base)
         self.edge = mixed(self.canvas, self.text, 0.58 if theme.dark else 0.68)
         self.far_edge = mixed(self.canvas, self.text, 0.35)
-        self.levels = {"error": QColor(theme.error), "warning": QColor(theme.warning)}
+        self.levels = {
+            name: QColor(getattr(theme, name)) for name in ("error", "warning", "success")
+        }
         self.coats: dict[Family, Coat] = {}
         for family, name in _STRONG.items():
             colour = QColor(name)
