@@ -6,9 +6,10 @@ from typing import Any
 from onnxsmith.cli import files, verifying
 from onnxsmith.cli.terminal import say
 from onnxsmith.transforms import Transform
-from onnxsmith.transforms.options import Parameter, When
+from onnxsmith.transforms.options import Parameter, Role, When
 
 _MOST_LISTED = 5
+_NODES_HELP = "Give nodes by name, by an output, by module path, or by a quoted wildcard (*, ?)."
 
 
 class TransformCommand:
@@ -77,6 +78,8 @@ def _help(parameter: Parameter) -> str:
     parts = [option.help or f"{option.label}."]
     for choice in (option.choice(each[0]) for each in option.choices):
         parts.append(f"{choice.value}: {choice.help or choice.title + '.'}")
+    if option.role in (Role.SELECTION, Role.NODES):
+        parts.append(_NODES_HELP)
     if option.conditions:
         parts.append(f"Only with {' and '.join(map(_condition_text, option.conditions))}.")
     if not parameter.required and parameter.default not in (None, "", (), {}):

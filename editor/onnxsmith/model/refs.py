@@ -81,6 +81,13 @@ def find_node(main: S, ref: str) -> tuple[S, Node]:
     raise Error(f"The model has no node “{ref}”.")
 
 
+def is_node_ref(main: Scope, text: str) -> bool:
+    """Whether `find_node` is the one to find it, or to say why it cannot."""
+    if _local_node(main, text) or SEPARATOR in text:
+        return True
+    return any(each.nodes_named(text) or each.producers(text) for each in _all(main))
+
+
 def find_value(main: S, name: str, scope: str = "") -> S:
     """The scope that defines the value that `scope` sees under this name.
 

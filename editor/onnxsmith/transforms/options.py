@@ -15,6 +15,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 
+from onnxsmith.analysis.node_selection import expand_nodes
 from onnxsmith.errors import Error
 from onnxsmith.model import Model, Scopes, dtype_name, dtype_of
 from onnxsmith.model.literals import number_items
@@ -83,9 +84,7 @@ class Option:
 NodeRef = Annotated[
     str, Option("Node", "The node’s name, one of its outputs, or #POSITION.", Role.NODE)
 ]
-Selection = Annotated[
-    Sequence[str], Option("Nodes", "The nodes, each by name or by an output.", Role.SELECTION)
-]
+Selection = Annotated[Sequence[str], Option("Nodes", role=Role.SELECTION)]
 ScopeRef = Annotated[
     str, Option("Graph", "A subgraph or function. By default the main graph.", Role.SCOPE)
 ]
@@ -129,6 +128,13 @@ class Parameter:
         """A checked value, with the lists that only the model can tell from names taken apart."""
         is_names = self.container is list and self.kind is str and not self.option.verbatim
         return split_names(scopes.main, value) if is_names and value else value
+
+    def expanded(self, value: Any, scopes: Scopes) -> Any:
+        """A resolved value, with module paths and wildcards replaced by their nodes."""
+        role = self.option.role
+        if role not in (Role.SELECTION, Role.NODES) or self.container is not list or not value:
+            return value
+        return expand_nodes(scopes, value, outermost=role is Role.SELECTION)
 
     def _pairs(self, value: Any) -> Iterable[tuple[Any, Any]]:
         if isinstance(value, Mapping):

@@ -90,7 +90,9 @@ class Transform(Generic[P]):
             p.name: p.resolved(checked[p.name], edit) for p in self.parameters if p.name in checked
         }
         function: Callable[..., Report] = self.function
-        report = function(edit, **checked)
+        # The step keeps module paths and wildcards, so that a recipe fits other models too.
+        options = (p for p in self.parameters if p.name in checked)
+        report = function(edit, **{p.name: p.expanded(checked[p.name], edit) for p in options})
         return Outcome(edit.finish(), report, Step(self.name, plain(checked)))
 
     def __call__(self, model: Model, /, *args: P.args, **kwargs: P.kwargs) -> Model:

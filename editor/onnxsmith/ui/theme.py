@@ -93,7 +93,8 @@ class _Themes(QObject):
             self.current = wanted
             app.setPalette(_palette(wanted))
             sheet = Template(resource("style.qss").read_text(encoding="utf-8"))
-            app.setStyleSheet(sheet.substitute(asdict(wanted), icons=resource("icons").as_posix()))
+            icons, small = resource("icons").as_posix(), f"{app.font().pointSizeF() * 0.92:.1f}"
+            app.setStyleSheet(sheet.substitute(asdict(wanted), icons=icons, small=small))
             self.changed.emit()
 
 

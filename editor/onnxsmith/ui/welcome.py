@@ -92,8 +92,8 @@ class Welcome(QFrame):
         self.examples.set_rows([Row(e["title"], e["about"], e["file"]) for e in index])
         self.recent.set_rows([Row(path.name, str(path.parent), path) for path in recent_files()])
 
-    def set_inviting(self, inviting: bool) -> None:
-        restyle(self._zone, "active", inviting)
+    def set_highlighted(self, highlighted: bool) -> None:
+        restyle(self._zone, "active", highlighted)
 
     def _open_example(self, name: str) -> None:
         # Without a path, so that Save asks for one and never writes into the installation.

@@ -1,14 +1,19 @@
 """Small helpers for widgets. They keep a model's text from being taken for markup."""
 
 import html
+import re
+from collections.abc import Callable
 from typing import TypeVar
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QLabel, QWidget
+from PySide6.QtGui import QResizeEvent
+from PySide6.QtWidgets import QLabel, QPushButton, QSizePolicy, QWidget
 
 from onnxsmith.model.text import shown
 
 W = TypeVar("W", bound=QWidget)
+Links = Callable[[str], Callable[[], object] | None]  # for a name, what going to it does
+_QUOTED = re.compile("(?<=“)([^“”]+)(?=”)")
 ENTER_KEYS = (Qt.Key.Key_Return, Qt.Key.Key_Enter)
 _FRAME_HEIGHT = 40  # a title bar and a border, which are unknown until the window is shown
 
@@ -16,7 +21,7 @@ _FRAME_HEIGHT = 40  # a title bar and a border, which are unknown until the wind
 def label(
     text: str = "", tone: str = "", *, wrap: bool = False, selectable: bool = False
 ) -> QLabel:
-    """Tones: "muted", "error", "warning", "success" and "heading"."""
+    """Tones: "muted", "hint", "error", "warning", "success" and "heading"."""
     made = QLabel()
     made.setTextFormat(Qt.TextFormat.PlainText)
     made.setText(shown(text))
@@ -25,6 +30,62 @@ def label(
     if selectable:
         made.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
     return made
+
+
+class ElidedLabel(QLabel):
+    """One line that is shortened to fit, and never widens its parent."""
+
+    def __init__(self, text: str, tone: str = "") -> None:
+        super().__init__(textFormat=Qt.TextFormat.PlainText)
+        self._full = " ".join(shown(text).split())
+        self.setProperty("tone", tone)
+        self.setToolTip(tooltip(text))
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        mode = Qt.TextElideMode.ElideRight
+        self.setText(self.fontMetrics().elidedText(self._full, mode, self.width()))
+
+
+class LinkLabel(QLabel):
+    """Wrapped text, in which each name in “quotes” that leads somewhere is a link."""
+
+    def __init__(self) -> None:
+        super().__init__(wordWrap=True)
+        flags = Qt.TextInteractionFlag
+        self.setTextInteractionFlags(flags.TextSelectableByMouse | flags.LinksAccessibleByMouse)
+        self._names: list[str] = []
+        self._link: Links = lambda _: None
+        self.linkActivated.connect(self._follow)
+
+    def set_text(self, text: str, link: Links) -> None:
+        parts = _QUOTED.split(shown(text))  # every second one is a name
+        self._link, self._names = link, parts
+        linked = {at for at in range(1, len(parts), 2) if link(parts[at])}
+        if not linked:
+            self.setTextFormat(Qt.TextFormat.PlainText)
+            self.setText(shown(text))
+            return
+        marked = [
+            f'<a href="{at}" style="text-decoration: none">{escaped}</a>'
+            if at in linked
+            else escaped
+            for at, escaped in enumerate(map(html.escape, parts))
+        ]
+        self.setTextFormat(Qt.TextFormat.RichText)
+        self.setText(f'<span style="white-space: pre-wrap">{"".join(marked)}</span>')
+
+    def _follow(self, href: str) -> None:
+        if go := self._link(self._names[int(href)]):
+            go()
+
+
+def link_button(text: str) -> QPushButton:
+    """A button that looks like a link."""
+    button = QPushButton(menu_text(text), flat=True, autoDefault=False)
+    button.setProperty("link", True)
+    button.setCursor(Qt.CursorShape.PointingHandCursor)
+    return button
 
 
 def named(widget: W, name: str) -> W:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import pkgutil
 from collections.abc import Callable
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -18,8 +19,10 @@ from onnxsmith.ui import features
 from onnxsmith.ui.actions import Action, Actions
 from onnxsmith.ui.banner import Banner, Buttons
 from onnxsmith.ui.canvas import CanvasPage
+from onnxsmith.ui.changes.links import locate
 from onnxsmith.ui.docks import Dock, Panel, Side
 from onnxsmith.ui.document import Document
+from onnxsmith.ui.drop_highlight import DropHighlight
 from onnxsmith.ui.filing import Filing
 from onnxsmith.ui.jobs import Jobs
 from onnxsmith.ui.welcome import Welcome
@@ -52,14 +55,16 @@ class Window(QMainWindow):
         self.transform_dialogs: dict[str, Callable[[Window, Transform[...]], object]] = {}
         self._pages: dict[Document, CanvasPage] = {}
         self.current: Document | None = None
-        self.banner = Banner()
+        self.setCentralWidget(centre := QWidget())
+        self.banner = Banner(centre, self._link_to)
+        self.drop_highlight = DropHighlight(centre)
         self.tabs = QTabWidget(documentMode=True, tabsClosable=True, movable=True)
         self.tabs.setElideMode(Qt.TextElideMode.ElideNone)  # they scroll, and stay readable
         self.tabs.setUsesScrollButtons(True)
         self.commands = Actions(self)
         self.commands.submenu("View/Panels", 800)
         self.welcome = Welcome(self)
-        self._lay_out()
+        self._lay_out(centre)
         self.docks = {side: Dock(self, side) for side in _SIDES}
         self.tabs.currentChanged.connect(self._bring_to_front)
         self.tabs.tabCloseRequested.connect(lambda index: self.filing.close(self.documents[index]))
@@ -69,17 +74,14 @@ class Window(QMainWindow):
         self.commands.fill_toolbar()
         self._refresh()
 
-    def _lay_out(self) -> None:
-        centre = QWidget()
+    def _lay_out(self, centre: QWidget) -> None:
         column = QVBoxLayout(centre)
         column.setContentsMargins(0, 0, 0, 0)
         column.setSpacing(0)
-        column.addWidget(self.banner)
         # Not a stack, in which the hidden welcome page would keep its room from the panels.
         column.addWidget(self.welcome, 1)
         column.addWidget(self.tabs, 1)
         self.tabs.hide()
-        self.setCentralWidget(centre)
         self.setCorner(Qt.Corner.BottomRightCorner, Qt.DockWidgetArea.RightDockWidgetArea)
         resize_within_screen(self, 1500, 950)
 
@@ -118,6 +120,16 @@ class Window(QMainWindow):
     def show_document(self, document: Document) -> None:
         self.tabs.setCurrentWidget(self._pages[document])
         self._pages[document].setFocus()
+
+    def reveal(self, document: Document, graph: int, at: int | str) -> None:
+        """Bring a document to the front, at a node's id or a value's name."""
+        self.show_document(document)
+        document.reveal(graph, *(([at], None) if isinstance(at, int) else ((), at)))
+
+    def _link_to(self, name: str) -> Callable[[], None] | None:
+        document = self.current
+        place = locate(document.scopes, name) if document else None
+        return partial(self.reveal, document, *place) if document and place else None
 
     def remove_document(self, document: Document) -> None:
         """Without asking; `filing.close` asks."""
@@ -215,18 +227,22 @@ class Window(QMainWindow):
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if dropped_paths(event.mimeData()):
             accept_as_copy(event)
-            self.welcome.set_inviting(True)
+            self._highlight_drop(True)
 
     def dragMoveEvent(self, event: QDragMoveEvent) -> None:
         accept_as_copy(event)
 
     def dragLeaveEvent(self, event: QDragLeaveEvent) -> None:
-        self.welcome.set_inviting(False)
+        self._highlight_drop(False)
 
     def dropEvent(self, event: QDropEvent) -> None:
-        self.welcome.set_inviting(False)
+        self._highlight_drop(False)
         accept_as_copy(event)
         self.filing.take_drop(dropped_paths(event.mimeData()))
+
+    def _highlight_drop(self, active: bool) -> None:
+        self.welcome.set_highlighted(active)
+        self.drop_highlight.set_active(active and self.current is not None)
 
     def closeEvent(self, event: QCloseEvent) -> None:
         if self.filing.may_quit():

@@ -1,7 +1,7 @@
 """The selection and the overlays of a document, found among the boxes of a diagram."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 
@@ -12,9 +12,23 @@ from onnxsmith.layout.items import Box, Item, Module, Role, ancestors, lineage
 from onnxsmith.model.text import short_count
 from onnxsmith.ui.document import Badge, Overlay, Selected
 
-_MOST_LIT = 200
+_MOST_HIGHLIGHTED = 200
 _LEVELS = ("error", "warning", "info")
-_MOST_TOLD = 6
+_MOST_IN_TOOLTIP = 6
+
+
+@dataclass(frozen=True)
+class Tally(Badge):
+    """A badge such as “+3”. Those with the same sign add up on a collapsed module."""
+
+    sign: str = ""
+    count: int = 1
+    source: object = None  # equal badges on one box count once; this tells them apart
+
+    @staticmethod
+    def of(level: str, tooltip: str, sign: str, count: int, source: object = None) -> "Tally":
+        text = sign + (short_count(count) if count > 1 else "")
+        return Tally(level, tooltip, text, sign, count, source)
 
 
 @dataclass
@@ -51,7 +65,7 @@ def highlight_of(diagram: Diagram, selection: Selected) -> Highlight:
     found = Highlight({*items, *_around(items)}, selection.value)
     if selection.value is not None:
         found.made.add(selection.value)
-    elif len(items) <= _MOST_LIT:
+    elif len(items) <= _MOST_HIGHLIGHTED:
         found.made.update(name for item in items for name in item.makes)
         found.read.update(name for item in items for name in item.reads)
     return found
@@ -105,18 +119,19 @@ class Marks:
         return bool(self._badges)
 
     def badges(self, box: Box) -> list[Badge]:
-        """Of many, one for each level, with their number."""
+        """Of many, one for each level or sign, with their number."""
         badges = self._badges.get(box, [])
-        if len(badges) <= (1 if isinstance(box, Module) else 3):
-            return badges
-        if box not in self._summaries:
-            groups = [[each for each in badges if each.level == level] for level in _LEVELS]
-            self._summaries[box] = [_summary(group) for group in groups if group]
-        return self._summaries[box]
+        if len(badges) > 1 and box not in self._summaries:
+            plain = [each for each in badges if not isinstance(each, Tally)]
+            if len(plain) > (1 if isinstance(box, Module) else 3):
+                groups = [[each for each in plain if each.level == level] for level in _LEVELS]
+                plain = [_summary(group) for group in groups if group]
+            self._summaries[box] = plain + _sums([t for t in badges if isinstance(t, Tally)])
+        return self._summaries.get(box, badges)
 
 
 def _holders(diagram: Diagram, node: int) -> list[Item]:
-    return diagram.holders(node)[:_MOST_LIT]
+    return diagram.holders(node)[:_MOST_HIGHLIGHTED]
 
 
 def _strength(tint: QColor) -> int:
@@ -126,9 +141,23 @@ def _strength(tint: QColor) -> int:
 def _summary(badges: list[Badge]) -> Badge:
     if len(badges) == 1:
         return badges[0]
-    lines = [each.tooltip for each in badges[:_MOST_TOLD]]
-    if len(badges) > _MOST_TOLD:
-        lines.append(f"and {len(badges) - _MOST_TOLD:,} more")
     level = badges[0].level
     symbol = {"error": "× ", "warning": "! "}.get(level, "")
-    return Badge(level, "\n".join(lines), symbol + short_count(len(badges)))
+    return Badge(level, _tooltips(badges), symbol + short_count(len(badges)))
+
+
+def _sums(tallies: list[Tally]) -> list[Badge]:
+    by_sign: dict[str, dict[Tally, None]] = defaultdict(dict)
+    for tally in tallies:  # a Constant that is a row in several nodes counts once
+        by_sign[tally.sign][tally] = None
+    return [
+        Tally.of(group[0].level, _tooltips(group), sign, sum(each.count for each in group))
+        for sign, group in ((sign, list(unique)) for sign, unique in by_sign.items())
+    ]
+
+
+def _tooltips(badges: Sequence[Badge]) -> str:
+    lines = [each.tooltip for each in badges[:_MOST_IN_TOOLTIP]]
+    if len(badges) > _MOST_IN_TOOLTIP:
+        lines.append(f"and {len(badges) - _MOST_IN_TOOLTIP:,} more")
+    return "\n".join(lines)

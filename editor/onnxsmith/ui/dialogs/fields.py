@@ -1,61 +1,73 @@
 """A field for each kind of argument that a transform can declare."""
 
 import os
-from collections.abc import Iterable, Mapping
-from pathlib import Path
+import re
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import Any
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import (
     QCheckBox,
     QComboBox,
     QCompleter,
-    QFormLayout,
+    QGridLayout,
     QHBoxLayout,
     QLineEdit,
+    QMenu,
     QPlainTextEdit,
     QPushButton,
-    QVBoxLayout,
     QWidget,
 )
 
 from onnxsmith.errors import Error
-from onnxsmith.model import ValueInfo, dtype_name
-from onnxsmith.model.dtypes import ALL_DTYPES
-from onnxsmith.model.text import counted, shown
-from onnxsmith.transforms.options import Parameter, Role
+from onnxsmith.model.refs import comma_items
+from onnxsmith.model.text import shown
+from onnxsmith.transforms.options import Parameter
 from onnxsmith.ui.dialogs import prompts
-from onnxsmith.ui.document import Document
-from onnxsmith.ui.suggestions import make_completer, visible_values
-from onnxsmith.ui.widgets import ENTER_KEYS, label, menu_text
+from onnxsmith.ui.suggestions import make_completer
+from onnxsmith.ui.widgets import ENTER_KEYS, label, menu_text, tooltip
 
-_MOST_CHOICES = 5000
 _COMPLETING_KEYS = (*ENTER_KEYS, Qt.Key.Key_Escape, Qt.Key.Key_Tab, Qt.Key.Key_Backtab)
-_AT_THE_EDGE = (Role.INPUT, Role.OUTPUT, Role.INPUT_OR_OUTPUT)
+_NUMBER_WIDTH = 170
+_ROW_CHARACTERS = 56
+_SENTENCE_END = re.compile(r"(?<=\.)\s+(?=[A-Z])")
 
 
-class Field:
+class Unfilled(Error):
+    """Something that the dialog needs is still missing, which is no mistake yet."""
+
+
+class Field(QObject):
     """Its value is None while it is empty."""
 
+    changed = Signal()
+
     def __init__(self, parameter: Parameter, widget: QWidget) -> None:
-        self.parameter = parameter
-        self.widget = widget
+        super().__init__()
+        self.parameter, self.widget = parameter, widget
         self.title = parameter.option.label
-        self.hint = label(parameter.option.help, "muted", wrap=True)
+        first, *rest = _SENTENCE_END.split(parameter.option.help, 1)
+        self.hint = label(first, "hint", wrap=True)
+        self._tips: list[str] = []
+        if rest:
+            self.add_tip(parameter.option.help)
         widget.setAccessibleName(self.title)
+        widget.setAccessibleDescription(parameter.option.help)
 
-    def add_to(self, form: QFormLayout) -> None:
-        column = QVBoxLayout()
-        column.setSpacing(2)
-        column.addWidget(self.row())
-        if self.hint.text():
-            column.addWidget(self.hint)
-        # Beside no label at all, Qt gives a wrapped hint more height than it needs.
-        form.addRow(self.title or " ", column)
+    def add_tip(self, text: str) -> None:
+        self._tips.append(text)
+        for each in (self.widget, self.hint):
+            each.setToolTip(tooltip("\n".join(self._tips)))
 
-    def row(self) -> QWidget:
+    def row(self) -> QWidget | None:
+        """What stands beside the title. None if the user is not asked."""
         return self.widget
+
+    def footer(self) -> QWidget:
+        """What stands below the row."""
+        return self.hint
 
     def suggest(self, names: Iterable[str]) -> None:
         """Offer these while the user types, if this field is typed into."""
@@ -70,16 +82,27 @@ class Field:
         if (value := self.value()) is not None:
             return self.parameter.checked(value)
         if self.parameter.required:
-            raise Error(f"Fill in “{self.parameter.option.label}”.")
+            raise Unfilled(f"Fill in “{self.parameter.option.label}”.")
         return None
 
 
-class _Switch(Field):
+def beside(*widgets: QWidget) -> QWidget:
+    """The first takes the spare width."""
+    row = QWidget()
+    layout = QHBoxLayout(row)
+    layout.setContentsMargins(0, 0, 0, 0)
+    for widget in widgets:
+        layout.addWidget(widget, widget is widgets[0])
+    return row
+
+
+class SwitchField(Field):
     def __init__(self, parameter: Parameter) -> None:
         self._box = QCheckBox(menu_text(parameter.option.label))
         super().__init__(parameter, self._box)
         self.title = ""
         self.hint.setContentsMargins(21, 0, 0, 0)  # under the box's text
+        self._box.toggled.connect(self.changed)
 
     def value(self) -> bool:
         return self._box.isChecked()
@@ -88,23 +111,24 @@ class _Switch(Field):
         self._box.setChecked(bool(value))
 
 
-class _Choice(Field):
+class ChoiceField(Field):
     def __init__(self, parameter: Parameter, choices: Iterable[tuple[str, Any]]) -> None:
-        self._box = QComboBox()
-        self._box.setSizeAdjustPolicy(
-            QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
-        )
+        self._box = choice_box(parameter.option.label)
         super().__init__(parameter, self._box)
         self._values = []
         for text, value in choices:
             self._box.addItem(shown(text))
+            explanation = tooltip(parameter.option.choice(value).help)
+            self._box.setItemData(len(self._values), explanation, Qt.ItemDataRole.ToolTipRole)
             self._values.append(value)
-        if parameter.option.choices:
-            self._box.currentIndexChanged.connect(self._explain)
-            self._explain()
+        self._general_hint = self.hint.text()
+        self._box.currentIndexChanged.connect(self._explain)
+        self._box.currentIndexChanged.connect(self.changed)
+        self._explain()
 
     def _explain(self) -> None:
-        self.hint.setText(self.parameter.option.choice(self.value()).help)
+        if self.parameter.option.choices:
+            self.hint.setText(self.parameter.option.choice(self.value()).help or self._general_hint)
 
     def value(self) -> Any:
         return self._values[self._box.currentIndex()] if self._values else None
@@ -114,33 +138,51 @@ class _Choice(Field):
             self._box.setCurrentIndex(self._values.index(value))
 
 
-class _Line(Field):
-    def __init__(self, parameter: Parameter) -> None:
-        self._edit = QLineEdit()
-        super().__init__(parameter, self._edit)
+def choice_box(name: str) -> QComboBox:
+    box = QComboBox()
+    box.setAccessibleName(name)
+    box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+    return box
 
-    def row(self) -> QWidget:
-        if self.parameter.kind is not Path:
-            return self._edit
-        browse = QPushButton("Browse…", autoDefault=False)
-        browse.clicked.connect(self._browse)
+
+class SwitchesField(Field):
+    """Any of a few choices."""
+
+    def __init__(self, parameter: Parameter) -> None:
+        option = parameter.option
+        self._boxes = {c: QCheckBox(menu_text(option.choice(c).title)) for c in parameter.choices}
         row = QWidget()
-        layout = QHBoxLayout(row)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.addWidget(self._edit, 1)
-        layout.addWidget(browse)
-        return row
+        layout = QGridLayout(row)
+        layout.setContentsMargins(0, 3, 0, 0)
+        super().__init__(parameter, row)
+        longest = max(len(box.text()) for box in self._boxes.values())
+        columns = max(min(_ROW_CHARACTERS // (longest + 4), 4), 1)
+        for index, (value, box) in enumerate(self._boxes.items()):
+            box.setToolTip(tooltip(option.choice(value).help))
+            box.toggled.connect(self.changed)
+            layout.addWidget(box, *divmod(index, columns))
+        row.setFocusProxy(next(iter(self._boxes.values())))
+
+    def value(self) -> list[Any]:
+        return [value for value, box in self._boxes.items() if box.isChecked()]
+
+    def set_value(self, value: Any) -> None:
+        for each, box in self._boxes.items():
+            box.setChecked(each in value)
+
+
+class LineField(Field):
+    def __init__(self, parameter: Parameter) -> None:
+        self._edit = QLineEdit(placeholderText=parameter.option.placeholder)
+        super().__init__(parameter, self._edit)
+        self._edit.textChanged.connect(self.changed)
+        if parameter.container is None and parameter.kind in (int, float):
+            self._edit.setMaximumWidth(_NUMBER_WIDTH)
 
     def suggest(self, names: Iterable[str]) -> None:
         self._edit.setCompleter(make_completer(self._edit, names))
 
-    def _browse(self) -> None:
-        if path := prompts.ask_open_path(self._edit, self.title, self.parameter.option.files):
-            self.set_value(path)
-
     def value(self) -> str | None:
-        if self.parameter.kind is Path:  # as a shell takes it, or as Windows copies it
-            return os.path.expanduser(self._edit.text().strip('"')) or None  # noqa: PTH111
         may_be_empty = self.parameter.kind is str and isinstance(self.parameter.default, str)
         return self._edit.text() or ("" if may_be_empty else None)
 
@@ -149,12 +191,108 @@ class _Line(Field):
         self._edit.setText(", ".join(map(str, value)) if is_list else str(value))
 
 
+class PathField(LineField):
+    def __init__(self, parameter: Parameter) -> None:
+        super().__init__(parameter)
+        self._edit.setAcceptDrops(False)  # the dialog takes a dropped file as a path, not a URL
+        self._edit.setPlaceholderText(parameter.option.placeholder or "Drop a file here, or browse")
+
+    def row(self) -> QWidget:
+        browse = QPushButton("Browse…", autoDefault=False)
+        browse.clicked.connect(self._browse)
+        return beside(self._edit, browse)
+
+    def _browse(self) -> None:
+        if path := prompts.ask_open_path(self._edit, self.title, self.parameter.option.files):
+            self.set_value(path)
+
+    def value(self) -> str | None:
+        """As a shell takes it, or as Windows copies it."""
+        return os.path.expanduser(self._edit.text().strip('"')) or None  # noqa: PTH111
+
+
+class ListEditor(QLineEdit):
+    """A line of names with commas between them. It completes the last one."""
+
+    def __init__(self, *, several: bool = True) -> None:
+        super().__init__(maxLength=2**30)
+        self._several = several
+        self._names: Callable[[], Iterable[str]] = tuple
+        self._completer: QCompleter | None = None
+        self.textEdited.connect(self._offer)
+
+    def suggest(self, names: Callable[[], Iterable[str]]) -> None:
+        """They are asked for at the first keystroke, since they may be many."""
+        self._names = names
+
+    def _split(self) -> tuple[str, str]:
+        head, comma, last = self.text().rpartition(",") if self._several else ("", "", self.text())
+        return head + ", " * bool(comma), last.strip()
+
+    def _offer(self) -> None:
+        if self._completer is None:
+            self._completer = make_completer(self, self._names())
+            self._completer.setWidget(self)
+            self._completer.activated.connect(self._complete)
+        last = self._split()[1]
+        self._completer.setCompletionPrefix(last)
+        if last and self._completer.currentCompletion() != last:
+            self._completer.complete()
+        elif popup := self._completer.popup():
+            popup.hide()
+
+    def _complete(self, name: str) -> None:
+        self.setText(self._split()[0] + name)
+
+
+class NamesField(Field):
+    """Some of the model's operators or inputs: typed, or ticked in a menu."""
+
+    def __init__(self, parameter: Parameter, titles: Mapping[str, str]) -> None:
+        self._edit = ListEditor()
+        super().__init__(parameter, self._edit)
+        self._titles = titles  # by name
+        self._edit.suggest(titles.keys)
+        self._edit.setPlaceholderText(parameter.option.placeholder)
+        self._edit.textChanged.connect(self.changed)
+
+    def row(self) -> QWidget:
+        choose = QPushButton("Choose…", autoDefault=False)
+        choose.clicked.connect(lambda: self._offer(choose))
+        return beside(self._edit, choose)
+
+    def _offer(self, button: QPushButton) -> None:
+        menu, chosen = QMenu(button), self._names()
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        menu.setStyleSheet("QMenu { menu-scrollable: 1; }")
+        for name, title in self._titles.items():
+            toggled = [each for each in chosen if each != name] + [name] * (name not in chosen)
+            action = menu.addAction(menu_text(title), partial(self.set_value, toggled))
+            action.setCheckable(True)
+            action.setChecked(name in chosen)
+        menu.popup(button.mapToGlobal(button.rect().bottomLeft()))
+
+    def _names(self) -> list[str]:
+        text = self._edit.text().strip()
+        return [text] if text in self._titles else comma_items(text) if text else []
+
+    def value(self) -> list[str] | None:
+        return self._names() or ([] if _has_items_by_default(self.parameter) else None)
+
+    def set_value(self, value: Any) -> None:
+        self._edit.setText(", ".join(value))
+
+
+def _has_items_by_default(parameter: Parameter) -> bool:
+    return bool(parameter.default) and not parameter.required
+
+
 class _LinesEditor(QPlainTextEdit):
     """It completes the line that is being typed."""
 
     def __init__(self) -> None:
         super().__init__(tabChangesFocus=True)
-        self.setFixedHeight(self.fontMetrics().lineSpacing() * 4 + 12)
+        self.setFixedHeight(self.fontMetrics().lineSpacing() * 3 + 12)
         self.completer: QCompleter | None = None
 
     def suggest(self, names: Iterable[str]) -> None:
@@ -184,15 +322,17 @@ class _LinesEditor(QPlainTextEdit):
                 popup.hide()
 
 
-class _Lines(Field):
+class LinesField(Field):
     """Several values, one to a line, or one text of several lines."""
 
     def __init__(self, parameter: Parameter) -> None:
         self._edit = _LinesEditor()
         super().__init__(parameter, self._edit)
-        if parameter.container is not None:
-            pairs = parameter.container is dict
-            self._edit.setPlaceholderText("NAME=VALUE, one to a line" if pairs else "One to a line")
+        usage = {list: "One on each line", dict: "NAME=VALUE, one on each line"}
+        self._edit.setPlaceholderText(
+            parameter.option.placeholder or usage.get(parameter.container or str, "")
+        )
+        self._edit.textChanged.connect(self.changed)
 
     def suggest(self, names: Iterable[str]) -> None:
         self._edit.suggest(names)
@@ -202,7 +342,7 @@ class _Lines(Field):
         if self.parameter.container is None:
             return text or None
         lines = [line for line in text.split("\n") if line.strip()]
-        return lines or ([] if self.parameter.default and not self.parameter.required else None)
+        return lines or ([] if _has_items_by_default(self.parameter) else None)
 
     def set_value(self, value: Any) -> None:
         if isinstance(value, Mapping):
@@ -210,103 +350,18 @@ class _Lines(Field):
         self._edit.setPlainText(value if isinstance(value, str) else "\n".join(map(str, value)))
 
 
-class _Implied(Field):
+class ImpliedField(Field):
     """What the canvas already says, such as the graph that is shown."""
 
     def __init__(self, parameter: Parameter, value: Any) -> None:
         super().__init__(parameter, QWidget())
         self._value = value
 
-    def add_to(self, form: QFormLayout) -> None:
-        pass
+    def row(self) -> None:
+        return None
 
     def value(self) -> Any:
         return self._value
 
     def set_value(self, value: Any) -> None:
         self._value = value
-
-
-def make_field(parameter: Parameter, document: Document) -> Field:
-    field = _from_canvas(parameter, document)
-    if field is not None:
-        return field
-    role = parameter.option.role
-    if parameter.container is list and parameter.kind in (int, float):
-        field = _Line(parameter)
-    elif parameter.container is not None or role is Role.TEXT:
-        field = _Lines(parameter)
-    elif parameter.kind is bool:
-        field = _Switch(parameter)
-    elif choices := _choices(parameter):
-        blank = [("", None)] if parameter.default in (None, "") else []
-        field = _Choice(
-            parameter, [*blank, *((parameter.option.choice(c).title, c) for c in choices)]
-        )
-    elif role in _AT_THE_EDGE and (ends := _ends(role, document)):
-        field = _Choice(parameter, ends)
-        if role is Role.INPUT and not parameter.required:
-            field.hint.clear()  # it tells what a missing argument means, and none is missing here
-    else:
-        field = _Line(parameter)
-    if role is Role.VALUE:
-        field.suggest(visible_values(document.scope))
-    elif role in _AT_THE_EDGE:
-        field.suggest(name for _, name in _ends(role, document))
-    if not parameter.required and parameter.default is not None:
-        field.set_value(parameter.default)
-    if (value := document.selection.value) is not None and _suits(role, value, document):
-        field.set_value(value if parameter.container is None else [value])
-    elif role in (Role.NODE, Role.SELECTION) and (refs := document.selected_refs()):
-        field.set_value(refs[0] if parameter.container is None else refs)
-    return field
-
-
-def _from_canvas(parameter: Parameter, document: Document) -> Field | None:
-    role, nodes = parameter.option.role, document.selection.nodes
-    if role is Role.SCOPE:
-        return _Implied(parameter, document.scope_ref())
-    if role is not Role.SELECTION:
-        return None
-    if parameter.required:
-        return _Implied(parameter, document.selected_refs()) if nodes else None
-    if not nodes:
-        return _Implied(parameter, None)
-    # The whole model comes first: a node is often selected only because it was being looked at.
-    selected = (f"The selection ({counted(len(nodes), 'node')})", document.selected_refs())
-    field = _Choice(parameter, [("The whole model", None), selected])
-    field.title = "Apply to"
-    field.widget.setAccessibleName(field.title)
-    field.hint.clear()
-    if len(nodes) > 1:
-        field.set_value(selected[1])
-    return field
-
-
-def _choices(parameter: Parameter) -> list[Any]:
-    if parameter.option.role is Role.DTYPE and not parameter.choices:
-        return [dtype_name(each) for each in ALL_DTYPES]
-    return list(parameter.choices or ())
-
-
-def _ends(role: Role, document: Document) -> list[tuple[str, str]]:
-    """The model's inputs or outputs, each with its type. Empty if they are too many for a list."""
-    main = document.scopes.main
-    inputs = () if role is Role.OUTPUT else main.graph.inputs
-    infos = (*inputs, *(() if role is Role.INPUT else main.graph.outputs))
-    if len(infos) > _MOST_CHOICES:
-        return []
-    ordered = sorted(infos, key=lambda info: bool(main.initializer(info.name)))
-    return [(with_type(info), info.name) for info in ordered]
-
-
-def with_type(info: ValueInfo) -> str:
-    return shown(f"{info.name}: {info.type or '?'}")
-
-
-def _suits(role: Role | None, value: str, document: Document) -> bool:
-    main = document.scopes.main
-    if role in _AT_THE_EDGE:
-        is_input = role is not Role.OUTPUT and main.input(value)
-        return bool(is_input or (role is not Role.INPUT and main.output(value)))
-    return role is Role.VALUE

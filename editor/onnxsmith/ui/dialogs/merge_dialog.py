@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from PySide6.QtGui import QColor
-from PySide6.QtWidgets import QCheckBox, QComboBox, QHBoxLayout, QPushButton, QTreeWidgetItem
+from PySide6.QtWidgets import QCheckBox, QComboBox, QPushButton, QTreeWidgetItem
 
-from onnxsmith.errors import Error
 from onnxsmith.formats import Opened, open_model
 from onnxsmith.model import Model, Type, ValueInfo
 from onnxsmith.model.scope import required_inputs
@@ -16,10 +15,11 @@ from onnxsmith.transforms import Transform
 from onnxsmith.transforms.cutting.boundary_types import type_mismatch
 from onnxsmith.transforms.cutting.connections import suggested_sources
 from onnxsmith.ui.dialogs import prompts
-from onnxsmith.ui.dialogs.fields import with_type
+from onnxsmith.ui.dialogs.fields import Unfilled, beside, choice_box
+from onnxsmith.ui.dialogs.options_form import with_type
 from onnxsmith.ui.dialogs.transform_dialog import TransformDialog
 from onnxsmith.ui.theme import theme
-from onnxsmith.ui.widgets import label, tooltip
+from onnxsmith.ui.widgets import tooltip
 from onnxsmith.ui.window import Window
 
 _SOURCE, _FIT = 1, 2
@@ -34,20 +34,12 @@ class MergeDialog(TransformDialog):
         self._inputs: list[ValueInfo] = []
         self._offered: list[ValueInfo] = []
         self.sources: dict[str, QComboBox] = {}  # by input
-        self.other = _choice_box("Other model")
+        self.other = choice_box("Other model")
         self.other.setPlaceholderText("Choose a file")
         browse = QPushButton("Browse…", autoDefault=False)
         browse.clicked.connect(self._browse)
-        row = QHBoxLayout()
-        row.setSpacing(6)
-        row.addWidget(self.other, 1)
-        row.addWidget(browse)
         self.table = self.add_table("Connections", ["Input", "Fed by", "Fit"], [300, 380, 110])
-        self._opsets = label(tone="muted")
-        self.form.insertRow(0, "Other model", row)
-        self.form.addRow(self._opsets)
-        self.setTabOrder(self.other, browse)
-        self.setTabOrder(browse, self._switch("before"))
+        self.form.add_row("Other model", beside(self.other, browse), first=True)
         self.other.currentIndexChanged.connect(self._list_inputs)
         self._switch("before").toggled.connect(self._list_inputs)
         self._switch("cast").toggled.connect(self._judge)
@@ -97,13 +89,11 @@ class MergeDialog(TransformDialog):
         for info in self._inputs:
             item = QTreeWidgetItem(self.table, [with_type(info)])
             item.setToolTip(0, tooltip(with_type(info)))
-            box = self.sources[info.name] = _choice_box(f"What feeds {shown(info.name)}")
+            box = self.sources[info.name] = choice_box(f"What feeds {shown(info.name)}")
             box.addItems(["Nothing: it stays an input", *titles])
             box.setCurrentIndex(names.index(suggested[info.name]))
             box.currentIndexChanged.connect(self._judge)
             self.table.setItemWidget(item, _SOURCE, box)
-        low, high = sorted((ours.opset() or 0, theirs.opset() or 0))
-        self._opsets.setText(f"Opset {low} will be raised to {high}." if 0 < low < high else "")
         self._judge()
 
     def _source(self, name: str) -> ValueInfo | None:
@@ -111,7 +101,7 @@ class MergeDialog(TransformDialog):
         return self._offered[index - 1] if index else None
 
     def _judge(self) -> None:
-        self.problem.hide()
+        self.options_changed()
         faults = 0
         for row, info in enumerate(self._inputs):
             source = self._source(info.name)
@@ -127,14 +117,7 @@ class MergeDialog(TransformDialog):
 
     def arguments(self) -> dict[str, Any]:
         if not self._others:
-            raise Error("Choose the other model.")
+            raise Unfilled("Choose the other model.")
         model, path = self._others[self.other.currentIndex()]
         connect = {name: (self._source(name) or ValueInfo()).name for name in self.sources}
         return super().arguments() | {"other": path or model, "connect": connect}
-
-
-def _choice_box(name: str) -> QComboBox:
-    box = QComboBox()
-    box.setAccessibleName(name)
-    box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-    return box

@@ -4,7 +4,7 @@ from functools import partial
 
 from PySide6.QtCore import QTimer
 from PySide6.QtGui import QColor
-from PySide6.QtWidgets import QCheckBox, QComboBox, QLineEdit, QTreeWidgetItem, QWidget
+from PySide6.QtWidgets import QTreeWidgetItem
 
 from onnxsmith.errors import Error
 from onnxsmith.model.text import counted, shown
@@ -15,14 +15,15 @@ from onnxsmith.ui.document import Document
 from onnxsmith.ui.jobs import Job
 from onnxsmith.ui.theme import theme
 from onnxsmith.ui.widgets import label, restyle, tooltip
+from onnxsmith.ui.window import Window
 
 _MOST_ROWS = 500
 _TYPING_PAUSE = 120  # milliseconds
 
 
 class RenamingDialog(TransformDialog):
-    def __init__(self, parent: QWidget, document: Document, transform: Transform[...]) -> None:
-        super().__init__(parent, document, transform)
+    def __init__(self, window: Window, document: Document, transform: Transform[...]) -> None:
+        super().__init__(window, document, transform)
         headers = ["Kind", "Name", "New name", "Problem"]
         self.preview = self.add_table("Preview", headers, [60, 290, 290, 180])
         self.status = label(wrap=True)
@@ -30,19 +31,12 @@ class RenamingDialog(TransformDialog):
         self._job: Job | None = None
         self._pause = QTimer(self, singleShot=True, interval=_TYPING_PAUSE)
         self._pause.timeout.connect(self._plan)
-        for field in self.fields.values():
-            if isinstance(widget := field.widget, QLineEdit):
-                widget.textChanged.connect(self._changed)
-            elif isinstance(widget, QComboBox):
-                widget.currentIndexChanged.connect(self._changed)
-            elif isinstance(widget, QCheckBox):
-                widget.toggled.connect(self._changed)
+        self.form.changed.connect(self._changed)
         self.finished.connect(self._stop)
         self._plan()
 
     def _changed(self) -> None:
         self._stop()
-        self.problem.hide()
         self.apply_button.setEnabled(True)  # Enter need not wait for the preview
         self._pause.start()
 

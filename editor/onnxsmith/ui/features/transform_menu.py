@@ -1,12 +1,19 @@
 """A menu item for each registered transform, and its report once it has run."""
 
-from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtGui import QAction
 
 from onnxsmith.transforms import Outcome, Role, Transform, all_transforms
-from onnxsmith.ui.actions import Action, Condition, always, has_document, has_nodes, has_one_node
+from onnxsmith.ui.actions import (
+    Action,
+    Condition,
+    always,
+    has_document,
+    has_nodes,
+    has_one_node,
+    when,
+)
 from onnxsmith.ui.document import Document
 from onnxsmith.ui.menus import order_in
 from onnxsmith.ui.window import Window
@@ -16,6 +23,18 @@ _NEEDS = {Role.NODE: has_one_node, Role.SELECTION: has_nodes}
 
 def install(window: Window) -> None:
     window.commands.add_later(partial(_add_actions, window))
+    window.commands.add(
+        Action(
+            "edit.show_changes",
+            "Show Changes",
+            _show_last_changes,
+            "Edit",
+            20,
+            ("Ctrl+Shift+C",),
+            when(lambda document: document.applied_steps),
+            help="Mark the last step on the canvas.",
+        )
+    )
     if window.menuBar().isNativeMenuBar():
         menu = window.commands.submenu("Transform")
         menu.addAction(QAction("…", menu))  # or the system would hide the still empty menu
@@ -36,7 +55,7 @@ def _add_actions(window: Window) -> None:
                     partial(_start, transform=transform),
                     menu=transform.menu,
                     order=order_in(transform.menu, transform.title),
-                    enabled=always if imports else needs or has_document,
+                    enabled=always if imports else has_document,
                     context=needs,
                     help=transform.help.partition("\n")[0],
                 )
@@ -63,32 +82,37 @@ def _start(window: Window, transform: Transform[...]) -> None:
     dialog = TransformDialog(window, document or window.filing.new(), transform)
     if document is None:  # an import, whose tab goes again if nothing comes
         made = dialog.document
-        dialog.rejected.connect(lambda: made.history or window.filing.close(made))
+        dialog.rejected.connect(partial(_close_if_unused, window, made))
     if dialog.form.rowCount() or transform.title.endswith("…"):
         dialog.open()
     else:
         dialog.apply()
 
 
+def _close_if_unused(window: Window, document: Document) -> None:
+    if document in window.documents and not document.history:
+        window.filing.close(document)
+
+
 def _show_report(
     window: Window, document: Document, transform: Transform[...], outcome: Outcome
 ) -> None:
-    from onnxsmith.ui.dialogs.report_dialog import ReportDialog
-    from onnxsmith.ui.dialogs.transform_dialog import verify_outputs
-
-    report = outcome.report
-    if transform.menu is None and not report.notes:
-        window.announce(report.summary)
+    if transform.menu is None and not outcome.report.notes:
+        window.announce(outcome.report.summary)
         if window.banner.level == "error":
             window.banner.dismiss()
         return
-    buttons: dict[str, Callable[[], object]] = {}
-    if report.changed or report.kept:
-        buttons["Details"] = lambda: ReportDialog(window, report).show()
-    if transform.preserves_outputs and document.history and document.history[-1].report is report:
-        buttons["Verify Outputs"] = partial(verify_outputs, window, document, transform, outcome)
-    text = "\n".join([report.summary, *report.notes])
-    if document is window.current:
-        window.report(text, "info", buttons)
-    else:
-        window.say(f"{document.title}: {text}", "info", buttons)
+    from onnxsmith.ui.changes.steps import entry_of, report_step
+    from onnxsmith.ui.dialogs.result_checks import result_check
+
+    check = result_check(transform) if entry_of(document, outcome) else None
+    buttons = (
+        {check.button: partial(check.run, window, document, transform, outcome)} if check else {}
+    )
+    report_step(window, document, outcome, buttons=buttons)
+
+
+def _show_last_changes(window: Window) -> None:
+    from onnxsmith.ui.changes.steps import show_changes
+
+    show_changes(window, window.document, window.document.applied_steps[-1])
