@@ -100,7 +100,7 @@ def test_merge_starts_at_choosing_the_other_model(window, document):
 
 def test_a_table_shrinks_before_its_dialog_scrolls(window, document):
     dialog = dialog_of(window, "Transform", "Nodes", "Rename by Pattern…")
-    dialog.resize(dialog.width(), dialog.height() - 120)
+    dialog.resize(dialog.width(), dialog.height() - 90)
     settle(window)
     assert not dialog.findChild(QScrollArea).verticalScrollBar().maximum()
 

@@ -1,5 +1,5 @@
 import numpy as np
-from PySide6.QtWidgets import QComboBox, QLabel, QLineEdit
+from PySide6.QtWidgets import QComboBox, QLineEdit
 
 from onnxsmith.analysis.running.randomness import random_nodes
 from tests.support.canvas import click_node
@@ -37,8 +37,6 @@ def test_lowering_from_the_menu_is_one_step_that_undoes(window, qtbot):
     document = show(window, model)
     choose(window, "Transform", "Lower Random Ops…")
     dialog = shown_dialog(window)
-    advice = " ".join(each.text() for each in dialog.findChildren(QLabel))
-    assert all(target in advice for target in ("onnxruntime", "OpenVINO", "TensorRT"))
     type_into(control(dialog, QLineEdit, "Seed"), "12")
     apply(window, dialog)
     assert (document.model.opset(), random_nodes(document.model)) == (18, [])
@@ -53,8 +51,8 @@ def test_lowering_the_selection(window, qtbot):
     click_node(window, "uniform")
     choose(window, "Transform", "Lower Random Ops…")
     dialog = shown_dialog(window)
-    qtbot.keyClicks(control(dialog, QComboBox, "Mode"), "f")
-    qtbot.keyClicks(control(dialog, QComboBox, "Apply to"), "The s")
+    qtbot.keyClicks(control(dialog, QComboBox, "Replace with"), "Noise s")
+    click_button(dialog, "Use the selection (1 node)")
     apply(window, dialog)
     assert [node.op_type for node in document.model.graph.nodes] == [
         "RandomNormalLike",

@@ -12,7 +12,7 @@ _MOST_PORTS = 2
 
 
 def summarize(changes: Changes, subject: str = "") -> str:
-    """`subject` is the transform's own account of what it touches, such as “2 random operators”."""
+    """`subject` stands in for the counts of nodes and weights: “replaces 2 random operators”."""
     if changes.replaces_model:
         return _new_model(changes.before, changes.after)
     parts = [subject] if subject else [*_nodes(changes), *_weights(changes.weights)]
@@ -39,13 +39,13 @@ def _weights(weights: list[Versions[Tensor]]) -> Iterator[str]:
     counts = {kind: sum(each.kind == kind for each in weights) for kind in KINDS}
     if phrases := [f"{_VERBS[kind]} {number:,}" for kind, number in counts.items() if number]:
         old, new = _size(w.before for w in weights), _size(w.after for w in weights)
-        size = f"{old} → {new}" if old != new else old
+        size = " → ".join(dict.fromkeys(map(byte_size, filter(None, (old, new))))) or "empty"
         noun = "initializer" + "s" * (len(weights) > 1)
         yield f"{' and '.join(phrases)} {noun} ({size})"
 
 
-def _size(tensors: Iterable[Tensor | None]) -> str:
-    return byte_size(sum(max(each.nbytes, 0) for each in tensors if each is not None))
+def _size(tensors: Iterable[Tensor | None]) -> int:
+    return sum(max(each.nbytes, 0) for each in tensors if each is not None)
 
 
 def _ports(noun: str, ports: list[Versions[ValueInfo]]) -> Iterator[str]:

@@ -93,7 +93,7 @@ class Changes:
             self.outputs = _ports(graph_id, *old.outputs.difference(new.outputs))
 
     def _marks(self, side: Side) -> Iterator[Mark]:
-        scopes = self.scopes[side]
+        scopes, other = self.scopes[side], self.scopes["after" if side == "before" else "before"]
         absent: dict[int, list[Node]] = {}
         marked = set()
         for each in self.nodes:
@@ -119,7 +119,7 @@ class Changes:
         kind: Kind = "added" if side == "before" else "removed"
         for graph_id, nodes in absent.items():
             if graph_id in scopes:
-                for at, group in _by_neighbour(scopes[graph_id], nodes).items():
+                for at, group in _by_neighbour(scopes[graph_id], other[graph_id], nodes).items():
                     text = f"{kind.capitalize()} here: {operator_counts(group)}"
                     yield Mark(kind, graph_id, at, text, len(group), nearby=True)
 
@@ -169,26 +169,27 @@ def _node_changes(old: Node, new: Node) -> list[str]:
     return found
 
 
-def _by_neighbour(scope: Scope, nodes: list[Node]) -> dict[int, list[Node]]:
-    """Each of these nodes, which `scope` lacks, under the nearest node that it has.
+def _by_neighbour(scope: Scope, home: Scope, nodes: list[Node]) -> dict[int, list[Node]]:
+    """Each of these nodes, which `home` has and `scope` lacks, under the nearest node of `scope`.
 
-    That is the node that now writes or reads its output, else the one before it.
+    That is one that writes or reads its output, else one that writes or reads its input.
     """
     producers = {name: node for node in nodes for name in node.outputs if name}
     place: dict[int, int] = {}
 
     def claim(node: Node, near: Iterable[Node]) -> None:
-        at = next(iter(near), None)
+        at = next((each for each in near if scope.node(each.id)), None)
         pending = [node]
         while at is not None and pending:
             if (each := pending.pop()).id not in place:
                 place[each.id] = at.id
                 pending += [producers[name] for name in each.inputs if name in producers]
 
-    for find in (scope.producers, scope.consumers):
+    lookups = scope.producers, scope.consumers, home.consumers, home.producers
+    for find in lookups:
         for node in nodes:
             claim(node, (near for name in node.outputs if name for near in find(name)))
-    for find in (scope.producers, scope.consumers):
+    for find in lookups:
         for node in reversed(nodes):
             claim(node, (near for name in node.inputs if name for near in find(name)))
     groups: dict[int, list[Node]] = {}

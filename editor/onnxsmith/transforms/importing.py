@@ -10,7 +10,7 @@ from onnxsmith.transforms import Option, Report, transform
 
 _PADDLE = Option(
     "Paddle model",
-    "Its JSON file, its parameter file or their folder.",
+    "Its inference.json, its inference.pdiparams, or their folder.",
     files="Paddle models (*.json *.pdiparams)",
 )
 _DRAGON = Option(
@@ -36,16 +36,24 @@ def import_paddle(
     file: Annotated[Path, _PADDLE],
     opset: Annotated[
         int | None,
-        Option("Opset", "11 or later. By default 17, or higher if the model needs it.", minimum=11),
+        Option(
+            "Opset",
+            "11 or later. By default 17, or higher if the model needs it.",
+            minimum=11,
+            placeholder="17 or as needed",
+        ),
     ] = None,
     placeholders: Annotated[
-        bool, Option("Allow placeholders", "Import unsupported operators as marked nodes.")
+        bool,
+        Option(
+            "Allow placeholders", "Import unsupported operators as marked nodes.", advanced=True
+        ),
     ] = False,
     without_weights: Annotated[
-        bool, Option("Without weights", "Import the structure alone.")
+        bool, Option("Without weights", "Import the structure alone.", advanced=True)
     ] = False,
 ) -> Report:
-    """Replace the model by one converted from Paddle's inference.json and inference.pdiparams."""
+    """Convert a Paddle inference model to ONNX, in place of the current model."""
     from onnxsmith.formats.paddle.importing import import_model
 
     return adopt(edit, import_model(file, OpenOptions(opset, placeholders, without_weights)))
@@ -56,9 +64,11 @@ def import_dragon(
     edit: Edit,
     *,
     file: Annotated[Path, _DRAGON],
-    opset: Annotated[int | None, Option("Opset", "13 or later. By default 17.", minimum=13)] = None,
+    opset: Annotated[
+        int | None, Option("Opset", "13 or later. By default 17.", minimum=13, placeholder="17")
+    ] = None,
 ) -> Report:
-    """Replace the model by one converted from a Dragon graph and its workspace.npz."""
+    """Convert a Dragon graph and its workspace.npz to ONNX, in place of the current model."""
     from onnxsmith.formats.dragon.importing import import_model
 
     return adopt(edit, import_model(file, OpenOptions(opset)))

@@ -13,7 +13,7 @@ class Report:
     kept: list[tuple[str, str]] = field(default_factory=list)  # what was left alone, and why
     notes: list[str] = field(default_factory=list)  # what the user should know about the result
     created: list[int] = field(default_factory=list)  # ids of new nodes, for the window to select
-    subject: str = ""  # for the dialog's forecast, such as "2 random operators"; by default, counts
+    subject: str = ""  # for the dialog, in place of node counts: "replaces 2 random operators"
 
     def kept_by_reason(self) -> dict[str, list[str]]:
         groups: dict[str, list[str]] = {}

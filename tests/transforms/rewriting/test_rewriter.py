@@ -2,8 +2,8 @@ import re
 
 import numpy as np
 import pytest
-
 from onnxsmith.layout.grouping.paths import _dotted
+
 from onnxsmith.model import Edit, Entry, Node
 from onnxsmith.transforms.rewriting import NotApplicable, Rewriter, rewrite
 from onnxsmith.transforms.rewriting.derived import sibling_name

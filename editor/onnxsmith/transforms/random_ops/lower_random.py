@@ -13,7 +13,7 @@ from onnxsmith.model.dtypes import FLOATS
 from onnxsmith.model.rewrite import each
 from onnxsmith.model.text import counted
 from onnxsmith.progress import advance
-from onnxsmith.transforms import Option, Report, Role, transform
+from onnxsmith.transforms import Choice, Option, Report, Role, When, transform
 from onnxsmith.transforms.opsets.convert_opset import OLDEST_OPSET, convert_opset
 from onnxsmith.transforms.random_ops import function as backing
 from onnxsmith.transforms.random_ops import philox, sources
@@ -28,25 +28,29 @@ from onnxsmith.transforms.rewriting.refusal import named, refusal
 # A prime, so that the rows of a tensor do not line up with the pool and repeat each other.
 POOL_SIZE = 65_537
 _MODES = (
-    (
-        "inputs",
-        "for editing, under onnxruntime. The shape and bounds become inputs of a node that "
-        "can draw integers too. OpenVINO does not load it.",
-    ),
-    (
+    Choice(
         "philox",
-        "for onnxruntime, to get the same results in every run. Not for OpenVINO or any target "
+        "A seeded generator, for repeatable runs",
+        "Gives the same results in every run of onnxruntime. Not for OpenVINO or any target "
         "without true 64-bit integers, which computes it wrongly.",
     ),
-    (
+    Choice(
         "noise-input",
-        "for converters and accelerators without random operators, such as TensorRT, Core ML or "
-        "ncnn. The caller supplies the noise.",
+        "Noise as new model inputs",
+        "For targets without random operators, such as TensorRT, Core ML or ncnn. The caller "
+        "supplies the noise.",
     ),
-    (
+    Choice(
         "freeze",
-        "for the same targets, if the model’s inputs must stay as they are. The noise is stored in "
-        "the model.",
+        "Noise stored in the model",
+        "For targets without random operators, such as TensorRT, Core ML or ncnn, if the model’s "
+        "inputs must stay as they are.",
+    ),
+    Choice(
+        "inputs",
+        "An editable node with shape and bounds",
+        "For editing, under onnxruntime. The shape and bounds become inputs of a node that can "
+        "draw integers too. OpenVINO does not load it.",
     ),
 )
 
@@ -56,35 +60,48 @@ def lower_random(
     edit: Edit,
     *,
     mode: Annotated[
-        Literal["inputs", "philox", "noise-input", "freeze"], Option("Mode", choices=_MODES)
+        Literal["philox", "noise-input", "freeze", "inputs"], Option("Replace with", choices=_MODES)
     ] = "philox",
+    seed_input: Annotated[
+        bool,
+        Option(
+            "Take the seed as an input",
+            "Adds the int64 input “seed”, so that each run can choose.",
+            when=When("mode", "philox"),
+        ),
+    ] = False,
+    use_mean: Annotated[
+        bool,
+        Option("Use the mean", "Store the mean in place of noise.", when=When("mode", "freeze")),
+    ] = False,
     seed: Annotated[
         int,
         Option(
             "Seed",
-            "For the nodes that have none of their own.",
+            "For the nodes that have no seed of their own.",
             minimum=-(2**63),
             maximum=2**64 - 1,
+            when=(
+                When("mode", "philox", "freeze", "inputs"),
+                When("seed_input", False),
+                When("use_mean", False),
+            ),
         ),
     ] = 0,
-    seed_input: Annotated[
-        bool, Option("Seed as an input", "For philox: add the int64 graph input “seed”.")
-    ] = False,
-    use_mean: Annotated[
-        bool, Option("Use the mean", "For freeze: put the mean in the place of the noise.")
-    ] = False,
     pool_size: Annotated[
         int,
         Option(
             "Pool size",
-            "For freeze: how many values to store where a shape is dynamic.",
+            "How many values to store where a shape is dynamic.",
             minimum=1,
             maximum=1 << 28,
+            when=(When("mode", "freeze"), When("use_mean", False)),
+            advanced=True,
         ),
     ] = POOL_SIZE,
     nodes: Annotated[
         Sequence[str],
-        Option("Nodes", "Only these, and what is inside them. By default all.", Role.SELECTION),
+        Option("Apply to", "Only these nodes and their subgraphs. By default all.", Role.SELECTION),
     ] = (),
 ) -> Report:
     """Replace random operators by a form that repeats, or that a converter accepts.
@@ -118,7 +135,8 @@ def lower_random(
             start, conversion = _converted(edit.model, error.needed, mode)
     if report.changed:
         edit.set_model(attempt.finish())
-        report.summary = f"Lowered {counted(len(report.changed), 'random operator')} ({mode})"
+        count = counted(len(report.changed), "random operator")
+        report.summary, report.subject = f"Lowered {count} ({mode})", f"replaces {count}"
         report.notes[:0] = conversion
     elif done:
         report.summary = "The random operators have their inputs already"

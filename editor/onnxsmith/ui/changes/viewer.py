@@ -199,7 +199,9 @@ class ChangeViewer(QFrame):
 
     def _show_position(self) -> None:
         total = f"{len(self._places):,}"
-        self.position.setText(f"{self._index + 1:,} of {total}" if self._index >= 0 else total)
+        self.position.setText(
+            f"{self._index + 1:,} of {total}" if self._index >= 0 else f"– of {total}"
+        )
         self.position.setAlignment(Qt.AlignmentFlag.AlignCenter)
         # As wide as it can get, so that the arrows stay under the pointer.
         widest = self.position.fontMetrics().horizontalAdvance(f"{total} of {total}")

@@ -148,11 +148,14 @@ class OptionsForm(QFormLayout):
                 if name in names:
                     field.checked_value()
             except Error:
-                self.advanced.setChecked(
-                    self.advanced.isChecked() or field.parameter.option.advanced
-                )
-                field.widget.setFocus()
+                self.reveal(name)
                 return
+
+    def reveal(self, name: str) -> None:
+        """Give a field the focus, even if it is under Advanced."""
+        if self.fields[name].parameter.option.advanced:
+            self.advanced.setChecked(True)
+        self.fields[name].widget.setFocus()
 
 
 def _title(text: str, beside: QWidget) -> QLabel:

@@ -260,6 +260,7 @@ class TransformDialog(QDialog):
 
     def _consent(self, error: NeedsConsent) -> None:
         self.fields[error.option].set_value(True)
+        self.form.reveal(error.option)
 
     # Applying
 
