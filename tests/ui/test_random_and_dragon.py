@@ -51,7 +51,7 @@ def test_lowering_the_selection(window, qtbot):
     click_node(window, "uniform")
     choose(window, "Transform", "Lower Random Ops…")
     dialog = shown_dialog(window)
-    qtbot.keyClicks(control(dialog, QComboBox, "Replace with"), "Noise s")
+    qtbot.keyClicks(control(dialog, QComboBox, "Replace with"), "NN")
     click_button(dialog, "Use the selection (1 node)")
     apply(window, dialog)
     assert [node.op_type for node in document.model.graph.nodes] == [

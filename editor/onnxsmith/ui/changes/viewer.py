@@ -107,7 +107,8 @@ class ChangeViewer(QFrame):
         row.addSpacing(10)
         group = QButtonGroup(self)
         for side in self._changes.scopes:
-            button = self._sides[side] = QPushButton(side.capitalize(), checkable=True)
+            button = self._sides[side] = QPushButton(side.capitalize())
+            button.setCheckable(True)
             button.setProperty("segment", side)
             button.clicked.connect(lambda _=False, side=side: self.show_side(side))
             group.addButton(button)

@@ -115,7 +115,7 @@ class ChoiceField(Field):
     def __init__(self, parameter: Parameter, choices: Iterable[tuple[str, Any]]) -> None:
         self._box = choice_box(parameter.option.label)
         super().__init__(parameter, self._box)
-        self._values = []
+        self._values: list[Any] = []
         for text, value in choices:
             self._box.addItem(shown(text))
             explanation = tooltip(parameter.option.choice(value).help)
@@ -328,9 +328,12 @@ class LinesField(Field):
     def __init__(self, parameter: Parameter) -> None:
         self._edit = _LinesEditor()
         super().__init__(parameter, self._edit)
-        usage = {list: "One on each line", dict: "NAME=VALUE, one on each line"}
+        usage: dict[type | None, str] = {
+            list: "One on each line",
+            dict: "NAME=VALUE, one on each line",
+        }
         self._edit.setPlaceholderText(
-            parameter.option.placeholder or usage.get(parameter.container or str, "")
+            parameter.option.placeholder or usage.get(parameter.container, "")
         )
         self._edit.textChanged.connect(self.changed)
 

@@ -107,7 +107,7 @@ class NodeField(Field):
 
     def _ids(self) -> set[int]:
         """Without the entries that name nothing."""
-        scopes, ids = self._document.scopes, set()
+        scopes, ids = self._document.scopes, set[int]()
         for text in self._refs():
             with suppress(Error):
                 ids.update(

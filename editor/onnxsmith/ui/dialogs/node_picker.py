@@ -58,7 +58,8 @@ class NodePicker(QDialog):
         self._pause = QTimer(self, singleShot=True, interval=150 * (len(self._nodes) > 5000))
         self._pause.timeout.connect(self._list)
         self.filter.textChanged.connect(lambda: self._pause.start())
-        self.tree = named(QTreeWidget(columnCount=2, headerHidden=True), "Nodes")
+        self.tree = named(QTreeWidget(columnCount=2), "Nodes")
+        self.tree.setHeaderHidden(True)
         self.tree.setUniformRowHeights(True)
         self.tree.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.tree.itemExpanded.connect(self._expand)
@@ -117,8 +118,9 @@ class NodePicker(QDialog):
         else:
             self._listed = list(self._nodes)
             self._add_rows(root, self._children.get((), []))
-            while root.childCount() == 1 and (root := root.child(0)):
-                root.setExpanded(True)
+            while root.childCount() == 1 and (only := root.child(0)):
+                only.setExpanded(True)
+                root = only
         self._show_states()
 
     def _matching(self, query: str) -> list[int]:

@@ -53,7 +53,8 @@ class OptionsForm(QFormLayout):
         }
         self.fixed: dict[str, Any] = {}  # arguments that have no field
         self._rows: dict[str, QWidget] = {}
-        self.advanced = QToolButton(checkable=True, text="Advanced")
+        self.advanced = QToolButton()
+        self.advanced.setCheckable(True)
         self.advanced.setObjectName("disclosure")
         self.advanced.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         for name, value in given.items():
@@ -206,7 +207,9 @@ def _single(parameter: Parameter, names: Mapping[str, str]) -> Field:
         return fields.SwitchField(parameter)
     if parameter.kind is Path:
         return fields.PathField(parameter)
-    if choices := choices or (option.role is Role.DTYPE and tuple(map(dtype_name, ALL_DTYPES))):
+    if option.role is Role.DTYPE and not choices:
+        choices = tuple(map(dtype_name, ALL_DTYPES))
+    if choices:
         blank = [(option.placeholder, None)] if parameter.default in (None, "") else []
         titled = [(option.choice(each).title, each) for each in choices]
         return fields.ChoiceField(parameter, [*blank, *titled])

@@ -30,7 +30,10 @@ class ReportDialog(QDialog):
         self.setWindowTitle("Report")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._link = link
-        self.tree = QTreeWidget(headerHidden=True, uniformRowHeights=True, mouseTracking=True)
+        self.tree = QTreeWidget()
+        self.tree.setHeaderHidden(True)
+        self.tree.setUniformRowHeights(True)
+        self.tree.setMouseTracking(True)
         self.tree.setAccessibleName("Report")
         self.tree.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.tree.itemExpanded.connect(self._fill)
