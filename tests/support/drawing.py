@@ -1,5 +1,6 @@
 """Small models for the tests of the layout and the canvas, and a check of a whole drawing."""
 
+from dataclasses import replace
 from itertools import combinations, pairwise
 
 import numpy as np
@@ -79,3 +80,66 @@ def assert_clean(scene):
                 pieces.append(shifted(piece, *origin))
     assert not any(overlap(a, b) for a, b in combinations(rects, 2))
     assert not any(overlap(piece, rect) for piece in pieces for rect in rects)
+
+
+def qdq_net(layers):
+    """Each layer is MatMul, Relu and Add, with a quantized weight and two QDQ pairs."""
+    nodes, x = [], "x"
+    weights = [Tensor.of(np.float32(0.5), "s"), Tensor.of(np.uint8(128), "z")]
+
+    def add(layer, op, inputs, out):
+        nodes.append(Node.of(op, inputs, [out], name=f"/layers.{layer}/{op}_{len(nodes)}"))
+        return out
+
+    def pair(layer, name):
+        quantized = add(layer, "QuantizeLinear", [name, "s", "z"], f"{name}_q")
+        return add(layer, "DequantizeLinear", [quantized, "s", "z"], f"{name}_dq")
+
+    for n in range(layers):
+        weights.append(Tensor.of(np.ones((4, 4), np.int8), f"w{n}"))
+        x = pair(max(n - 1, 0), x)
+        w = add(n, "DequantizeLinear", [f"w{n}", "s"], f"w{n}_dq")
+        active = add(n, "Relu", [pair(n, add(n, "MatMul", [x, w], f"m{n}"))], f"r{n}")
+        x = add(n, "Add", [active, x], "y" if n == layers - 1 else f"a{n}")
+    return model_of(nodes, weights=weights)
+
+
+def cached_decoder(layers, named=True):
+    """It runs. Each layer extends a cache, and the first works out a length that all use."""
+    rng = np.random.default_rng(0)
+    nodes, weights, x = [], [], "x"
+
+    def add(scope, op, *inputs, out="", **attributes):
+        name = f"/model/{scope}/{op}"
+        out = out or (f"{name}_output_0" if named else f"v{len(nodes)}")
+        nodes.append(Node.of(op, inputs, [out], name=name if named else "", **attributes))
+        return out
+
+    def project(scope, source):
+        name = f"model.{scope.replace('/', '.')}.weight"
+        weights.append(Tensor.of(rng.standard_normal((4, 4), np.float32) / 2, name))
+        return add(scope, "MatMul", source, name)
+
+    x = project("embed", x)
+    length = add("layers.0/length", "Shape", "past.0.key", end=1)
+    length = add("layers.0/length", "Cast", length, to=1)
+    for n in range(layers):
+        scope = f"layers.{n}/attention"
+        key = project(f"{scope}/key", x)
+        keys = add(scope, "Concat", f"past.{n}.key", key, axis=0, out=f"present.{n}.key")
+        scores = add(scope, "Div", add(scope, "Gemm", x, keys, transB=1), length)
+        x = add(scope, "Add", x, add(scope, "MatMul", add(scope, "Softmax", scores), keys))
+        scope = f"layers.{n}/mlp"
+        x = add(scope, "Add", x, add(scope, "Tanh", project(f"{scope}/up", x)))
+    add("norm", "Softsign", x, out="y")
+
+    def cache(name, length):
+        return [
+            ValueInfo(f"{name}.{n}.key", Type.of(DType.FLOAT, (length, 4))) for n in range(layers)
+        ]
+
+    model = model_of(nodes, weights=weights)
+    inputs, outputs = [info("x"), *cache("past", "past")], [info("y"), *cache("present", "total")]
+    return replace(
+        model, graph=replace(model.graph, inputs=Chunked(inputs), outputs=Chunked(outputs))
+    )

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
 from onnxsmith.model import Node
@@ -12,6 +12,7 @@ ModulePath = tuple[str, ...]
 """From the outermost module inward, as in ("encoder", "layer.0", "attention")."""
 
 _DEEPEST = 12
+_NAMED_SHARE = 0.25
 _QUOTED = re.compile(r"'([^']*)'")
 _SEPARATORS = re.compile(r"[./]+")
 _NUMBERED = re.compile(r"(?:(.*)[._])?(\d{1,9})")
@@ -37,12 +38,19 @@ def module_paths(nodes: Iterable[Node]) -> dict[int, ModulePath]:
             paths[node.id] = path
         else:
             unplaced.update(dict.fromkeys(filter(None, node.outputs), node.id))
-    for node in reversed(nodes) if paths and unplaced else ():
+    adopts = unplaced and is_mostly_named(nodes, paths)
+    for node in reversed(nodes) if adopts else ():
         for name in node.reads():
             if (producer := unplaced.get(name)) is not None:
                 path = paths.get(node.id, ())
                 paths[producer] = _common_prefix(paths.get(producer, path), path)
     return paths
+
+
+def is_mostly_named(nodes: Iterable[Node], paths: Mapping[int, ModulePath]) -> bool:
+    """If not, the few paths are likely from edits, and say nothing about the other nodes."""
+    named = [bool(paths.get(node.id)) for node in nodes if node.op_type != "Constant"]
+    return sum(named) > _NAMED_SHARE * len(named)
 
 
 def nodes_in_module(nodes: Iterable[Node], module: str) -> list[Node]:
@@ -84,7 +92,10 @@ def own_path(node: Node) -> ModulePath | None:
     name = node.name
     if "/" in name:
         # TensorFlow joins the names of fused operators with semicolons.
-        return _from_slashes(name.partition(";")[0].rpartition("/")[0])
+        prefix = name.partition(";")[0].rpartition("/")[0]
+        # A node such as `image/Cast` is named after its value.
+        is_value = prefix and (prefix in node.inputs or prefix in node.outputs)
+        return None if is_value else _from_slashes(prefix)
     return (_from_dots(node) or None) if "." in name else None
 
 

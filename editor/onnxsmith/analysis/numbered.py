@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from onnxsmith.model import Type
 
-_SMALLEST_GROUP = 5
+_SMALLEST_GROUP = 6
 _PREFIX = re.compile(r"\D+(?=\d)")
 _NUMBER = re.compile(r"\d+")
 

@@ -2,8 +2,8 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from math import prod
 
+from onnxsmith.analysis.parameters import count_parameters
 from onnxsmith.model import Model, Scopes, ValueInfo, dtype_name
 from onnxsmith.model.graph import plain_domain
 from onnxsmith.model.rewrite import all_tensors
@@ -26,7 +26,7 @@ class Summary:
     nodes: int  # in the main graph
     total_nodes: int
     functions: list[str]
-    parameters: int  # the elements of all stored tensors
+    parameters: int  # as the training framework would count them
     weight_bytes: int
     data_files: list[str]
     inputs: list[Port]  # those that a caller must give
@@ -45,24 +45,6 @@ def _port(info: ValueInfo) -> Port:
         dtype_name(dtype) if dtype else None,
         None if shape is None else list(shape),
     )
-
-
-def count_parameters(model: Model) -> int:
-    """The elements of `all_tensors`. The window asks after each edit, so it is spelled out."""
-    graphs = [scope.graph for scope in Scopes(model)]
-    attributes = [each for graph in graphs for node in graph.nodes for each in node.attributes]
-    attributes += [each for function in model.functions for each in function.attribute_defaults]
-    tensors = [each for graph in graphs for each in graph.initializers]
-    sparse = [each for graph in graphs for each in graph.sparse_initializers]
-    for attribute in attributes:
-        if attribute.t is not None:
-            tensors.append(attribute.t)
-        if attribute.sparse_tensor is not None:
-            sparse.append(attribute.sparse_tensor)
-        tensors += attribute.tensors
-        sparse += attribute.sparse_tensors
-    tensors += [part for each in sparse for part in (each.values, each.indices) if part]
-    return sum(max(prod(tensor.dims), 0) for tensor in tensors)
 
 
 def summarize(model: Model) -> Summary:

@@ -6,12 +6,13 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from onnxsmith.analysis.modules import own_path
+from onnxsmith.analysis.parameters import attribute_parameters, constant_weight
 from onnxsmith.layout.diagram import Diagram, Stored
 from onnxsmith.layout.digest import contents, holds_inputs, totals
 from onnxsmith.layout.families import Family, family_of
 from onnxsmith.layout.items import Item, Module, Origin, Role
 from onnxsmith.layout.slots import input_name
-from onnxsmith.layout.wording import attribute_text, clipped, tensor_text
+from onnxsmith.layout.wording import attribute_text, clipped, dims_text, short_dtype, tensor_text
 from onnxsmith.model import Node, Tensor
 from onnxsmith.model.text import counted, short_count
 from onnxsmith.schemas.catalogue import input_names
@@ -24,11 +25,13 @@ ROW_GAP = 8.0
 CHEVRON = 16.0
 STACK_DEPTH = 8.0
 """The room below a stack's card for the edges of the cards behind it."""
+_FEWEST_PARAMETERS = 100
+"""Fewer are likely plain constants, and the number of nodes says more."""
 _MOST_ROWS = 12
 
 _TELLING = frozenset(
     "alpha axes axis dtype equation group hidden_size kernel_shape mode num_heads perm strides "  # noqa: SIM905
-    "to transA transB".split()
+    "to transA transB bits K N".split()
 )
 """Attributes that say enough about a node to be worth a row."""
 _ROLES = {
@@ -111,7 +114,7 @@ class Cards:
         key: tuple[object, ...] = (node.op_type,)
         for slot, name in enumerate(item.reads):
             if name in stored:
-                key += slot, self._stored_text(stored[name])
+                key += slot, self._row_text(name)
         if len(key) > 1 or item.module_name:
             key += (self._layer_name(item, node),)
         if node.attributes:
@@ -138,11 +141,13 @@ class Cards:
                     if slot < len(node.inputs)
                     else name
                 )
-                rows.append(Row(clipped(label, 18), self._stored_text(stored[name]), slot))
+                rows.append(Row(clipped(label, 18), self._row_text(name), slot))
         if len(rows) > _MOST_ROWS:
             rows[_MOST_ROWS - 1 :] = [Row("", f"{len(rows) - _MOST_ROWS + 1:,} more")]
         if node.attributes:
             rows += _attribute_rows(node)
+        if node.domain == "ai.onnx.ml" and (count := attribute_parameters(node)):
+            rows.append(Row("parameters", short_count(count)))
         family = family_of(node.op_type, node.domain)
         if diagram.scope.model.functions and (function := diagram.scope.model.function_for(node)):
             rows.append(
@@ -175,6 +180,15 @@ class Cards:
                 unused = "" if item.name in self._diagram.readers else "unused "
                 rows = (Row(unused + note, tensor_text(weight)),)
         return self._sized(clipped(item.name, 36) or "(no name)", family, rows, 6)
+
+    def _row_text(self, name: str) -> str:
+        stored = self._diagram.stored[name]
+        if (fold := self._diagram.folds.by_source.get(name)) is None:
+            return self._stored_text(stored)
+        weight = constant_weight(stored) if isinstance(stored, Node) else stored
+        steps = "DQ" if fold.nodes[0].op_type == "DequantizeLinear" else "QDQ"
+        dims = clipped(dims_text(weight.dims if weight else ()), 32)
+        return f"{steps} {short_dtype(fold.dtype)}[{dims}]"
 
     def _stored_text(self, stored: Stored) -> str:
         if isinstance(stored, Node):
@@ -209,7 +223,7 @@ class Cards:
         note = counted(summary.nodes, "node")
         if module.origin is Origin.NUMBERED:
             family, note = Family.INPUT if holds_inputs(module) else Family.OUTPUT, ""
-        elif summary.parameters:
+        elif summary.parameters >= _FEWEST_PARAMETERS:
             note = f"{short_count(summary.parameters)} parameters"
         card = self._sized(clipped(module.name, 44), family, tuple(rows), CHEVRON, note)
         if module.origin is Origin.STACK:

@@ -66,6 +66,7 @@ class Cluster:
         self.module = module
         self.revision = module.revision
         self.horizontal = horizontal
+        self.folds = diagram.folds
         self.boxes: list[Box] = []
         self.cards: list[Card] = []
         self.frames: dict[int, Cluster] = {}

@@ -5,11 +5,15 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from itertools import chain
+from typing import NamedTuple
 
+from onnxsmith.analysis.parameters import attribute_parameters, constant_weight, input_parameters
 from onnxsmith.layout.grouping import group_items
 from onnxsmith.layout.items import Box, Item, Key, Module, Origin, Role, Summary, ancestors
 from onnxsmith.layout.layered.graph import MUCH_USED
+from onnxsmith.layout.qdq import Folds
 from onnxsmith.model import GraphChange, Node, Scope, SparseTensor, Tensor
+from onnxsmith.operators import traits
 
 LARGE = 80
 """A graph that draws more boxes than this opens as modules."""
@@ -27,6 +31,13 @@ class Options:
     horizontal: bool = False
     only: frozenset[Key] | None = None
     """Draw just these."""
+    fold_qdq: bool = True
+
+
+class _Drawn(NamedTuple):
+    node: Node
+    reads: tuple[str, ...]
+    is_folded: bool
 
 
 def is_constant(node: Node) -> bool:
@@ -35,13 +46,14 @@ def is_constant(node: Node) -> bool:
 
 class Diagram:
     def __init__(self, scope: Scope, options: Options) -> None:
-        self.scope = scope
+        self.scope, self.options = scope, options
         self.items: dict[Key, Item] = {}
         self.sources: dict[str, Item] = {}
         """The item where the edges of each value start."""
         self.stored: dict[str, Stored] = {}
         """The values that are drawn as rows."""
         self.readers: Counter[str] = Counter()
+        self.folds = Folds(scope, options.fold_qdq)
         self._gone: dict[Key, Item] = {}
 
         items = self._collect()
@@ -58,10 +70,15 @@ class Diagram:
         graph, sources, stored = self.scope.graph, self.sources, self.stored
         outputs = dict.fromkeys(info.name for info in graph.outputs)
         nodes = [(node, node.reads() if node.attributes else node.inputs) for node in graph.nodes]
+        if folded := self.folds.source_of_node:
+            nodes = [(node, self.folds.drawn_inputs(node)) for node in graph.nodes]
         readers = self.readers
         readers.update(chain.from_iterable([reads for _, reads in nodes]))
         readers.update(iter(outputs))
         readers.pop("", None)
+
+        if folded:
+            nodes = [each for each in nodes if each[0].id not in folded]
 
         body, role = [], Role.NODE
         for node, reads in nodes:
@@ -130,20 +147,23 @@ class Diagram:
         for child in module.children:
             if isinstance(child, Item):
                 items += 1
-                nodes += child.node is not None
-                for name in child.reads:
+                if (node := child.node) is not None:
+                    nodes += 1 + (len(self._folded_into(child)) if self.folds.by_source else 0)
+                    if node.domain or node.op_type in traits.CONTROL_FLOW:
+                        parameters += attribute_parameters(node)
+                for slot, name in enumerate(child.reads):
                     if name in sources:
                         read[name] = read.get(name, 0) + 1
-                    elif isinstance(weight := stored.get(name), Node):
+                        continue
+                    weight = stored.get(name)
+                    if isinstance(weight, Node):
                         nodes += readers[name] == 1
-                        tensor = weight.attributes[0].t if weight.attributes else None
-                        if tensor is not None and tensor.dims and tensor.size > 64:
-                            shared[name] = tensor.size
-                    elif weight is not None:
-                        size = weight.size if isinstance(weight, Tensor) else _sparse_size(weight)
+                        weight = constant_weight(weight)
+                    if node and weight and weight.dims:
+                        size = input_parameters(node, slot, weight)
                         if readers[name] == 1:
                             parameters += size
-                        else:
+                        elif size:
                             shared[name] = size
                 for name in child.makes:
                     if name in readers and sources.get(name) is child:
@@ -159,29 +179,38 @@ class Diagram:
         outlets = {name: left for name, n in made.items() if (left := n - read.pop(name, 0)) > 0}
         return Summary(read, outlets, items, nodes, parameters, shared)
 
+    def _folded_into(self, item: Item) -> list[Node]:
+        """The folded nodes after an item, and those of weights and inputs that only it reads."""
+        folds, sources = self.folds.by_source, self.sources
+        names = [name for name in item.makes if sources.get(name) is item]
+        names += [
+            name
+            for name in item.reads
+            if self.readers[name] == 1 and not (name in sources and sources[name].node)
+        ]
+        return [node for name in names if name in folds for node in folds[name].nodes]
+
     def update(self, scope: Scope, change: GraphChange, home: Module | None = None) -> list[Item]:
         """Follow an edit, and return the new items. `home` takes the new nodes, if given."""
+        pairs, names = self._drawn_pairs(scope, change)
         self.scope = scope
-        names = set(change.values)
-        pairs: list[tuple[Node | None, Node | None]] = [*change.updated]
-        pairs += [(node, None) for node in change.removed]
-        pairs += [(None, node) for node in change.added]
         fresh: list[Item] = []
-        read = [name for pair in pairs for node in pair if node for name in node.reads()]
+        read = [name for pair in pairs for side in pair if side for name in side.reads]
         counts = {name: self.readers[name] for name in (*read, *names)}
         for old, new in pairs:
-            if old and new and old.id in self.items and _same_wiring(old, new):
-                self.items[old.id].node = new
-                self.touch(self.items[old.id])
+            if old and new and old.node.id in self.items and _same_wiring(old, new):
+                self.items[old.node.id].node = new.node
+                self.touch(self.items[old.node.id])
                 continue
             if old:
-                self.readers.subtract(old.reads())
-                names.update(old.reads(), old.outputs)
-                self._remove(old.id)
+                self.readers.subtract(old.reads)
+                names.update(old.reads, old.node.outputs)
+                self._remove(old.node.id)
             if new:
-                self.readers.update(new.reads())
-                names.update(new.reads(), new.outputs)
-                self._add(Item(new.id, Role.NODE, new.reads(), new.outputs, new), fresh)
+                self.readers.update(new.reads)
+                names.update(new.reads, new.node.outputs)
+                if not new.is_folded:
+                    self._add(self._item_of(new.node), fresh)
         self.readers.pop("", None)
         for name in sorted(names - {""}):
             self._settle(name, fresh)
@@ -195,6 +224,33 @@ class Diagram:
             chosen = home if item.node else None
             self._attach(item, chosen or self._home_of(item) or self.root)
         return fresh
+
+    def _drawn_pairs(
+        self, scope: Scope, change: GraphChange
+    ) -> tuple[list[tuple[_Drawn | None, _Drawn | None]], set[str]]:
+        """Renew the folds that an edit touches.
+
+        Returns each node that may be drawn differently, before and after, and the changed values.
+        """
+        folds, before = self.folds, self.scope
+
+        def drawn(node: Node) -> _Drawn:
+            return _Drawn(node, folds.drawn_inputs(node), node.id in folds.source_of_node)
+
+        olds = [*(old for old, _ in change.updated), *change.removed]
+        news = [*(new for _, new in change.updated), *change.added]
+        wired = (name for node in olds + news for name in (*node.reads(), *node.outputs))
+        sources = folds.sources_near(chain(change.values, wired))
+        olds += [node for source in sources for node in folds.nodes_around(before, source)]
+        old = {node.id: drawn(node) for node in olds}
+        folds.renew(scope, sources)
+        for source in sources:
+            for node in folds.nodes_around(scope, source):
+                if node.id not in old and before.node(node.id):  # only a new fold changes it
+                    old[node.id] = _Drawn(node, self.items[node.id].reads, False)
+        ids = dict.fromkeys([*old, *(node.id for node in news)])
+        pairs = [(old.get(i), drawn(now) if (now := scope.node(i)) else None) for i in ids]
+        return pairs, {*change.values, *sources}
 
     def _settle(self, name: str, fresh: list[Item]) -> None:
         """Decide again how one value is drawn."""
@@ -210,7 +266,7 @@ class Diagram:
             self.readers.pop(name, None)
         as_row = name in self.readers and not is_output
 
-        producers = scope.producers(name)
+        producers = () if name in self.folds.source_of_value else scope.producers(name)
         found: Role | Stored | None = None
         if producers:
             found = producers[0] if as_row and is_constant(producers[0]) else Role.NODE
@@ -225,7 +281,7 @@ class Diagram:
             if node is found:
                 self._remove(node.id)
             elif node.id not in self.items:
-                self._add(Item(node.id, Role.NODE, node.reads(), node.outputs, node), fresh)
+                self._add(self._item_of(node), fresh)
         for role in Role.INPUT, Role.OUTER, Role.MISSING, Role.WEIGHT:
             if role is not found:
                 self._remove((role, name))
@@ -240,9 +296,12 @@ class Diagram:
         source = self.sources.get(name)
         touched = [before[0], source, self.items.get(output)]
         if before[0] is not source or before[1] is not self.stored.get(name):
-            touched += [self.items.get(node.id) for node in scope.consumers(name)]
+            touched += self.readers_of([name])
         for item in filter(None, touched):
             self.touch(item)
+
+    def _item_of(self, node: Node) -> Item:
+        return Item(node.id, Role.NODE, self.folds.drawn_inputs(node), node.outputs, node)
 
     def _add(self, item: Item, fresh: list[Item]) -> None:
         former = self._gone.pop(item.key, None)
@@ -275,8 +334,7 @@ class Diagram:
         if item.role in (Role.INPUT, Role.OUTPUT):
             return self.root
         near = [self.sources.get(name) for name in item.reads[:1]]
-        for name in item.makes:
-            near += [self.items.get(node.id) for node in self.scope.consumers(name)]
+        near += [each for each in self.readers_of(item.makes) if each.node]
         chains = [list(ancestors(each)) for each in near if each is not None and each.parent]
         for module in chains[0] if chains else ():
             if not module.is_detail and all(module in each for each in chains):
@@ -294,9 +352,11 @@ class Diagram:
             module.revision += 1
 
     def holders(self, key: Key) -> list[Item]:
-        """The item with this key or, for a Constant node drawn as rows, the items with the rows."""
+        """The item with this key or, for a node drawn as a row or an edge, its consumers."""
         if key in self.items:
             return [self.items[key]]
+        if isinstance(key, int) and key in self.folds.source_of_node:
+            return self.readers_of([self.folds.source_of_node[key]])
         node = self.scope.node(key) if isinstance(key, int) else None
         return self.readers_of(node.outputs) if node else []
 
@@ -307,6 +367,8 @@ class Diagram:
             items = [box] if isinstance(box, Item) else list(box.items())
             if isinstance(box, Module):
                 found += self._constants_read_once(items)
+            if isinstance(box, Module) and self.folds.by_source:
+                found += [n.id for item in items if item.node for n in self._folded_into(item)]
             found += [item.node.id for item in items if item.node is not None]
         return found
 
@@ -317,6 +379,8 @@ class Diagram:
         return ids if scope.is_main else list(filter(scope.node, ids))  # not an outer graph's
 
     def readers_of(self, names: Collection[str]) -> list[Item]:
+        folds = self.folds.by_source
+        names = [*names, *(each for name in names if name in folds for each in folds[name].results)]
         keys: list[Key] = [node.id for name in names for node in self.scope.consumers(name)]
         keys += [(Role.OUTPUT, name) for name in names]
         return [self.items[key] for key in dict.fromkeys(keys) if key in self.items]
@@ -328,9 +392,6 @@ def _stored_in(scope: Scope, name: str) -> Stored | None:
     return scope.initializer(name) or scope.sparse_initializer(name)
 
 
-def _sparse_size(weight: SparseTensor) -> int:
-    return weight.values.size if weight.values else 0
-
-
-def _same_wiring(old: Node, new: Node) -> bool:
-    return old.outputs == new.outputs and old.reads() == new.reads() and not is_constant(new)
+def _same_wiring(old: _Drawn, new: _Drawn) -> bool:
+    same = old.node.outputs == new.node.outputs and old.reads == new.reads
+    return same and not new.is_folded and not is_constant(new.node)

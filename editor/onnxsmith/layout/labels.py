@@ -70,7 +70,9 @@ def labels_of(cluster: Cluster, box: int, type_of: TypeOf, measure: Measure) -> 
         else:
             type_ = type_of(values[0])
             texts = type_texts(type_) if type_ else []
-            if not spelled_out:
+            if fold := cluster.folds.by_source.get(values[0]):
+                texts = _quantized_texts(type_, fold.dtype)
+            elif not spelled_out:
                 texts = [text for text in texts if len(text) <= _LONGEST] or texts
         if not texts:
             continue
@@ -102,6 +104,12 @@ def labels_of(cluster: Cluster, box: int, type_of: TypeOf, measure: Measure) -> 
                 label = moved or label._replace(may_be_crossed=True)
             labels.append(label)
     return labels
+
+
+def _quantized_texts(type_: Type | None, dtype: int) -> list[str]:
+    """For an edge with a QuantizeLinear and DequantizeLinear pair folded into it."""
+    texts = type_texts(Type.of(dtype, type_.shape if type_ and type_.tensor else None))
+    return [*(f"QDQ {text}" for text in texts if len(text) <= _LONGEST), "QDQ"]
 
 
 def _fitted(

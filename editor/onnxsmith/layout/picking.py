@@ -85,6 +85,8 @@ def _on_link(cluster: Cluster, index: int, is_stub: bool, at_reader: bool) -> Hi
         if isinstance(reader, Item):
             slot = {each: s for s, each in slot_links(cluster, link.target).items()}.get(index)
     values = cluster.nets[link.net]
+    if isinstance(reader, Item) and reader.node and slot is not None:
+        values = (reader.node.reads()[slot],)  # the edge may stand for a QDQ pair too
     return Hit(None, values, reader=reader, slot=slot, is_stub=is_stub)
 
 

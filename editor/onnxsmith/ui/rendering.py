@@ -30,6 +30,7 @@ class Request(NamedTuple):
     fold_shapes: bool = False
     infer_shapes: bool = False
     theme: str = "light"
+    show_qdq: bool = False
 
 
 def render(model: Model, request: Request, path: Path) -> None:
@@ -43,7 +44,8 @@ def render_bytes(model: Model, request: Request, suffix: str) -> bytes:
         QApplication(["onnxsmith"])  # fonts need one; PySide keeps it alive
     scope, only = _chosen(Scopes(model).main, request)
     modules = None if request.modules == "auto" else request.modules != "none"
-    options = Options(modules, request.fold_shapes, request.left_to_right, only)
+    fold_qdq = not (request.show_qdq or only)
+    options = Options(modules, request.fold_shapes, request.left_to_right, only, fold_qdq)
     scene = first_scene(scope, options, fonts().measure)
     if request.modules == "expanded" or (request.modules == "none" and scene.diagram.grouped):
         every = scene.diagram.root.modules()
@@ -68,6 +70,6 @@ def _chosen(main: Scope, request: Request) -> tuple[Scope, frozenset[Key] | None
     found = [find_node(scope, ref) for ref in request.nodes]
     if len({each.id for each, _ in found}) > 1:
         raise Error("These nodes lie in different graphs. A picture shows one graph.")
-    diagram = Diagram(found[0][0], Options())
+    diagram = Diagram(found[0][0], Options(modules=False, fold_qdq=False))
     keys = frozenset(item.key for _, node in found for item in diagram.holders(node.id))
     return diagram.scope, keys

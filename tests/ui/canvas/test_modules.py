@@ -249,9 +249,9 @@ def row_named(outline, text):
     return outline.findItems(text, Qt.MatchFlag.MatchExactly | Qt.MatchFlag.MatchRecursive)[0]
 
 
-def click_row(outline, row):
+def click_row(outline, row, keys=on.NO_KEYS):
     outline.scrollToItem(row)
-    QTest.mouseClick(outline.viewport(), LEFT, pos=outline.visualItemRect(row).center())
+    QTest.mouseClick(outline.viewport(), LEFT, keys, outline.visualItemRect(row).center())
 
 
 def test_the_outline_mirrors_the_modules_and_follows_edits_and_selection(window, document):
@@ -279,12 +279,32 @@ def test_a_row_of_the_outline_has_the_menu_of_its_nodes(window, document):
     assert len(document.model.graph.nodes) == 898
 
 
-def test_the_outline_marks_no_row_for_scattered_nodes(window, document):
+def test_the_outline_marks_the_rows_of_a_selection_made_elsewhere(window, document):
     outline, nodes = window.show_panel("outline"), document.model.graph.nodes
-    document.select([nodes[0].id])
-    assert outline.selectedItems()
-    document.select([nodes[0].id, nodes[20].id])
-    assert not outline.selectedItems()
+    document.select([*(node.id for node in list(nodes)[:9]), nodes[20].id, nodes[-1].id])
+    assert [row.text(0) for row in outline.selectedItems()] == ["layers.0", "Identity  last"]
+
+
+def test_the_outline_takes_shift_click_and_the_keys_of_the_canvas(window):
+    document = show(window, stacked_net(12))
+    outline = window.show_panel("outline")
+    click_row(outline, row_named(outline, "layers.2"))
+    click_row(outline, row_named(outline, "layers.4"), on.SHIFT)
+    click_row(outline, row_named(outline, "layers.3"), Qt.KeyboardModifier.ControlModifier)
+    assert {node.name.split("/")[1] for node in document.selected_nodes()} == {
+        "layers.2",
+        "layers.4",
+    }
+    outline.setFocus()
+    press(window, "Del")
+    assert outline.hasFocus() and len(document.model.graph.nodes) == 109 - 18
+    press(window, "Ctrl+A")
+    assert len(document.selection.nodes) == 109 - 18
+    press(window, "Esc")
+    assert not document.selection.nodes and not outline.selectedItems()
+    click_row(outline, row_named(outline, "layers.7"))
+    press(window, "Return")
+    assert on.module_named(window, "layers.7").expanded
 
 
 def test_the_outline_has_modules_where_the_canvas_is_flat_and_lists_functions(window):

@@ -96,15 +96,16 @@ def test_an_edit_keeps_the_focus_and_the_scroll_position_on_a_small_screen(windo
 def test_long_lists_come_a_part_at_a_time(window):
     names = ", ".join(f"float[1] x{n}" for n in range(300))
     show(window, parse(f"g ({names}) => (float[1] y) {{ y = Relu(x0) }}"))
+    ui.click(window, "x*")
     assert "input:x30" not in ui.keys(window)
     ui.click(window, "Show more")
     assert "input:x30" in ui.keys(window) and "input:x299" not in ui.keys(window)
 
 
 def test_an_added_input_is_shown_although_the_list_is_cut_short(window):
-    names = ", ".join(f"float[1] x{n}" for n in range(5))
-    show(window, parse(f"g ({names}) => (float[1] y) {{ y = Relu(x0) }}"))
-    ui.click(window, "Move x3 down")
+    names = ", ".join(f"float[1] {name}" for name in "abcdef")
+    show(window, parse(f"g ({names}) => (float[1] y) {{ y = Relu(a) }}"))
+    ui.click(window, "Move d down")
     assert not ui.add(window, "graph_inputs", "last", "bool")
     assert "input:last" in ui.keys(window)
 

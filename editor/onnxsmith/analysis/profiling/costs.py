@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from onnxsmith.analysis.parameters import attribute_parameters, input_parameters
 from onnxsmith.analysis.profiling.multiply_adds import Shape, multiply_adds
 from onnxsmith.analysis.running import Run
 from onnxsmith.analysis.running.trace import Trace
@@ -109,14 +110,14 @@ def _costs(scopes: Scopes, trace: Trace) -> Iterator[Cost]:
         for node in scope.graph.nodes:
             if node.is_op("Constant"):
                 continue  # it is a weight of its reader
-            parameters = weight_bytes = 0
-            for name in filter(None, node.inputs):
-                definer = scope.definer(name)
+            parameters, weight_bytes = 0 if any(node.subgraphs()) else attribute_parameters(node), 0
+            for slot, name in enumerate(node.inputs):
+                definer = scope.definer(name) if name else None
                 sparse = definer.sparse_initializer(name) if definer else None
                 weight = sparse.values if sparse else scope.tensor(name)
                 if definer and weight and (definer.id, name) not in counted_weights:
                     counted_weights.add((definer.id, name))
-                    parameters += weight.size
+                    parameters += input_parameters(node, slot, weight)
                     weight_bytes += weight.nbytes
             calls = trace.calls.get(node.id, Counter())
             yield Cost(

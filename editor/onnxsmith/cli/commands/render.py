@@ -23,6 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--left-to-right", action="store_true", help="instead of top to bottom")
     add("--fold-shapes", action="store_true", help="draw shape arithmetic as one small node")
+    add("--show-qdq", action="store_true", help="draw QuantizeLinear and DequantizeLinear as nodes")
     add("--infer-shapes", action="store_true", help="label edges with inferred types too")
     add("--theme", choices=("light", "dark"), default="light")
     files.add_reading_arguments(parser)

@@ -3,7 +3,8 @@
 from itertools import pairwise
 
 from onnxsmith.analysis.modules import split_number
-from onnxsmith.layout.items import Box, Module, Origin
+from onnxsmith.layout.families import Family, family_of
+from onnxsmith.layout.items import Box, Item, Module, Origin
 
 MOST_MODULES = 32
 _SMALLEST_STACK = 3
@@ -38,14 +39,22 @@ def in_stacks(children: list[Box]) -> list[Box]:
 def _build_of(layer: Module) -> object:
     """What equal layers share. The first often has more nodes, whose results the others reuse."""
     parts = {
-        name
+        name.partition(" (part ")[0]
         for child in layer.children
-        if (name := child.name if isinstance(child, Module) else child.module_name)
-        and not (isinstance(child, Module) and child.origin is Origin.STRETCH)
+        if (name := _part_name(child)) and _has_layer_operator(child)
     }
-    if layer.origin is Origin.NAMES and parts:
-        return {name.partition(" (part ")[0] for name in parts}
-    return [item.node.op_type for item in layer.items() if item.node]
+    return parts or [item.node.op_type for item in layer.items() if item.node]
+
+
+def _part_name(box: Box) -> str:
+    if isinstance(box, Item):
+        return box.module_name
+    return "" if box.origin is Origin.STRETCH else box.name
+
+
+def _has_layer_operator(box: Box) -> bool:
+    items = box.items() if isinstance(box, Module) else [box]
+    return any(item.node and family_of(item.node.op_type) is Family.LAYER for item in items)
 
 
 def in_ranges(children: list[Box]) -> list[Box]:

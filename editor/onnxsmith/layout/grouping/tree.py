@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from itertools import count, groupby
 
-from onnxsmith.analysis.modules import module_paths, split_number
+from onnxsmith.analysis.modules import is_mostly_named, module_paths, split_number
 from onnxsmith.analysis.numbered import numbered_groups
 from onnxsmith.layout.grouping.schedule import components, schedule
 from onnxsmith.layout.grouping.shape_math import shape_arithmetic
@@ -16,6 +16,8 @@ from onnxsmith.progress import checkpoint
 
 _MOST_LOOSE = 600
 """More operators than this in one module are searched for structure."""
+_FEWEST_UNNAMED = 40
+"""In a larger graph with hardly any module paths, structure is the better guide."""
 _MOST_REORDERED = 10_000
 _SMALLEST_MODULE = 3
 _WRAPPER_SHARE = 0.85
@@ -46,6 +48,8 @@ class _Grouper:
     ) -> None:
         self.items, self.sources = items, sources
         by_id = module_paths(nodes)
+        if len(items) > _FEWEST_UNNAMED and not is_mostly_named(nodes, by_id):
+            by_id = {}
         self.paths = _unwrapped({i: by_id.get(i.node.id, ()) for i in items if i.node})
         self.block_numbers = count()
 

@@ -3,6 +3,8 @@
 from onnxsmith.layout.digest import totals
 from onnxsmith.layout.items import Box, Module
 from onnxsmith.layout.picking import Hit
+from onnxsmith.layout.wording import tensor_text
+from onnxsmith.model import dtype_name
 from onnxsmith.ui.canvas.renderer import RenderState
 
 _MOST_VALUES = 8
@@ -21,8 +23,15 @@ def describe(render_state: RenderState, hit: Hit) -> str:
 
 
 def _about_value(render_state: RenderState, name: str) -> str:
-    type_ = render_state.type_of(name)
-    return f"{name}: {type_}" if type_ else name
+    type_, folds = render_state.type_of(name), render_state.scene.diagram.folds
+    lines = [f"{name}: {type_}" if type_ else name]
+    if fold := folds.by_source.get(folds.drawn_as(name)):
+        steps = " and ".join(dict.fromkeys(node.op_type for node in fold.nodes))
+        scale = render_state.scene.diagram.scope.tensor(fold.nodes[0].inputs[1])
+        lines.append(
+            f"{steps}: {dtype_name(fold.dtype)}, scale {tensor_text(scale) if scale else '?'}"
+        )
+    return "\n".join(lines)
 
 
 def _about_box(render_state: RenderState, box: Box) -> list[str]:

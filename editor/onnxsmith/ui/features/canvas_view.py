@@ -220,6 +220,14 @@ def _layout() -> list[Action]:
             help="Draw Shape, Gather, Concat and their kin as one small node.",
         ),
         action(
+            "layout.fold_qdq",
+            "Fold QDQ Pairs",
+            _on(lambda c: _choose(c, lambda old: replace(old, fold_qdq=not old.fold_qdq))),
+            order=315,
+            checked=_if(lambda canvas: canvas.controller.options.fold_qdq),
+            help="Draw QuantizeLinear and DequantizeLinear as part of their edge or weight.",
+        ),
+        action(
             "layout.afresh",
             "Lay Out Afresh",
             _on(lambda canvas: canvas.controller.start_afresh()),

@@ -5,7 +5,7 @@ import time
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QHBoxLayout, QProgressBar, QPushButton, QWidget
 
-from onnxsmith.analysis.summary import count_parameters
+from onnxsmith.analysis.parameters import count_parameters
 from onnxsmith.model.text import counted, short_count, shown
 from onnxsmith.ui.jobs import Job
 from onnxsmith.ui.widgets import label

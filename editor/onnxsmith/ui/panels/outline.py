@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
-from PySide6.QtCore import QRectF, Qt, QTimer
+from PySide6.QtCore import QItemSelectionModel, QRectF, Qt, QTimer
 from PySide6.QtGui import (
     QColor,
     QContextMenuEvent,
     QFocusEvent,
     QIcon,
+    QKeyEvent,
     QPainter,
     QPen,
     QPixmap,
@@ -27,13 +28,13 @@ from PySide6.QtWidgets import (
 from shiboken6 import invalidate, isValid
 
 from onnxsmith.layout.diagram import Diagram, Options
-from onnxsmith.layout.digest import totals
+from onnxsmith.layout.digest import holds_inputs, totals
 from onnxsmith.layout.families import Family, family_of
-from onnxsmith.layout.items import Box, Item, Module, Role, ancestors, lineage
+from onnxsmith.layout.items import Box, Item, Module, Origin, Role, ancestors, lineage
 from onnxsmith.layout.wording import clipped
 from onnxsmith.model import Function
 from onnxsmith.model.text import short_count
-from onnxsmith.ui.canvas import selecting
+from onnxsmith.ui.canvas import keys, selecting
 from onnxsmith.ui.canvas.canvas import Canvas
 from onnxsmith.ui.canvas.marks import items_at
 from onnxsmith.ui.canvas.style import Colours, colours_of
@@ -45,6 +46,8 @@ from onnxsmith.ui.window import Window
 
 Entry = Box | Function | tuple[Function, ...]
 _COUNT_MARGIN = 6
+_MOST_MARKED = 5000
+_ENTER = (Qt.Key.Key_Return, Qt.Key.Key_Enter)
 _FAMILIES = {Role.INPUT: Family.INPUT, Role.OUTPUT: Family.OUTPUT, Role.MISSING: Family.MISSING}
 
 
@@ -88,6 +91,7 @@ class OutlinePanel(QTreeWidget):
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.setColumnHidden(1, True)
+        self.setSelectionMode(QTreeWidget.SelectionMode.ExtendedSelection)
         self.setItemDelegate(_CountedName(self))
         self._window = window
         self._canvas: Canvas | None = None
@@ -101,7 +105,7 @@ class OutlinePanel(QTreeWidget):
         self._soon = QTimer(self, singleShot=True)
         self._soon.timeout.connect(self._refresh)
         self.itemExpanded.connect(lambda row: self._fill(self._branch_of(row)))
-        self.currentItemChanged.connect(self._choose)
+        self.itemSelectionChanged.connect(self._choose)
         self.itemClicked.connect(self._choose)
         self.itemActivated.connect(self._open)
         window.current_changed.connect(self._attach)
@@ -128,17 +132,31 @@ class OutlinePanel(QTreeWidget):
             self._soon.start()
 
     def focusInEvent(self, event: QFocusEvent) -> None:
-        """Qt makes the first row current, which is not a choice of the user's."""
-        self._is_choosing = True
+        self.addActions(self._window.tabs.actions())  # the shortcuts that need the canvas's focus
         super().focusInEvent(event)
-        self._is_choosing = False
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        """Escape and Enter do what they do on the canvas."""
+        canvas, row = self._canvas, self.currentItem()
+        entry = self._branch_of(row).entry if row else None
+        if canvas is not None and event.key() == Qt.Key.Key_Escape:
+            keys.press(canvas, event)
+        elif (
+            event.key() in _ENTER and row and canvas and canvas.scene and isinstance(entry, Module)
+        ):
+            row.setExpanded(not row.isExpanded())
+            if canvas.scene.diagram is self._diagram:
+                canvas.set_expanded([entry], row.isExpanded())
+        else:
+            super().keyPressEvent(event)
 
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
         """The canvas's menu, since a row selects there."""
         by_mouse = event.reason() == QContextMenuEvent.Reason.Mouse
         row = self.itemAt(event.pos()) if by_mouse else self.currentItem()
         if row is not None and isinstance(self._branch_of(row).entry, Item | Module):
-            self._choose(row)
+            if not row.isSelected():
+                self.setCurrentItem(row)
             self._window.commands.context_menu().popup(event.globalPos())
 
     def showEvent(self, event: QShowEvent) -> None:
@@ -151,8 +169,9 @@ class OutlinePanel(QTreeWidget):
         diagram, old = scene.diagram, self._diagram
         if not diagram.grouped:
             # The modules help to find one's way even where the canvas does not draw them.
-            current = old and old.scope.graph is diagram.scope.graph and old.grouped
-            diagram = old if old and current else Diagram(diagram.scope, Options(modules=True))
+            grouped = Options(modules=True, fold_qdq=scene.options.fold_qdq)
+            current = old and old.scope.graph is diagram.scope.graph and old.options == grouped
+            diagram = old if old and current else Diagram(diagram.scope, grouped)
         self._diagram, self._root.entry = diagram, diagram.root
         self._fill(self._root)
         self._follow_selection()
@@ -167,10 +186,10 @@ class OutlinePanel(QTreeWidget):
 
     def _fill(self, branch: _Branch) -> None:
         entries = self._entries(branch.entry)
-        keys = [_key(each) for each in entries]
+        new = [_key(each) for each in entries]
         old = [_key(child.entry) for child in branch.children]
-        start = _common(old, keys)
-        kept = _common(old[start:][::-1], keys[start:][::-1])
+        start = _common(old, new)
+        kept = _common(old[start:][::-1], new[start:][::-1])
         was_choosing, self._is_choosing = self._is_choosing, True
         for index in reversed(range(start, len(old) - kept)):
             branch.row.takeChild(index)
@@ -210,6 +229,8 @@ class OutlinePanel(QTreeWidget):
                 layer = path.rpartition("/")[2]
                 if not any(module.name.endswith(layer) for module in ancestors(entry)):
                     name = f"{layer}/{name}"
+                if entry.module_name and not path:
+                    name = entry.module_name
                 name = name if node.op_type in name else f"{node.op_type}  {name}"
         elif isinstance(entry, Module):
             assert self._diagram is not None
@@ -225,7 +246,9 @@ class OutlinePanel(QTreeWidget):
         row.setToolTip(0, tooltip(tip))
         if family is None:
             row.setChildIndicatorPolicy(QTreeWidgetItem.ChildIndicatorPolicy.ShowIndicator)
-        else:
+            if isinstance(entry, Module) and entry.origin is Origin.NUMBERED:
+                family = Family.INPUT if holds_inputs(entry) else Family.OUTPUT
+        if family is not None:
             row.setIcon(0, _swatch(family, colours_of(theme())))
         if count is not None:
             row.setText(1, short_count(count))
@@ -235,14 +258,18 @@ class OutlinePanel(QTreeWidget):
         above = self._root if parent is None else self._branch_of(parent)
         return above.children[above.row.indexOfChild(row)]
 
-    def _choose(self, row: QTreeWidgetItem | None) -> None:
+    def _choose(self) -> None:
         canvas = self._canvas
-        if row is None or canvas is None or canvas.scene is None or self._is_choosing:
+        if canvas is None or canvas.scene is None or self._is_choosing:
             return
-        entry, self._is_choosing = self._branch_of(row).entry, True
+        entries = (self._branch_of(row).entry for row in self.selectedItems())
+        boxes = [each for each in entries if isinstance(each, Item | Module)]
+        self._is_choosing = True
         self._opened.clear()
-        if isinstance(entry, Item | Module):
-            selecting.show_box(canvas, entry)
+        if len(boxes) == 1:
+            selecting.show_box(canvas, boxes[0])
+        else:
+            canvas.document.select(canvas.scene.diagram.nodes_in(boxes))
         self._is_choosing = False
 
     def _open(self, row: QTreeWidgetItem) -> None:
@@ -277,11 +304,24 @@ class OutlinePanel(QTreeWidget):
                 self._opened.append(branch)
             branch = next((each for each in branch.children if each.entry is box), branch)
         self._is_choosing = True
-        if branch is self._root:
-            self.clearSelection()
-        else:
-            self.setCurrentItem(branch.row)
+        self.clearSelection()
+        if branch is not self._root:
+            self.setCurrentItem(branch.row, 0, QItemSelectionModel.SelectionFlag.ClearAndSelect)
+        elif 1 < len(document.selection.nodes) <= _MOST_MARKED:
+            self._mark(self._root, diagram, set(document.selection.nodes))
         self._is_choosing = False
+
+    def _mark(self, branch: _Branch, diagram: Diagram, selected: set[int]) -> None:
+        """Select the outermost open rows of which all nodes are selected."""
+        for child in branch.children:
+            box = child.entry
+            if not isinstance(box, Item | Module):
+                continue
+            fits = isinstance(box, Item) or diagram.summary(box).nodes <= len(selected)
+            if fits and (nodes := diagram.nodes_in([box])) and selected.issuperset(nodes):
+                child.row.setSelected(True)
+            elif child.row.isExpanded():
+                self._mark(child, diagram, selected)
 
 
 def _selected_box(diagram: Diagram, selection: Selected) -> Box | None:

@@ -1,10 +1,14 @@
 """The page of the graph on the canvas, with the model's own properties if it is the main one."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import chain
+from operator import attrgetter
 from typing import TYPE_CHECKING
 
-from onnxsmith.model import Function, Opset, Type, ValueInfo
+from onnxsmith.analysis.numbered import common_type, numbered_groups, series_of
+from onnxsmith.model import Function, Opset, Scope, Type, ValueInfo
 from onnxsmith.model.literals import type_text
 from onnxsmith.model.text import counted
 from onnxsmith.ui.inspector.description import (
@@ -25,7 +29,9 @@ from onnxsmith.ui.suggestions import visible_values
 if TYPE_CHECKING:
     from onnxsmith.ui.inspector.pages.graph_edits import GraphEdits
 
-_FIRST_PORTS = 4  # a decoder has hundreds, which would bury the rest of the page
+_FIRST_PORTS = 5  # more would bury the rest of the page
+_FIRST_OPERATORS = 6
+_OPERATOR_KEY = attrgetter("domain", "op_type")
 _OPSET_TIP = "Only the number changes here. Convert Opset rewrites the nodes too."
 _MODEL_FIELDS = {
     "ir_version": "IR version",
@@ -39,7 +45,9 @@ _MODEL_FIELDS = {
 def graph_page(subject: Subject) -> Page:
     scope, document = subject.scope, subject.document
     graph, function = scope.graph, scope.function
-    sections = [_inputs(subject), _outputs(subject), _graph(subject), *_lists(subject)]
+    sections = [*_inputs(subject), *_outputs(subject), _graph(subject), *_lists(subject)]
+    if graph.nodes:
+        sections.append(_operators(subject))
     title = "Function" if scope.is_function else "Subgraph"
     if scope.is_main:
         title = "Model"
@@ -111,21 +119,75 @@ def _opsets(subject: Subject) -> Section:
     return Section("opsets", "Opsets", map(row, subject.scope.opsets), 45, add=draft)
 
 
-def _inputs(subject: Subject) -> Section:
+def _inputs(subject: Subject) -> Iterator[Section]:
     parts = text_part("Name"), text_part("Type", "float32[N, 3]")
     draft = Draft(parts, lambda *texts: _edit(subject).add_input(*texts))
-    rows, count = _ports(subject, "input"), len(subject.scope.graph.inputs)
-    return Section("graph_inputs", "Inputs", rows, 20, count, add=draft, first=_FIRST_PORTS)
+    return _port_sections(subject, "input", 20, draft)
 
 
-def _outputs(subject: Subject) -> Section:
+def _outputs(subject: Subject) -> Iterator[Section]:
     part = Field("", str, "The value to expose", "Value", lambda: visible_values(subject.scope))
     draft = Draft([part], lambda value: _edit(subject).add_output(value))
-    rows, count = _ports(subject, "output"), len(subject.scope.graph.outputs)
-    return Section("graph_outputs", "Outputs", rows, 25, count, add=draft, first=_FIRST_PORTS)
+    return _port_sections(subject, "output", 25, draft)
 
 
-def _ports(subject: Subject, side: str) -> Iterator[Row]:
+def _port_sections(subject: Subject, side: str, order: int, draft: Draft) -> Iterator[Section]:
+    """Numbered inputs or outputs are summed up in a row, and listed in a section of their own."""
+    scope = subject.scope
+    listed = scope.graph.inputs if side == "input" else scope.graph.outputs
+    groups = numbered_groups(info.name for info in listed if not scope.initializer(info.name))
+    grouped = {name for names in groups.values() for name in names}
+    series = (each for names in groups.values() for each in series_of(names).items())
+    rows = chain(
+        _ports(subject, side, lambda name: name not in grouped),
+        (_series_row(scope, side, *each) for each in series),
+    )
+    key, title = f"graph_{side}s", f"{side.capitalize()}s"
+    yield Section(key, title, rows, order, len(listed), add=draft, first=_FIRST_PORTS)
+    for wildcard, names in groups.items():
+        members = _ports(subject, side, set(names).__contains__)
+        yield Section(f"{key}:{wildcard}", wildcard, members, order + 1, len(names), folded=True)
+
+
+def _series_row(scope: Scope, side: str, wildcard: str, names: list[str]) -> Row:
+    declared = type_text(common_type(map(scope.stored_type, names))) or "various types"
+    cells = Caption(wildcard, "text"), Caption(counted(len(names), side))
+    return Row(f"{side}s:{wildcard}", None, cells, [Caption(declared)])
+
+
+def _operators(subject: Subject) -> Section:
+    """A selection lies in one graph, so those in subgraphs have a link of their own."""
+    scope, document = subject.scope, subject.document
+    scopes = list(document.scopes if scope.is_main else scope.inward())
+    counts = {s.id: Counter(map(_OPERATOR_KEY, s.graph.nodes)) for s in scopes}
+    totals: Counter[tuple[str, str]] = Counter()
+    for each in counts.values():
+        totals.update(each)
+
+    def select(scope_id: int, key: tuple[str, str]) -> None:
+        nodes = document.scopes[scope_id].graph.nodes
+        document.reveal(scope_id, [node.id for node in nodes if _OPERATOR_KEY(node) == key])
+
+    def row(key: tuple[str, str], total: int) -> Row:
+        domain, op_type = key
+        links, here = [], counts[scope.id][key]
+        if here:
+            act = partial(select, scope.id, key)
+            links.append(Link(counted(here, "node"), act, "Select them", op_type))
+        if total > here:
+            most = max((s.id for s in scopes if s.id != scope.id), key=lambda i: counts[i][key])
+            tip = "In subgraphs and functions. Select those of the graph that has the most."
+            act = partial(select, most, key)
+            links.append(Link(f"{total - here:,} nested", act, tip, f"Nested {op_type}"))
+        return Row(
+            f"operator:{domain}:{op_type}", op_type, links, tip=f"{domain} {op_type}".strip()
+        )
+
+    rows = (row(*each) for each in totals.most_common())
+    return Section("graph_operators", "Operators", rows, 32, len(totals), first=_FIRST_OPERATORS)
+
+
+def _ports(subject: Subject, side: str, wanted: Callable[[str], bool]) -> Iterator[Row]:
     scope = subject.scope
     listed = scope.graph.inputs if side == "input" else scope.graph.outputs
 
@@ -152,7 +214,7 @@ def _ports(subject: Subject, side: str) -> Iterator[Row]:
         kind = Field(declared, retype, "no type", f"Type of {name}", tone="muted")
         return Row(f"{side}:{name}", None, cells, [kind])
 
-    return (row(place, info) for place, info in enumerate(listed))
+    return (row(place, info) for place, info in enumerate(listed) if wanted(info.name))
 
 
 def _lists(subject: Subject) -> Iterator[Section]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
+from onnxsmith.analysis.parameters import attribute_parameters, input_parameters
 from onnxsmith.model import Node
 from onnxsmith.model.graph import plain_domain
 from onnxsmith.model.text import byte_size, counted
@@ -72,6 +73,14 @@ def _border(subject: Subject, nodes: Sequence[Node]) -> tuple[list[Section], lis
     if not stored:
         return sections, []
     sections.append(section("weights", "Weights and constants", list(stored), 40))
-    values = sum(max(tensor.size, 0) for tensor in stored.values())
+    counts = {
+        name: input_parameters(node, slot, stored[name])
+        for node in nodes
+        for slot, name in enumerate(node.reads())
+        if name in stored
+    }
+    values = sum(counts.values()) + sum(
+        attribute_parameters(n) for n in nodes if not n.is_op("Constant")
+    )
     size = sum(max(tensor.nbytes, 0) for tensor in stored.values())
     return sections, [f"{counted(values, 'parameter')}, {byte_size(size)}"]
