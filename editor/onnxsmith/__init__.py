@@ -40,13 +40,16 @@ if TYPE_CHECKING:
         remove_output,
     )
     from onnxsmith.transforms.editing.naming import rename
+    from onnxsmith.transforms.editing.weights import create_weight
     from onnxsmith.transforms.editing.wiring import connect, connect_output, disconnect
+    from onnxsmith.transforms.fixes.casts import insert_cast
     from onnxsmith.transforms.fixes.data_files import locate_data
     from onnxsmith.transforms.fixes.dead_nodes import remove_dead_nodes
     from onnxsmith.transforms.fixes.imports import add_missing_imports
     from onnxsmith.transforms.fixes.initializers import freeze_initializers
     from onnxsmith.transforms.fixes.names import make_names_unique
     from onnxsmith.transforms.fixes.order import sort_nodes
+    from onnxsmith.transforms.fixes.outputs import add_missing_outputs
     from onnxsmith.transforms.fixes.repair import repair
     from onnxsmith.transforms.fixes.types import drop_stale_shapes, infer_shapes, type_outputs
     from onnxsmith.transforms.importing import import_dragon, import_paddle
@@ -87,6 +90,7 @@ __all__ = [
     "add_constant",
     "add_input",
     "add_missing_imports",
+    "add_missing_outputs",
     "add_node",
     "add_output",
     "apply",
@@ -99,6 +103,7 @@ __all__ = [
     "constant_to_input",
     "convert_opset",
     "convert_tensor",
+    "create_weight",
     "delete_nodes",
     "delete_value",
     "deregister_schemas",
@@ -115,6 +120,7 @@ __all__ = [
     "infer_shapes",
     "inline_function",
     "input_to_constant",
+    "insert_cast",
     "int64_to_int32",
     "load",
     "locate_data",

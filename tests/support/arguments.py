@@ -87,6 +87,7 @@ SPECIAL = {
     "constant-to-input": lambda d: {"value": d.weight()},
     "convert-opset": lambda d: {"target": d.pick([9, 13, 19, 22])},
     "convert-tensor": lambda d: {"tensor": d.weight()},
+    "create-weight": lambda d: {"fill": "zeros", "shape": "1"},
     "extract": lambda d: {d.pick(["inputs", "outputs"]): [d.value()]},
     "import-dragon": lambda d: {"file": DATA / "dragon" / "op_clip"},
     "import-paddle": lambda d: {"file": DATA / "paddle" / "act_common"},

@@ -1,4 +1,4 @@
-"""Finding nodes, values, operators and weights by a few letters, in every scope."""
+"""Finding nodes, values, operators, weights and notes by a few letters, in every scope."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ class SearchIndex:
         scopes = list(Scopes(model))
         for scope in scopes:
             nodes = scope.graph.nodes
-            self._texts += [f"\n{node.name}\n{node.op_type}\n".casefold() for node in nodes]
+            self._texts += [_node_text(node) for node in nodes]
             self._entries += [(scope, "node", node) for node in nodes]
         for scope in scopes:
             kinds = dict(_values(scope))
@@ -60,6 +60,12 @@ class SearchIndex:
         if isinstance(item, Node):
             return Hit(scope, kind, item.label, item)
         return Hit(scope, kind, item, scope.producer(item))
+
+
+def _node_text(node: Node) -> str:
+    """A note is joined into one line with no line end, so it is never a whole match."""
+    note = " ".join(node.doc_string.split()) if node.doc_string else ""
+    return f"\n{node.name}\n{node.op_type}\n{note}".casefold()
 
 
 def _values(scope: Scope) -> Iterator[tuple[str, Kind]]:

@@ -1,7 +1,7 @@
 """The places on a box where wires are picked up and put down."""
 
 from collections.abc import Iterator
-from itertools import count
+from itertools import chain, count, islice, repeat
 from typing import NamedTuple
 
 from onnxsmith.layout.cards import HEADER, ROW, ROW_MARGIN
@@ -13,6 +13,8 @@ from onnxsmith.layout.slots import slot_names
 
 _STEP = 14.0
 _MOST_PORTS = 64
+_CORNER = 11.0
+"""No port comes nearer than this to the top right corner, which is for badges."""
 
 
 class Port(NamedTuple):
@@ -67,7 +69,13 @@ def _free_places(
     side = rect[along if incoming else along + 2]
     used = [point[across] for point in taken if point is not None and point[along] == side]
     start = (rect[across] + rect[across + 2] - _STEP * (wanted - 1)) / 2
-    for step in count():
-        at = start + step * _STEP
-        if all(abs(at - other) >= _STEP - 2 for other in used):
-            yield (side, at) if horizontal else (at, side)
+
+    def free(first: float, step: float) -> list[float]:
+        places = (first + number * step for number in count())
+        clear = (at for at in places if all(abs(at - other) >= _STEP - 2 for other in used))
+        return list(islice(clear, max(wanted, 1)))
+
+    chosen, last = free(start, _STEP), rect[across + 2] - _CORNER
+    if incoming and not horizontal and chosen[-1] > last:
+        chosen = free(last, -_STEP)[::-1]
+    return ((side, at) if horizontal else (at, side) for at in chain(chosen, repeat(chosen[-1])))

@@ -8,6 +8,7 @@ from __future__ import annotations
 import json
 import math
 import re
+from contextlib import suppress
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
@@ -37,7 +38,7 @@ from onnxsmith.model.types import (
 _BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
 _BRACKETS = {"[": "]", "(": ")", "{": "}"}
 _DEEPEST_TYPE = 32
-_MOST_AXES = 32
+MOST_AXES = 32
 _MOST_FILLED = 1 << 24
 _TYPED_TENSOR = re.compile(r"(\w+)\s*(\[[^\]]*\])?\s*\{(.*)\}", re.DOTALL)
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
@@ -79,8 +80,22 @@ def strings_text(items: Any) -> str:
     return json.dumps(list(items), ensure_ascii=False)
 
 
-def parse_shape(text: str) -> Sizes | None:
-    """Digits are sizes, words are symbols, `?` is unknown. `[]` is a scalar, "" an unknown rank."""
+def split_dtype(text: str) -> tuple[DType | None, str]:
+    """The dtype and the shape of `float32[4, 3]`. Any other text is returned as it is."""
+    if match := re.fullmatch(r"([a-zA-Z]\w*)\s*(\[.*\])", _cleaned(text)):
+        with suppress(Error):
+            return parse_dtype(match[1]), match[2]
+    return None, text
+
+
+def parse_shape(text: str, dtype: int | None = None) -> Sizes | None:
+    """Digits are sizes, words are symbols, `?` is unknown. `[]` is a scalar, "" an unknown rank.
+
+    A dtype may come first, as in `float32[4, 3]`. It must be `dtype`, if that is given.
+    """
+    named, text = split_dtype(text)
+    if dtype and named not in (None, dtype):
+        raise Error(f"The dtype is {dtype_name(dtype)}, and a new shape does not change that.")
     text = _cleaned(text)
     if not text:
         return None
@@ -241,8 +256,11 @@ def tensor_text(tensor: Tensor) -> str:
 def parse_tensor(given: object, dtype: int | None = None) -> Tensor:
     """From `float32[2] {1, 2}`, where one value fills the shape, or from nested lists.
 
-    Lists take `dtype`; without one, whole numbers are int64 and others float32.
+    `float32[2]` alone is zeros. Lists take `dtype`; without one, whole numbers are int64 and
+    others float32.
     """
+    if isinstance(given, str) and (named := split_dtype(given)[0]):
+        given += ' {""}' if named == DType.STRING else " {0}"
     if isinstance(given, str) and (match := _TYPED_TENSOR.fullmatch(_cleaned(given))):
         dtype = parse_dtype(match[1])
         items: list[Any] = (string_items if dtype == DType.STRING else number_items)(match[3])
@@ -253,8 +271,8 @@ def parse_tensor(given: object, dtype: int | None = None) -> Tensor:
     else:
         items, dims = _nested_items(given)
         dtype = dtype or _natural_dtype(items)
-    if len(dims) > _MOST_AXES or math.prod(filter(None, dims)) > _MOST_FILLED:
-        raise Error(f"A tensor in text has at most {_MOST_AXES} axes and {_MOST_FILLED:,} values.")
+    if len(dims) > MOST_AXES or math.prod(filter(None, dims)) > _MOST_FILLED:
+        raise Error(f"A tensor in text has at most {MOST_AXES} axes and {_MOST_FILLED:,} values.")
     size = math.prod(dims)
     if len(items) not in (size, 1):
         raise Error(f"The shape {shape_text(dims)} needs {size:,} values, not {len(items):,}.")

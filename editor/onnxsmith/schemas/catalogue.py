@@ -25,10 +25,10 @@ def schema_for(scope: Scope, node: Node) -> Schema | None:
 def _schema(scope: Scope, domain: str, op_type: str, function: Function | None) -> Schema | None:
     if function is None:
         return schema_at(scope.model, domain, op_type, scope.opset(domain))
-    return _registered(scope, domain, op_type) or _function_schema(function)
+    return registered_schema(scope, domain, op_type) or _function_schema(function)
 
 
-def _registered(scope: Scope, domain: str, op_type: str) -> Schema | None:
+def registered_schema(scope: Scope, domain: str, op_type: str) -> Schema | None:
     versions = registered_table(scope.model).get((domain, op_type), [])
     return _in_force(versions, scope.opset(domain))
 
@@ -108,6 +108,8 @@ def input_names(scope: Scope, node: Node) -> tuple[str, ...]:
     function = scope.model.function_for(node) if scope.model.functions else None
     if function is not None:
         return function.inputs
-    if not is_standard(node.domain) and (schema := _registered(scope, node.domain, node.op_type)):
+    if not is_standard(node.domain) and (
+        schema := registered_schema(scope, node.domain, node.op_type)
+    ):
         return tuple(slot.name + "…" * (slot.arity == Arity.VARIADIC) for slot in schema.inputs)
     return standard_input_names(node.op_type, node.domain, scope.opset(node.domain))

@@ -1,4 +1,4 @@
-"""The Find box: nodes, values, operators and weights of every scope."""
+"""The Find box: nodes, values, operators, weights and notes of every scope."""
 
 from onnxsmith.analysis.search import Hit, SearchIndex
 from onnxsmith.model.refs import scope_ref
@@ -14,7 +14,7 @@ _PATIENCE = 0.05
 
 class Finder(Picker):
     def __init__(self, window: Window) -> None:
-        super().__init__(window, "Find a node, value, operator or weight", self._rows)
+        super().__init__(window, "Find a node, value, operator, weight or note", self._rows)
         self._index: SearchIndex | None = None
         self._found: list[int] = []
         self._at = -1  # the match that Find Next goes on from
@@ -72,7 +72,7 @@ class Finder(Picker):
         if index is None:
             return []
         hits = (index[number] for number in self._found[:_MOST_ROWS])
-        return [_row(self._window.document, hit, place) for place, hit in enumerate(hits)]
+        return [_row(self._window.document, hit, place, query) for place, hit in enumerate(hits)]
 
     def _go(self, place: int) -> None:
         if self._index is None:
@@ -109,9 +109,18 @@ class Finder(Picker):
             document.reveal(chosen, by_scope[chosen])
 
 
-def _row(document: Document, hit: Hit, place: int) -> Row:
+def _excerpt(note: str, query: str) -> str:
+    """The part of a note around the query's first word, if that is in it."""
+    line = " ".join(note.split())
+    at = line.casefold().find(next(iter(query.casefold().split()), ""))
+    start = max(at - 20, 0)
+    return "" if at < 0 else "…" * bool(start) + line[start : start + 70]
+
+
+def _row(document: Document, hit: Hit, place: int, query: str) -> Row:
     where = "" if hit.scope.is_main else f"  in {scope_ref(hit.scope)}"
     if hit.kind == "node" and hit.node is not None:
-        return Row(hit.name, where.strip(), place, hit.node.op_type)
+        detail = f"{_excerpt(hit.node.doc_string, query)}{where}".strip()
+        return Row(hit.name, detail, place, hit.node.op_type)
     found = document.type_of(hit.scope, hit.name)
     return Row(hit.name, f"{found or ''}{where}".strip(), place, hit.kind)

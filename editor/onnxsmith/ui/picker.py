@@ -1,8 +1,8 @@
-"""A search field over a list of rows, and the same floating at the top of the window."""
+"""A search field over a list of rows, and the same floating over the window."""
 
 from collections.abc import Callable, Iterable, Sequence
 
-from PySide6.QtCore import QCoreApplication, QEvent, QObject, Qt, Signal
+from PySide6.QtCore import QCoreApplication, QEvent, QObject, QPoint, Qt, Signal
 from PySide6.QtGui import QHideEvent, QKeyEvent
 from PySide6.QtWidgets import QApplication, QFrame, QLineEdit, QVBoxLayout, QWidget
 from shiboken6 import isValid
@@ -15,6 +15,8 @@ Search = Callable[[str], Sequence[Row]]
 _LIST_KEYS = (Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_PageUp, Qt.Key.Key_PageDown)
 _WIDTH = 680
 _MOST_SHOWN = 14
+_WIDTH_AT_POINTER = 400
+_MOST_SHOWN_AT_POINTER = 9
 
 
 def matching(rows: Iterable[Row], query: str) -> list[Row]:
@@ -46,10 +48,10 @@ class SearchList(QFrame):
         self.list = listing
         self.footer = label(tone="muted", wrap=True)
         self.setFocusProxy(self.field)
-        column = QVBoxLayout(self)
-        column.setContentsMargins(6, 6, 6, 6)
+        self.column = QVBoxLayout(self)
+        self.column.setContentsMargins(6, 6, 6, 6)
         for widget in (self.field, self.list, self.footer):
-            column.addWidget(widget)
+            self.column.addWidget(widget)
 
     def refresh(self) -> None:
         self.list.set_rows(self._find(self.field.text()), select_first=True)
@@ -76,6 +78,7 @@ class Picker(SearchList):
         super().__init__(prompt, find, RowList(prompt, single_click=True))
         self._window = window
         self._back: QWidget | None = None
+        self._anchor: QPoint | None = None
         self.setParent(window)
         self.setObjectName("picker")
         self.hide()
@@ -86,8 +89,9 @@ class Picker(SearchList):
         if isinstance(app := QApplication.instance(), QApplication):
             app.focusChanged.connect(self._follow_focus)
 
-    def open(self) -> None:
-        window = self._window
+    def open(self, at: QPoint | None = None) -> None:
+        """At a point of the window, or else at its top."""
+        window, self._anchor = self._window, at
         if not self.isVisible():
             self._back = window.focusWidget()
         self.show()
@@ -100,14 +104,20 @@ class Picker(SearchList):
         """It is as tall as its rows, so that it hides little of the graph."""
         super().refresh()
         window, top = self._window, (self._window.centralWidget() or self).y() + 8
-        width = min(_WIDTH, window.width() - 40)
-        shown = min(len(self.list.rows), _MOST_SHOWN)
+        at, line = self._anchor, self.fontMetrics().height()
+        width = min(_WIDTH if at is None else _WIDTH_AT_POINTER, window.width() - 40)
+        most = _MOST_SHOWN if at is None else _MOST_SHOWN_AT_POINTER
+        shown = min(len(self.list.rows), most)
         height = self.field.sizeHint().height() + 24
-        height += shown * self.list.sizeHintForRow(0) if shown else 2 * self.fontMetrics().height()
+        height += shown * self.list.sizeHintForRow(0) if shown else 3 * line
         if self.footer.text():
             height += self.footer.heightForWidth(width - 14) + 6
         height = min(height, window.height() - top - 40)
-        self.setGeometry((window.width() - width) // 2, top, width, height)
+        left = (window.width() - width) // 2
+        if at is not None:  # with room for a full list, so that the field holds still
+            left = max(min(at.x() - 24, window.width() - width - 8), 8)
+            top = max(min(at.y() + 4, window.height() - (most + 5) * (line + 9)), 8)
+        self.setGeometry(left, top, width, height)
 
     def dismiss(self) -> None:
         if self._back is not None and isValid(self._back):

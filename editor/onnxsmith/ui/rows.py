@@ -38,6 +38,7 @@ class Row:
     payload: Any = None
     tag: str = ""  # at the right edge: a shortcut, or a kind
     tip: str = ""
+    is_heading: bool = False  # it names the rows below it, and cannot be chosen
 
 
 class _Rows(QAbstractListModel):
@@ -47,6 +48,8 @@ class _Rows(QAbstractListModel):
         return 0 if parent.isValid() else len(self.rows)
 
     def flags(self, index: Index) -> Qt.ItemFlag:
+        if index.isValid() and self.rows[index.row()].is_heading:
+            return Qt.ItemFlag.NoItemFlags
         return super().flags(index) | Qt.ItemFlag.ItemIsDragEnabled
 
     def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
@@ -66,6 +69,15 @@ class _Delegate(QStyledItemDelegate):
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
         row, colours, area = self._rows.rows[index.row()], theme(), QRect(option.rect)
+        if row.is_heading:
+            painter.save()
+            font = painter.font()
+            font.setBold(True)
+            painter.setFont(font)
+            painter.fillRect(area, QColor(colours.hover))
+            write_line(painter, area.adjusted(_MARGIN, 0, -_MARGIN, 0), row.title, colours.muted)
+            painter.restore()
+            return
         if option.state & QStyle.StateFlag.State_Selected:
             painter.fillRect(area, QColor(colours.selected))
         elif option.state & QStyle.StateFlag.State_MouseOver:
@@ -115,7 +127,7 @@ class RowList(QListView):
         self._rows.rows = rows
         self._rows.endResetModel()
         if rows and select_first:
-            self.setCurrentIndex(self._rows.index(0))
+            self.setCurrentIndex(self._rows.index(int(rows[0].is_heading)))
 
     def choose(self) -> None:
         if row := self.current:

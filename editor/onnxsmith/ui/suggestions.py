@@ -1,18 +1,20 @@
 """Names that a field offers while the user types."""
 
 from collections.abc import Iterable, Iterator
+from difflib import get_close_matches
 from itertools import islice
 
 from PySide6.QtCore import QStringListModel, Qt
 from PySide6.QtWidgets import QCompleter, QWidget
 
-from onnxsmith.model import Scope
+from onnxsmith.model import Node, Scope
 from onnxsmith.model.graph import plain_domain
 from onnxsmith.model.text import shown
 from onnxsmith.schemas import standard
 from onnxsmith.schemas.catalogue import available_schemas
 
 _MOST = 200_000
+_MOST_COMPARED = 5000
 
 
 def make_completer(field: QWidget, names: Iterable[str]) -> QCompleter:
@@ -25,14 +27,41 @@ def make_completer(field: QWidget, names: Iterable[str]) -> QCompleter:
     return completer
 
 
+def _own_values(scope: Scope) -> Iterator[str]:
+    graph = scope.graph
+    yield from (info.name for info in graph.inputs if not scope.initializer(info.name))
+    yield from (name for node in graph.nodes for name in node.outputs if name)
+    yield from (tensor.name for tensor in graph.initializers)
+    yield from (tensor.name for tensor in graph.sparse_initializers)
+
+
 def visible_values(scope: Scope) -> Iterator[str]:
     """The names that a node of this scope can read."""
-    for outer in scope.outward():
-        graph = outer.graph
-        yield from (info.name for info in graph.inputs if not outer.initializer(info.name))
-        yield from (name for node in graph.nodes for name in node.outputs if name)
-        yield from (tensor.name for tensor in graph.initializers)
-        yield from (tensor.name for tensor in graph.sparse_initializers)
+    return (name for outer in scope.outward() for name in _own_values(outer))
+
+
+def readable_values(scope: Scope, node: Node | None, like: str = "") -> list[tuple[Scope, str]]:
+    """What a node can read without a cycle, each with its graph, the likeliest first.
+
+    Those are the names that resemble `like`, then values that nothing reads yet; weights are last.
+    """
+    from onnxsmith.transforms.rewriting.values import downstream
+
+    homes: dict[str, Scope] = {}
+    hidden: set[str] = set()
+    for home in scope.outward():
+        later = {*node.outputs, *downstream(home, node.outputs)} if node else set()
+        names = [name for name in _own_values(home) if name not in hidden]
+        homes.update((name, home) for name in names if name not in later)
+        hidden.update(names)
+        node = home.place.owner
+    similar = get_close_matches(like, list(homes)[:_MOST_COMPARED]) if like else []
+
+    def rank(name: str) -> tuple[int, bool, bool]:
+        home, place = homes[name], similar.index(name) if name in similar else len(similar)
+        return place, home.initializer(name) is not None, bool(home.consumers(name))
+
+    return [(homes[name], name) for name in sorted(homes, key=rank)]
 
 
 def operator_names(scope: Scope, domain: str) -> list[str]:

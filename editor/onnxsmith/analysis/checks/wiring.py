@@ -222,4 +222,5 @@ def _outputs(wiring: Wiring) -> Iterator[Problem]:
         yield Problem("error", "dangling-output", text, remedy, value=name, scope=scope.id)
     if scope.is_main and wiring.nodes and not wiring.graph.outputs:
         text = f"The graph has {counted(len(wiring.nodes), 'node')} but no outputs."
-        yield Problem("warning", "no-outputs", text, "Make a value an output.", scope=scope.id)
+        remedy = "Make a value an output."
+        yield Problem("warning", "no-outputs", text, remedy, "add-missing-outputs", scope=scope.id)

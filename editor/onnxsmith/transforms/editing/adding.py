@@ -4,18 +4,25 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Annotated, Any
 
+from onnxsmith.analysis.input_types import wanted_dtype
 from onnxsmith.errors import Error
-from onnxsmith.model import Attribute, DType, Edit, Graph, GraphEdit, Kind, Node, Tensor
+from onnxsmith.model import Attribute, Edit, Graph, GraphEdit, Kind, Node
 from onnxsmith.model.literals import parse_tensor
 from onnxsmith.model.text import suggestion
-from onnxsmith.schemas.catalogue import available_schemas, find_schema
+from onnxsmith.schemas.catalogue import available_schemas, find_schema, schema_for
 from onnxsmith.schemas.schema import Arity, Origin, Schema, Slot, is_standard
 from onnxsmith.transforms import Option, Report, Role, ScopeRef, transform
 from onnxsmith.transforms.editing.naming import require_free
-from onnxsmith.transforms.editing.wiring import detach_output, require_readable, set_input
+from onnxsmith.transforms.editing.wiring import (
+    detach_output,
+    first_empty_input,
+    require_readable,
+    set_input,
+    types_around,
+)
 from onnxsmith.transforms.properties.attributes import typed_attribute
 
-Name = Annotated[str, Option("Name", "By default one is made up.")]
+Name = Annotated[str, Option("Name", placeholder="Automatic")]
 _FIRST_OPSET = 21  # for a model that imports none yet
 
 
@@ -29,22 +36,24 @@ def add_node(
     attributes: Annotated[Mapping[str, Any], Option("Attributes", "Each as NAME=VALUE.")] = {},
     name: Name = "",
     on: Annotated[
-        str, Option("Insert on", "A value. Its readers get the new node’s output.", Role.VALUE)
+        str, Option("Insert on", "A value. Its consumers get the new node’s output.", Role.VALUE)
     ] = "",
-    reader: Annotated[str, Option("Only before", "Insert only before this node.")] = "",
+    reader: Annotated[
+        str, Option("Before", "Insert only before this node; with only an input, connect to it.")
+    ] = "",
     slot: Annotated[
-        int | None, Option("Only at input", "Insert only at this input of that node.", minimum=0)
+        int | None, Option("At input", "Only at this input of that node.", minimum=0)
     ] = None,
     at_output: Annotated[
         bool, Option("Only at the output", "Insert only before the graph output.")
     ] = False,
     scope: ScopeRef = "",
 ) -> Report:
-    """Add a node, loose or inserted on an edge. Graph outputs keep their names."""
+    """Add a node, unconnected or inserted on an edge. Graph outputs keep their names."""
     home, before = edit.find_node(reader) if reader else (edit.find_scope(scope), None)
     if on and not (reader or scope):
         home = edit.find_value(on)
-    if (reader or at_output or slot is not None) and not on:
+    if not on and (at_output or (slot is not None) != bool(reader)):
         raise Error("Name the value to insert the node on.")
     schema = _schema(home, operator, domain)
     reads = [on, *inputs] if on else list(inputs)
@@ -57,9 +66,13 @@ def add_node(
     for key, given in attributes.items():
         node = node.with_attribute(typed_attribute(home, node, key, given))
     if not on:
-        home.add(node)
+        home.add(node, before=before)
+        if before is not None and slot is not None:
+            if not node.outputs:
+                raise Error(f"{operator} has no output to connect.")
+            set_input(home, before, slot, node.outputs[0])
     elif not node.outputs or (not schema.inputs and schema.origin != Origin.REGISTERED):
-        raise Error(f"{operator} cannot stand on an edge: it needs an input and an output.")
+        raise Error(f"{operator} cannot be inserted on an edge: it needs an input and an output.")
     elif before is not None:
         _insert_before(home, node, before, slot)
     else:
@@ -148,22 +161,23 @@ def add_constant(
     edit: Edit,
     *,
     value: Annotated[
-        Any, Option("Value", "Such as 0.5, [1, -1] or float16[2, 3] {0}, where one value fills.")
+        Any, Option("Value", "Such as 0.5, [1, -1], or float16[2, 3] {1} for all ones.")
     ],
     name: Name = "",
-    node: Annotated[str, Option("Feed to", "A node that is to read it.", Role.NODE)] = "",
+    node: Annotated[str, Option("Connect to", "The node that is to read it.", Role.NODE)] = "",
     slot: Annotated[
         int | None, Option("At input", "By default the node’s first empty input.", minimum=0)
     ] = None,
     scope: ScopeRef = "",
 ) -> Report:
-    """Store a new constant, and feed it to a node if one is given."""
+    """Add a constant, and connect it to a node if one is given."""
     home, reader = edit.find_node(node) if node else (edit.find_scope(scope), None)
     if reader is not None and slot is None:
-        slot = (*reader.inputs, "").index("")
-    tensor = parse_tensor(value)
-    if reader is not None and slot is not None:
-        tensor = _as_wanted(home, reader, slot, value) or tensor
+        slot = first_empty_input(reader)
+    dtype = None
+    if reader is not None and slot is not None:  # so that 2 can scale a float
+        dtype = wanted_dtype(schema_for(home, reader), reader, slot, types_around(home, reader))
+    tensor = parse_tensor(value, dtype)
     if name:
         require_free(home, name)
     name = name or edit.unique_name("constant")
@@ -171,19 +185,3 @@ def add_constant(
     if reader is not None and slot is not None:
         set_input(home, reader, slot, name)
     return Report(f"Added the constant “{name}”")
-
-
-def _as_wanted(scope: GraphEdit, node: Node, slot: int, given: Any) -> Tensor | None:
-    """Bare numbers take the dtype of an input that must match, so that 2 can scale a float."""
-    schema = find_schema(scope, node.op_type, node.domain)
-    wanted = schema.input(slot) if schema else None
-    if schema is None or wanted is None:
-        return None
-    for index, name in enumerate(node.inputs):
-        other, known = schema.input(index), scope.stored_type(name) if name else None
-        if index != slot and other and other.type == wanted.type and known and known.dtype:
-            return parse_tensor(given, known.dtype)
-    allowed = schema.allowed_types(wanted)
-    if "tensor(float)" in allowed and "tensor(int64)" not in allowed:
-        return parse_tensor(given, DType.FLOAT)
-    return None

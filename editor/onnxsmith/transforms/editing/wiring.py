@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Annotated
 
+from onnxsmith.analysis.input_types import TypeOf
 from onnxsmith.errors import Error
 from onnxsmith.model import Edit, GraphEdit, Node, Scope
 from onnxsmith.model.order import depends_on
@@ -54,6 +55,17 @@ def set_input(scope: GraphEdit, node: Node, slot: int, value: str) -> None:
     inputs = [*node.inputs, *[""] * (slot + 1 - len(node.inputs))]
     inputs[slot] = value
     scope.replace(replace(node, inputs=tuple(inputs)))
+
+
+def first_empty_input(node: Node) -> int:
+    return (*node.inputs, "").index("")
+
+
+def types_around(scope: Scope, node: Node) -> TypeOf:
+    """The types of a node's inputs. Inference runs only if the file does not give them."""
+    from onnxsmith.transforms.cutting.boundary_types import shown_types
+
+    return shown_types(scope, filter(None, node.inputs)).get
 
 
 def detach_output(scope: GraphEdit, name: str) -> str:

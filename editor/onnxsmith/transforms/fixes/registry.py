@@ -1,9 +1,10 @@
 """The registry of fixes. A fix is a transform, which a problem names in `Problem.fix`."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
-from onnxsmith.model import Edit
+from onnxsmith.analysis.problems import Problem
+from onnxsmith.model import Edit, Model
 from onnxsmith.transforms import Report, Transform, find_transform
 from onnxsmith.transforms.registry import import_built_in
 
@@ -14,6 +15,10 @@ class SafeFix:
     function: Callable[[Edit], Report]
     order: int
     blocked_by: Collection[str]
+
+    def applies_to(self, problems: Sequence[Problem]) -> bool:
+        is_blocked = any(p.severity == "error" and p.kind in self.blocked_by for p in problems)
+        return not is_blocked and any(problem.fix == self.name for problem in problems)
 
 
 _safe: dict[str, SafeFix] = {}
@@ -41,9 +46,17 @@ def safe_fixes() -> list[SafeFix]:
     return sorted(_safe.values(), key=lambda fix: fix.order)
 
 
-def is_safe_fix(name: str) -> bool:
-    import_built_in()
-    return name in _safe
+def can_repair(model: Model, problems: Sequence[Problem]) -> bool:
+    """Whether `repair` would change the model. A fix that does only a part is tried out."""
+    for fix in safe_fixes() if any(problem.fix for problem in problems) else ():
+        if fix.applies_to(problems):
+            if fix.function is find_transform(fix.name).function:
+                return True
+            edit = Edit(model)
+            fix.function(edit)
+            if edit.finish() is not model:
+                return True
+    return False
 
 
 def fix_label(name: str) -> str:

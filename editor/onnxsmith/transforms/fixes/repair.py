@@ -17,8 +17,7 @@ def repair(edit: Edit) -> Report:
     """
     problems, done = find_problems(edit.model), []
     for fix in safe_fixes():
-        is_blocked = any(p.severity == "error" and p.kind in fix.blocked_by for p in problems)
-        if is_blocked or all(problem.fix != fix.name for problem in problems):
+        if not fix.applies_to(problems):
             continue
         before = edit.model
         step = fix.function(edit)

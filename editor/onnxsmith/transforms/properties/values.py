@@ -15,9 +15,10 @@ from onnxsmith.model import (
     Tensor,
     Type,
     ValueInfo,
+    dtype_name,
     parse_dtype,
 )
-from onnxsmith.model.literals import parse_shape, parse_type, sizes_text
+from onnxsmith.model.literals import parse_shape, parse_type, sizes_text, split_dtype
 from onnxsmith.transforms import Option, Report, Role, ScopeRef, transform
 from onnxsmith.transforms.editing.wiring import ValueName
 from onnxsmith.transforms.properties.nodes import Doc, given
@@ -46,6 +47,8 @@ def set_value(
     """
     chosen = given(type=type, dtype=dtype, shape=shape, doc=doc)
     home = edit.find_value(value, scope)
+    if isinstance(shape, str) and (named := split_dtype(shape)[0]):
+        dtype = dtype or dtype_name(named)
     if chosen.keys() != {"doc"}:
         new = old = home.stored_type(value)
         if type is not None:
@@ -53,7 +56,7 @@ def set_value(
         if dtype is not None:
             new = (new or Type()).with_dtype(parse_dtype(dtype))
         if shape is not None and (new or _sizes(shape) is not None):
-            new = (new or Type()).with_shape(_sizes(shape))
+            new = (new or Type()).with_shape(_sizes(shape, new.dtype if new else None))
         if new != old:
             _retype(home, value, new)
     if doc is not None:
@@ -61,10 +64,10 @@ def set_value(
     return Report(f"Set the {' and '.join(chosen).replace('doc', 'doc string')} of {value}")
 
 
-def _sizes(shape: Any) -> Sizes | None:
+def _sizes(shape: Any, dtype: int | None = None) -> Sizes | None:
     if isinstance(shape, list | tuple):
         return parse_shape(f"[{', '.join(map(str, shape))}]")
-    return parse_shape(str(shape))
+    return parse_shape(str(shape), dtype)
 
 
 def _retype(home: GraphEdit, name: str, new: Type | None) -> None:

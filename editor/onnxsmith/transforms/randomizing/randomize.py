@@ -151,11 +151,13 @@ def _use_reason(tensor: Tensor, use: Use) -> str:
     return "" if use.quantized or scaled else "not floating point"
 
 
-def _value_reason(known: Statistics, use: Use) -> str:
+def _value_reason(known: Statistics, use: Use, *, fixed: bool) -> str:
     if known.nans or known.infinities:
         return "holds an infinity or NaN"
     if known.minimum == known.maximum:
-        return "all values are equal"
+        if not use.parameter:
+            return "all values are equal"
+        return "" if fixed else "all values are equal; the fixed distribution fills it"
     if known.two_valued and not use.quantized:
         bounds = known.minimum, known.maximum
         if bounds == (0, 1) or (known.minimum <= _MASK_FILL and known.maximum in (0, 1)):
@@ -211,7 +213,7 @@ class _Run:
                 raise Error(f"Cannot randomize “{label}”. {fault}{hint}")
         else:
             known = statistics(tensor)
-            if reason := _value_reason(known, use):
+            if reason := _value_reason(known, use, fixed=fixed):
                 return reason
             if not fixed:
                 return law_like(known, self.distribution)

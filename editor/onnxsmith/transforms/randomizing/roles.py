@@ -2,6 +2,7 @@
 
 from onnxsmith.model import Node
 from onnxsmith.model.graph import plain_domain
+from onnxsmith.operators import traits
 
 MICROSOFT = "com.microsoft"
 QUANTIZATION = "quantization scale or zero point"
@@ -61,6 +62,16 @@ _QUANTIZED: dict[str, tuple[tuple[int, ...], tuple[int, ...]]] = {
     "QMoE": ((2, 5, 8), (3, 6, 9, 11, 12, 13)),
 }
 
+# The inputs at which a layer takes its trained parameters.
+_PARAMETERS: dict[str, range | tuple[int, ...]] = {
+    **dict.fromkeys(
+        ("Conv", "ConvTranspose", "Gemm", "PRelu", *traits.NORMALIZATIONS), range(1, 5)
+    ),
+    **dict.fromkeys(traits.RECURRENT, (1, 2, 3)),
+    "Gather": (0,),
+    "MatMul": (0, 1),
+}
+
 _POSITIVE = {
     "BatchNormalization": 4,
     "Div": 1,
@@ -112,6 +123,10 @@ def control(node: Node, slot: int) -> str:
     table = _MICROSOFT_CONTROLS if node.domain == MICROSOFT else _CONTROLS
     slots, reason = table.get(node.op_type, ((), ""))
     return reason if slot in slots else ""
+
+
+def takes_parameter(node: Node, slot: int) -> bool:
+    return node.in_default_domain and slot in _PARAMETERS.get(node.op_type, ())
 
 
 def takes_quantized(node: Node, slot: int) -> bool:

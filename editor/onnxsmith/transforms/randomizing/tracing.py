@@ -26,6 +26,7 @@ class Use:
     quantized: bool = False
     packed_bits: int = 0
     positive: bool = False
+    parameter: bool = False  # a layer reads it as its weight or bias
     readers: set[int] = field(default_factory=set)  # the ids of the nodes that it reaches
 
 
@@ -114,6 +115,7 @@ class Tracer:
             use.control = use.control or roles.control(node, slot)
         if roles.takes_quantized(node, slot):
             use.quantized, use.packed_bits = True, roles.packed_bits(node)
+        use.parameter |= roles.takes_parameter(node, slot)
         use.positive |= trace.signed and roles.needs_positive(node, slot)
         if node.is_op("Cast", "CastLike") and slot == 0:
             like = scope.stored_type(node.input(1))

@@ -28,6 +28,7 @@ from onnxsmith.layout.ports import Port, ports_of
 from onnxsmith.layout.scene import Scene
 from onnxsmith.ui.canvas import editing, keys, selecting, tips
 from onnxsmith.ui.canvas.edge_paths import curve
+from onnxsmith.ui.canvas.empty_graph import EmptyGraph
 from onnxsmith.ui.canvas.gestures import DragWire, Gesture, MoveBoxes, Pan, RubberBand
 from onnxsmith.ui.canvas.minimap import Minimap
 from onnxsmith.ui.canvas.port_painting import REACH, paint_hint, paint_ports
@@ -48,6 +49,8 @@ _SCROLL_ZONE = 16
 
 class Canvas(SceneView):
     context_menu_requested = Signal(QPoint)
+    wire_dropped = Signal(object, QPoint)  # the port that it came from, and where on the canvas
+    input_clicked = Signal(object, int, QPoint)  # a node, its empty input, and where
 
     def __init__(self, document: Document) -> None:
         super().__init__(document)
@@ -56,18 +59,37 @@ class Canvas(SceneView):
         self.setMouseTracking(True)
         self.setAcceptDrops(True)
         self.minimap = Minimap(self)
+        self.empty_graph = EmptyGraph(document, self)
+        self.empty_graph.hide()
         self.current: Box | None = None
         """The box that was last clicked or walked to."""
         self.gesture: Gesture | None = None
         self._press: tuple[QPointF, Button, bool, Hit, Port | None] | None = None
         self._pointer = QPointF()
+        self._has_pointer = False
+        self._click_acted = False
+        """The last click opened something, so it is not the start of a double-click."""
         self._hovered = Hit()
         self._ports: list[Port] = []
         self._dropping = ""
         self._scroller = QTimer(self, interval=16)
         self._scroller.timeout.connect(self._scroll_at_edge)
         self.controller.changing.connect(self._let_go)
+        self.controller.changed.connect(self._offer_first_steps)
         document.selection_changed.connect(self._forget_current)
+
+    def _offer_first_steps(self) -> None:
+        is_empty = self.scene is not None and not self.scene.top.boxes
+        if self.empty_graph.isAncestorOf(QApplication.focusWidget() or self):
+            self.setFocus()
+        self.empty_graph.setVisible(is_empty)
+        if is_empty:
+            self.empty_graph.refresh()
+
+    def pointer(self) -> QPoint:
+        """Where the mouse is or, if it is not over the canvas, the middle."""
+        inside = self._has_pointer and self.rect().contains(self._pointer.toPoint())
+        return (self._pointer if inside else self.camera.middle).toPoint()
 
     def _forget_current(self) -> None:
         self.current = None
@@ -76,6 +98,7 @@ class Canvas(SceneView):
         """A panel or a message that takes room from the canvas does not hide the selection."""
         box, before = keys.current_box(self), self.camera
         super().resizeEvent(event)
+        self.empty_graph.centre()
         rect = self.scene.rect_of(box) if self.scene and box else None
         if rect and before.sees(rect) and not self.camera.sees(rect):
             self.look(self.camera.showing(rect))
@@ -146,10 +169,29 @@ class Canvas(SceneView):
             _, _, adding, hit, port = press
             if port is not None and hit.box is None and not hit.values:
                 hit = Hit(port.item)
-            selecting.click(self, hit, adding)
+            self._click_acted = not adding and self._act_on_click(hit, port, event.position())
+            if not self._click_acted:
+                selecting.click(self, hit, adding)
         self._hover(event.position())
 
+    def _act_on_click(self, hit: Hit, port: Port | None, at: QPointF) -> bool:
+        """A link opens its graph, and an empty input asks for a value."""
+        item, slot = hit.box, None
+        if port is not None and port.is_input and not port.value:
+            item, slot = port.item, port.slot
+        if slot is not None and isinstance(item, Item) and item.node is not None:
+            selecting.select_box(self, item)
+            self.input_clicked.emit(item.node, slot, at.toPoint())
+        elif hit.graph is not None:
+            self.document.enter(hit.graph)
+        else:
+            return False
+        return True
+
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        if self._click_acted and event.button() == Button.LeftButton:
+            self._click_acted = False
+            return
         hit = self.hit_at(event.position())
         if event.button() != Button.LeftButton or event.modifiers() & _ADDING:
             self.mousePressEvent(event)
@@ -176,6 +218,7 @@ class Canvas(SceneView):
     def _hover(self, at: QPointF) -> None:
         scene, camera = self.scene, self.camera
         self._pointer, self._hovered, self._ports = at, self.hit_at(at), []
+        self._has_pointer = True
         if scene is not None and camera.zoom >= _PORTS_FROM:
             point, reach = camera.to_scene(at), REACH / camera.zoom
             for box in scene.items_in(grown((*point, *point), reach, reach)):
@@ -196,6 +239,8 @@ class Canvas(SceneView):
     def leaveEvent(self, event: QEvent) -> None:
         if self._press is None:
             self._let_go()
+        # A context menu's commands act where it was opened.
+        self._has_pointer = self._has_pointer and QApplication.activePopupWidget() is not None
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         turn = QPointF(event.angleDelta())
@@ -215,7 +260,8 @@ class Canvas(SceneView):
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
         at = event.globalPos()
         if event.reason() == QContextMenuEvent.Reason.Mouse:
-            hit = self.hit_at(QPointF(event.pos()))
+            self._pointer, self._has_pointer = QPointF(event.pos()), True
+            hit = self.hit_at(self._pointer)
             if hit.box is None or not selecting.is_selected(self, hit.box):
                 selecting.click(self, Hit(hit.box, hit.values), adding=False)
         elif rect := self.rect_around(self.selected_items()[:1]):
@@ -272,9 +318,10 @@ class Canvas(SceneView):
         event.acceptProposedAction()
         self.setFocus()
         hit = self.hit_at(event.position(), _DROP_SLACK)
-        if not editing.is_edge(hit):
+        place = editing.place_on_edge(self.document, hit) if editing.is_edge(hit) else {}
+        if not place:
             self.drop_at(self.camera.to_scene(event.position()))
-        editing.add_operator(self.document, operator, hit)
+        editing.add_operator(self.document, operator, place)
 
     def drop_at(self, point: Point) -> None:
         """Say where the nodes go that the edit which starts now adds."""

@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
+from functools import partial
 from math import dist
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QPainter, QPen
+from shiboken6 import isValid
 
 from onnxsmith.layout.geometry import around, grown
 from onnxsmith.layout.items import Box, Item, ancestors
 from onnxsmith.layout.ports import Port, ports_of
 from onnxsmith.layout.scene import Scene
+from onnxsmith.model import Model
 from onnxsmith.ui.canvas import editing
 from onnxsmith.ui.canvas.edge_paths import curve
-from onnxsmith.ui.canvas.port_painting import REACH, paint_ports
+from onnxsmith.ui.canvas.port_painting import REACH, paint_hint, paint_ports
 from onnxsmith.ui.canvas.style import colours_of, faded
+from onnxsmith.ui.catalogue import with_schemas
 from onnxsmith.ui.theme import theme
 
 if TYPE_CHECKING:
@@ -91,7 +95,7 @@ class MoveBoxes(Gesture):
 
 
 class DragWire(Gesture):
-    """From an output to an input, or the other way. Over a node, it takes the nearest port."""
+    """From an output to an input, or the other way. On empty canvas it asks for a new node."""
 
     cursor = Qt.CursorShape.CrossCursor
 
@@ -100,11 +104,13 @@ class DragWire(Gesture):
         self._from = port
         self._offered: list[Port] = []
         self._to: Port | None = None
+        self._in_the_open = False
+        with_schemas(canvas.document.jobs, bool)
 
     def move(self, at: QPointF) -> None:
         super().move(at)
         reach = 2 * REACH / self.canvas.camera.zoom
-        near = self.scene.items_in(grown((*self.point, *self.point), reach, reach))
+        near = list(self.scene.items_in(grown((*self.point, *self.point), reach, reach)))
         self._offered = [
             port
             for box in near
@@ -112,11 +118,31 @@ class DragWire(Gesture):
             for port in ports_of(self.scene, box)
             if port.is_input != self._from.is_input
         ]
-        self._to = min(self._offered, key=lambda port: dist(port.point, self.point), default=None)
+        self._to = self._target()
+        self._in_the_open = not near and self.canvas.rect().contains(at.toPoint())
+
+    def _target(self) -> Port | None:
+        """The port under the pointer, else an input that the node lacks, else the nearest port."""
+        nearest = min(self._offered, key=lambda port: dist(port.point, self.point), default=None)
+        if nearest is None or self._from.is_input:
+            return nearest
+        if dist(nearest.point, self.point) * self.canvas.camera.zoom <= REACH:
+            return nearest
+        under = set(self.scene.items_in((*self.point, *self.point))) or {nearest.item}
+        ports = [port for port in self._offered if port.item in under]
+        return editing.preferred_input(self.canvas.document, self._from.value, ports) or nearest
 
     def finish(self) -> None:
-        if self._to is not None:
-            ends = (self._to, self._from) if self._from.is_input else (self._from, self._to)
+        canvas = self.canvas
+        if self._in_the_open:
+            canvas.wire_dropped.emit(self._from, canvas.camera.to_view(self.point).toPoint())
+        elif self._to is not None:
+            with_schemas(canvas.document.jobs, partial(self._connect, canvas.document.model))
+
+    def _connect(self, model: Model) -> None:
+        is_current = isValid(self.canvas) and self.canvas.document.model is model
+        if is_current and self.canvas.scene is self.scene and (to := self._target()):
+            ends = (to, self._from) if self._from.is_input else (self._from, to)
             editing.wire(self.canvas.document, *ends)
 
     def paint(self, painter: QPainter) -> None:
@@ -128,3 +154,5 @@ class DragWire(Gesture):
         pen = QPen(colours_of(theme()).accent, 2, style)
         painter.strokePath(curve(route, self.scene.options.horizontal), pen)
         paint_ports(painter, camera, [self._from, *self._offered], self._to)
+        if self._in_the_open:
+            paint_hint(painter, camera.to_view(self.point) + QPointF(12, 8), "Add a node")

@@ -4,7 +4,7 @@ from functools import partial
 
 from PySide6.QtGui import QGuiApplication, QKeySequence
 
-from onnxsmith.model import Node, Scope
+from onnxsmith.model import Model, Node, Scope
 from onnxsmith.model.text import counted, shown
 from onnxsmith.ui.actions import Action, always, has_nodes
 from onnxsmith.ui.window import Window
@@ -40,10 +40,16 @@ class _Clipboard:
     def paste(self, window: Window) -> None:
         from onnxsmith.transforms.cutting.paste import copy_of, paste
 
-        if self._copied is not None:
-            document, scope = window.document, window.document.scope_ref()
-            work = partial(copy_of, *self._copied)
-            document.occupy("Paste", work, lambda m: document.apply(paste, other=m, scope=scope))
+        if self._copied is None:
+            return
+        document, canvas = window.document, window.page.canvas
+        scope, at = document.scope_ref(), canvas.camera.to_scene(canvas.pointer().toPointF())
+
+        def insert(copy: Model) -> None:
+            canvas.drop_at(at)
+            document.apply(paste, other=copy, scope=scope)
+
+        document.occupy("Paste", partial(copy_of, *self._copied), insert)
 
 
 def _duplicate(window: Window) -> None:

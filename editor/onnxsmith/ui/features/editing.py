@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
+from PySide6.QtCore import QPoint
 from PySide6.QtWidgets import QWidget
 
-from onnxsmith.model import Scope
+from onnxsmith.layout.ports import Port
+from onnxsmith.model import Edit, Node, Scope
 from onnxsmith.transforms import find_transform
-from onnxsmith.ui.actions import Action, always, has_nodes, has_selection, when
+from onnxsmith.ui.actions import Action, always, has_nodes, has_one_node, has_selection, when
 from onnxsmith.ui.docks import Panel
 from onnxsmith.ui.document import Document, Selected
+from onnxsmith.ui.rows import Row
 from onnxsmith.ui.window import Window
 
 if TYPE_CHECKING:
-    from onnxsmith.ui.picker import Picker
+    from onnxsmith.ui.panels.operators import OperatorPicker
 
 
 def install(window: Window) -> None:
@@ -25,11 +28,21 @@ def install(window: Window) -> None:
         return OperatorPanel(window)
 
     @cache
-    def picker() -> Picker:
+    def picker() -> OperatorPicker:
         from onnxsmith.ui.panels.operators import OperatorPicker
 
         return OperatorPicker(window)
 
+    def search(wire: Port | None, at: QPoint) -> None:
+        picker().open_for(wire, at, _other_rows(window, wire))
+
+    def watch(document: Document) -> None:
+        canvas = window.page_of(document).canvas
+        canvas.wire_dropped.connect(search)
+        canvas.input_clicked.connect(partial(_pick_value, window))
+        canvas.empty_graph.command_chosen.connect(lambda action: window.commands[action].trigger())
+
+    window.document_opened.connect(watch)
     window.add_panel(Panel("operators", "Operators", "left", make_panel, 20))
     window.commands.add(
         Action(
@@ -61,14 +74,14 @@ def install(window: Window) -> None:
             220,
             ("Ctrl+Del", "Ctrl+Backspace"),
             has_nodes,
-            help="Give the readers of each node what the node itself read.",
+            help="Delete nodes, and connect their consumers to their inputs.",
             context=always,
             canvas_only=True,
         ),
         Action(
             "edit.add_node",
             "Add Node…",
-            lambda _: picker().open(),
+            lambda _: search(None, window.page.canvas.pointer()),
             "Edit",
             300,
             ("Shift+A",),
@@ -94,7 +107,59 @@ def install(window: Window) -> None:
             help="Expose a value as an output of the graph.",
             context=when(_value),
         ),
+        Action(
+            "edit.add_note",
+            "Add Note…",
+            _add_note,
+            "Edit",
+            340,
+            ("Shift+N",),
+            has_one_node,
+            help="Write or change the node’s doc string, which is saved in the model.",
+            context=always,
+            canvas_only=True,
+        ),
     )
+
+
+def _other_rows(window: Window, wire: Port | None) -> list[Row]:
+    """What the operator search offers besides operators."""
+    from onnxsmith.transforms.editing.interface import add_output
+    from onnxsmith.ui.inputs import add_graph_input, ask_for_weight
+
+    document = window.document
+    if wire is None:
+        adders = {"Input…": _add_input, "Output…": _add_output, "Constant…": _add_constant}
+        return [Row(title, "", partial(add, window), "Graph") for title, add in adders.items()]
+    if not wire.is_input:
+        expose = partial(document.apply, add_output, value=wire.value, scope=document.scope_ref())
+        return [] if document.scope.output(wire.value) else [Row("Output", "", expose, "Graph")]
+    if (node := wire.item.node) is None:
+        return []
+    return [
+        Row("Weight…", "", partial(ask_for_weight, window, document, node, wire.slot), "Graph"),
+        Row("Input…", "", partial(add_graph_input, window, node, wire.slot), "Graph"),
+    ]
+
+
+def _pick_value(window: Window, node: Node, slot: int, at: QPoint) -> None:
+    from onnxsmith.ui.value_picker import value_picker
+
+    value_picker(window).open_for(node, slot, window.page.canvas.mapTo(window, at))
+
+
+def _add_note(window: Window) -> None:
+    from onnxsmith.transforms.properties.nodes import set_node
+    from onnxsmith.ui.inspector.long_text import LongTextDialog
+
+    document, node = window.document, window.document.selected_nodes()[0]
+
+    def commit(text: str) -> None:
+        document.attempt(set_node, node=document.ref(node), doc=text)
+
+    dialog = LongTextDialog(window, f"Note on {node.label}", node.doc_string, commit)
+    dialog.resize(440, 200)
+    dialog.open()
 
 
 def _one_thing(document: Document) -> bool:
@@ -168,7 +233,8 @@ def _add_constant(window: Window) -> None:
 
 def _add_input(window: Window) -> None:
     missing = window.document.selection.value if _wants_input(window.document) else None
-    _ask(window, "add-input", {"name": missing or ""}, {})
+    name = missing or Edit(window.document.model).unique_name("input")
+    _ask(window, "add-input", {"name": name}, {})
 
 
 def _add_output(window: Window) -> None:

@@ -4,6 +4,7 @@ from PySide6.QtGui import QKeySequence
 from PySide6.QtWidgets import QWidget
 
 from onnxsmith.ui.actions import Action, when
+from onnxsmith.ui.canvas.changes import show_change
 from onnxsmith.ui.docks import Panel
 from onnxsmith.ui.window import Window
 
@@ -20,7 +21,7 @@ def install(window: Window) -> None:
         Action(
             "edit.undo",
             "Undo",
-            lambda w: w.document.undo_stack.undo(),
+            lambda w: _step(w, -1),
             "Edit",
             0,
             (Keys.Undo,),
@@ -30,7 +31,7 @@ def install(window: Window) -> None:
         Action(
             "edit.redo",
             "Redo",
-            lambda w: w.document.undo_stack.redo(),
+            lambda w: _step(w, 1),
             "Edit",
             10,
             ("Ctrl+Shift+Z", "Ctrl+Y", Keys.Redo),
@@ -39,3 +40,11 @@ def install(window: Window) -> None:
         ),
     )
     window.add_panel(Panel("history", "History", "bottom", make_panel, 20, "Ctrl+Shift+H"))
+
+
+def _step(window: Window, direction: int) -> None:
+    stack, before = window.document.undo_stack, window.document.model
+    text = f"Undone: {stack.undoText()}" if direction < 0 else f"Redone: {stack.redoText()}"
+    stack.setIndex(stack.index() + direction)
+    show_change(window.page.canvas, before)
+    window.announce(text)

@@ -1,5 +1,6 @@
 """Editing a text that is too long for its row."""
 
+from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QDialog, QDialogButtonBox, QPlainTextEdit, QVBoxLayout, QWidget
 
 from onnxsmith.errors import Error
@@ -23,6 +24,7 @@ class LongTextDialog(QDialog):
         buttons.addButton("Apply", QDialogButtonBox.ButtonRole.AcceptRole).setDefault(True)
         buttons.accepted.connect(self._apply)
         buttons.rejected.connect(self.reject)
+        QShortcut(QKeySequence("Ctrl+Return"), self).activated.connect(self._apply)
         self.finished.connect(self.deleteLater)
         column = QVBoxLayout(self)
         for widget in (self.editor, self.problem, buttons):

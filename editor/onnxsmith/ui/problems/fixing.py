@@ -1,15 +1,47 @@
 """What the button of a problem does."""
 
 from onnxsmith.analysis.problems import Problem
+from onnxsmith.layout.slots import missing_inputs
 from onnxsmith.transforms import find_transform
+from onnxsmith.transforms.editing.wiring import first_empty_input
+from onnxsmith.transforms.fixes.registry import fix_label
 from onnxsmith.ui.dialogs import prompts
 from onnxsmith.ui.window import Window
+
+_PICK_VALUE = "pick-value"
+
+
+def fix_of(problem: Problem) -> str:
+    """Its transform or, for an input that lacks a value, the window's own way to choose one."""
+    lacks_value = problem.kind in ("dangling-input", "missing-input") and bool(problem.nodes)
+    return problem.fix or (_PICK_VALUE if lacks_value else "")
+
+
+def button_text(problem: Problem) -> str:
+    """Empty if it has no button."""
+    name = fix_of(problem)
+    return "Pick a Value…" if name == _PICK_VALUE else name and fix_label(name)
+
+
+def _pick_value(window: Window, problem: Problem) -> None:
+    from onnxsmith.ui.value_picker import value_picker
+
+    if found := window.document.scopes.locate(problem.nodes[0]):
+        scope, node = found
+        dangling = [at for at, name in enumerate(node.inputs) if name and name == problem.value]
+        slot = next(iter(dangling or missing_inputs(scope, node)), first_empty_input(node))
+        window.document.reveal(scope.id, [node.id])
+        value_picker(window).open_for(node, slot)
 
 
 def apply_fix(window: Window, name: str, problem: Problem | None = None) -> None:
     """Most need no question. A data file is asked for, and a draft is shown before it counts."""
     document = window.document
-    if name == "draft-schemas" and problem is not None:
+    if name == _PICK_VALUE and problem is not None:
+        _pick_value(window, problem)
+    elif name == "insert-cast" and problem is not None:
+        document.run(find_transform(name), {"node": document.ref(problem.nodes[0])})
+    elif name == "draft-schemas" and problem is not None:
         from onnxsmith.ui.schemas.form import draft_in_form
 
         if found := document.scopes.locate(problem.nodes[0]):

@@ -37,6 +37,7 @@ class Result:
     tally: str = ""
     marks: Marks | None = None
     overlay: Overlay | None = None
+    repairable: bool = False  # whether Repair would change anything
     failure: str = ""  # why the model could not be checked
 
 
@@ -133,6 +134,7 @@ class Live(QObject):
     def _analyse(self, model: Model) -> Result:
         from onnxsmith.analysis.findings import Analyser
         from onnxsmith.analysis.problems import tally
+        from onnxsmith.transforms.fixes.registry import can_repair
         from onnxsmith.ui.catalogue import load_schemas
         from onnxsmith.ui.problems.badges import marks_of
 
@@ -141,6 +143,7 @@ class Live(QObject):
             if len(model.graph.nodes) > _MANY_NODES:  # or the inspector would wait behind this
                 load_schemas()
             findings = self._analyser.analyse(model)
+            repairable = can_repair(model, findings.problems)
         except Error as error:
             return Result(model, failure=str(error))
         problems, last = findings.problems, self.result
@@ -150,7 +153,8 @@ class Live(QObject):
         marks = marks_of(model, problems)
         overlay = marks.overlay()
         overlay = last.overlay if overlay == last.overlay else overlay
-        return Result(model, findings.types, problems, errors, tally(problems), marks, overlay)
+        summary = tally(problems)
+        return Result(model, findings.types, problems, errors, summary, marks, overlay, repairable)
 
     def _finish(self, result: Result) -> None:
         was_cancelled = self._running is not None and self._running.cancelled.is_set()

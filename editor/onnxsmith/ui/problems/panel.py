@@ -13,9 +13,8 @@ from PySide6.QtWidgets import (
 
 from onnxsmith.analysis.problems import Problem
 from onnxsmith.errors import Error
-from onnxsmith.transforms.fixes.registry import fix_label, is_safe_fix
 from onnxsmith.ui.document import Document
-from onnxsmith.ui.problems.fixing import apply_fix
+from onnxsmith.ui.problems.fixing import apply_fix, button_text, fix_of
 from onnxsmith.ui.problems.live import Live
 from onnxsmith.ui.problems.table import ProblemTable
 from onnxsmith.ui.widgets import label
@@ -41,7 +40,7 @@ class ProblemsPanel(QWidget):
         self.filter.textChanged.connect(self._refresh)
         self.repair.clicked.connect(lambda: self._fix("repair"))
         self.table.visited.connect(self._visit)
-        self.table.fix_asked.connect(lambda problem: self._fix(problem.fix, problem))
+        self.table.fix_asked.connect(lambda problem: self._fix(fix_of(problem), problem))
         self.table.customContextMenuRequested.connect(self._offer_menu)
         window.current_changed.connect(self._follow)
         self._follow(window.current)
@@ -79,7 +78,7 @@ class ProblemsPanel(QWidget):
                 [each for each in listed if wanted in str(each).casefold()] if wanted else listed
             )
         self.summary.setText(result.tally if live.is_current else "Checking…")
-        self.repair.setEnabled(any(is_safe_fix(problem.fix) for problem in result.problems))
+        self.repair.setEnabled(result.repairable)
         if result.failure:
             self.table.placeholder = f"The model could not be checked. {result.failure}"
         elif result.problems:
@@ -113,9 +112,8 @@ class ProblemsPanel(QWidget):
         menu, copy = QMenu(self), QApplication.clipboard().setText
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         menu.addAction("Go There\tEnter", lambda: self._visit(problem))
-        if problem.fix:
-            title = f"{fix_label(problem.fix)}\tCtrl+Enter"
-            menu.addAction(title, lambda: self._fix(problem.fix, problem))
+        if text := button_text(problem):
+            menu.addAction(f"{text}\tCtrl+Enter", lambda: self._fix(fix_of(problem), problem))
         menu.addSeparator()
         menu.addAction("Copy", lambda: copy(str(problem)))
         menu.addAction("Copy All", lambda: copy("\n".join(map(str, listed))))

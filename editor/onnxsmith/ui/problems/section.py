@@ -3,9 +3,8 @@
 from functools import partial
 
 from onnxsmith.analysis.problems import Problem
-from onnxsmith.transforms.fixes.registry import fix_label
 from onnxsmith.ui.inspector.description import Link, Note, Row, Section
-from onnxsmith.ui.problems.fixing import apply_fix
+from onnxsmith.ui.problems.fixing import apply_fix, button_text, fix_of
 from onnxsmith.ui.window import Window
 
 _MOST_SHOWN = 6
@@ -17,8 +16,8 @@ def problem_section(window: Window, problems: list[Problem]) -> Section:
             f"problem:{index}",
             None,
             [Note(f"{each.severity.capitalize()}: {each.message} {each.remedy}", each.severity)],
-            [Link(fix_label(each.fix), partial(apply_fix, window, each.fix, each))]
-            if each.fix
+            [Link(button_text(each), partial(apply_fix, window, fix_of(each), each))]
+            if fix_of(each)
             else (),
         )
         for index, each in enumerate(problems[:_MOST_SHOWN])

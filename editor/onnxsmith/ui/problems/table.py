@@ -16,8 +16,8 @@ from PySide6.QtWidgets import (
 )
 
 from onnxsmith.analysis.problems import Problem
-from onnxsmith.transforms.fixes.registry import fix_label
 from onnxsmith.ui.icons import icon
+from onnxsmith.ui.problems.fixing import button_text, fix_of
 from onnxsmith.ui.rows import Index, paint_placeholder, write_line
 from onnxsmith.ui.theme import theme
 from onnxsmith.ui.widgets import ENTER_KEYS, tooltip
@@ -54,10 +54,10 @@ class _Delegate(QStyledItemDelegate):
         symbol = QRect(area.left() + _MARGIN, area.top() + 6, _ICON, _ICON)
         icon(problem.severity, getattr(colours, problem.severity)).paint(painter, symbol)
         area.adjust(2 * _MARGIN + _ICON, 4, -_MARGIN, -4)
-        if problem.fix:
+        if text := button_text(problem):
             button = self._table.button_area(index.row())
             area.setRight(button.left() - _MARGIN)
-            self._paint_button(painter, button, fix_label(problem.fix))
+            self._paint_button(painter, button, text)
         half = area.height() // 2
         write_line(painter, area.adjusted(0, 0, 0, -half), problem.message, colours.text)
         write_line(painter, area.adjusted(0, half, 0, 0), problem.remedy, colours.muted)
@@ -121,10 +121,10 @@ class ProblemTable(QTableView):
         self.viewport().update()
 
     def button_area(self, row: int) -> QRect:
-        area, fix = self.visualRect(self._problems.index(row)), self.problems[row].fix
-        if not fix:
+        area, text = self.visualRect(self._problems.index(row)), button_text(self.problems[row])
+        if not text:
             return QRect()
-        width = self.fontMetrics().horizontalAdvance(fix_label(fix)) + 2 * _MARGIN
+        width = self.fontMetrics().horizontalAdvance(text) + 2 * _MARGIN
         top = area.top() + (area.height() - _BUTTON_HEIGHT) // 2
         return QRect(area.right() - _MARGIN - width, top, width, _BUTTON_HEIGHT)
 
@@ -155,7 +155,7 @@ class ProblemTable(QTableView):
         if problem is not None and event.key() in ENTER_KEYS:
             if not event.modifiers() & Qt.KeyboardModifier.ControlModifier:
                 self.visited.emit(problem)
-            elif problem.fix:
+            elif fix_of(problem):
                 self.fix_asked.emit(problem)
         elif problem is not None and event.matches(QKeySequence.StandardKey.Copy):
             QApplication.clipboard().setText(str(problem))

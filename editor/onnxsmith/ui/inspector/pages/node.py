@@ -15,6 +15,7 @@ from onnxsmith.transforms.editing.naming import rename
 from onnxsmith.transforms.editing.wiring import connect, disconnect
 from onnxsmith.transforms.properties.nodes import set_node, set_node_output
 from onnxsmith.transforms.tensors.slots import attribute_slots
+from onnxsmith.ui.inputs import ask_for_weight, enter_literal, is_literal
 from onnxsmith.ui.inspector.description import Caption, Cell, Field, Link, Page, Row, Section
 from onnxsmith.ui.inspector.pages.attributes import attributes_section
 from onnxsmith.ui.inspector.pages.common import doc_row, metadata_section
@@ -113,16 +114,23 @@ def _inputs(subject: Subject, node: Node, schema: Schema | None) -> Iterator[Row
     scope, ref = subject.scope, partial(subject.document.ref, node)
 
     def wire(place: int, text: str) -> None:
-        if text:
+        """A name in the graph wins over what else the text could mean."""
+        document, failed = subject.document, partial(subject.refuse, f"input:{place}")
+        if not text:
+            subject.change(disconnect, node=ref(), slot=place)
+        elif scope.definer(text) or not is_literal(text):
             subject.change(connect, value=text, node=ref(), slot=place)
         else:
-            subject.change(disconnect, node=ref(), slot=place)
+            enter_literal(document, node, place, text, failed)
 
     declared = schema.inputs if schema else _without_a_schema(subject, input_names(scope, node))
     for place, slot, name in _slots(declared, node.inputs):
         suggestions = partial(visible_values, scope)
         field = Field(name, partial(wire, place), _hint(slot), f"Input {slot.name}", suggestions)
         links = [_type_link(subject, name), _source(subject, name)] if name else []
+        if not name and slot.arity != Arity.VARIADIC:
+            ask = partial(ask_for_weight, subject.panel, subject.document, node, place)
+            links = [Link("Create Weight…", ask, name=f"{slot.name}:")]
         yield _port(f"input:{place}", slot, schema, field, links)
 
 
