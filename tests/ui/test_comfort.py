@@ -188,11 +188,11 @@ def test_leaving_a_function_selects_its_call(window, document):
     assert document.selection.nodes == (call.id,)
 
 
-def test_the_status_bar_does_not_tell_of_a_step_that_was_undone(window, document):
+def test_the_status_bar_says_what_was_undone(window, document):
     document.attempt(onnxsmith.rename, old="x", new="renamed")
     assert "renamed" in window.statusBar().currentMessage()
     press(window, "Ctrl+Z")
-    assert not window.statusBar().currentMessage()
+    assert window.statusBar().currentMessage() == "Undone: Renamed x to renamed"
 
 
 def test_a_report_names_its_model_if_another_is_in_front(window, document):

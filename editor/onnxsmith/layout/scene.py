@@ -393,7 +393,7 @@ def first_scene(
     scene, expansion = Scene(scope, options, measure), earlier.expansion if earlier else None
     modules = scene.diagram.root.modules()
     known = [m for m in modules if m.parent and m.path in expansion] if expansion else []
-    if earlier and (known or not scene.diagram.grouped or expansion == {()}):
+    if earlier and (known or not scene.diagram.grouped or expansion == frozenset([()])):
         scene.set_expanded(known, True)
         scene.placements = list(earlier.placements)
     elif scene.diagram.grouped:

@@ -130,7 +130,7 @@ def test_overlays_are_painted_and_told_also_on_collapsed_modules(window):
     module = canvas.scene.shown(on.box_of(window, first))
     left, top, right, _ = canvas.scene.rect_of(module)
     assert colour_at(window, (left - 3, top + 20)) == QColor("#00ff00")
-    assert colour_at(window, (right - 4, top - 7)).name() == LIGHT.error
+    assert colour_at(window, (right + 6, top - 10)).name() == LIGHT.error
     assert tips.describe(canvas.render_state, Hit(module)).endswith("Relu is wrong\nAdd is wrong")
     document.set_overlay("test", None)
     assert colour_at(window, (left - 3, top + 20)).name() == LIGHT.canvas

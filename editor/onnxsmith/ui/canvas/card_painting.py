@@ -143,16 +143,16 @@ def paint_frame_title(
         painter.drawText(QPointF(left, start.y()), totals)
 
 
-def paint_badge(painter: QPainter, badge: Badge, right: QPointF, colours: Colours) -> float:
-    """`right` is the middle of its right end. Returns its width."""
+def paint_badge(painter: QPainter, badge: Badge, start: float, way: int, colours: Colours) -> float:
+    """On the x axis from `start`, rightwards or with -1 leftwards. Returns how far it reaches."""
     text = badge.text or _SYMBOLS.get(badge.level, "i")
     face = Face.LABEL if badge.text else Face.TITLE
     width = max(fonts().measure(text, face) + 8, BADGE_HEIGHT)
-    rect = QRectF(right.x() - width, right.y() - BADGE_HEIGHT / 2, width, BADGE_HEIGHT)
+    rect = QRectF(start, -BADGE_HEIGHT / 2, way * width, BADGE_HEIGHT).normalized()
     radius = 3 if badge.level == "warning" else BADGE_HEIGHT / 2
     painter.setPen(QPen(colours.canvas, 1.5))
     painter.setBrush(colours.levels.get(badge.level, colours.accent))
     painter.drawRoundedRect(rect, radius, radius)
     painter.setFont(fonts()[face])
     painter.drawText(rect, Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextDontClip, text)
-    return width
+    return way * width

@@ -359,19 +359,20 @@ class SceneRenderer:
         scale = max(1, 0.7 / self.detail)
         for index in self._solid(seen):
             _, top, right, _ = cluster.layout.rects[index]
-            pinned = [((right + 6, top - 1), marks.badges(cluster.boxes[index]))]
+            # Ports lie along the top and the bottom, so badges grow away from those: rightwards
+            # from the corner, and leftwards from the start of an edge, whose label is on its right.
+            pinned = [((right - 4, top - 4), 1, marks.badges(cluster.boxes[index]))]
             if marks.on_edges and isinstance(cluster.boxes[index], Item):
                 for net, (x, y) in cluster.layout.starts.get(index, {}).items():
-                    pinned.append(((x + 8, y + 6), marks.on_edges.get(cluster.nets[net][0], [])))
-            for (x, y), badges in pinned:
+                    at, way = ((x + 9, y + 14), 1) if cluster.horizontal else ((x - 9, y + 11), -1)
+                    pinned.append((at, way, marks.on_edges.get(cluster.nets[net][0], [])))
+            for (x, y), way, badges in pinned:
                 offset = 0.0
                 for badge in badges:
                     if self.detail < CARDS_FROM and badge.level == "info":
                         continue
                     painter.setTransform(QTransform(scale, 0, 0, scale, x, y) * seen.transform)
-                    offset -= card_painting.paint_badge(
-                        painter, badge, QPointF(offset, 0), self.colours
-                    )
+                    offset += card_painting.paint_badge(painter, badge, offset, way, self.colours)
 
 
 @lru_cache(maxsize=256)

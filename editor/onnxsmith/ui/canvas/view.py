@@ -30,7 +30,6 @@ _MOST_REVEALED = 50
 """Of a larger selection, the modules that hold it are shown, and stay collapsed."""
 _ROOM_TO_GO_ON = 50
 """Below a node that was just dropped, for the next wire."""
-_EMPTY = "This graph is empty.\nDrag an operator here from the palette, or add an input."
 
 
 class SceneView(QWidget):
@@ -209,18 +208,23 @@ class SceneView(QWidget):
         return self.scene.rect_around(boxes) if self.scene else None
 
     def reveal_selection(self) -> None:
-        scene, items = self.scene, self.selected_items()
-        self._waiting = self.reveal_selection if scene is None else None
+        self.reveal(None)
+
+    def reveal(self, what: Selected | None) -> None:
+        """Bring something into view, opening the modules around it. None is the selection."""
+        selection, again = what or self.document.selection, partial(self.reveal, what)
+        scene, items = self.scene, self.items_of(selection)
+        self._waiting = again if scene is None else None
         if scene is None or not items:
             return
-        if len(self.document.selection.nodes) <= 1:
+        if len(selection.nodes) <= 1:
             items = items[:1]  # a Constant node can be a row in thousands
         closed = _closed_around(items[:_MOST_REVEALED])
         if any(item.parent is None for item in items):
-            self._waiting = self.reveal_selection
+            self._waiting = again
             self.controller.leave_focus()
         elif closed and len(items) <= _MOST_REVEALED:
-            self._waiting = self.reveal_selection
+            self._waiting = again
             self.controller.set_expanded(closed, True)
         elif rect := self.rect_around(items):
             self.look(framing.revealing(self._camera, rect))
@@ -273,8 +277,6 @@ class SceneView(QWidget):
                 painter.fillRect(self.rect(), faded(colours.canvas, 0.75))
                 nodes = counted(len(self.document.scope.graph.nodes), "node")
                 self._say(painter, f"{self.controller.activity} {nodes}…")
-            elif not self.scene.top.boxes:
-                self._say(painter, _EMPTY)
             else:
                 painter.setRenderHint(QPainter.RenderHint.Antialiasing)
                 self.paint_over(painter)
