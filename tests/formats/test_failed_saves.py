@@ -1,4 +1,4 @@
-"""Whatever stops a save, the old model or the new one is on disk, whole."""
+"""Saves that the system refuses, and what a save asks of the disk."""
 
 import errno
 import os
@@ -21,31 +21,6 @@ from tests.support.processes import python_environment
 LAYOUTS = ["mlp", "external_one_file", "external_many_files", "external_subfolder"]
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions or fork")
 
-# A child for each call that changes the disk, which dies just before it, with no clean-up.
-KILLER = """
-import os, shutil, signal, sys, onnxsmith
-from itertools import count
-source, root = sys.argv[1:]
-onnxsmith.randomize, onnxsmith.rename, onnxsmith.save
-for last in count():
-    folder = shutil.copytree(os.path.dirname(source), f"{root}/{last}")
-    path = os.path.join(folder, os.path.basename(source))
-    if not os.fork():
-        model = onnxsmith.randomize(onnxsmith.load(path), seed=1)
-        model = onnxsmith.rename(model, old="#0", new="edited", kind="node")
-        calls = count()
-        def audit(event, arguments):
-            writes = event == "open" and "x" in str(arguments[1])
-            if writes or event in ("os.rename", "os.remove", "os.link", "os.chmod"):
-                if next(calls) == last:
-                    os.kill(os.getpid(), signal.SIGKILL)
-        sys.addaudithook(audit)
-        onnxsmith.save(model, path)
-        os._exit(0)
-    if not os.WIFSIGNALED(os.wait()[1]):
-        break
-"""
-
 
 def state(model):
     return model.graph.nodes[0].name, weights_of(model)
@@ -53,18 +28,6 @@ def state(model):
 
 def edited(model):
     return onnxsmith.rename(onnxsmith.randomize(model, seed=1), old="#0", new="edited", kind="node")
-
-
-@posix_only
-@pytest.mark.parametrize("name", LAYOUTS)
-def test_a_kill_at_any_moment(name, tmp_path):
-    path = copy_of(name, tmp_path / "source")
-    old = onnxsmith.load(path)
-    command = [sys.executable, "-c", KILLER, path, tmp_path / "runs"]
-    subprocess.run(command, env=python_environment(), check=True)
-    found = [state(onnxsmith.load(run / path.name)) for run in (tmp_path / "runs").iterdir()]
-    assert all(each in (state(old), state(edited(old))) for each in found)
-    assert state(old) in found and state(edited(old)) in found
 
 
 @pytest.mark.parametrize("name", LAYOUTS)

@@ -52,7 +52,7 @@ def save(
     model: Model,
     path: PathLike,
     *,
-    weights: Literal["keep", "inline", "external"] = "keep",
+    weights: Literal["keep", "inline", "external", "share"] = "keep",
 ) -> None:
     """Write the model atomically, with its external data. The extension chooses the form."""
     if not isinstance(path, str | os.PathLike):

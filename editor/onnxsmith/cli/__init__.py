@@ -28,8 +28,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail(f"{error}\n{error.offer}: add --{error.option.replace('_', '-')}.")
     except Error as error:
         return _fail(str(error))
-    except (Cancelled, KeyboardInterrupt):
-        return _fail("Cancelled.")
+    except (Cancelled, KeyboardInterrupt) as stop:
+        notes = getattr(stop, "__notes__", ())  # of a save that was already done
+        return _fail(" ".join(["Interrupted.", *notes]) if notes else "Cancelled.")
     except MemoryError:
         return _fail("There is not enough memory for that.")
     except BrokenPipeError:  # the reader, such as `head`, has had enough

@@ -68,7 +68,8 @@ def add_writing_arguments(parser: argparse.ArgumentParser) -> None:
         dest="writing_weights",
         choices=[each.value for each in Weights],
         default="keep",
-        help="where the weights go (default: where they are; past 2 GB always external)",
+        help="where the weights go (default: where they are; past 2 GB always external). "
+        "With share, a copy in the same folder uses the original’s data file",
     )
 
 

@@ -1,18 +1,22 @@
 """Writing a file so that, whenever the process dies, it is the old one or the new one, whole."""
 
+import errno
 import glob
 import os
 import shutil
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
 
 from onnxsmith.errors import Error, os_errors
 from onnxsmith.model.storage import SourceFile
 
+T = TypeVar("T")
+_PATIENCE = 2  # seconds
+_SHARING_VIOLATION = 32
 _FLUSH_STEP = 4 << 20
 _ABANDONED_AFTER = 3600  # seconds
 
@@ -21,12 +25,11 @@ def temporary_name(target: Path) -> Path:
     return target.with_name(f".{target.name[:50]}.{os.urandom(4).hex()}.part")
 
 
-def remove_leftovers(target: Path) -> None:
-    """Remove what a killed save left. Recent files may be those of a save that is under way."""
+def leftovers(target: Path) -> Iterator[Path]:
+    """What a killed writer left. Recent files may be those of one that is still at work."""
     for path in target.parent.glob(f".{glob.escape(target.name[:50])}.{'[0-9a-f]' * 8}.part"):
-        with suppress(OSError):
-            if time.time() - path.stat().st_mtime > _ABANDONED_AFTER:
-                path.unlink()
+        if time.time() - path.lstat().st_mtime > _ABANDONED_AFTER:
+            yield path
 
 
 def check_target(target: Path) -> None:
@@ -52,7 +55,7 @@ def new_file(path: Path, like: Path, *, durable: bool = True) -> Iterator[Binary
             yield file
             file.flush()
             if durable:
-                os.fsync(file.fileno())
+                _sync(file.fileno())
             file.close()  # a network folder may report a failed write only now
         except BaseException:
             with suppress(OSError):
@@ -82,17 +85,70 @@ def release(path: Path) -> None:
             source.detach()
 
 
-def put_in_place(finished: Path, target: Path, *, durable: bool = True) -> None:
+def retrying(operation: Callable[[], T]) -> T:
+    """On Windows, a virus scanner or an indexer holds any new file for a moment."""
+    deadline = time.monotonic() + (_PATIENCE if sys.platform == "win32" else 0)
+    while True:
+        try:
+            return operation()
+        except PermissionError:
+            if time.monotonic() >= deadline:
+                raise
+            time.sleep(0.02)
+
+
+def check_not_in_use(path: Path) -> None:
+    """Windows refuses to replace a file that is open. Find that out before anything changes."""
+    if sys.platform == "win32" and path.is_file() and not path.is_symlink():
+        import ctypes
+
+        kernel = ctypes.WinDLL("kernel32", use_last_error=True)
+        kernel.CreateFileW.restype = ctypes.c_void_p
+        delete_access, no_sharing, open_existing = 0x10000, 0, 3
+
+        def open_alone() -> None:
+            handle = ctypes.c_void_p(
+                kernel.CreateFileW(
+                    str(path), delete_access, no_sharing, None, open_existing, 0, None
+                )
+            )
+            if handle.value != ctypes.c_void_p(-1).value:
+                kernel.CloseHandle(handle)
+            elif ctypes.get_last_error() == _SHARING_VIOLATION:
+                raise PermissionError(errno.EACCES, "another program has it open")
+
+        retrying(open_alone)
+
+
+def rename(finished: Path, target: Path) -> None:
     """A link is replaced, never written through: its file may be a download cache's."""
-    release(target)
-    finished.replace(target)
-    if durable and os.name == "posix":
+    retrying(lambda: finished.replace(target))
+
+
+def _sync(descriptor: int) -> None:
+    if sys.platform == "darwin":  # whose fsync leaves the data in the drive's own cache
+        import fcntl
+
+        with suppress(OSError):  # network and FAT volumes have only fsync
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+    os.fsync(descriptor)
+
+
+def sync_folder(folder: Path) -> None:
+    if os.name == "posix":
         with suppress(OSError):  # not every file system can flush a folder
-            folder = os.open(target.parent, os.O_RDONLY)
+            descriptor = os.open(folder, os.O_RDONLY)
             try:
-                os.fsync(folder)
+                _sync(descriptor)
             finally:
-                os.close(folder)
+                os.close(descriptor)
+
+
+def put_in_place(finished: Path, target: Path) -> None:
+    release(target)
+    rename(finished, target)
+    sync_folder(target.parent)
 
 
 @contextmanager

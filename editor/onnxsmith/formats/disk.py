@@ -3,16 +3,9 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from onnxsmith.model.storage import Stamp, stamp_of
+from onnxsmith.model.stamps import Stamp, stamp_at
 
 Stamps = Mapping[Path, Stamp | None]  # None for a file that is not there
-
-
-def stamp_at(path: Path) -> Stamp | None:
-    try:
-        return stamp_of(path.stat())
-    except OSError:
-        return None
 
 
 def take_stamps(paths: Iterable[Path]) -> Stamps:
@@ -21,4 +14,8 @@ def take_stamps(paths: Iterable[Path]) -> Stamps:
 
 def changed_files(stamps: Stamps) -> Stamps:
     """Those that differ now, with their present stamps."""
-    return {path: now for path, then in stamps.items() if (now := stamp_at(path)) != then}
+    return {path: now for path, now in take_stamps(stamps).items() if _differ(stamps[path], now)}
+
+
+def _differ(then: Stamp | None, now: Stamp | None) -> bool:
+    return not then.same_state(now) if then and now else then != now

@@ -29,6 +29,7 @@ class Opened:
     form: Form | None = None  # None if imported: such a model is never saved onto its source
     notes: tuple[str, ...] = ()
     stamps: Stamps = field(default_factory=dict)  # of its files, from before they were read
+    half_saved: bool = False  # a save stopped before the data files had their proper names
 
 
 @dataclass(frozen=True)

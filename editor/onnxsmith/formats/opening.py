@@ -9,8 +9,9 @@ from pathlib import Path
 
 from onnxsmith import extensions
 from onnxsmith.errors import Error, NeedsConsent, os_errors
+from onnxsmith.formats.atomic import retrying
 from onnxsmith.formats.content import head_text, read_head, text_of
-from onnxsmith.formats.disk import take_stamps
+from onnxsmith.formats.disk import changed_files, take_stamps
 from onnxsmith.formats.importer import Importer, Opened, OpenOptions, guarded
 from onnxsmith.formats.onnx.binary import IR_VERSION_KEY, NotOnnx, read_binary
 from onnxsmith.formats.onnx.external import ExternalFiles
@@ -21,6 +22,11 @@ from onnxsmith.formats.unsupported_files import describe_unsupported
 _IMPORTER_MODULES: tuple[str, ...] = ("onnxsmith.formats.paddle", "onnxsmith.formats.dragon")
 _FOLDER_DEPTH = 3
 _MOST_FILES = 2000
+_MOST_ATTEMPTS = 10
+_HALF_SAVED = (
+    "A save of this model was interrupted. Nothing is lost, but its weights are in a temporary "
+    "file that other programs may refuse. Saving it again finishes that save."
+)
 MOST_TEXT_BYTES = 1 << 30
 
 
@@ -62,13 +68,21 @@ def open_model(path: Path, options: OpenOptions | None = None) -> Opened:
             path = _only_model(path)
     with os_errors(f"open {path}"):
         try:
-            stamps = take_stamps([path])
-            opened = _open_file(path, options or OpenOptions())
-            return replace(opened, stamps={**stamps, **opened.stamps})
+            return _open_whole(path, options or OpenOptions())
         except NeedsConsent:
             raise
         except Error as error:
             raise Error(f"Cannot open {path}. {error}") from error
+
+
+def _open_whole(path: Path, options: OpenOptions) -> Opened:
+    """A save replaces the model before its data, so an unchanged model file vouches for both."""
+    for _ in range(_MOST_ATTEMPTS):
+        stamps = take_stamps([path])
+        opened = retrying(lambda: _open_file(path, options))
+        if not changed_files(stamps):
+            return replace(opened, stamps={**stamps, **opened.stamps})
+    raise Error("Another program keeps changing it.")
 
 
 def refuse_other_opset(opened: Opened, opset: int | None) -> None:
@@ -110,11 +124,13 @@ def open_onnx(path: Path, head: bytes, options: OpenOptions) -> Opened | None:
         if path.stat().st_size > MOST_TEXT_BYTES:
             raise Error("A model in text may have 1 GB at most. Save it as binary ONNX.")
         model = parse_text(text_of(path.read_bytes()), form, files)
-        return Opened(model, path, form, stamps=files.stamps)
-    try:
-        return Opened(read_binary(path, files), path, Form.BINARY, stamps=files.stamps)
-    except NotOnnx:
-        return None
+    else:
+        try:
+            model, form = read_binary(path, files), Form.BINARY
+        except NotOnnx:
+            return None
+    notes = (_HALF_SAVED,) * files.half_saved
+    return Opened(model, path, form, notes, files.stamps, files.half_saved)
 
 
 def _only_model(folder: Path) -> Path:

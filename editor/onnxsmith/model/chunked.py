@@ -98,6 +98,9 @@ class Chunked(Sequence[T]):
     def __hash__(self) -> int:
         return self._length
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return Chunked, (tuple(self),)  # its tables know items by their address
+
     def __repr__(self) -> str:
         return f"Chunked({list(self)!r})" if self._length <= 8 else f"<{self._length} items>"
 

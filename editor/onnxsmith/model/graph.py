@@ -10,7 +10,7 @@ from typing import Any
 from onnxsmith import injected
 from onnxsmith.model.attribute import Attribute
 from onnxsmith.model.chunked import Chunked
-from onnxsmith.model.record import Entry, Record, new_id
+from onnxsmith.model.record import Entry, Record, new_id, skip_ids
 from onnxsmith.model.tensor import SparseTensor, Tensor
 from onnxsmith.model.types import ValueInfo
 
@@ -271,5 +271,16 @@ class Model(Record):
         """An `onnx.ModelProto` that holds all the weights in memory."""
         return injected.model_to_proto(self)
 
+    def __deepcopy__(self, memo: object) -> Model:
+        return self
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _unpickled, (new_id(),), self.__getstate__()
+
     def __repr__(self) -> str:
         return f"<Model {self.graph.name!r}: {len(self.graph.nodes)} nodes, opset {self.opset()}>"
+
+
+def _unpickled(ids_used: int) -> Model:
+    skip_ids(ids_used)
+    return object.__new__(Model)

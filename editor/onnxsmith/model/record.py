@@ -1,12 +1,19 @@
 """What all the frozen records of a model have in common."""
 
 import gc
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import count, islice
 
-new_id = count(1).__next__
+_ids = count(1)
+new_id = _ids.__next__
+
+
+def skip_ids(up_to: int) -> None:
+    """For records from another process, whose ids this one must not give out again."""
+    deque(islice(_ids, max(0, up_to - new_id())), maxlen=0)
 
 
 @dataclass(frozen=True, slots=True)

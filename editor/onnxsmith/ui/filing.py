@@ -13,6 +13,7 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from onnxsmith.errors import Error, NeedsConsent
 from onnxsmith.formats import Form, Opened, OpenOptions, Saved, Weights, open_model, save_model
+from onnxsmith.formats.onnx.replacement import SaveUnfinished
 from onnxsmith.formats.opening import SeveralModels
 from onnxsmith.model import Graph, Model, Opset
 from onnxsmith.model.rewrite import all_tensors
@@ -136,8 +137,10 @@ class Filing(QObject):
             buttons["Trust and Read It"] = partial(self.reload, document, trusting)
         elif opened.form and causes & {"missing", "truncated"}:
             buttons["Locate It…"] = lambda: self._window.commands["transform.locate-data"].trigger()
+        if opened.half_saved:
+            buttons["Finish the Save"] = partial(self.save, document)
         if notes:
-            level = "error" if complaints else "warning" if absent else "info"
+            level = "error" if complaints else "warning" if absent or buttons else "info"
             self._window.say("\n".join(notes), level, buttons)
 
     def _document(self, opened: Opened, options: OpenOptions) -> Document:
@@ -235,6 +238,12 @@ class Filing(QObject):
                 then()
 
         def failed(error: Error) -> None:
+            if isinstance(error, SaveUnfinished):
+                document.stamps = {}  # the change on disk is our own
+                document.mark_unsaved()
+                again = partial(self.save_to, document, path, weights, form)
+                self._window.say(str(error), "warning", {"Finish the Save": again})
+                return
             elsewhere = {"Save As…": lambda: self.save_as(document)}
             self._window.say(f"The model was not saved. {error}", "error", elsewhere)
 

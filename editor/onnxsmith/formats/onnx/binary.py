@@ -12,6 +12,7 @@ from onnxsmith.formats.onnx.external import ExternalFiles
 from onnxsmith.formats.onnx.messages import BY_TAG
 from onnxsmith.formats.onnx.wire import DELIMITED, Buffer, Malformed, Overrun, scan
 from onnxsmith.model import Model
+from onnxsmith.model.stamps import stamp_of
 from onnxsmith.model.storage import OpenFile, SourceFile, new_spool_file, spool_errors
 from onnxsmith.model.text import byte_size
 
@@ -29,10 +30,10 @@ class NotOnnx(Error):
 
 def read_binary(path: Path, files: ExternalFiles) -> Model:
     with path.open("rb") as file:
-        status = os.fstat(file.fileno())
-        if status.st_size <= _READ_WHOLE:
+        stamp = stamp_of(file.fileno())
+        if stamp.size <= _READ_WHOLE:
             return parse_binary(file.read(), files)
-        source = SourceFile(Path(os.path.realpath(path)), status)
+        source = SourceFile(Path(os.path.realpath(path)), stamp)
         source.hold()
         # Mapped only while it is scanned: truncating a mapped file would kill the process.
         with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as mapped:

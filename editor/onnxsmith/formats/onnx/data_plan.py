@@ -22,6 +22,7 @@ class Weights(StrEnum):
     KEEP = "keep"
     INLINE = "inline"
     EXTERNAL = "external"
+    SHARE = "share"  # as KEEP, but a copy goes on using the original's unchanged data file
 
 
 @dataclass

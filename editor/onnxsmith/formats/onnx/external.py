@@ -1,15 +1,16 @@
 """Finds the data of tensors that are stored beside the model."""
 
 import os
-import stat
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
 
 from onnxsmith.errors import describe_os_error
+from onnxsmith.formats.onnx.staging_names import final_location
 from onnxsmith.model import Tensor
 from onnxsmith.model.record import lookup
-from onnxsmith.model.storage import Data, SourceFile, Span, Stamp, Unavailable, stamp_of
+from onnxsmith.model.stamps import Stamp, stamp_of
+from onnxsmith.model.storage import Data, SourceFile, Span, Unavailable
 
 # Files that are held open outlive their deletion. A model with one per weight has too many.
 _MOST_HELD = 8
@@ -74,6 +75,12 @@ class ExternalFiles:
         source.used.add((offset, length))
         return Span(source, offset, length)
 
+    @property
+    def half_saved(self) -> bool:
+        """Whether the model is whole, but a save stopped before its data had its proper name."""
+        staged = [found for name, found in self._sources.items() if final_location(name) != name]
+        return bool(staged) and all(isinstance(found, SourceFile) for found in staged)
+
     def _open(self, location: str) -> SourceFile | Unavailable:
         if not location or "\0" in location:
             return Unavailable("invalid", "An external tensor names no usable data file.")
@@ -88,23 +95,29 @@ class ExternalFiles:
         folders = [self.folder, *filter(None, [self.linked_folder])]
         try:
             path = next((f / location for f in folders if (f / location).exists()), None)
+            if path is None and (meant := final_location(location)) != location:
+                return Unavailable(
+                    "missing",
+                    f"A save of this model was interrupted, and its data file “{location}” is "
+                    f"gone. “{meant}” holds the weights from before or after that save: locate "
+                    "it, and check the model’s outputs.",
+                )
             if path is None:
                 return Unavailable(
                     "missing",
                     f"The data file “{location}” was not found in {self.folder}. "
                     "Copy it there and open the model again.",
                 )
-            real, status = _real(path), path.stat()
-            self.stamps[path] = stamp_of(status)
+            real, self.stamps[path] = _real(path), stamp_of(path)
         except (OSError, ValueError) as error:
             reason = describe_os_error(error) if isinstance(error, OSError) else str(error)
             return Unavailable("missing", f"The data file “{location}” cannot be read: {reason}.")
         homes = [*map(_real, folders), *_cache_stores(_real(self.folder))]
         if not self.trusted and not any(real.is_relative_to(home) for home in homes):
             return _outside(location, str(real))
-        if not stat.S_ISREG(status.st_mode):
+        if not real.is_file():
             return Unavailable("invalid", f"The data location “{location}” is not a file.")
-        source = SourceFile(real, status)
+        source = SourceFile(real, self.stamps[path])
         if len(self._sources) < _MOST_HELD:
             with suppress(OSError):  # reading the weights will give the reason
                 source.hold()

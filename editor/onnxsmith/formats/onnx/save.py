@@ -1,35 +1,29 @@
-"""Writes a model and its data files, so that what is on disk is always a whole model."""
+"""Writes a model and its data files. `replacement` says why no interruption can break it."""
 
 import os
 import shutil
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, suppress
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
-from typing import BinaryIO
 
 from onnxsmith.errors import Error, os_errors
 from onnxsmith.formats import atomic
 from onnxsmith.formats.disk import Stamps, take_stamps
-from onnxsmith.formats.onnx.data_plan import (
-    DataFile,
-    Weights,
-    is_absent,
-    plan_data_files,
-    usable_location,
-)
+from onnxsmith.formats.folder_lock import folder_lock
+from onnxsmith.formats.onnx.data_locations import DataLocations, LocationReader
+from onnxsmith.formats.onnx.data_plan import DataFile, Weights, is_absent, plan_data_files
 from onnxsmith.formats.onnx.encode import Pieces, encode, size_of
 from onnxsmith.formats.onnx.proto import PROTOBUF_LIMIT
-from onnxsmith.formats.onnx.text import Form, form_for, format_text
+from onnxsmith.formats.onnx.replacement import Replacement
+from onnxsmith.formats.onnx.staging_names import final_location, new_staging_folder, staging_folders
+from onnxsmith.formats.onnx.text import Form, format_text
 from onnxsmith.model import Model, Tensor
 from onnxsmith.model.rewrite import all_tensors, map_tensors
-from onnxsmith.model.storage import Data, SourceFile, Span, blocks, same_content
-from onnxsmith.model.text import byte_size, counted
-from onnxsmith.progress import advance, monitored
+from onnxsmith.model.text import byte_size, counted, listed
+from onnxsmith.progress import monitored
 
-# Gives the data locations that the model file at a path refers to.
-LocationReader = Callable[[Path], set[str]]
 _MOST_SWEPT = 8  # each sweep lists the folder, which may hold a file for every weight
 
 
@@ -64,13 +58,9 @@ class _Save:
         self.folder = path.parent
         self.form = form
         self.locations_of = locations_of
-        # A save takes only free names unless it replaces a model, whose data files it may replace.
-        self.durable = not reproducible or os.path.lexists(path)
+        self.reproducible = reproducible
         self.tensors = all_tensors(model)
         self.notes: list[str] = []
-        self.written = self.total = 0
-        self._owned: set[str] | None = None
-        self._compared: dict[tuple[SourceFile, str], bool] = {}
 
     def run(self, weights: Weights) -> Saved:
         atomic.check_target(self.path)
@@ -88,27 +78,72 @@ class _Save:
                 "led to is unchanged."
             )
         files, pieces = self._plan(weights)
-        reserved = {usable_location(tensor.location) or "" for tensor in absent}
-        used: set[str] = set()
-        places: list[tuple[DataFile, str]] = []
-        for file in files:
-            # Absent tensors must not come to point into a file that was laid out anew.
-            location = self._choose_location(file, used if file.unchanged else used | reserved)
-            places.append((file, location))
-            used.add(usable_location(location) or "")
-        if any(location != file.location for file, location in places):
-            pieces = self._encode(places)
-        stale = self.owned - used - reserved
-        self._write_all(places, pieces)
-        for location in stale:
-            with suppress(OSError, Error):
-                atomic.release(self.folder / location)
-                (self.folder / location).unlink()
-        data_files = tuple(self.folder / location for _, location in places)
-        for target in (self.path, *data_files[:_MOST_SWEPT]):
-            atomic.remove_leftovers(target)
-        notes = tuple(dict.fromkeys(self.notes))
-        return Saved(self.path, self.form, data_files, notes, take_stamps([self.path, *data_files]))
+        reserved = {tensor.location for tensor in absent}
+        staging = new_staging_folder(self.path)
+        replacement = Replacement(self.path, staging)
+        try:
+            with folder_lock(self.folder):
+                with replacement:
+                    ignores_case = staging.with_suffix(staging.suffix.upper()).exists()
+                    locations = DataLocations(
+                        self.path, self.locations_of, reserved, ignores_case=ignores_case
+                    )
+                    data_files = self._replace(files, pieces, weights, locations, replacement)
+                self._sweep(locations, data_files)
+                stamps = take_stamps([self.path, *data_files])
+        except KeyboardInterrupt as interrupt:
+            if replacement.committed:
+                interrupt.add_note(f"{self.path} had been saved by then.")
+            raise
+        return Saved(self.path, self.form, data_files, tuple(dict.fromkeys(self.notes)), stamps)
+
+    def _is_durable(self) -> bool:
+        # A save takes only free names unless it replaces a model, whose data files it may replace.
+        return not self.reproducible or os.path.lexists(self.path)
+
+    def _replace(
+        self,
+        files: list[DataFile],
+        pieces: Pieces,
+        weights: Weights,
+        locations: DataLocations,
+        replacement: Replacement,
+    ) -> tuple[Path, ...]:
+        places = [(file, locations.choose(file, share=weights == Weights.SHARE)) for file in files]
+        moved = {
+            final_location(file.location): location
+            for file, location in places
+            if location != final_location(file.location) and not locations.was_used(location)
+        }
+        if moved:
+            self.notes.append(
+                f"The weights are in {_names(moved.values())}, and {_names(moved)} "
+                f"{'is' if len(moved) == 1 else 'are'} unchanged."
+            )
+
+        def encode_model(elsewhere: Mapping[str, str]) -> Pieces:
+            if not elsewhere and all(location == file.location for file, location in places):
+                return pieces
+            return self._encode((file, elsewhere.get(each, each)) for file, each in places)
+
+        data = {each: list(f.pieces()) for f, each in places if not locations.holds(f, each)}
+        replacement.run(data, encode_model, durable=self._is_durable())
+        return tuple(self.folder / location for _, location in places)
+
+    def _sweep(self, locations: DataLocations, data_files: tuple[Path, ...]) -> None:
+        """Remove the old model's data, and what killed saves left. It is too late to cancel."""
+        with monitored(None), suppress(OSError):
+            leftovers = staging_folders(self.path)
+            for target in (self.path, *data_files[:_MOST_SWEPT]):
+                leftovers += atomic.leftovers(target)
+            in_use = [each.relative_to(self.folder).as_posix() for each in data_files]
+            for path in locations.unused(leftovers, in_use):
+                with suppress(OSError, Error):
+                    if path.is_dir():
+                        shutil.rmtree(path)
+                    else:
+                        atomic.release(path)
+                        path.unlink()
 
     def _plan(self, weights: Weights) -> tuple[list[DataFile], Pieces]:
         files = plan_data_files(self.tensors, weights, f"{self.path.name}.data")
@@ -145,128 +180,6 @@ class _Save:
         self.notes += notes
         return [text]
 
-    @property
-    def owned(self) -> set[str]:
-        """The data files that only the model being replaced uses. No others may be touched."""
-        if self._owned is None:
-            self._owned = owned = self._locations(self.path) if self.path.is_file() else set()
-            for neighbour in self.folder.iterdir() if owned else ():
-                if neighbour != self.path and self._may_be_model(neighbour, owned):
-                    owned -= self._locations(neighbour)
-            owned -= {location for location in owned if not self._is_inside(location)}
-        return self._owned
 
-    def _may_be_model(self, path: Path, data_locations: set[str]) -> bool:
-        # Backups such as model.onnx.bak count too: they would break with the data file.
-        named_so = form_for(path) is not None or ".onnx" in path.name.lower()
-        return named_so and path.name not in data_locations and path.is_file()
-
-    def _locations(self, path: Path) -> set[str]:
-        return set(filter(None, map(usable_location, self.locations_of(path))))
-
-    def _is_inside(self, location: str) -> bool:
-        """False if a linked subfolder would lead the write elsewhere."""
-        parent = Path(os.path.realpath((self.folder / location).parent))
-        return parent.is_relative_to(os.path.realpath(self.folder))
-
-    def _choose_location(self, file: DataFile, reserved: set[str]) -> str:
-        def candidates() -> Iterator[str]:
-            yield file.location
-            yield f"{self.path.name}.data"
-            yield from (f"{self.path.name}.{number}.data" for number in count(1))
-
-        def suits(location: str) -> bool:
-            normal = usable_location(location)
-            if normal is None or normal in reserved or normal == self.path.name:
-                return False
-            if self._is_there(file, location):
-                return True
-            free = not os.path.lexists(self.folder / location)
-            return self._is_inside(normal) and (free or normal in self.owned)
-
-        location = next(filter(suits, candidates()))
-        if location != file.location:
-            self.notes.append(f"The weights are in {location}, and {file.location} is unchanged.")
-        return location
-
-    def _is_there(self, file: DataFile, location: str) -> bool:
-        """Whether the file at the location already holds exactly these bytes."""
-        target, source = self.folder / location, file.unchanged
-        if source is None or not target.is_file() or target.stat().st_size != source.size:
-            return False
-        if (source, location) not in self._compared:
-            existing = Span(SourceFile(target, target.stat()), 0, source.size)
-            self._compared[source, location] = source.is_at(target) or same_content(
-                Span(source, 0, source.size), existing
-            )
-        return self._compared[source, location]
-
-    def _write_all(self, places: list[tuple[DataFile, str]], pieces: Pieces) -> None:
-        """Data first, under temporary names. Nothing is replaced until everything is on disk.
-
-        Two files cannot be replaced at once. So where a data file is, a first copy of the model
-        that points at the temporary names stands in while the data takes its proper name.
-        """
-        pending = [(f, location) for f, location in places if not self._is_there(f, location)]
-        self.total = size_of(pieces) + sum(size_of(list(f.pieces())) for f, _ in pending)
-        with ExitStack() as cleanup:
-
-            def stage(target: Path, content: Iterable[Data]) -> Path:
-                temporary = atomic.temporary_name(target)
-                with atomic.new_file(temporary, target, durable=self.durable) as output:
-                    self._write(output, content)
-                cleanup.callback(temporary.unlink, missing_ok=True)
-                return temporary
-
-            staged: dict[Path, Path] = {}
-            for file, location in pending:
-                (self.folder / location).parent.mkdir(parents=True, exist_ok=True)
-                staged[self.folder / location] = stage(self.folder / location, file.pieces())
-            final = stage(self.path, pieces)
-            replaced = {target for target in staged if os.path.lexists(target)}
-            for target in (self.path, *replaced):
-                atomic.release(target)
-            interim, twins = None, {}
-            if replaced:
-                twins = {target: _twin(staged[target], target, cleanup) for target in replaced}
-                interim = stage(self.path, self._encode(self._through(twins, places)))
-            with monitored(None):  # past the point where cancelling could help
-                for target in staged.keys() - replaced:
-                    atomic.put_in_place(staged[target], target, durable=self.durable)
-                if interim is not None:
-                    atomic.put_in_place(interim, self.path)
-                    finish = cleanup.pop_all()  # on a failure now, the model needs those files
-                    for target in replaced:
-                        atomic.put_in_place(staged[target], target)
-                    atomic.put_in_place(final, self.path)
-                    finish.close()
-                else:
-                    atomic.put_in_place(final, self.path, durable=self.durable)
-
-    def _through(
-        self, twins: dict[Path, Path], places: list[tuple[DataFile, str]]
-    ) -> Iterator[tuple[DataFile, str]]:
-        for file, location in places:
-            twin = twins.get(self.folder / location)
-            yield file, twin.relative_to(self.folder).as_posix() if twin else location
-
-    def _write(self, output: BinaryIO, content: Iterable[Data]) -> None:
-        flushing = 0
-        for piece in content:
-            for block in blocks(piece):
-                output.write(block)
-                flushing = atomic.start_flushing(output, flushing)
-                self.written += len(block)
-                advance("Saving", self.written, self.total)
-
-
-def _twin(staged: Path, target: Path, cleanup: ExitStack) -> Path:
-    """A second name for a staged file, which lasts while the first is renamed."""
-    twin = atomic.temporary_name(target)
-    cleanup.callback(twin.unlink, missing_ok=True)
-    try:
-        twin.hardlink_to(staged)
-    except OSError:  # a file system without hard links
-        with staged.open("rb") as source, atomic.new_file(twin, target) as copy:
-            shutil.copyfileobj(source, copy)
-    return twin
+def _names(locations: Iterable[str]) -> str:
+    return listed(list(locations), 2)

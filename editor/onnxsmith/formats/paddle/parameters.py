@@ -11,6 +11,7 @@ from onnxsmith.formats.importer import NO_WEIGHTS
 from onnxsmith.formats.paddle.program import DTYPES_BY_CODE, Region
 from onnxsmith.formats.unsupported_files import describe_unsupported
 from onnxsmith.model import Entry, Tensor, dtype_name
+from onnxsmith.model.stamps import stamp_of
 from onnxsmith.model.storage import SourceFile, Span, Unavailable
 from onnxsmith.model.tensor import EXTERNAL
 from onnxsmith.model.types import shape_text
@@ -55,7 +56,7 @@ def read_parameters(path: Path, expected: list[Tensor], program_name: str) -> di
         head = read_head(path)
         if head and (unsupported := describe_unsupported(path, head)):
             raise Error(f"{path.name} does not hold the parameters. {unsupported}")
-        source = SourceFile(path.absolute(), os.fstat(file.fileno()))
+        source = SourceFile(path.absolute(), stamp_of(file.fileno()))
         for number, wanted in enumerate(expected):
             advance("Reading parameters", number, len(expected))
             which = f"parameter “{wanted.name}” ({number + 1} of {len(expected)})"

@@ -20,6 +20,7 @@ from onnxsmith.formats.recovery.manifest import (
 )
 from onnxsmith.model import Model, Tensor
 from onnxsmith.model.rewrite import all_tensors, map_tensors
+from onnxsmith.model.stamps import stamp_at
 from onnxsmith.model.storage import BLOCK, Data, SourceFile, Span, Unavailable, blocks, store
 
 _MOST_INLINE_BYTES = 1 << 36
@@ -104,16 +105,13 @@ class _Reader:
 
 def _open(folder: Path, file: File) -> SourceFile | Unavailable:
     path = folder / file.path
-    try:
-        status = path.stat()
-    except (OSError, ValueError):
-        status = None
-    if status and status.st_size == file.size and file.modified in (None, status.st_mtime_ns):
-        source = SourceFile(path, status)
+    stamp = stamp_at(path)
+    if stamp and stamp.size == file.size and file.modified in (None, stamp.modified):
+        source = SourceFile(path, stamp)
         source.used.update(file.used)
         return source
     return Unavailable(
         "missing",
-        f"{path} has {'changed' if status else 'gone'} since the editor closed, so the weights "
+        f"{path} has {'changed' if stamp else 'gone'} since the editor closed, so the weights "
         "that were in it could not be recovered.",
     )

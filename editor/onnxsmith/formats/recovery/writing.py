@@ -107,7 +107,9 @@ class _Draft:
         if holder not in self._numbers:
             file = holder
             if isinstance(file, SourceFile):
-                file = File(str(file.path), file.size, file.stamp[3], tuple(sorted(file.used)))
+                file = File(
+                    str(file.path), file.size, file.stamp.modified, tuple(sorted(file.used))
+                )
             self.files.append(file)
             self._numbers[holder] = len(self.files)
         return self._numbers[holder]

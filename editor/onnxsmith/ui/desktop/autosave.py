@@ -133,7 +133,9 @@ class Autosave(QObject):
 
 def _about(document: Document) -> About:
     path = document.file
-    seen = {str(file): stamp[2:] for file, stamp in document.stamps.items() if stamp}
+    seen = {
+        str(file): (stamp.size, stamp.modified) for file, stamp in document.stamps.items() if stamp
+    }
     return About(
         document.title,
         str(path) if path else None,

@@ -7,9 +7,10 @@ from PySide6.QtCore import QObject, Qt
 from PySide6.QtWidgets import QDialog, QDialogButtonBox, QListWidget, QListWidgetItem, QVBoxLayout
 
 from onnxsmith.errors import Error
-from onnxsmith.formats.disk import Stamps, stamp_at
+from onnxsmith.formats.disk import Stamps
 from onnxsmith.formats.recovery import About, Recovered, read_about, recover
 from onnxsmith.formats.recovery.manifest import MANIFEST
+from onnxsmith.model.stamps import Stamp, stamp_at
 from onnxsmith.model.text import counted, shown
 from onnxsmith.ui.actions import Action, always
 from onnxsmith.ui.desktop.autosave import Autosave, Slot, recovery_folder
@@ -103,7 +104,7 @@ def _stamps(about: About) -> Stamps:
     """A file that changed while no editor ran must look changed. Its identity is not stored."""
     found = {Path(name): (stamp_at(Path(name)), seen) for name, seen in about.seen.items()}
     return {
-        path: now if now and now[2:] == seen else (0, 0, *seen)
+        path: now if now and (now.size, now.modified) == seen else Stamp((0, 0), *seen)
         for path, (now, seen) in found.items()
     }
 

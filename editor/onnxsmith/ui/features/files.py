@@ -41,6 +41,14 @@ def install(window: Window) -> None:
             230,
             help="Put the weights in a data file beside the model.",
         ),
+        Action(
+            "file.save_sharing",
+            "Save Sharing the Data File…",
+            lambda w: _save_with(w, Weights.SHARE),
+            "File",
+            240,
+            help="Save a copy in the same folder that uses the original’s unchanged data file.",
+        ),
         Action("file.close", "Close", _close, "File", 900, ("Ctrl+W", Keys.Close)),
         Action("file.quit", "Quit", Window.close, "File", 910, ("Ctrl+Q", Keys.Quit), always),
     )
