@@ -9,7 +9,7 @@ from PIL import Image
 import onnxsmith
 from onnxsmith.analysis.running import complete_inputs
 from onnxsmith.analysis.running.files import read_inputs, write_values
-from onnxsmith.analysis.running.images import NORMALISATIONS
+from onnxsmith.analysis.running.images import PRESETS
 from tests.support.models import floats, parse
 
 TWO = "g (float[2] a, int64[N, 3] b) => (float[2] y) { y = Neg(a) }"
@@ -69,7 +69,7 @@ def test_pickles_and_references_to_other_files_are_refused(tmp_path):
 
 def test_saved_values_open_in_numpy_whatever_their_names(tmp_path):
     values = {"file": A, "/a/b:0": B, "words": np.array(["é", ""], object), "s": [A, A * 2]}
-    write_values(values | {"m": {3: 0.5}}, tmp_path / "out.npz")
+    write_values((values | {"m": {3: 0.5}}).items(), tmp_path / "out.npz")
     with np.load(tmp_path / "out.npz") as saved:
         assert {name: saved[name].tolist() for name in saved} == {
             "file": [1, 2],
@@ -98,7 +98,7 @@ def test_an_image_takes_the_form_that_the_input_wants(picture, input_type, expec
 
 
 def test_an_images_settings_can_be_changed(picture):
-    mean, std = NORMALISATIONS["ImageNet"]
+    _, mean, std, _ = PRESETS["imagenet"]
     got = loaded(taking("float[1, H, W, 3]"), picture, mean=mean, std=std)
     expected = (PIXELS / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
     np.testing.assert_allclose(got[0], expected, atol=1e-5)

@@ -138,11 +138,9 @@ def test_values_inside_loops_branches_and_functions():
 
 def test_values_are_fetched_within_the_budget():
     run = run_model(parse(CHAIN), dims={"N": 100})
-    run.budget = 2500  # two values of 1,200 bytes
-    points = run.computed(Scopes(run.model).main)
-    assert [len(batch) for batch in run.batches(points, run.budget)] == [2, 1]
+    run.session.budget = 2500  # two values of 1,200 bytes
     assert np.array_equal(run.value("scaled"), run.inputs["x"] * floats(2, 3, 4))
-    run.budget = 1000
+    run.session.budget = 1000
     with pytest.raises(onnxsmith.Error, match="more than the 1 kB"):
         run.value("positive")
 

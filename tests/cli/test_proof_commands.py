@@ -75,7 +75,7 @@ def test_what_cannot_be_done_exits_with_2_and_writes_nothing(command, tmp_path, 
 def test_compare(command):
     assert command("compare a.onnx a.onnx")[0] == 0
     status, text = command("compare a.onnx b.onnx --set x=1")
-    assert status == 1 and "absolute 1, relative 0.25" in text
+    assert status == 1 and "SQNR 14.6 dB, cosine similarity 0.994084, largest error 1" in text
     assert "first diverge at Mul node “scale”" in text
     for loose in ("--atol 1", "--rtol 0.3", "--cosine 0.1"):
         assert command(f"compare a.onnx b.onnx --set x=1 {loose}")[0] == 0
@@ -84,9 +84,10 @@ def test_compare(command):
 
 
 def test_diff(command):
-    assert command("diff a.onnx a.onnx") == (0, "No differences.\n")
+    status, text = command("diff a.onnx a.onnx")
+    assert status == 0 and text.endswith("No differences.\n")
     status, text = command("diff a.onnx b.onnx")
-    assert status == 1 and text.startswith("~ weight w:")
+    assert status == 1 and "~ weight w:" in text
     assert json.loads(command("diff a.onnx b.onnx --json")[1])["differences"][0]["subject"] == "w"
 
 

@@ -269,8 +269,11 @@ def test_compare_against_an_earlier_history_step(window):
     set_alpha(window, "0.75")
     panel = start(window, "compare", f"History: 1. {document.history[0].report.summary}")
     assert "first diverge at LeakyRelu node “clip”" in panel.status.text()
-    assert panel.table.texts(panel.table.rows[0])[3:5] == ["1", "0.5"]  # 3 against 2
-    assert marks(window, "panel.compare") == ({"clip", "flip"}, {"clip": "≠"})
+    assert panel.table.texts(panel.table.rows[0])[3:6] == ["6.0 dB", "", "1.000000"]  # 3 against 2
+    assert marks(window, "panel.compare") == (
+        {"clip", "flip"},
+        {"clip": "≠ 6 / 6 dB", "flip": "∞ / 6 dB"},
+    )
     click_button(panel, "Show the Node")
     assert selected(window) == ["clip"]
 
@@ -291,7 +294,7 @@ def test_compare_against_the_file_on_disk_another_tab_and_another_file(window, t
     panel = window.show_panel("compare")
     assert (panel.other.currentText(), panel.status.text()) == (
         "The file on disk",
-        "The outputs are identical.",
+        "The outputs are identical. Compared on 1 given sample, in float32.",
     )
     assert "“flip”" in start(window, "compare", "Tab: b.onnx").status.text()
     with answering(tmp_path / "b.onnx"):
@@ -360,7 +363,9 @@ def test_verify_outputs_proves_a_transform_or_offers_to_undo_it(window, monkeypa
     settle(window)
     click_button(window.banner, "Verify Outputs")
     settle(window)
-    assert "Verified. The outputs are identical." in window.banner.text
+    assert (
+        "Verified on 4 seeded samples, in float32. The outputs are identical." in window.banner.text
+    )
 
     before, faulty = document.model, find_transform("simplify")
     honest, other = faulty.run, parse(CHAIN.replace("Neg", "Sigmoid"))
@@ -370,7 +375,7 @@ def test_verify_outputs_proves_a_transform_or_offers_to_undo_it(window, monkeypa
     QTest.keyClick(dialog.verify, Qt.Key.Key_Space)
     click_button(dialog, "Apply")
     settle(window)
-    assert "Not verified. The output differs." in window.banner.text
+    assert "Not verified on 4 seeded samples, in float32. The output differs." in window.banner.text
     click_button(window.banner, "Undo")
     assert document.model is before
 

@@ -2,16 +2,25 @@
 
 import argparse
 import re
-from dataclasses import replace
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from onnxsmith.analysis.deviation import Tolerance
-from onnxsmith.analysis.running import Run, Settings, run_model
+from onnxsmith.analysis.comparison import Comparison, Tolerance
+from onnxsmith.analysis.running import Run, SampleSet, Settings
 from onnxsmith.analysis.running.files import read_inputs
-from onnxsmith.analysis.running.images import COLOURS, LAYOUTS, Picture, parse_numbers
+from onnxsmith.analysis.running.images import Picture
+from onnxsmith.analysis.running.run import run_sample
 from onnxsmith.cli.terminal import warn
+from onnxsmith.errors import Error
 from onnxsmith.model import Model
+from onnxsmith.transforms.sampling import SAMPLE_PARAMETERS, checked_sample_set
+
+_LIMITS = {
+    "absolute": ("atol", "an element a may be off by atol + rtol * |a|"),
+    "relative": ("rtol", "without atol, |a| is at least the output's scale; not for integers"),
+    "cosine": ("cosine", "also accept an output with at most this cosine distance and a like norm"),
+}
 
 
 def _dimension(text: str) -> tuple[str, int]:
@@ -27,11 +36,26 @@ def _dimensions(text: str) -> list[tuple[str, int]]:
     return [_dimension(part) for part in parts]
 
 
-def _size(text: str) -> tuple[int, int]:
-    parts = text.lower().replace("×", "x").split("x")
-    if len(parts) > 2 or not all(part.isdecimal() for part in parts):
-        raise argparse.ArgumentTypeError(f"“{text}” is not WIDTHxHEIGHT, such as 640x480")
-    return int(parts[0]), int(parts[-1])
+def add_sample_arguments(parser: argparse.ArgumentParser, skip: Collection[str] = ()) -> None:
+    """They land where a transform's own options do."""
+    group = parser.add_argument_group("samples (a pixel of 0 to 255 becomes (pixel - mean) / std)")
+    for name, parameter in SAMPLE_PARAMETERS.items():
+        if name != "dims" and name not in skip:
+            numbers = "N[,N,N]" if parameter.container else "N" if parameter.kind is int else None
+            group.add_argument(
+                "--" + name.replace("_", "-"),
+                dest=f"option_{name}",
+                default=argparse.SUPPRESS,
+                choices=parameter.choices or None,
+                metavar=None if parameter.choices else numbers or name.split("_")[-1].upper(),
+                help=parameter.option.help,
+            )
+
+
+def sample_options(arguments: argparse.Namespace, skip: Collection[str] = ()) -> dict[str, Any]:
+    given = vars(arguments)
+    names = (name for name in SAMPLE_PARAMETERS if name not in skip)
+    return {n: given[f"option_{n}"] for n in names if f"option_{n}" in given}
 
 
 def add_running_arguments(parser: argparse.ArgumentParser) -> None:
@@ -51,15 +75,15 @@ def add_running_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_dimension_argument(group, "--dim")
     group.add_argument("--seed", type=int, default=0, metavar="N", help="(default: 0)")
-    group = parser.add_argument_group("images (a pixel of 0 to 255 becomes (pixel - mean) / std)")
-    group.add_argument("--image-size", type=_size, metavar="WxH")
-    group.add_argument("--image-layout", choices=LAYOUTS)
-    group.add_argument("--image-colours", choices=list(COLOURS))
-    group.add_argument("--image-mean", type=parse_numbers, metavar="N[,N,N]")
-    group.add_argument("--image-std", type=parse_numbers, metavar="N[,N,N]")
+    add_sample_arguments(parser)
     group = parser.add_argument_group("onnxruntime")
     group.add_argument("--provider", default="CPU", metavar="NAME", help="(default: CPU)")
     group.add_argument("--library", type=Path, metavar="FILE", help="a library of custom operators")
+    group.add_argument(
+        "--no-rounding",
+        action="store_true",
+        help="leave float16 to onnxruntime, which on the CPU mostly computes it in float32",
+    )
 
 
 def add_dimension_argument(group: argparse._ArgumentGroup, flag: str) -> None:
@@ -76,34 +100,35 @@ def add_dimension_argument(group: argparse._ArgumentGroup, flag: str) -> None:
 def add_tolerance_arguments(
     group: argparse._ArgumentGroup, tolerance: Tolerance, prefix: str = ""
 ) -> None:
-    for flag, default, meaning in (
-        ("atol", tolerance.absolute, "an element a may be off by atol + rtol * |a|"),
-        ("rtol", tolerance.relative, "not applied to whole numbers"),
-        (
-            "cosine",
-            tolerance.cosine,
-            "also accept an output with at most this cosine error and a like norm",
-        ),
-    ):
-        text = f"{meaning} (default: {default:g})"
-        group.add_argument(f"--{prefix}{flag}", type=float, default=default, metavar="X", help=text)
+    for name, (flag, meaning) in _LIMITS.items():
+        text = f"{meaning} (default: {getattr(tolerance, name):g}; wider for float16 models)"
+        group.add_argument(f"--{prefix}{flag}", dest=name, type=float, metavar="X", help=text)
+
+
+def limits_of(arguments: argparse.Namespace) -> dict[str, float]:
+    """The tolerances that were given."""
+    limits = {name: limit for name in _LIMITS if (limit := getattr(arguments, name)) is not None}
+    Tolerance(**limits)  # refuses bad ones before a slow load
+    return limits
 
 
 def settings_of(arguments: argparse.Namespace) -> Settings:
-    return Settings(arguments.provider, arguments.library)
+    return Settings(arguments.provider, arguments.library, not arguments.no_rounding)
 
 
-def given_inputs(arguments: argparse.Namespace, model: Model) -> dict[str, Any]:
+def samples_of(arguments: argparse.Namespace, model: Model) -> SampleSet:
+    samples, dims = checked_sample_set(sample_options(arguments)), dict(arguments.dim)
     given: dict[str, Any] = {}
     for text in arguments.inputs:
         name, path = (None, text) if "=" not in text or Path(text).exists() else _split(model, text)
-        dims, layout = dict(arguments.dim), arguments.image_layout
-        given |= read_inputs(model, Path(path), name, taken=given, dims=dims, layout=layout)
+        given |= read_inputs(
+            model, Path(path), name, taken=given, dims=dims, settings=samples.images
+        )
     for name, value in given.items():
         if isinstance(value, Picture):
-            given[name] = _adjusted(value, arguments)
-            warn([f"Input “{name}” is {given[name]}."])
-    return given | dict(_split(model, text) for text in arguments.set)
+            warn([f"Input “{name}” is {value}."])
+    given |= dict(_split(model, text) for text in arguments.set)
+    return samples.with_inputs(given, dims, arguments.seed)
 
 
 def _split(model: Model, text: str) -> tuple[str, str]:
@@ -113,23 +138,14 @@ def _split(model: Model, text: str) -> tuple[str, str]:
     return name, text[len(name) + 1 :]
 
 
-def _adjusted(picture: Picture, arguments: argparse.Namespace) -> Picture:
-    width, height = arguments.image_size or (picture.width, picture.height)
-    return replace(
-        picture,
-        width=width,
-        height=height,
-        colours=arguments.image_colours or picture.colours,
-        mean=arguments.image_mean or picture.mean,
-        std=arguments.image_std or picture.std,
-    )
+def divergence_lines(comparison: Comparison) -> list[str]:
+    """The verdict stands even if the inner values cannot be fetched."""
+    try:
+        return list(comparison.divergence.lines()) if comparison.diverges else []
+    except Error as error:
+        return [f"The inner values could not be compared: {error}"]
 
 
 def run_as_asked(arguments: argparse.Namespace, model: Model) -> Run:
-    return run_model(
-        model,
-        given_inputs(arguments, model),
-        dims=dict(arguments.dim),
-        seed=arguments.seed,
-        settings=settings_of(arguments),
-    )
+    """On the first sample."""
+    return run_sample(model, samples_of(arguments, model), 0, settings_of(arguments))

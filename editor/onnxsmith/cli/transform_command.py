@@ -29,24 +29,25 @@ class TransformCommand:
             )
         parser.add_argument("-v", "--verbose", action="store_true", help="print the whole report")
         if self.transform.preserves_outputs:
-            verifying.add_verifying_arguments(parser, self.transform.tolerance)
+            verifying.add_verifying_arguments(parser, self.transform)
         files.add_writing_arguments(parser)
         files.add_reading_arguments(parser)
 
     def run(self, arguments: argparse.Namespace) -> int:
+        own = {parameter.name for parameter in self.transform.parameters}
         given = {
             name.removeprefix("option_"): value
             for name, value in vars(arguments).items()
-            if name.startswith("option_")
+            if name.startswith("option_") and name.removeprefix("option_") in own
         }
         self.transform.checked(given)  # before a slow load
         model = files.read_model(arguments).model
         outcome = self.transform.run(model, given)
         preserved, proof = True, list[str]()
-        if self.transform.preserves_outputs and verifying.is_asked(
-            arguments, self.transform.tolerance
-        ):
-            preserved, proof = verifying.verify(arguments, model, outcome.model)
+        if self.transform.preserves_outputs and verifying.is_asked(arguments, self.transform):
+            preserved, proof = verifying.verify_outputs(
+                arguments, self.transform, model, outcome.model
+            )
         if preserved:
             files.write_model(arguments, outcome.model)
         say([*outcome.report.lines(None if arguments.verbose else _MOST_LISTED), *proof])

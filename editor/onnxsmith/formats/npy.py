@@ -4,7 +4,7 @@ import math
 import os
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from tokenize import TokenError
 from typing import IO, Any
@@ -34,10 +34,10 @@ def write_npy(tensor: Tensor, path: Path) -> None:
         _write(file, tensor, path.name)
 
 
-def write_npz(tensors: Mapping[str, Tensor], path: Path) -> None:
+def write_npz(tensors: Iterable[tuple[str, Tensor]], path: Path) -> None:
     """Unlike `numpy.savez`, it takes any name."""
     with atomic_file(path) as file, zipfile.ZipFile(file, "w") as archive:
-        for name, tensor in tensors.items():
+        for name, tensor in tensors:
             with archive.open(f"{shown(name)}.npy", "w", force_zip64=True) as member:
                 _write(member, tensor, path.name)
 

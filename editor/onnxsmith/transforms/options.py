@@ -36,6 +36,7 @@ class Role(Enum):
     INPUT_OR_OUTPUT = auto()
     DTYPE = auto()
     TEXT = auto()  # several lines
+    SAMPLES = auto()  # one of `sampling.SampleOptions`, which the tab's samples fill in
     MODEL = auto()  # another model: its path, or the `Model` itself
 
 
@@ -161,6 +162,10 @@ class Parameter:
             return value
         if kind is Path and isinstance(value, str | os.PathLike):
             return Path(value)
+        if self.option.role is Role.SAMPLES and self.name == "samples":
+            if not isinstance(value, Iterable) or isinstance(value, Mapping):
+                raise Error("Samples are a path, or a list with a dict of inputs for each sample.")
+            return list(value)
         if self.option.role is Role.MODEL and isinstance(value, Model):
             return value
         if self.option.role is Role.DTYPE and isinstance(value, np.dtype | type):
@@ -198,6 +203,13 @@ def applicable(parameters: Sequence[Parameter], arguments: Mapping[str, Any]) ->
 def parameters_of(function: Callable[..., Any]) -> tuple[Parameter, ...]:
     hints = typing.get_type_hints(function, include_extras=True)
     declared = list(inspect.signature(function).parameters.values())[1:]
+    if declared and declared[-1].kind is inspect.Parameter.VAR_KEYWORD:
+        # `**options: Unpack[Options]` declares each key of that TypedDict.
+        for group in typing.get_args(hints.get(declared.pop().name)):
+            keys = typing.get_type_hints(group, include_extras=True)
+            kind = inspect.Parameter.KEYWORD_ONLY
+            declared += [inspect.Parameter(name, kind, default=None) for name in keys]
+            hints |= keys
     return tuple(_parameter(each, hints.get(each.name, object)) for each in declared)
 
 
@@ -227,7 +239,7 @@ def _parameter(declared: inspect.Parameter, hint: Any) -> Parameter:
 
 
 def _widest(members: set[Any]) -> type:
-    return Path if Path in members and members <= {str, Path, Model} else object
+    return Path if Path in members and members <= {str, Path, Model, Iterable[Any]} else object
 
 
 def plain(value: Any) -> Any:

@@ -11,7 +11,7 @@ from functools import cache, cached_property, update_wrapper
 from importlib import import_module
 from typing import Any, Concatenate, Generic, ParamSpec
 
-from onnxsmith.analysis.deviation import Tolerance
+from onnxsmith.analysis.deviation import FLOAT32, Tolerance
 from onnxsmith.errors import Error, public_errors
 from onnxsmith.model import Edit, Model
 from onnxsmith.transforms.options import Parameter, parameters_of, plain
@@ -56,7 +56,7 @@ class Transform(Generic[P]):
         self.menu = menu
         self.quick = quick
         self.preserves_outputs = bool(preserves_outputs)
-        self.tolerance = Tolerance() if isinstance(preserves_outputs, bool) else preserves_outputs
+        self.tolerance = FLOAT32 if isinstance(preserves_outputs, bool) else preserves_outputs
 
     @cached_property
     def parameters(self) -> tuple[Parameter, ...]:

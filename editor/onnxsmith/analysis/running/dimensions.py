@@ -14,8 +14,10 @@ from onnxsmith.model.scope import required_inputs
 OpenShape = tuple[int | str, ...]
 
 _LENGTH = 16
+_CACHE_LENGTH = 8
 _SIDES = {4: 224, 5: 32}  # of an image and of a volume, by rank; both divide by 32
 _CONVOLUTIONS = ("Conv", "ConvInteger", "FusedConv")
+RECURRENT_STATE = re.compile(r"^ ?(in(it|itial|put)? )?(state|[hc]|hn|cn)( in)? ?$")
 _OPERATORS: dict[type, Callable[[int, int], int]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -61,12 +63,30 @@ class Dimensions:
             if size < 0:
                 raise Error(f"Dimension “{name}” cannot be negative: {size}.")
         sizes = self.implied(given or {}) | sizes
+        settled = dict(sizes)
         for symbol in self.names:
             if symbol not in sizes:
                 sizes[symbol] = self._default(symbol)
+        for symbol in self.names:
+            if symbol not in settled and "past" in symbol.lower():
+                sizes[symbol] = self._cache_length(symbol, sizes, settled)
         for symbol, formula in self._formulas.items():
             sizes.setdefault(symbol, max(_evaluate(formula, sizes), 0))
         return sizes
+
+    def _cache_length(self, symbol: str, sizes: dict[str, int], settled: Mapping[str, int]) -> int:
+        """A settled total length, as of a real attention mask, leaves the cache the rest."""
+        for total, formula in self._formulas.items():
+            if total in settled:
+                length = settled[total] - _evaluate(formula, sizes | {symbol: 0})
+                if length >= 0 and _evaluate(formula, sizes | {symbol: length}) == settled[total]:
+                    return length
+        return sizes[symbol]
+
+    def is_batch(self, symbol: str) -> bool:
+        places = self._places[symbol]
+        leads = any(axis == 0 and len(self.shapes[name]) > 1 for name, axis in places)
+        return "batch" in symbol.lower() or (leads and self._default(symbol) == 1)
 
     def implied(self, given: Mapping[str, Any]) -> dict[str, int]:
         """The sizes that follow from these inputs."""
@@ -104,7 +124,7 @@ class Dimensions:
         if word == "sequence_length" and "past_sequence_length + 1" in self._places:
             return 1  # such a decoder takes one token at a time
         if "past" in word:
-            return _LENGTH if "past_sequence_length + 1" in self._places else 0
+            return _LENGTH if "past_sequence_length + 1" in self._places else _CACHE_LENGTH
         if re.search("seq|len|time|frame|token", word):
             return _LENGTH
         if "sample" in word and places[0][1] > 0:
@@ -113,9 +133,16 @@ class Dimensions:
             return 1
         name, axis = places[0]
         shape = self.shapes[name]
+        if len(shape) == 3 and axis == 1 and RECURRENT_STATE.search(words_of(name)):
+            return 1  # layers, batch, features
         if "channel" in word or (len(shape) == 4 and axis == 1 and shape[3] not in (1, 3, 4)):
             return 3
         return _SIDES.get(len(shape), _LENGTH)
+
+
+def words_of(name: str) -> str:
+    """“inputIDs_2” gives “input ids ”."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[^A-Za-z]+", " ", name).lower()
 
 
 def _open_shape(main: Scope, info: ValueInfo) -> OpenShape:

@@ -33,6 +33,12 @@ class RunFailed(Error):
         super().__init__(message)
         self.model = model
         self.node = node  # the id of the node that it concerns
+        self.loaded = False  # if so, other inputs might run
+
+    def reworded(self, message: str) -> "RunFailed":
+        failure = RunFailed(message, self.model, self.node)
+        failure.loaded = self.loaded
+        return failure
 
 
 def explained(model: Model, message: str) -> RunFailed:

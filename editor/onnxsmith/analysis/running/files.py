@@ -1,7 +1,7 @@
 """A run's inputs from files, and its values into one."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
@@ -28,12 +28,14 @@ def read_inputs(
     *,
     taken: Collection[str] = (),
     dims: Mapping[str, int] | None = None,
-    layout: str | None = None,
+    settings: images.ImageSettings | None = None,
+    as_sample: bool = False,
 ) -> dict[str, Any]:
     """Arrays or a `Picture`, by input name.
 
     Without `name`, a value goes to the input that it or its file is named after, or else to the
     first that it fits and that is not `taken`. A folder is read as ONNX's test data, input_N.pb.
+    A sample may lack the batch axis.
     """
     suffix, target = path.suffix.lower(), None if name is None else input_named(model, name)
     if path.is_dir():
@@ -44,11 +46,12 @@ def read_inputs(
     if suffix in images.SUFFIXES:
         dimensions = Dimensions(model)
         info = target or _image_input(model, dimensions, taken)
-        return {info.name: images.picture_for(path, info, dimensions, dict(dims or {}), layout)}
+        settings = settings or images.ImageSettings()
+        return {info.name: images.picture_for(path, info, dimensions, dims or {}, settings)}
     if suffix == ".npz":
         arrays = {key: tensor.array() for key, tensor in read_npz(path).items()}
         if target is None and (len(arrays) != 1 or "arr_0" not in arrays):
-            return _by_name(model, path, arrays)
+            return _by_name(model, path, arrays, as_sample)
         if name not in arrays and len(arrays) != 1:
             raise Error(f"{path.name} has no array “{name}”. It has: {', '.join(arrays)}.")
         own_name, value = "", arrays.get(name or "", next(iter(arrays.values())))
@@ -58,11 +61,18 @@ def read_inputs(
         own_name, value = _read_tensor_proto(path)
     else:
         raise Error(f"{path.name} cannot be an input. Use a .npy, .npz or .pb file, or an image.")
+    if as_sample and len(required := required_inputs(model)) == 1:
+        return {required[0].name: conformed(required[0], _batched(required[0], value))}
     info = target or _input_for(model, own_name, path, value, taken)
     return {info.name: conformed(info, value)}
 
 
-def _by_name(model: Model, path: Path, arrays: dict[str, Array]) -> dict[str, Any]:
+def _batched(info: ValueInfo, value: Any) -> Any:
+    shape = info.type.shape if info.type and info.type.tensor else None
+    return value[None] if shape and getattr(value, "ndim", None) == len(shape) - 1 else value
+
+
+def _by_name(model: Model, path: Path, arrays: dict[str, Array], as_sample: bool) -> dict[str, Any]:
     required = required_inputs(model)
     if list(arrays) == [f"arr_{n}" for n in range(len(required))]:  # saved without names
         arrays = {info.name: array for info, array in zip(required, arrays.values(), strict=True)}
@@ -76,6 +86,13 @@ def _by_name(model: Model, path: Path, arrays: dict[str, Array]) -> dict[str, An
     values = {
         key: value for key, value in values.items() if main.input(key) or not main.output(key)
     }
+    if as_sample and any(info.name not in values for info in required):
+        if len(values) == len(required) == 1:
+            values = {required[0].name: next(iter(values.values()))}
+    elif as_sample:  # the rest are labels and the like
+        values = {key: value for key, value in values.items() if main.input(key)}
+    if as_sample:
+        values = {key: _batched(input_named(model, key), value) for key, value in values.items()}
     if not values:
         raise Error(f"{path.name} holds none of the model’s inputs.")
     return {key: conformed(input_named(model, key), value) for key, value in values.items()}
@@ -143,8 +160,15 @@ def flattened(name: str, value: Any) -> Iterator[tuple[str, Array]]:
         yield name, np.asarray(value)
 
 
-def write_values(values: Mapping[str, Any], path: Path) -> None:
-    arrays = [pair for name, value in values.items() for pair in flattened(name, value)]
-    if len(dict(arrays)) < len(arrays):
-        raise Error("Two of these values would have the same name in a .npz file.")
-    write_npz({name: Tensor.of(array) for name, array in arrays}, path)
+def write_values(values: Iterable[tuple[str, Any]], path: Path) -> None:
+    """One at a time, so they need not all be in memory."""
+
+    def tensors() -> Iterator[tuple[str, Tensor]]:
+        taken = set()
+        for name, array in (pair for each in values for pair in flattened(*each)):
+            if name in taken:
+                raise Error("Two of these values would have the same name in a .npz file.")
+            taken.add(name)
+            yield name, Tensor.of(array)
+
+    write_npz(tensors(), path)

@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -52,6 +53,18 @@ def complete_inputs(
         if info.name not in values:
             values[info.name] = seeder.value(info, seed)
     return {info.name: values[info.name] for info in model.graph.inputs if info.name in values}
+
+
+def implied_dims(model: Model, dimensions: Dimensions, given: Mapping[str, Any]) -> dict[str, int]:
+    """The sizes that follow from given inputs, typed ones too."""
+    values = dict(given)
+    for name, value in given.items():
+        with suppress(Error, ValueError):  # the run will say what is wrong with it
+            if isinstance(value, str):
+                values[name] = parse_typed(input_named(model, name), value)
+            elif isinstance(value, list | tuple):
+                values[name] = conformed(input_named(model, name), value)
+    return dimensions.implied(values)
 
 
 def input_named(model: Model, name: str) -> ValueInfo:

@@ -1,19 +1,28 @@
 """Finds where NaN and infinity first appear in a run."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from onnxsmith.analysis.running.files import flattened
-from onnxsmith.analysis.running.run import Run, in_loop
+from onnxsmith.analysis.running.run import Run
+from onnxsmith.analysis.running.session import Probe, ProbeSession
+from onnxsmith.analysis.running.trace import in_loop
 from onnxsmith.errors import Error
-from onnxsmith.model import Node, Scope, Scopes, dtype_of
+from onnxsmith.model import DType, Node, Scope, Scopes, dtype_of
 from onnxsmith.model.dtypes import COMPLEX_PARTS, FLOATS
-from onnxsmith.progress import advance
 
-_WORDS = {np.isnan: "NaN", np.isinf: "infinity"}
+NAN, INFINITY = "NaN", "infinity"
+# These give a masked element no weight, which is what its −infinity is for.
+_APPLY_MASKS = frozenset(
+    {"Softmax", "Exp", "Sigmoid", "Where", "Max", "Clip", "ReduceMax", "MaxPool", "ArgMax", "TopK"}
+    | {"ReduceLogSumExp", "Equal", "Less", "Greater", "IsInf", "IsNaN", "Shape", "Size"}
+    | {"Slice", "Gather", "Trilu", "Attention", "MultiHeadAttention", "GroupQueryAttention"}
+)
+# An infinity that starts in one of these is an overflow, whatever becomes of it.
+_ACCUMULATE = frozenset({"MatMul", "Gemm", "Einsum", "Conv", "ConvTranspose", "Pow", "ReduceSum"})
 
 
 @dataclass(frozen=True)
@@ -21,7 +30,7 @@ class NotFinite:
     scope: Scope
     node: Node
     value: str
-    what: str  # "NaN" or "infinity"
+    what: str  # NAN or INFINITY
     source: str = ""  # the input or weight that brought it in, if the node did not make it
     turn: int = 0  # the first iteration that has it, in a loop
 
@@ -30,40 +39,96 @@ class NotFinite:
         return f"The first {self.what} is at {self.node.op_type} node “{self.node.label}”{cause}."
 
 
-def odd_kinds(value: Any) -> list[str]:
-    """Which of "NaN" and "infinity" a value holds."""
-    arrays = [
-        array
-        for _, array in flattened("", value)
-        if dtype_of(array.dtype) in (*FLOATS, *COMPLEX_PARTS)
-    ]
-    with np.errstate(invalid="ignore"):
-        return [word for test, word in _WORDS.items() if any(test(a).any() for a in arrays)]
+class NotFiniteKinds:
+    """A reducer: which of NaN and infinity a value holds, each with its first iteration."""
+
+    def __init__(self, *, stacked: bool = False) -> None:
+        self._stacked = stacked
+        self.found: dict[str, int] = {}
+        self.only_negative = True  # −infinity, as in a mask, and nothing else
+
+    def add(self, value: Any) -> None:
+        for _, array in flattened("", value):
+            with np.errstate(invalid="ignore"):
+                if dtype_of(array.dtype) not in (*FLOATS, *COMPLEX_PARTS):
+                    continue
+                if np.isfinite(array).all():
+                    continue
+                self.only_negative &= bool((np.isfinite(array) | (array == -np.inf)).all())
+                for what, marks in ((NAN, np.isnan(array)), (INFINITY, np.isinf(array))):
+                    if marks.any():
+                        turn = int(np.argwhere(marks)[0, 0]) if self._stacked else 0
+                        self.found.setdefault(what, turn)
+
+
+def not_finite_kinds(value: Any) -> list[str]:
+    kinds = NotFiniteKinds()
+    kinds.add(value)
+    return [what for what in (NAN, INFINITY) if what in kinds.found]
 
 
 def find_not_finite(run: Run) -> list[NotFinite]:
-    """The first of either kind. Masks use infinity on purpose, so the first NaN follows it."""
+    """The first of either kind, and the first NaN if it comes later. Masks do not count."""
     found: list[NotFinite] = []
     for each in _appearances(run, Scopes(run.model).main):
-        if each.what == "NaN" or not found:
+        if each.what == NAN or not found:
             found.append(_innermost(run, each))
-        if each.what == "NaN":
+        if each.what == NAN:
             break
     return found
 
 
+def find_first_not_finite(session: ProbeSession) -> tuple[int, list[NotFinite]] | None:
+    """The first sample on which there is any, and where."""
+    for index in range(len(session.samples)):
+        if found := find_not_finite(Run(session, index)):
+            return index, found
+    return None
+
+
 def _appearances(run: Run, scope: Scope) -> Iterator[NotFinite]:
-    types = run.trace().types[scope.id]
-    points = [p for p in run.fetchable(scope) if p[1] not in types or types[p[1]].dtype in FLOATS]
-    done = 0
-    for batch in run.batches(points, run.budget // 2):
-        advance("Looking for NaN and infinity", done, len(points))
-        done += len(batch)
-        for (_, name), value in run.values(batch).items():
-            if (kinds := odd_kinds(value)) and (node := scope.producer(name)):
-                what, turns = kinds[0], value if in_loop(scope) else [value]
-                turn = next(n for n, each in enumerate(turns) if what in odd_kinds(each))
-                yield NotFinite(scope, node, name, what, _source(run, scope, node, what), turn)
+    trace = run.trace()
+    types = trace.types[scope.id]
+    probes = {
+        name: Probe(NotFiniteKinds(stacked=in_loop(scope)), (graph_id, name))
+        for graph_id, name in trace.points(scope)
+        if name not in types or types[name].dtype in FLOATS
+    }
+    reduced = run.session.reduce(probes, "Looking for NaN and infinity")
+    spoilt = {name: kinds for name, kinds in reduced.items() if kinds.found}
+    masks: set[str] = set()
+    for name, kinds in spoilt.items():
+        if name in masks or (node := scope.producer(name)) is None:
+            continue
+        if node.op_type not in _ACCUMULATE and (masked := _masked_values(scope, name, spoilt)):
+            masks |= masked
+            continue
+        what = NAN if NAN in kinds.found else INFINITY
+        yield NotFinite(scope, node, name, what, _source(run, scope, node, what), kinds.found[what])
+
+
+def _masked_values(scope: Scope, name: str, spoilt: Mapping[str, NotFiniteKinds]) -> set[str]:
+    """The values that a −infinity reaches, if each path ends in a node that applies a mask."""
+
+    def is_worse(value: str) -> bool:
+        return value in spoilt and not spoilt[value].only_negative
+
+    reached, pending = {name}, [name]
+    while pending:
+        value = pending.pop()
+        if is_worse(value) or scope.output(value):
+            return set()
+        for node in scope.consumers(value):
+            if any(map(is_worse, node.reads())):
+                continue  # that input takes the blame
+            onward = [each for each in node.outputs if each in spoilt]
+            opaque = any(node.subgraphs()) or scope.model.function_for(node)
+            to_bool = node.is_op("Cast") and node.get("to") == DType.BOOL
+            if not (onward or opaque or to_bool or node.op_type in _APPLY_MASKS):
+                return set()
+            pending += set(onward) - reached
+            reached.update(onward)
+    return reached
 
 
 def _source(run: Run, scope: Scope, node: Node, what: str) -> str:
@@ -71,7 +136,7 @@ def _source(run: Run, scope: Scope, node: Node, what: str) -> str:
         stored = scope.tensor(name)
         given = run.inputs.get(name) if scope.is_main else None
         parts = [given] if given is not None else stored.blocks() if stored else ()
-        if any(what in odd_kinds(part) for part in parts):
+        if any(what in not_finite_kinds(part) for part in parts):
             return name
     return ""
 
@@ -81,7 +146,7 @@ def _innermost(run: Run, found: NotFinite) -> NotFinite:
     graphs = [function.body] if function else [graph for _, graph in found.node.subgraphs()]
     for scope in (found.scope.scopes[graph.id] for graph in graphs if not found.source):
         try:
-            inside = _appearances(run, scope) if run.ran(scope) else ()
+            inside = _appearances(run, scope) if run.trace().ran(scope) else ()
             alike = (each for each in inside if each.what == found.what)
             if inner := min(alike, key=lambda each: each.turn, default=None):
                 return _innermost(run, inner)

@@ -1,16 +1,27 @@
 """Variants of a model that let a run be watched: tagged nodes, and inner values as outputs."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from onnxsmith.errors import Error
-from onnxsmith.model import Attribute, Chunked, Edit, Graph, GraphEdit, Model, Node, Scopes, Tensor
+from onnxsmith.model import (
+    Attribute,
+    Chunked,
+    Edit,
+    Graph,
+    GraphEdit,
+    Model,
+    Node,
+    Scope,
+    Scopes,
+    Tensor,
+)
 from onnxsmith.model.dtypes import numpy_dtype
 from onnxsmith.model.rewrite import changed, map_subgraphs, map_top_graphs
-from onnxsmith.model.types import ValueInfo
+from onnxsmith.model.types import Type, ValueInfo
 
 Point = tuple[int, str]  # a graph's id and the name of a value in it
 
@@ -42,19 +53,56 @@ def exposing(
     model = edit.model
     main = Scopes(model).main
     outputs = list(dict.fromkeys(names.values()))
-    needed: set[int] = set()
-    pending = list(outputs)
-    while pending:
-        for node in main.producers(pending.pop()):
-            if node.id not in needed:
-                needed.add(node.id)
-                pending += node.reads()
+    needed, _ = _ancestors(main, outputs)
     graph = replace(
         model.graph,
         nodes=model.graph.nodes.mapped(lambda node: node if node.id in needed else None),
         outputs=Chunked(main.input(name) or ValueInfo(name) for name in outputs),
     )
     return replace(model, graph=graph), names
+
+
+def isolating(
+    model: Model, names: Iterable[str], cuts: Mapping[str, Type]
+) -> tuple[Model, dict[str, str], set[str]]:
+    """A model that computes values of the main graph, and takes any of `cuts` as an input.
+
+    Also the name of the output for each value, and which of `cuts` it takes.
+    """
+    edit, names = Edit(model), list(names)
+    needed, fed = _ancestors(edit.main, names, cuts)
+    renamed = {name: edit.unique_name("probe") for name in fed}
+
+    def kept(node: Node) -> Node | None:
+        if node.id not in needed:
+            return None
+        return replace(node, outputs=tuple(renamed.get(name, name) for name in node.outputs))
+
+    outputs = {name: renamed.get(name, name) for name in names}
+    graph = replace(
+        model.graph,
+        nodes=model.graph.nodes.mapped(kept),
+        inputs=model.graph.inputs.appended(*(ValueInfo(name, cuts[name]) for name in sorted(fed))),
+        outputs=Chunked(map(ValueInfo, outputs.values())),
+        value_info=Chunked(()),
+    )
+    return replace(model, graph=graph), outputs, fed
+
+
+def _ancestors(
+    main: Scope, names: Iterable[str], cuts: Container[str] = ()
+) -> tuple[set[int], set[str]]:
+    """The ids of the nodes that compute these values, and the `cuts` at which the walk stopped."""
+    needed: set[int] = set()
+    reached: set[str] = set()
+    pending = list(names)
+    while pending:
+        for node in main.producers(pending.pop()):
+            if node.id not in needed:
+                needed.add(node.id)
+                reached.update(name for name in node.reads() if name in cuts)
+                pending += (name for name in node.reads() if name not in cuts)
+    return needed, reached
 
 
 def _lifted(scope: GraphEdit, name: str, dtype: int) -> str:

@@ -1,19 +1,21 @@
 """A model made ready for onnxruntime, and kept ready for the next run."""
 
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 from onnxsmith.analysis.running.failures import explained
+from onnxsmith.analysis.running.low_precision import emulate_low_precision, low_precision_dtypes
 from onnxsmith.analysis.running.probes import tagged
 from onnxsmith.analysis.running.randomness import random_nodes, with_seeds
+from onnxsmith.analysis.running.trace import Trace, read_trace
 from onnxsmith.model import Model
 from onnxsmith.model.rewrite import renamed_graph
 from onnxsmith.model.text import encode_text
 from onnxsmith.workers.runtime import (
+    Feeds,
     Refused,
     Request,
     Settings,
@@ -46,9 +48,11 @@ class Variant:
     def alias(self, name: str) -> str:
         return self._aliases.get(name, name)
 
-    def request(self, inputs: Mapping[str, Any], settings: Settings) -> Request:
-        feeds = {self.alias(name): value for name, value in inputs.items()}
-        return Request(self._staged.path, settings, feeds, tuple(map(self.alias, self.outputs)))
+    def feeds(self, inputs: Feeds) -> Feeds:
+        return {self.alias(name): value for name, value in inputs.items()}
+
+    def request(self, settings: Settings) -> Request:
+        return Request(self._staged.path, settings, tuple(map(self.alias, self.outputs)))
 
 
 def _is_raw(name: str) -> bool:
@@ -56,38 +60,33 @@ def _is_raw(name: str) -> bool:
 
 
 class Program:
-    def __init__(self, model: Model) -> None:
-        self.model = model
+    """With `rounding`, its float16 and bfloat16 nodes round as such hardware does."""
+
+    def __init__(self, model: Model, *, rounding: bool) -> None:
+        self.model, self.rounding = model, rounding
+        self.low_precision = low_precision_dtypes(model)
         self.random_nodes = random_nodes(model)
-        self._seeded = with_seeds(model, self.random_nodes)
-        self.plain = Variant(self._seeded)
+        seeded = with_seeds(model, self.random_nodes)
+        self._executable = emulate_low_precision(seeded) if self.is_emulated else seeded
+        self.plain = Variant(self._executable)
+
+    @property
+    def is_emulated(self) -> bool:
+        return self.rounding and bool(self.low_precision)
 
     @cached_property
     def tagged_model(self) -> Model:
-        return tagged(self._seeded)
+        return tagged(self._executable)
 
     @cached_property
-    def watched(self) -> Variant:
+    def tagged(self) -> Variant:
         return Variant(self.tagged_model)
 
-    def run(
-        self, inputs: Mapping[str, Any], settings: Settings, *, optimized: bool = True
-    ) -> tuple[dict[str, Any], float]:
-        """By default as an application would: names as they are, and all optimizations on."""
-        request = replace(
-            self.plain.request(inputs, settings),
-            optimized=optimized,
-            # A used session would go on to other draws.
-            keep_session=optimized and not self.random_nodes,
-        )
-        try:
-            outputs, seconds = runtime_worker().call(sessions.run, request)
-        except Refused as refusal:
-            # Fused and unnamed nodes cannot be told from that message, so fail again in the open.
-            with self.explaining():
-                runtime_worker().call(sessions.run, self.watched.request(inputs, settings))
-            raise explained(self.model, str(refusal)) from None
-        return {name: outputs[self.plain.alias(name)] for name in self.plain.outputs}, seconds
+    def trace(self, inputs: Feeds, settings: Settings, most_runs: int = 1) -> Trace:
+        request, feeds = self.tagged.request(settings), self.tagged.feeds(inputs)
+        with self.explaining():
+            calls = runtime_worker().call(sessions.profile, request, feeds, most_runs)
+        return read_trace(self._executable, inputs, calls)
 
     @contextmanager
     def explaining(self) -> Iterator[None]:
@@ -101,12 +100,16 @@ _recent: list[Program] = []
 _lock = threading.Lock()
 
 
-def program_for(model: Model) -> Program:
+def program_for(model: Model, settings: Settings) -> Program:
+    def fits(program: Program) -> bool:
+        same_rounding = program.rounding == settings.emulates or not program.low_precision
+        return program.model is model and same_rounding and program.plain.exists
+
     with _lock:
-        found = next((each for each in _recent if each.model is model and each.plain.exists), None)
-    program = found or Program(model)
+        found = next(filter(fits, _recent), None)
+    program = found or Program(model, rounding=settings.emulates)
     with _lock:
-        _recent[:] = [*(each for each in _recent if each.model is not model), program][-_MOST_KEPT:]
+        _recent[:] = [*(each for each in _recent if each is not program), program][-_MOST_KEPT:]
     return program
 
 

@@ -1,24 +1,38 @@
-"""Made-up values that suit an input: by what reads it, then by its name, then by its type."""
+"""Seeded values that suit an input: by its consumers, then by its name, then by its type."""
 
 import math
 import re
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from onnxsmith.analysis.running.dimensions import Dimensions
+from onnxsmith.analysis.running.dimensions import Dimensions, words_of
 from onnxsmith.analysis.running.uses import Use, tensor_type, uses_of
 from onnxsmith.errors import Error
-from onnxsmith.model import Array, DType, Model, Scopes, Type, ValueInfo, numpy_dtype
+from onnxsmith.model import Array, DType, Model, Scopes, Tensor, Type, ValueInfo, numpy_dtype
 from onnxsmith.model.dtypes import INTEGERS, bit_width
 from onnxsmith.model.text import byte_size, encode_text
 from onnxsmith.model.types import shape_text
 
 Shape = tuple[int, ...]
 
+SAMPLING_RATE = re.compile(r"\bsr\b|sampl\w* rate")
+_CATEGORY_ATTRIBUTES = {
+    "OneHotEncoder": ("cats_strings", "cats_int64s"),
+    "LabelEncoder": (
+        "keys_strings",
+        "keys_int64s",
+        "keys_floats",
+        "keys_tensor",
+        "classes_strings",
+    ),
+    "CategoryMapper": ("cats_strings", "cats_int64s"),
+    "DictVectorizer": ("string_vocabulary", "int64_vocabulary"),
+    "TfIdfVectorizer": ("pool_strings", "pool_int64s"),
+}
 _LARGEST = 4 << 30  # bytes
 _WORDS = ("the", "quick", "brown", "fox", "jumps", "over", "a", "lazy", "dog")
 _GATHERS = ("Gather", "GatherElements", "GatherBlockQuantized")
@@ -62,7 +76,9 @@ class Seeder:
         if wanted is not None and wanted.sequence:
             return [self._value(info, wanted.element, random) for _ in range(2)]
         if wanted is not None and wanted.map:
-            keys = _WORDS if wanted.map.key == DType.STRING else range(4)
+            strings = wanted.map.key == DType.STRING
+            known = (_listed_categories(use, strings) for use in uses_of(self._main, info.name))
+            keys = next(filter(None, known), _WORDS if strings else range(4))
             return {key: float(random.random()) for key in keys}
         if wanted is None or not wanted.tensor or not wanted.dtype:
             raise Error(
@@ -82,10 +98,13 @@ class Seeder:
     def filling(self, info: ValueInfo) -> Filling:
         declared = tensor_type(info.type)
         dtype = declared.dtype if declared else DType.FLOAT
-        name = re.sub(r"(?<=[a-z])(?=[A-Z])|[^A-Za-z]+", " ", info.name).lower()
-        uses = uses_of(self._main, info.name)
+        name, uses = words_of(info.name), uses_of(self._main, info.name)
+        if categories := _categories(uses, strings=dtype == DType.STRING):
+            return categories
         if dtype == DType.STRING:
             return Filling("words", lambda r, shape: r.choice(_WORDS, shape))
+        if dtype == DType.BOOL and "cache" in name and self._cache_length():
+            return _all(1, "true")
         if dtype == DType.BOOL and re.search("cache|train|padding", name):
             return _all(0, "false")
         if "mask" in name:
@@ -116,7 +135,9 @@ class Seeder:
         bits = bit_width(dtype) - (not numpy_dtype(dtype).name.startswith("u"))
         most = min(limit or 1 << 62, 1 << bits) - 1
         if re.search(r"\bpos(itions?)?\b", words):
-            return Filling("positions 0, 1, 2, …", lambda _, shape: _positions(shape, most))
+            first = self._cache_length()
+            text = f"positions {first}, {first + 1}, {first + 2}, …"
+            return Filling(text, lambda _, shape: _positions(shape, first, most))
         if limit:
             return _integers(0, most, "ids")
         for use in uses:
@@ -126,7 +147,7 @@ class Seeder:
                 return filling
         if re.search(r"\b(seq)?len(gth)?s?\b", words):
             return self._length(name)
-        if re.search(r"\bsr\b|sampl\w* rate", words):
+        if SAMPLING_RATE.search(words):
             return _all(16000)
         if re.search(r"\b(sizes?|shape)\b", words) and (side := self._image_side()):
             return _all(side)
@@ -137,6 +158,10 @@ class Seeder:
         if bit_width(dtype) <= 8:
             return _integers(0, most)
         return _integers(1, 4)
+
+    def _cache_length(self) -> int:
+        names = (name for name in self._dimensions.names if "past" in name.lower())
+        return self._sizes.get(next(names, ""), 0)
 
     def _length(self, name: str, axis: int | None = None) -> Filling:
         """The length of the input that this one measures: the one most like it in name."""
@@ -163,6 +188,36 @@ class Seeder:
         return next((shape[2] for shape in shapes if len(shape) == 4), None)
 
 
+def _listed_categories(use: Use, strings: bool) -> Sequence[Any]:
+    for key in _CATEGORY_ATTRIBUTES.get(use.node.op_type, ()) if use.slot == 0 else ():
+        listed = use.node.get(key)
+        if isinstance(listed, Tensor):
+            listed = [] if listed.fault() else listed.flat().tolist()
+        if isinstance(listed, list | tuple) and listed and isinstance(listed[0], str) == strings:
+            return listed
+    return ()
+
+
+def _categories(uses: list[Use], *, strings: bool) -> Filling | None:
+    """For an input that reaches encoders, each column is one of its own encoder's categories."""
+    known = {use.columns: listed for use in uses if (listed := _listed_categories(use, strings))}
+    if not known:
+        return None
+
+    def make(random: np.random.Generator, shape: Shape) -> Array:
+        def drawn(listed: Sequence[Any]) -> Array:
+            return np.array(random.choice(np.array(listed, object), shape), object)
+
+        first = next(iter(known.values()))
+        values = drawn(known.get(None, first if strings else (1, 2, 3, 4)))
+        for columns, listed in known.items():
+            if columns and shape and all(-shape[-1] <= each < shape[-1] for each in columns):
+                values[..., list(columns)] = drawn(listed)[..., list(columns)]
+        return values
+
+    return Filling("the encoder’s categories", make)
+
+
 def _table_rows(use: Use) -> int | None:
     """How many rows the table has that this use looks up."""
     if use.is_at(1, *_GATHERS):
@@ -180,8 +235,9 @@ def _table_rows(use: Use) -> int | None:
     return None
 
 
-def _positions(shape: Shape, most: int) -> Array:
-    return np.broadcast_to(np.arange(shape[-1]).clip(0, most) if shape else 0, shape).copy()
+def _positions(shape: Shape, first: int, most: int) -> Array:
+    positions = first + (np.arange(shape[-1]) if shape else 0)
+    return np.broadcast_to(np.clip(positions, 0, most), shape).copy()
 
 
 def _shared_start(a: str, b: str) -> int:

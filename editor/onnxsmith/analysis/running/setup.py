@@ -1,14 +1,14 @@
 """The user's choices for a run. They outlive edits, so they may name what a model no longer has."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from onnxsmith.analysis.running.dimensions import Dimensions
-from onnxsmith.analysis.running.inputs import input_named, parse_typed
-from onnxsmith.analysis.running.run import Run, run_model
-from onnxsmith.errors import Error
+from onnxsmith.analysis.running.images import ImageSettings, Picture
+from onnxsmith.analysis.running.inputs import implied_dims
+from onnxsmith.analysis.running.run import Run, run_sample
+from onnxsmith.analysis.running.samples import SampleSet
 from onnxsmith.model import Model, Scopes
 from onnxsmith.workers.runtime import Settings
 
@@ -20,17 +20,34 @@ class Setup:
     dims: Mapping[str, int] = field(default_factory=dict)
     seed: int = 0
     settings: Settings = field(default_factory=Settings)
+    samples: SampleSet = field(default_factory=SampleSet.seeded)
+    sampled: frozenset[str] = frozenset()  # the inputs that the samples give
+    index: int = 0  # of the sample that is run
 
     def giving(self, values: Mapping[str, Any], origin: str = "") -> "Setup":
         origins = {**self.origins, **dict.fromkeys(values, origin)}
         return replace(self, given={**self.given, **values}, origins=origins)
 
+    def with_samples(self, samples: SampleSet, sampled: frozenset[str]) -> "Setup":
+        given = {name: value for name, value in self.given.items() if name not in sampled}
+        return replace(self, samples=samples, sampled=sampled, given=given, index=0)
+
+    def with_images(self, images: ImageSettings) -> "Setup":
+        return replace(self, samples=replace(self.samples, images=images))
+
     def without(self, name: str) -> "Setup":
         return replace(self, given={key: each for key, each in self.given.items() if key != name})
 
+    @property
+    def has_images(self) -> bool:
+        given = any(isinstance(each, Picture) for each in self.given.values())
+        return given or self.samples.kind == "images"
+
     def run(self, model: Model) -> Run:
-        given, dims = self.inputs_for(model), self.dims_for(model)
-        return run_model(model, given, dims=dims, seed=self.seed, settings=self.settings)
+        return run_sample(model, self.samples_for(model), self.index, self.settings)
+
+    def samples_for(self, model: Model) -> SampleSet:
+        return self.samples.with_inputs(self.inputs_for(model), self.dims_for(model), self.seed)
 
     def inputs_for(self, model: Model) -> dict[str, Any]:
         main = Scopes(model).main
@@ -38,12 +55,7 @@ class Setup:
 
     def settled_dims(self, model: Model, dimensions: Dimensions) -> dict[str, int]:
         """Those that follow from the given inputs."""
-        values = self.inputs_for(model)
-        for name, value in values.items():
-            if isinstance(value, str):
-                with suppress(Error):  # the run will say what is wrong with it
-                    values[name] = parse_typed(input_named(model, name), value)
-        return dimensions.implied(values)
+        return implied_dims(model, dimensions, self.inputs_for(model))
 
     def dims_for(self, model: Model) -> dict[str, int]:
         """A given input overrules a size that was chosen before it."""

@@ -2,20 +2,22 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from onnxsmith.analysis.running.probes import TAG, Point
 from onnxsmith.errors import Error
-from onnxsmith.model import DType, Model, Scopes, Type, dtype_of, parse_dtype
+from onnxsmith.model import DType, Model, Scope, Scopes, Type, dtype_of, parse_dtype
 from onnxsmith.model.dtypes import bit_width
+from onnxsmith.model.order import sorted_nodes
 from onnxsmith.workers.runtime.request import KernelCall
 
 _SPELLINGS = {"MLFloat16": "float16", "Int4x2": "int4", "UInt4x2": "uint4"}
 
+T = TypeVar("T")
 Shapes = tuple[tuple[int, ...], ...]
 
 
@@ -28,6 +30,49 @@ class Trace:
     calls: dict[int, Counter[tuple[Shapes, Shapes]]]
     seconds: dict[int, float]  # per run; that of an If, Loop or Scan includes its subgraphs
     runs: int  # how many the times are the best of
+
+    def ran(self, scope: Scope) -> bool:
+        """False for a branch that was not taken, or a loop that made no iteration."""
+        if scope.is_main or scope.is_function:
+            return True
+        working = [node for node in scope.graph.nodes if not node.is_op("Constant")]
+        called = any(scope.model.function_for(node) for node in working)
+        return called or not working or any(node.id in self.calls for node in working)
+
+    def dtype(self, scope: Scope, name: str) -> int:
+        found = self.types[scope.id].get(name) or scope.stored_type(name)
+        return found.dtype if found and found.dtype else DType.FLOAT
+
+    def points(self, scope: Scope) -> list[Point]:
+        """The computed values of a graph that can be probed, in topological order.
+
+        In a loop, those are the tensors that can be stacked over the iterations.
+        """
+        nodes = (node for node in sorted_nodes(scope.graph.nodes) if not node.is_op("Constant"))
+        names = [name for node in nodes for name in node.outputs if name]
+        if not scope.is_main:
+            shapes = {name: found.shape for name, found in self.types[scope.id].items()}
+            if in_loop(scope):
+                shapes = {n: s for n, s in shapes.items() if s is not None and None not in s}
+            names = [name for name in names if name in shapes]
+        return [(scope.id, name) for name in names]
+
+
+def batches(items: Sequence[T], sizes: Sequence[int], budget: int) -> Iterator[Sequence[T]]:
+    """Consecutive items that together fit the budget, or else a single one."""
+    start = total = 0
+    for index, size in enumerate(sizes):
+        total += size
+        if total > budget and index > start:
+            yield items[start:index]
+            start, total = index, size
+    if items:
+        yield items[start:]
+
+
+def in_loop(scope: Scope) -> bool:
+    owners = (each.place.owner for each in scope.outward())
+    return any(owner is not None and owner.is_op("Loop", "Scan") for owner in owners)
 
 
 def read_trace(model: Model, inputs: Mapping[str, Any], kernel_calls: list[KernelCall]) -> Trace:

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import cast
 
 from onnxsmith.model import Node, Scope, Type
+from onnxsmith.model.dtypes import INTEGERS
 
 # These hand the elements of their first input on, whatever they do to the shape.
 _MOVERS = frozenset(
     {"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Expand", "Transpose"}
-    | {"Slice", "Split", "Tile", "Gather", "Pad"}
+    | {"Slice", "Split", "Tile", "Gather", "Pad", "ArrayFeatureExtractor"}
 )
 _KEEP_SHAPE = frozenset({"Identity", "Cast", "CastLike", "QuantizeLinear", "DequantizeLinear"})
 _MOST_STEPS = 400
@@ -20,6 +22,7 @@ class Use:
     node: Node
     slot: int
     same_shape: bool  # whether the value arrives with the shape of the input
+    columns: tuple[int, ...] | None = None  # of the input's last axis, if only some arrive
 
     def is_at(self, slot: int, *op_types: str) -> bool:
         return self.slot == slot and self.node.op_type in op_types
@@ -48,17 +51,27 @@ def tensor_type(value_type: Type | None) -> Type | None:
 def uses_of(main: Scope, name: str) -> list[Use]:
     """The nodes that the input's elements reach unchanged, in subgraphs and functions too."""
     found: list[Use] = []
-    pending, seen = [(main, name, True)], {(main.id, name)}
+    pending, seen = [(main, name, True, cast("tuple[int, ...] | None", None))], {(main.id, name)}
     while pending and len(seen) < _MOST_STEPS:
-        scope, value, same_shape = pending.pop()
+        scope, value, same_shape, columns = pending.pop()
         for node in scope.consumers(value):
             slots = [slot for slot, each in enumerate(node.inputs) if each == value]
-            found += [Use(scope, node, slot, same_shape) for slot in slots]
+            found += [Use(scope, node, slot, same_shape, columns) for slot in slots]
             for inner, onward, kept in _onward(scope, node, value, slots):
                 if (inner.id, onward) not in seen:
                     seen.add((inner.id, onward))
-                    pending.append((inner, onward, same_shape and kept))
+                    picked = columns or _columns(scope, node)
+                    pending.append((inner, onward, same_shape and kept, picked))
     return found
+
+
+def _columns(scope: Scope, node: Node) -> tuple[int, ...] | None:
+    """Those that a node picks from a table, as scikit-learn's converter does for each encoder."""
+    gathers = node.is_op("Gather") and node.get("axis") in (1, -1)
+    indices = scope.tensor(node.input(1))
+    if not (gathers or node.op_type == "ArrayFeatureExtractor") or not indices or indices.fault():
+        return None
+    return tuple(map(int, indices.flat())) if indices.dtype in INTEGERS else None
 
 
 def _onward(

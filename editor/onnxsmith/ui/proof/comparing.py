@@ -1,11 +1,13 @@
 """Starts a comparison, for the panel or as the proof of a transform."""
 
 from collections.abc import Callable
+from functools import partial
 
-from onnxsmith.analysis.comparison import Comparison, compare_models
+from onnxsmith.analysis.comparison import Comparison, Verification, compare_models
 from onnxsmith.errors import Error
 from onnxsmith.transforms import Outcome, Transform
 from onnxsmith.ui.banner import Buttons
+from onnxsmith.ui.changes.steps import report_step
 from onnxsmith.ui.document import Document
 from onnxsmith.ui.proof.references import Reference, history_reference
 from onnxsmith.ui.proof.state import Proof
@@ -18,17 +20,17 @@ def compare(
     done: Callable[[Comparison], object] | None = None,
     failed: Callable[[Error], object] | None = None,
 ) -> None:
-    """On the inputs of the Run panel."""
-    model, setup, tolerance = proof.document.model, proof.setup, proof.tolerance
+    """On the samples and inputs of the Run panel."""
+    model, setup = proof.document.model, proof.setup
+    tolerance, limits = proof.tolerance, proof.limits
 
     def work() -> Comparison:
         return compare_models(
             reference.load(),
             model,
-            setup.inputs_for(model),
-            dims=setup.dims_for(model),
-            seed=setup.seed,
+            samples=setup.samples_for(model),
             tolerance=tolerance,
+            limits=limits,
             settings=setup.settings,
             names=(reference.name, "this model"),
         )
@@ -41,8 +43,8 @@ def compare(
 
 def locate(proof: Proof, comparison: Comparison) -> None:
     """Compare the inner values, for the colours and the first node that diverges."""
-    if any(pair.name_a and pair.name_b and pair.deviation.absolute for pair in comparison.outputs):
-        label, model = "Comparing the inner values", comparison.b.model
+    if not comparison.identical:
+        label, model = "Comparing the inner values", comparison.session.models[1]
         proof.locating.start(label, lambda: comparison.divergence, model=model)
 
 
@@ -62,11 +64,7 @@ def verify_step(
         while document.model is outcome.model and not document.busy:
             document.undo_stack.undo()  # any moves that came after the step, then the step
 
-    def tell(text: str, level: str, buttons: Buttons) -> None:
-        if window.current is document:
-            window.report(
-                "\n".join([outcome.report.summary, *outcome.report.notes, text]), level, buttons
-            )
+    tell = partial(report_step, window, document, outcome)
 
     def show() -> None:
         window.show_panel("compare")
@@ -74,14 +72,17 @@ def verify_step(
             locate(proof, comparison)
 
     def done(comparison: Comparison) -> None:
-        text = " ".join([comparison.summary, *comparison.notes])
-        if comparison.same:
-            tell(f"Verified. {text}", "info", {"Show Comparison": show})
-        else:
-            tell(f"Not verified. {text}", "warning", {"Show Comparison": show, "Undo": undo})
+        verification = Verification.of(comparison)
+        proof.keep_verification(outcome.step, verification)
+        buttons: Buttons = {"Show Comparison": show}
+        if verification.failed:
+            buttons = {**buttons, "Undo": undo}
+        tell(
+            str(verification), "info" if verification.verdict == "Verified" else "warning", buttons
+        )
 
     def failed(error: Error) -> None:
         tell(f"Could not verify the outputs. {error}", "error", {"Undo": undo})
 
-    proof.tolerance = transform.tolerance
+    proof.tolerance, proof.limits = transform.tolerance, {}
     compare(proof, history_reference(document, steps - 1), done, failed)

@@ -1,4 +1,4 @@
-"""How a picture becomes an input: its size, layout, colours and normalisation."""
+"""How an image becomes an input: its size, layout, colours and normalization."""
 
 from dataclasses import replace
 
@@ -21,7 +21,8 @@ from onnxsmith.model import ValueInfo
 from onnxsmith.model.text import shown
 from onnxsmith.ui.widgets import label, restyle
 
-_OTHER = "other"
+_OTHER = "Custom"
+_PRESETS = {preset.title: preset for preset in images.PRESETS.values()}
 
 
 class ImageDialog(QDialog):
@@ -41,7 +42,7 @@ class ImageDialog(QDialog):
             [x for x in images.LAYOUTS if len(x) == len(picture.layout)], picture.layout
         )
         self.colours = _box(list(images.COLOURS), picture.colours)
-        self.preset = _box([*images.NORMALISATIONS, _OTHER], picture.normalisation or _OTHER)
+        self.preset = _box([*_PRESETS, _OTHER], _preset_title(picture))
         self.mean = QLineEdit(images.numbers_text(picture.mean))
         self.std = QLineEdit(images.numbers_text(picture.std))
         self.result_note = label(wrap=True)
@@ -67,7 +68,7 @@ class ImageDialog(QDialog):
         form.addRow("Width × height", size)
         form.addRow("&Layout", self.axes)
         form.addRow("C&olours", self.colours)
-        form.addRow("&Normalisation", self.preset)
+        form.addRow("&Preset", self.preset)
         form.addRow("&Mean", self.mean)
         form.addRow("&Std", self.std)
         self.result_note.setText("A pixel of 0 to 255 becomes (pixel − mean) / std.")
@@ -77,11 +78,11 @@ class ImageDialog(QDialog):
         self.setMinimumWidth(420)
 
     def _use_preset(self, name: str) -> None:
-        if name in images.NORMALISATIONS:
-            for field, numbers in zip(
-                (self.mean, self.std), images.NORMALISATIONS[name], strict=True
-            ):
-                field.setText(images.numbers_text(numbers))
+        if preset := _PRESETS.get(name):
+            self.mean.setText(images.numbers_text(preset.mean))
+            self.std.setText(images.numbers_text(preset.std))
+            if self.colours.currentText() in ("RGB", "BGR"):
+                self.colours.setCurrentText("BGR" if preset.bgr else "RGB")
 
     def _try_it(self) -> None:
         try:
@@ -101,6 +102,12 @@ class ImageDialog(QDialog):
         else:
             self.picture = picture
             self.accept()
+
+
+def _preset_title(picture: Picture) -> str:
+    alike = [p for p in _PRESETS.values() if (p.mean, p.std) == (picture.mean, picture.std)]
+    best = min(alike, key=lambda each: each.bgr != (picture.colours == "BGR"), default=None)
+    return best.title if best else _OTHER
 
 
 def _box(choices: list[str], chosen: str) -> QComboBox:

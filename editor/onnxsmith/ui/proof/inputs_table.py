@@ -14,6 +14,7 @@ from onnxsmith.analysis.running.seeding import Seeder
 from onnxsmith.analysis.running.setup import Setup
 from onnxsmith.model import Model, Scopes
 from onnxsmith.ui.proof.loading import is_input_file
+from onnxsmith.ui.proof.sample_loading import is_sample_drop
 from onnxsmith.ui.proof.table import Column, Table
 from onnxsmith.ui.widgets import ENTER_KEYS
 from onnxsmith.ui.window import accept_as_copy, dropped_paths
@@ -28,6 +29,7 @@ class InputRow:
     source: str
     typed: str = ""
     given: bool = False
+    sampled: bool = False
 
 
 def input_rows(
@@ -40,6 +42,8 @@ def input_rows(
             yield InputRow(name, wanted, str(value), value if isinstance(value, str) else "", True)
         elif value is not None:
             yield InputRow(name, wanted, f"{setup.origins[name]}, {describe(value)}", given=True)
+        elif name in setup.sampled:
+            yield InputRow(name, wanted, setup.samples.samples[setup.index].name, sampled=True)
         elif name in dimensions.shapes:
             yield InputRow(name, wanted, f"seeded: {seeder.filling(info).description}")
         elif model.ir_version >= 4 and main.initializer(name):  # before, it could not be overridden
@@ -48,11 +52,11 @@ def input_rows(
 
 _COLUMNS = (
     Column("Input", lambda row: row.name, 17),
-    Column("Type", lambda row: row.type, tone=lambda _: "muted"),
+    Column("Type", lambda row: row.type, 17, tone=lambda _: "muted"),
     Column(
-        "Values (type, or drop a file)",
+        "Values",
         lambda row: row.source,
-        tone=lambda row: "" if row.given else "muted",
+        tone=lambda row: "" if row.given or row.sampled else "muted",
         tip="Type one number to fill the input, or a list such as [[1, 2], [3, 4]]. Or drop a "
         ".npy, .npz, .pb or image file. Delete goes back to seeded values.",
         typed=lambda row: row.typed,
@@ -100,7 +104,7 @@ class InputsTable(Table):
 
     def dragMoveEvent(self, event: QDragMoveEvent) -> None:
         paths = dropped_paths(event.mimeData())
-        if paths and all(map(is_input_file, paths)):
+        if paths and (is_sample_drop(paths) or all(map(is_input_file, paths))):
             accept_as_copy(event)
         else:
             event.ignore()

@@ -55,6 +55,10 @@ class RuntimeButton(QPushButton):
         if not providers:
             menu.addAction("Looking for others…").setEnabled(False)
         menu.addSeparator()
+        title = "Round to Float16 After Each Node"
+        rounding = menu.addAction(title, partial(self._change, rounding=not settings.rounding))
+        rounding.setCheckable(True)
+        rounding.setChecked(settings.rounding)
         menu.addAction("Load Custom-Operator Library…", self._choose_library)
         if settings.library:
             title = menu_text(f"Run Without {settings.library.name}")
@@ -65,7 +69,7 @@ class RuntimeButton(QPushButton):
         if path := ask_open_path(self, "Custom-Operator Library (its code will run)", filters):
             self._change(library=path)
 
-    def _change(self, **changes: str | Path | None) -> None:
+    def _change(self, **changes: str | Path | bool | None) -> None:
         proof = Proof.of(self._window.document)
         settings = replace(self._settings, **changes)  # type: ignore[arg-type]
         if settings != self._settings:

@@ -44,7 +44,7 @@ class SizesForm(QScrollArea):
             widget.show()  # now, so that the form's width counts it
         return field
 
-    def present(self, sizes: Mapping[str, int], settled: Collection[str], seed: int) -> None:
+    def present(self, sizes: Mapping[str, int], settled: Collection[object], seed: int) -> None:
         """`settled` are those that a given input decides."""
         if list(sizes) != list(self.fields):
             while self.fields:

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from PySide6.QtCore import QObject, Signal
 
-from onnxsmith.analysis.deviation import Tolerance
-from onnxsmith.analysis.running import Run, RunFailed
+from onnxsmith.analysis.deviation import FLOAT32
+from onnxsmith.analysis.running import Run, RunFailed, SampleSet
 from onnxsmith.analysis.running.not_finite import NotFinite
 from onnxsmith.analysis.running.previews import Preview
 from onnxsmith.analysis.running.setup import Setup
@@ -20,10 +20,11 @@ from onnxsmith.ui.document import Badge, Document, Overlay
 from onnxsmith.ui.jobs import Job
 
 if TYPE_CHECKING:
-    from onnxsmith.analysis.comparison import Comparison, Divergence
+    from onnxsmith.analysis.comparison import Comparison, Divergence, Verification
     from onnxsmith.analysis.diff import ModelDiff
     from onnxsmith.analysis.profiling import Profile
     from onnxsmith.analysis.running.trace import Trace
+    from onnxsmith.transforms import Step
     from onnxsmith.ui.proof.references import Reference
     from onnxsmith.ui.proof.values import Fetcher
 
@@ -99,7 +100,9 @@ class Proof(QObject):
         super().__init__(document, objectName="proof")
         self.document = document
         self.setup = Setup()
-        self.tolerance = Tolerance()
+        self.tolerance = FLOAT32  # of the transform that was verified last
+        self.limits: dict[str, float] = {}  # the user's changes to it
+        self._verifications: list[tuple[Step, Verification]] = []
         self.running: Task[Run] = Task(self)
         self.tracing: Task[Trace] = Task(self)
         self.comparing: Task[Comparison] = Task(self)
@@ -108,6 +111,7 @@ class Proof(QObject):
         self.profiling: Task[Profile] = Task(self)
         self.searching: Task[list[NotFinite]] = Task(self)
         self.loading: Task[dict[str, Any]] = Task(self)
+        self.sampling: Task[tuple[SampleSet, frozenset[str]]] = Task(self)
         self.unread: list[tuple[Path, str | None]] = []  # input files, and the input for each
         self.previews: list[Preview] = []  # of the last run's outputs
         self._asked: tuple[Model, Setup] | None = None
@@ -152,6 +156,15 @@ class Proof(QObject):
             return "Stale: the inputs or settings were changed after this run."
         return ""
 
+    def keep_verification(self, step: Step, verification: Verification) -> None:
+        current = {id(entry.step) for entry in self.document.history} - {id(step)}
+        kept = [pair for pair in self._verifications if id(pair[0]) in current]
+        self._verifications = [*kept, (step, verification)]
+
+    def verification_of(self, step: Step) -> Verification | None:
+        """The last one of this step of the document's history."""
+        return next((found for each, found in self._verifications if each is step), None)
+
     def change_setup(self, setup: Setup) -> None:
         self.setup = setup
         self.refresh()
@@ -168,6 +181,7 @@ class Proof(QObject):
             run = setup.run(model)
             previews.extend(Preview.of(*output) for output in run.outputs.items())
             if last is not None and last.model is model and ran_with is setup:
+                run.session.traces.update(last.session.traces)
                 run.known_trace = last.known_trace
             return run
 
@@ -183,6 +197,8 @@ class Proof(QObject):
             self.refresh()
 
         self._asked = model, setup
+        if self.sampling.failure:
+            self.sampling.clear()
         self.tracing.clear()
         self.searching.clear()
         self.running.start("Running", work, done, failed)
@@ -202,6 +218,10 @@ class Proof(QObject):
     def reveal(self, node_id: int | None) -> None:
         if node_id is not None and (found := self.document.scopes.locate(node_id)):
             self.document.reveal(found[0].id, [node_id])
+
+    def forget_samples(self) -> None:
+        self.sampling.clear()
+        self.change_setup(self.setup.with_samples(SampleSet.seeded(), frozenset()))
 
     def forget_run(self) -> None:
         for task in (self.running, self.tracing, self.searching):

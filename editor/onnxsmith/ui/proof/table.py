@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, Qt, Signal
-from PySide6.QtGui import QColor, QKeyEvent, QKeySequence, QPaintEvent
+from PySide6.QtGui import QColor, QKeyEvent, QKeySequence, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QApplication, QFrame, QHeaderView, QTableView
 
 from onnxsmith.model.text import shown
@@ -15,6 +15,7 @@ from onnxsmith.ui.widgets import ENTER_KEYS, tooltip
 
 Role = Qt.ItemDataRole
 Align = Qt.AlignmentFlag
+_NARROWEST, _STRETCHED, _WIDEST = 6, 14, 24  # widths of columns, in digits
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Column:
     tone: Callable[[Any], str] | None = None  # the name of a colour of the theme
     tip: str = ""
     typed: Callable[[Any], str] | None = None  # the text to edit, if it can be edited
+    optional: int = 0  # in a narrow table, the column with the highest number is hidden first
 
 
 class _Rows(QAbstractTableModel):
@@ -112,16 +114,13 @@ class Table(QTableView):
         self.verticalHeader().hide()
         self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 7)
         header = self.horizontalHeader()
+        header.setResizeContentsPrecision(50)
         header.setHighlightSections(False)
         header.setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
         header.setSortIndicatorClearable(True)
         self.setSortingEnabled(sortable)
         for index, column in enumerate(columns):
-            if column.width:
-                header.resizeSection(
-                    index, column.width * self.fontMetrics().horizontalAdvance("0")
-                )
-            else:
+            if not column.width:
                 header.setSectionResizeMode(index, QHeaderView.ResizeMode.Stretch)
         self.clicked.connect(self._visit)
 
@@ -143,17 +142,36 @@ class Table(QTableView):
                 self.cells.rows = rows
             else:
                 self.cells.sort(*self.cells.order)
-            if not self.isSortingEnabled():
-                self._fit_columns()
+            self._fit_columns()
         self.viewport().update()
 
     def _fit_columns(self) -> None:
-        """Those with a width take what their texts need, and leave the rest to the others."""
-        most, header = 24 * self.fontMetrics().horizontalAdvance("0"), self.horizontalHeader()
-        for index, column in enumerate(self.cells.columns):
+        """Fixed columns take what their texts need, as long as the others stay readable."""
+        columns, header = self.cells.columns, self.horizontalHeader()
+        digit = self.fontMetrics().horizontalAdvance("0")
+        room = self.viewport().width() - sum(_STRETCHED * digit for c in columns if not c.width)
+        wanted = {}
+        for index, column in enumerate(columns):
+            header.showSection(index)
             if column.width:
-                needed = max(self.sizeHintForColumn(index), header.sectionSizeHint(index))
-                self.setColumnWidth(index, min(needed + 4, most))
+                needed = max(self.sizeHintForColumn(index), header.sectionSizeHint(index)) + 4
+                least = column.width * digit if self.isSortingEnabled() else 0
+                wanted[index] = max(min(needed, _WIDEST * digit), least)
+        for index in sorted(wanted, key=lambda each: -columns[each].optional):
+            if columns[index].optional and sum(wanted.values()) > room:
+                header.hideSection(index)
+                del wanted[index]
+        texts = [index for index in wanted if not columns[index].number]
+        excess, spare = sum(wanted.values()) - room, sum(wanted[index] for index in texts)
+        for index, width in wanted.items():
+            if excess > 0 and index in texts:
+                width = max(width - excess * width // spare - 1, min(width, _NARROWEST * digit))
+            header.resizeSection(index, width)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        if event.size().width() != event.oldSize().width():
+            self._fit_columns()
 
     def follow(self, wanted: Callable[[Any], bool]) -> None:
         """Select the first such row, unless the selected one is such."""

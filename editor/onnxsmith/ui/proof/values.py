@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QComboBox, QVBoxLayout, QWidget
 from onnxsmith.analysis.running import Run
 from onnxsmith.analysis.running.files import flattened
 from onnxsmith.analysis.running.inputs import describe
-from onnxsmith.analysis.running.run import in_loop
+from onnxsmith.analysis.running.trace import in_loop
 from onnxsmith.errors import Cancelled, Error
 from onnxsmith.model import Array, Scope
 from onnxsmith.model.text import shown

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from onnxsmith.workers.handles import WorkerModule
 from onnxsmith.workers.runner import Worker, worker
-from onnxsmith.workers.runtime.request import Refused, Request, Settings
+from onnxsmith.workers.runtime.request import Feeds, Refused, Request, Settings
 from onnxsmith.workers.runtime.staging import Staged, stage
 
 if TYPE_CHECKING:
@@ -13,6 +13,7 @@ else:
     sessions = WorkerModule("onnxsmith.workers.runtime.sessions")
 
 __all__ = [
+    "Feeds",
     "Refused",
     "Request",
     "Settings",

@@ -4,25 +4,45 @@ import ctypes
 import json
 import time
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from onnxsmith.errors import Error
-from onnxsmith.model import Array, DType, Tensor, dtype_of, parse_dtype
+from onnxsmith.model import Array, DType, Tensor, dtype_of, numpy_dtype, parse_dtype
 from onnxsmith.progress import advance
 from onnxsmith.runtime_library import onnxruntime
-from onnxsmith.workers.runtime.request import CPU, KernelCall, Refused, Request, Settings
+from onnxsmith.workers.runtime.request import (
+    CPU,
+    Feeds,
+    KernelCall,
+    PassLost,
+    Plan,
+    Reducer,
+    Refused,
+    Request,
+    Settings,
+)
 
 _MOST_SESSIONS = 2  # the two sides of a comparison
 _REMOTE_PROVIDERS = {"AzureExecutionProvider"}  # it calls endpoints that the model names
 _PROFILE_SECONDS = 2.0
 _KERNEL_SUFFIX = "_kernel_time"
 
+
+@dataclass
+class _Pass:
+    plan: Plan
+    sessions: list[Any]
+    seconds: list[float]
+
+
 _sessions: dict[tuple[Path, Settings], Any] = {}
+_passes: dict[int, _Pass] = {}
 _held: dict[Path, dict[str, Any]] = {}
 
 onnxruntime.disable_telemetry_events()
@@ -33,31 +53,67 @@ def providers() -> list[str]:
     return [name for name in onnxruntime.get_available_providers() if name not in _REMOTE_PROVIDERS]
 
 
-def run(request: Request) -> tuple[dict[str, Any], float]:
-    """The outputs, and the seconds that computing them took."""
-    with _refusals():
-        key = request.path, request.settings
-        session = _sessions.pop(key, None) if request.keep_session else None
-        if session is None:
-            _make_room(for_session=request.keep_session)
-            session = _open(request)
-        if request.keep_session:
-            _sessions[key] = session
+def step(
+    pass_id: int, plan: Plan | None, feeds: Sequence[Feeds], *, last: bool
+) -> tuple[list[Reducer], list[float]] | None:
+    """Run one sample. The first step brings the plan.
+
+    The last returns the reducers, and the seconds that each request took to compute.
+    """
+    state = _begin(plan) if plan else _passes.pop(pass_id, None)
+    if state is None:
+        raise PassLost("The runtime process was restarted.")
+    if plan:
         advance("Computing")
+    results: list[dict[str, Any]] = []
+    for index, request in enumerate(state.plan.requests):
+        with np.errstate(all="ignore"):
+            borrowed = {
+                name: results[0][source].astype(numpy_dtype(dtype), copy=False)
+                for name, (source, dtype) in request.borrowed.items()
+            }
         started = time.perf_counter()
-        outputs = _execute(session, request)
-        return outputs, time.perf_counter() - started
+        with _refusals(index, loaded=True):
+            results.append(_execute(state.sessions[index], request, feeds[index] | borrowed))
+        state.seconds[index] += time.perf_counter() - started
+    for reducer, sources in state.plan.probes:
+        reducer.add(*(results[index][name] for index, name in sources))
+    if last:
+        return [reducer for reducer, _ in state.plan.probes], state.seconds
+    _passes[pass_id] = state
+    return None
 
 
-def fetch(request: Request, name: str) -> Any:
+def _begin(plan: Plan) -> _Pass:
+    for pass_id in _passes.keys() - plan.live:
+        del _passes[pass_id]
+    for path in [path for path in _held if not path.exists()]:
+        del _held[path]
+    kept = {(each.path, each.settings) for each in plan.requests if each.keep_session}
+    others = [key for key in _sessions if key not in kept]
+    spare = [key for key in reversed(others) if key[0].exists()][: _MOST_SESSIONS - len(kept)]
+    for key in set(others).difference(spare):
+        del _sessions[key]
+    sessions = []
+    for index, request in enumerate(plan.requests):
+        key = request.path, request.settings
+        with _refusals(index):
+            sessions.append((request.keep_session and _sessions.pop(key, None)) or _open(request))
+        if request.keep_session:
+            _sessions[key] = sessions[-1]
+    return _Pass(plan, sessions, [0.0] * len(sessions))
+
+
+def fetch(request: Request, feeds: Feeds, name: str) -> Any:
     """One of the request's outputs. The others stay here until another request is fetched from."""
     if request.path not in _held:
         _held.clear()
-        _held[request.path] = run(request)[0]
+        with _refusals():
+            _held[request.path] = _execute(_open(request), request, feeds)
     return _held[request.path][name]
 
 
-def profile(request: Request, most_runs: int) -> list[KernelCall]:
+def profile(request: Request, feeds: Feeds, most_runs: int) -> list[KernelCall]:
     """Run under the profiler, as often as fits a moment, and at least twice if allowed to."""
     with _refusals():
         session = _open(request, profiled=True)
@@ -65,7 +121,7 @@ def profile(request: Request, most_runs: int) -> list[KernelCall]:
             deadline = time.monotonic() + _PROFILE_SECONDS
             for index in range(most_runs):
                 advance("Timing the nodes" if most_runs > 1 else "Reading the shapes")
-                _execute(session, request)
+                _execute(session, request, feeds)
                 if index and time.monotonic() > deadline:
                     break
         finally:
@@ -92,24 +148,16 @@ def _typed_shapes(listed: list[dict[str, list[int]]]) -> tuple[tuple[str, tuple[
 
 
 @contextmanager
-def _refusals() -> Iterator[None]:
+def _refusals(request: int = 0, *, loaded: bool = False) -> Iterator[None]:
     try:
         yield
     except (Error, MemoryError):
         raise
-    except UnicodeDecodeError as error:  # its message quotes a name that is not UTF-8
-        raise Refused(error.object.decode("utf-8", "surrogateescape")) from None
     except Exception as error:  # its exceptions have no common base
-        raise Refused(str(error)) from None
-
-
-def _make_room(*, for_session: bool) -> None:
-    for key in [key for key in _sessions if not key[0].exists()]:
-        del _sessions[key]
-    for path in [path for path in _held if not path.exists()]:
-        del _held[path]
-    while for_session and len(_sessions) >= _MOST_SESSIONS:
-        del _sessions[next(iter(_sessions))]
+        raw = isinstance(error, UnicodeDecodeError) and error.object  # a name that is not UTF-8
+        refusal = Refused(raw.decode("utf-8", "surrogateescape") if raw else str(error))
+        refusal.request, refusal.loaded = request, loaded
+        raise refusal from None
 
 
 def _open(request: Request, *, profiled: bool = False) -> Any:
@@ -152,8 +200,8 @@ def _provider(name: str) -> str:
     raise Error(f"“{name}” is not an installed execution provider. Use: {', '.join(providers())}.")
 
 
-def _execute(session: Any, request: Request) -> dict[str, Any]:
-    inputs = {name: _as_input(value) for name, value in request.inputs.items()}
+def _execute(session: Any, request: Request, feeds: Feeds) -> dict[str, Any]:
+    inputs = {name: _as_input(value) for name, value in feeds.items()}
     types = {output.name: output.type for output in session.get_outputs()}
     names = list(dict.fromkeys(request.outputs))
     if not names:
