@@ -11,7 +11,11 @@ from tests.support.exports import (
     outcome,
     transformer,
 )
-from tests.support.models import assert_valid, corpus, run
+from tests.support.models import DATA, assert_valid, corpus, run
+
+
+def fault(name):
+    return onnxsmith.load(DATA / "shapes" / f"{name}.onnxtxt")
 
 
 def assert_batches(old, new, size, axes, output_axis=0, step=1):
@@ -36,7 +40,7 @@ def test_an_export_gives_in_a_batch_what_single_runs_give(make, name, old, size,
     new, report = outcome("set-batch", model, size=size)
     assert_batches(model, new, tried, {name: 0}, step=old)
     assert new.graph.outputs[0].type.shape[0] == size
-    assert "it gives what" in report
+    assert "Proved" in report
     assert not onnxsmith.check(new)
 
 
@@ -234,10 +238,98 @@ def test_what_cannot_be_repaired_is_named(body, complaint):
     assert "culprit" in report
 
 
-def test_rows_that_differ_from_sample_to_sample_fail_the_proof():
-    model = build("g (float[2,3] x) => (float[2,3] y) { y = Add (x, $w[2,3]) }")
-    with pytest.raises(onnxsmith.Error, match="Output “y” is not what the samples give"):
-        onnxsmith.set_batch(model, size="N")
+@pytest.mark.parametrize(
+    ("batch", "body", "reason"),
+    [
+        (2, "y = Min (x, limit)", "“limit”, which differs by sample"),
+        (2, "twice = Add (limit, limit)  y = Min (x, twice)", "“twice”, which differs by sample"),
+        (1, "k = Constant <value_int=-9> ()  y = Trilu (x, k)", "its position in the batch"),
+        (1, "a = Constant <value_int=0> ()  y = CumSum (x, a)", "along the batch axis"),
+    ],
+)
+def test_what_depends_on_the_sample_is_refused_although_a_run_shows_nothing(batch, body, reason):
+    io = f"(float[{batch},2] x) => (float[{batch},2] y)"
+    with pytest.raises(onnxsmith.Error, match=reason):
+        onnxsmith.set_batch(build(f"g {io} <float[2,1] limit={{10,20}}> {{ {body} }}"), size="B")
+
+
+def test_a_constant_that_is_the_same_for_all_samples_is_repeated():
+    model = build("""g (float[2,2] x) => (float[2,2] y) <float[2,2] limit = {0, 1, 0, 1}> {
+        y = Min (x, limit)
+    }""")
+    new, report = outcome("set-batch", model, size="B")
+    assert_batches(model, new, 6, {"x": 0}, step=2)
+    assert "Proved" in report
+
+
+@pytest.mark.parametrize(
+    ("body", "gap"),
+    [
+        ("z = Sub (x, x)  y = Reshape (z, #[1,6])", "“y” is random, or the same for all samples"),
+        ("m = ReduceMax (x)  z = Sub (x, m)  y = Softmax (z)", "mixes the samples"),
+        (
+            """c = Constant <value = bool {0}> ()
+            y = If (c) <then_branch = a () => (float[1,6] p) { [unseen] p = Reshape (x, #[1,6]) },
+                        else_branch = b () => (float[1,6] q) { q = Neg (x) }>""",
+            "do not reach “unseen”",
+        ),
+    ],
+)
+def test_runs_that_could_not_have_shown_a_fault_are_not_called_a_proof(body, gap):
+    model = build(f"g (float[1,6] x) => (float[1,6] y) {{ {body} }}")
+    _, report = outcome("set-batch", model, size="B")
+    assert gap in report
+    assert "proved" not in report.lower()
+
+
+def test_masks_differ_by_sample_in_the_proof():
+    """With masks of all ones, taking their maximum over the batch would change nothing."""
+    model = build("""g (float[1,4] x, float[1,4] mask) => (float[1,4] y) {
+        any = ReduceMax (mask, #[0])
+        y = Mul (x, any)
+    }""")
+    with pytest.raises(onnxsmith.Error, match="not what the samples give"):
+        onnxsmith.set_batch(model, size="B", inputs=["x", "mask"])
+    assert "an input that all samples share): 1\n  mask" in outcome("set-batch", model, size="B")[1]
+
+
+def test_constant_arguments_are_known_inside_a_function():
+    model = fault("batch_mask")
+    new, report = outcome("set-batch", model, size="B")
+    assert_batches(model, new, 3, {"x": 0, "mask": 0})
+    assert "Proved" in report
+
+
+@pytest.mark.parametrize("size", ["B", 4])
+def test_a_squeeze_without_axes_keeps_the_batch(size):
+    model = fault("batch_squeeze_no_axes")
+    new, report = outcome("set-batch", model, size=size)
+    x = np.random.default_rng(0).random((4, 3, 2, 2), np.float32)
+    wanted = [run(model, x=sample[None])[0] for sample in x]
+    np.testing.assert_allclose(run(new, x=x)[0], wanted, rtol=1e-5)
+    assert interface(new)["y"] == f"float32[{size}, 2]"
+    assert "Proved" in report
+
+
+def test_a_squeeze_without_axes_keeps_a_batch_that_shrinks_to_one():
+    model = build("g (float[2,1,3] x) => (float[2,3] y) { y = Squeeze (x) }", opset=11)
+    new = onnxsmith.set_batch(model, size="B")
+    assert run(new, x=np.zeros((1, 1, 3), np.float32))[0].shape == (1, 3)
+
+
+def test_a_dynamic_axis_is_the_batch_only_if_the_graph_ties_it_to_the_batch():
+    new = onnxsmith.set_batch(fault("batch_state_axis"), size=4)
+    assert interface(new)["state"] == interface(new)["y"] == "float32[2, 4, 4]"
+    pairs = build("g (float[?,3] x, float[3,?] keys) => (float[?,?] y) { y = MatMul (x, keys) }")
+    assert interface(onnxsmith.set_batch(pairs, size=4))["keys"] == "float32[3, ?]"
+
+
+def test_a_dynamically_quantized_model_gets_a_batch_and_a_note():
+    model = onnxsmith.quantize_dynamic(fault("batch_after_quantize"))
+    new, report = outcome("set-batch", model, size="B")
+    x = np.float32([[0.1, -0.5, 0.3, 0.9]])
+    np.testing.assert_allclose(run(new, x0=x.repeat(3, 0))[0], run(model, x0=x)[0].repeat(3, 0))
+    assert "share a scale" in report
 
 
 def test_a_model_that_cannot_run_is_changed_but_said_to_be_unproved():

@@ -3,8 +3,8 @@ import pytest
 
 import onnxsmith
 from onnxsmith.model import Scopes
-from tests.support.exports import build, cnn, interface, outcome
-from tests.support.models import assert_valid, corpus, run
+from tests.support.exports import assert_same_outputs, build, cnn, interface, outcome
+from tests.support.models import assert_valid, corpus, parse, run
 
 POOLING = """g (float[1,3,8,8] x) => (float[1,4,4,4] y) {
     a = Conv <pads=[1,1,1,1]> (x, $w[4,3,3,3])
@@ -42,10 +42,74 @@ def test_a_shape_that_the_nodes_cannot_take_is_refused_unless_forced():
     assert interface(onnxsmith.set_shape(model, shape="2,5", force=True))["x"] == "float32[2, 5]"
 
 
-def test_a_size_that_a_constant_still_holds_is_reported():
-    _, report = outcome("set-shape", cnn(), shape="1,3,H,W")
-    assert "does not run with H = 16, W = 16" in report
-    assert "Reshape" in report
+FROZEN = """g (float[1,2,{h},{w}] x) => (float[1,{area},2] y) {{
+    p = MaxPool <kernel_shape=[2,2], strides=[2,2]> (x)
+    u = Resize <mode="nearest"> (p, , , #[1,2,{h},{w}])
+    a = Add (u, x)
+    g = Reshape (a, #[1,2,1,{h},{w}])
+    s = Transpose <perm=[0,3,4,2,1]> (g)
+    y = Reshape (s, #[1,{area},2])
+}}"""
+
+
+@pytest.mark.parametrize("shape", ["1,2,H,W", "1,2,4,12"])
+def test_constant_targets_are_repaired_to_give_what_an_export_at_that_size_gives(shape):
+    new, report = outcome("set-shape", build(FROZEN.format(h=8, w=8, area=64)), shape=shape)
+    assert_same_outputs(build(FROZEN.format(h=4, w=12, area=48)), new)
+    assert "Repaired 3 nodes" in report
+    assert not onnxsmith.check(new)
+
+
+def test_a_wildcard_on_the_wrong_axis_is_moved():
+    new = onnxsmith.set_shape(cnn(), shape="1,3,H,W")
+    assert run(new, image=np.ones((1, 3, 6, 10), np.float32))[0].shape == (1, 5)
+    assert_same_outputs(cnn(), new)
+
+
+def test_a_resize_to_a_fixed_size_stays_if_the_model_runs():
+    model = build("""g (float[1,1,8,8] x) => (float[1,1,4,4] y, float[1,64] z) {
+        y = Resize (x, , , #[1,1,4,4])
+        z = Reshape (x, #[1,64])
+    }""")
+    y, z = run(onnxsmith.set_shape(model, shape="1,1,H,W"), x=np.ones((1, 1, 6, 6), np.float32))
+    assert (y.shape, z.shape) == ((1, 1, 4, 4), (1, 36))
+
+
+def test_a_target_that_cannot_be_repaired_is_named():
+    model = build("g (float[1,64] x) => (float[1,8,8] y) { [grid] y = Reshape (x, #[1,8,8]) }")
+    new, report = outcome("set-shape", model, shape="1,T")
+    assert "T = 128. “grid” (Reshape) has the constant target [1, 8, 8]" in report
+    assert new.graph.nodes == model.graph.nodes
+    with pytest.raises(onnxsmith.Error, match=r"“grid” .* splits a changed dimension"):
+        onnxsmith.set_shape(model, shape="1,100")
+
+
+def test_a_name_for_a_known_dimension_does_not_outlast_fixing_the_input():
+    model = parse("g (float[batch,4] x) => (float[batch,Reluy_dim_1] y) { y = Relu (x) }")
+    assert interface(onnxsmith.set_shape(model, shape="1,4"))["y"] == "float32[1, 4]"
+
+
+DECODER = """g (float[B,T] x, float[B,past] cache, float[B,"past + T"] mask, float[?] bias)
+    => (float[B,"past + T"] y, float[?] z) {
+    all = Concat <axis=1> (cache, x)
+    y = Mul (all, mask)
+    z = Neg (bias)
+}"""
+
+
+def test_one_call_sets_all_dynamic_dimensions_and_the_formulas_that_follow():
+    new = onnxsmith.set_shape(parse(DECODER), dims={"B": 2, "T": 3, "past": 0, "bias[0]": 5})
+    shapes = {info.name: info.type.shape for info in (*new.graph.inputs, *new.graph.outputs)}
+    assert list(shapes.values()) == [(2, 3), (2, 0), (2, 3), (5,), (2, 3), (5,)]
+    assert_same_outputs(new, parse(DECODER))
+
+
+def test_dimensions_can_be_renamed_or_left_dynamic():
+    new, report = outcome("set-shape", parse(DECODER), dims=["B=batch", "T=1"])
+    assert interface(new)["cache"] == "float32[batch, past]"
+    assert interface(new)["x"] == "float32[batch, 1]"
+    assert new.graph.outputs[0].type.shape[0] == "batch"
+    assert "Still dynamic: “batch”, “past”" in report
 
 
 def test_shapes_in_subgraphs_are_refreshed():
@@ -66,7 +130,8 @@ def test_sizes_behind_an_unknown_operator_are_not_left_stale():
 
 
 @pytest.mark.parametrize(
-    "arguments", [{"shape": "1,,3"}, {"shape": ""}, {"input": "z", "shape": "1"}]
+    "arguments",
+    [{}, {"dims": {"H": 1}}, {"shape": "1,,3"}, {"shape": ""}, {"input": "z", "shape": "1"}],
 )
 def test_bad_arguments_are_refused(arguments):
     with pytest.raises(onnxsmith.Error):

@@ -1,5 +1,6 @@
 """Changing the dimensions of a model's inputs.
 
-For set-batch, `choice` finds the inputs that carry the batch, `following` takes it through the
-graph by the rules in `axes`, `repairs` frees what froze it, and `proof` runs the result.
+For set-batch, `batch_inputs` finds the inputs with a batch axis, `propagation` follows that axis by
+the operator `rules`, `repairs` rewrites the constants that fix its size, and `proof` runs the
+result. For set-shape, `constant_shapes` rewrites those that fix other dimensions.
 """

@@ -1,27 +1,32 @@
-"""Runs a model at a new batch, and sets its outputs against runs of the old one."""
+"""Runs a model at a new batch size, and compares that with runs of the old model."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from onnxsmith.analysis.deviation import Tolerance, deviation
-from onnxsmith.analysis.problems import quoted
 from onnxsmith.analysis.running import complete_inputs, run_model
 from onnxsmith.analysis.running.randomness import random_values
 from onnxsmith.errors import Error
-from onnxsmith.model import DType, Model, Scopes
+from onnxsmith.model import DType, Edit, Model, Node, Scopes, ValueInfo
 from onnxsmith.model.rewrite import all_tensors
-from onnxsmith.transforms.shaping.choice import sample_sizes
-from onnxsmith.transforms.shaping.following import Trail
-from onnxsmith.transforms.shaping.site import Carry
+from onnxsmith.model.text import counted, listed, quoted
+from onnxsmith.model.types import is_fixed
+from onnxsmith.operators import traits
+from onnxsmith.transforms.rewriting.refusal import named
+from onnxsmith.transforms.shaping.batch_inputs import working_sizes
+from onnxsmith.transforms.shaping.propagation import BatchFlow
+from onnxsmith.transforms.shaping.samples import joined, split, varied
+from onnxsmith.transforms.shaping.tracker import BatchAxis, Repeat, differs_by_sample
+
+Values = dict[str, Any]
 
 _CLOSE = Tolerance(1e-4, 1e-3, cosine=1e-6)
 _COARSE = Tolerance(1e-2, 1e-2, cosine=1e-3)
-
-
-class Unprovable(Exception):
-    """The old model does not run either."""
+_MOST_PROBED = 1 << 24  # elements of intermediate values, in one run of the old model
 
 
 def run_failure(model: Model, inputs: Mapping[str, Any]) -> str | None:
@@ -33,58 +38,193 @@ def run_failure(model: Model, inputs: Mapping[str, Any]) -> str | None:
 
 
 class Proof:
-    """Seeded inputs for `size` samples, in as many parts as the old model needs to take them."""
+    """Inputs for `size` samples, and what the old model gives for them in separate runs.
 
-    def __init__(self, old: Model, trail: Trail, size: int) -> None:
-        self.old, self.trail, self.size = old, trail, size
-        axes, sizes = trail.axes, sample_sizes(old, trail.axes, trail.old)
+    The results of the repaired nodes are compared too, since a later node may hide their errors.
+    Raises `Error` if the old model does not run.
+    """
+
+    def __init__(self, old: Model, flow: BatchFlow, size: int) -> None:
+        self.old, self.flow, self.size = old, flow, size
+        self._main = Scopes(old).main
+        self._tolerance = _COARSE if _rounds_coarsely(old) else _CLOSE
+        self._probes, self._operands = self._probed_results(), self._repeated_operands()
+        self._probed = _exposing(old, [*self._probes, *self._operands])
+        sizes = working_sizes(old, flow.axes, flow.old)
+        drawn = [complete_inputs(old, None, sizes, seed) for seed in range(-(-size // flow.old))]
+        plain = [drawn[0] | {name: part[name] for name in flow.axes} for part in drawn]
         try:
-            seeds = range(-(-size // trail.old))
-            parts = [complete_inputs(old, None, sizes, seed) for seed in seeds]
-            parts = [parts[0] | {name: part[name] for name in axes} for part in parts]
-            self.results = [run_model(old, part).outputs for part in parts]
-        except Error as error:
-            raise Unprovable(str(error)) from error
-        self.inputs = parts[0] | {
-            name: self._joined([part[name] for part in parts], Carry(axis))
-            for name, axis in axes.items()
-        }
+            self._run_old(self._varied(plain))
+        except Error:
+            self._run_old(plain)
+
+    def _run_old(self, parts: list[Values]) -> None:
+        self._parts = parts
+        self._results = [run_model(self._probed, part).outputs for part in parts]
+        self.inputs = self._joined_inputs(parts)
+
+    def _probed_results(self) -> list[str]:
+        names, total = [], 0
+        for node in filter(None, map(self._main.node, self.flow.repairs)):
+            name = next(filter(self._batch_of, node.outputs), "")
+            shape = self.flow.types.shape(self._main, name)
+            if (
+                shape is not None
+                and (total := total + math.prod(filter(is_fixed, shape))) < _MOST_PROBED
+            ):
+                names.append(name)
+        return names
+
+    def _repeats(self) -> Iterator[tuple[str, str, Repeat, bool]]:
+        """Computed values of which only the first sample is kept, with their consumers."""
+        for node_id, repairs in self.flow.repairs.items() if self.flow.old > 1 else ():
+            scope, node = self._main.scopes.locate(node_id) or (self._main, None)
+            for each in repairs:
+                if node and isinstance(each, Repeat) and not scope.constant(node.input(each.slot)):
+                    yield node.input(each.slot), named(scope, node), each, scope.is_main
+
+    def _repeated_operands(self) -> list[str]:
+        return [name for name, _, _, is_main in self._repeats() if is_main]
+
+    def _batch_of(self, name: str) -> BatchAxis | None:
+        return self.flow.batch_axes.get((self._main.id, name))
+
+    def _varied(self, parts: list[Values]) -> list[Values]:
+        """Seeded masks, lengths and positions are the same for all samples, which proves little."""
+        parts = [dict(part) for part in parts]
+        for name, value in self._joined_inputs(parts).items():
+            if name in self.flow.axes and not self._differs(name, value):
+                for number, part in enumerate(parts):
+                    part[name] = varied(part[name], self.flow.axes[name], number * self.flow.old)
+        return parts
 
     def failure(self, new: Model) -> str | None:
         """How the new model fails to give what the old one gave, if it does."""
+        for name, node, repeat, is_main in self._repeats():
+            if is_main and differs_by_sample(self._results[0][name], repeat.axis, self.flow.old):
+                return f"{node} uses {quoted(name)}, which differs by sample."
+        probed = _exposing(new, self._probes)
         try:
-            outputs = run_model(new, self.inputs).outputs
+            if self.flow.quantizers:
+                return self._quantized_failure(probed)
+            return self._difference(run_model(probed, self.inputs).outputs, self._results)
         except Error as error:
             return str(error)
-        drawn, tolerance = random_values(new), _COARSE if _rounds_coarsely(new) else _CLOSE
-        for name, found in outputs.items():
-            parts = [result[name] for result in self.results]
-            carry = self.trail.carries.get((new.graph.id, name))
-            try:
-                wanted = [self._joined(parts, carry)] if carry else parts
-            except (ValueError, IndexError):
-                wanted = parts
-            if name not in drawn and not all(deviation(w, found, tolerance).agrees for w in wanted):
-                return f"Output {quoted(name)} is not what the samples give in runs of their own."
+
+    def _quantized_failure(self, new: Model) -> str | None:
+        """The samples share a scale, which is the same for copies of one, and in any order."""
+        count = len(self._parts)
+        copies = run_model(new, self._joined_inputs(self._parts[:1] * count)).outputs
+        if failure := self._difference(copies, self._results[:1] * count):
+            return failure
+        forward = run_model(new, self.inputs).outputs
+        backward = run_model(new, self._joined_inputs(self._parts[::-1])).outputs
+        for name in self._compared(forward):
+            if batch := self._batch_of(name):
+                ours = split(forward[name], batch, count)
+                theirs = split(backward[name], batch, count)[::-1]
+                if not deviation(ours, theirs, self._tolerance).agrees:
+                    return f"{quoted(name)} depends on the order of the samples."
         return None
 
-    def _joined(self, parts: list[Any], carry: Carry) -> Any:
-        first, axis = parts[0], carry.axis
-        if isinstance(first, list):
-            if first and isinstance(first[0], dict):  # ZipMap gives one map for each sample
-                return [item for part in parts for item in part][: self.size]
-            return [self._joined(list(items), carry) for items in zip(*parts, strict=True)]
-        if not isinstance(first, np.ndarray):
-            return first
-        head, tail = first.shape[:axis], first.shape[axis + 1 :]
-        inner = first.shape[axis] // (carry.outer * self.trail.old)
-        split = [part.reshape(*head, carry.outer, self.trail.old, inner, *tail) for part in parts]
-        whole = np.concatenate(split, axis + 1).take(range(self.size), axis + 1)
-        return whole.reshape(*head, carry.outer * self.size * inner, *tail)
+    def _compared(self, values: Values) -> list[str]:
+        drawn = random_values(self.old)
+        return [name for name in values if name not in drawn]
+
+    def _difference(self, found: Values, results: list[Values]) -> str | None:
+        for name in self._compared(found):
+            wanted, batch = [result[name] for result in results], self._batch_of(name)
+            if batch and np.ndim(found[name]) == np.ndim(wanted[0]) + 1:
+                wanted = [np.expand_dims(part, batch.axis) for part in wanted]  # it was squeezed
+            with suppress(ValueError, IndexError):  # parts that differ in shape fail below
+                wanted = [self._joined(wanted, batch)] if batch else wanted
+            if not all(deviation(each, found[name], self._tolerance).agrees for each in wanted):
+                kind = "Output" if self._main.output(name) else "The value"
+                return f"{kind} {quoted(name)} is not what the samples give in runs of their own."
+        return None
+
+    def verdict(self) -> str:
+        """For a new model without a `failure`. It says “Proved” only if the runs could tell."""
+        runs = f"{counted(len(self._results), 'run')} at batch {self.flow.old} gave"
+        if self.flow.quantizers:
+            return (
+                f"At batch {self.size}, copies of a sample give what the sample gave, and their "
+                "order does not matter. With dynamic quantization the samples of a batch share a "
+                "scale, so they affect each other’s rounding."
+            )
+        if gaps := list(self._gaps()):
+            return f"At batch {self.size} it gives what {runs}, but that is no proof: {gaps[0]}."
+        return (
+            f"Proved: at batch {self.size} it gives what {runs}, on inputs that differ by sample."
+        )
+
+    def _gaps(self) -> Iterator[str]:
+        flow, main = self.flow, self._main
+        if flow.blocked:
+            yield " ".join(next(iter(flow.blocked.values())))
+        if self.size == 1:
+            yield "a single sample cannot show whether samples are kept apart"
+        if same := [name for name in flow.axes if not self._differs(name, self.inputs[name])]:
+            yield f"no values were found for {listed(same)} that differ by sample"
+        for name, node, _, is_main in self._repeats():
+            if not is_main:
+                yield f"{node} uses {quoted(name)}, which may differ by sample"
+        located = [pair for pair in map(main.scopes.locate, flow.repairs) if pair]
+        for scope, node in located:
+            if scope.place.owner and not scope.function and not self._ran(scope.graph.nodes):
+                yield f"these inputs do not reach {named(scope, node)}"
+        telling = {name for name in self._compared(self._results[0]) if self._result_differs(name)}
+        from_data = _computed_from_data(self.old)
+        for name in self._probes:
+            if name in from_data and name not in telling:
+                yield f"the repaired value {quoted(name)} is random, or the same for all samples"
+        outputs = {info.name for info in main.graph.outputs}
+        if (not self._probes or len(self._probes) < len(located)) and not telling & outputs:
+            yield "the outputs are random, or the same for all samples"
+
+    def _ran(self, nodes: Sequence[Node]) -> bool:
+        calls = run_model(self._probed, self._parts[0]).trace().calls
+        return any(node.id in calls for node in nodes)
+
+    def _result_differs(self, name: str) -> bool:
+        parts = [result[name] for result in self._results]
+        if len(parts) > 1:
+            return not deviation(parts[0], parts[1], self._tolerance).agrees
+        return self._differs(name, parts[0], self.flow.old)
+
+    def _differs(self, name: str, value: Any, count: int = 0) -> bool:
+        batch = self._batch_of(name)
+        samples = split(value, batch, count or self.size) if batch else []
+        return any(not deviation(samples[0], s, self._tolerance).agrees for s in samples[1:])
+
+    def _joined_inputs(self, parts: list[Values]) -> Values:
+        return parts[0] | {
+            name: self._joined([part[name] for part in parts], BatchAxis(axis))
+            for name, axis in self.flow.axes.items()
+        }
+
+    def _joined(self, parts: list[Any], batch: BatchAxis) -> Any:
+        return joined(parts, batch, self.flow.old, self.size)
+
+
+def _exposing(model: Model, names: Sequence[str]) -> Model:
+    edit = Edit(model)
+    added = [ValueInfo(name) for name in dict.fromkeys(names) if not edit.main.output(name)]
+    edit.main.update(outputs=model.graph.outputs.appended(*added))
+    return edit.model
+
+
+def _computed_from_data(model: Model) -> set[str]:
+    """The values that depend on the inputs' elements, and not only on their shapes."""
+    names = {info.name for info in model.graph.inputs}
+    for node in model.graph.nodes:
+        if not node.is_op(*traits.SHAPE_READING) and not names.isdisjoint(node.reads()):
+            names.update(node.outputs)
+    return names
 
 
 def _rounds_coarsely(model: Model) -> bool:
-    """Dynamic quantization takes one scale for the whole batch, so samples affect each other."""
+    """A last-digit difference between kernels can then move a value by a whole step."""
     nodes = (node for scope in Scopes(model) for node in scope.graph.nodes)
     return any("Quantize" in node.op_type for node in nodes) or any(
         tensor.dtype in (DType.FLOAT16, DType.BFLOAT16) for tensor in all_tensors(model)

@@ -1,19 +1,21 @@
-"""Sets the shapes of inputs, and brings the recorded shapes that follow from them up to date."""
+"""Sets the shapes of inputs, and updates the declared shapes that follow from them."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
+from onnxsmith.analysis.inference.symbols import is_meaningful
 from onnxsmith.model import Edit, GraphEdit, Model, Scope, Size, Sizes, Type, ValueInfo
 from onnxsmith.model.scope import required_inputs
-from onnxsmith.transforms.rewriting.facts import Facts
+from onnxsmith.model.types import is_fixed
 from onnxsmith.transforms.rewriting.recorded_shapes import (
     inner_shape,
     map_recorded,
     reshaped,
     without_recorded_shapes,
 )
+from onnxsmith.transforms.rewriting.type_lookup import TypeLookup
 
-# Gives a recorded size that inference says nothing about: by scope, value, axis and old size.
+# For a declared dimension that inference cannot tell: by scope, value, axis and old dimension.
 Guess = Callable[[Scope, str, int, Size], Size]
 
 
@@ -37,15 +39,16 @@ def set_input_shapes(edit: Edit, shapes: Mapping[str, Sizes | None]) -> None:
 
 
 def refresh(edit: Edit, before: Model, guess: Guess) -> None:
-    """A recorded size stays unless the change has an effect on it."""
-    old_facts = Facts(without_recorded_shapes(before))
-    new_facts = Facts(without_recorded_shapes(edit.model))
+    """A declared dimension stays unless the change affects it, or it is a name for a number."""
+    is_static = all(is_fixed(dim) for dims in input_shapes(edit.model).values() for dim in dims)
+    old_types = TypeLookup(without_recorded_shapes(before))
+    new_types = TypeLookup(without_recorded_shapes(edit.model))
 
     def refreshed(scope: GraphEdit, info: ValueInfo) -> Type | None:
         recorded = inner_shape(info.type)
         if info.type is None or recorded is None:
             return info.type
-        old, new = (inner_shape(facts.type(scope, info.name)) for facts in (old_facts, new_facts))
+        old, new = (inner_shape(types.type(scope, info.name)) for types in (old_types, new_types))
         if new is not None and len(new) != len(recorded):
             return info.type if new == old else reshaped(info.type, new)
         unknown = (None,) * len(recorded)
@@ -56,7 +59,8 @@ def refresh(edit: Edit, before: Model, guess: Guess) -> None:
                 now = None if was is not None and size == was else size
                 sizes.append(guess(scope, info.name, axis, now))
             else:
-                sizes.append(size if now == was else now)
+                is_named = isinstance(size, str) and is_meaningful(size) and not is_static
+                sizes.append(size if now == was and (is_named or not is_fixed(now)) else now)
         return reshaped(info.type, tuple(sizes))
 
     map_recorded(edit, refreshed)

@@ -1,106 +1,115 @@
-"""Rewrites the operands that froze the batch. A constant that others read is not touched."""
+"""Rewrites the operands that fix the batch size. A constant is copied, since others may use it."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import cache
 
-from onnxsmith.model import Attribute, DType, Edit, GraphEdit, Node
-from onnxsmith.transforms.rewriting.batch import Batch, Sequencer, stem
+from onnxsmith.model import Attribute, DType, Edit, Model, Node
+from onnxsmith.operators import NotApplicable, input_slot
 from onnxsmith.transforms.rewriting.refusal import named
-from onnxsmith.transforms.shaping.following import Trail
-from onnxsmith.transforms.shaping.site import Renumber, Repeat, Scale, Stuck
+from onnxsmith.transforms.rewriting.rewriter import Rewriter, rewrite, rewriters
+from onnxsmith.transforms.shaping.propagation import BatchFlow
+from onnxsmith.transforms.shaping.tracker import Repeat, SetElement
+
+Batch = Callable[[], str]  # emits the batch size as a vector of one element
 
 
-def repair(edit: Edit, trail: Trail, size: int | str) -> tuple[list[str], list[tuple[str, str]]]:
-    """Returns the nodes that were repaired, and those that could not be, with the reason."""
-    repaired, stuck = [], list(trail.stuck.values())
-    measured: dict[int, str] = {}
-    for scope in edit:
-        mender = _Mender(scope, trail, size, measured)
-        for node in scope.graph.nodes:
-            try:
-                if node.id in trail.repairs:
-                    mender.mend(node)
-                    repaired.append(named(scope, node))
-            except Stuck as reason:
-                stuck.append((named(scope, node), str(reason)))
-        mender.commit()
-    return repaired, stuck
+def with_operand(rw: Rewriter, node: Node, name: str, value: str | list[int]) -> Node:
+    """The node with another operand, as an input or, in older opsets, an attribute."""
+    slot = input_slot(node, name, rw.opset)
+    if slot is None:
+        return node.with_attribute(Attribute.of(name, value))
+    inputs = [*node.inputs, *[""] * (slot + 1 - len(node.inputs))]
+    if not isinstance(value, str):
+        value = rw.constant(value, rw.dtype_of(inputs[slot]) or DType.INT64)
+    inputs[slot] = value
+    return replace(node, inputs=tuple(inputs))
 
 
-class _Mender(Sequencer):
-    def __init__(
-        self, scope: GraphEdit, trail: Trail, size: int | str, measured: dict[int, str]
-    ) -> None:
-        super().__init__(scope)
-        self.trail, self.size = trail, size
-        self.measured = measured  # the value that holds the batch size, by main graph or function
-
-    def mend(self, old: Node) -> None:
-        self.start(stem(old))
-        node = old
-        for each in self.trail.repairs[old.id]:
-            if isinstance(each, Renumber) and not node.input(each.slot):
-                numbers = list(node.get(each.attribute))
-                numbers[each.index] = each.value
-                node = node.with_attribute(Attribute.of(each.attribute, numbers))
-                continue
-            inputs = list(node.inputs)
-            if isinstance(each, Repeat):
-                inputs[each.slot] = self._repeated(inputs[each.slot], each)
-            else:
-                inputs[each.slot] = self._with_element(inputs[each.slot], each)
-            node = replace(node, inputs=tuple(inputs))
-        self.put(old, *self.nodes, node)
-
-    def _sizes(self, sizes: list[int], dtype: int = DType.INT64) -> str:
-        return self.constant(sizes, f"{self.like}/sizes", dtype)
-
-    def _with_element(self, name: str, change: Scale | Renumber) -> str:
-        stored, index = self.scope.constant(name), change.index
-        dtype = self.trail.facts.dtype(self.scope, name) or DType.INT64
-        factor = change.factor if isinstance(change, Scale) else 1
-        if isinstance(change, Renumber):
-            fixed: int | None = change.value
+def vector(rw: Rewriter, items: list[int | str]) -> str | list[int]:
+    """From numbers and the names of vectors. Numbers alone stay a list."""
+    parts: list[str | list[int]] = []
+    for item in items:
+        if isinstance(item, int) and parts and isinstance(parts[-1], list):
+            parts[-1].append(item)
         else:
-            fixed = factor * self.size if isinstance(self.size, int) else change.stand_in
-        if stored is not None:
-            return self._vector(stored.flat().tolist(), index, fixed, factor, dtype)
-        size = self._times_batch(factor) if fixed is None else self._sizes([fixed], dtype)
-        order = [change.length if each == index else each for each in range(change.length)]
-        return self.op("Gather", self.op("Concat", name, size, axis=0), self._sizes(order))
+            parts.append(item if isinstance(item, str) else [item])
+    return parts[0] if len(parts) == 1 else rw.op("Concat", *parts, axis=0)
 
-    def _vector(
-        self, sizes: list[int], index: int, fixed: int | None, factor: int, dtype: int
-    ) -> str:
-        """`sizes`, with `fixed` or else `factor` × the batch at one index."""
-        head, tail = sizes[:index], sizes[index + 1 :]
-        if fixed is not None:
-            return self._sizes([*head, fixed, *tail], dtype)
-        parts = [head and self._sizes(head), self._times_batch(factor), tail and self._sizes(tail)]
-        return self.op("Concat", *(part for part in parts if isinstance(part, str)), axis=0)
 
-    def _repeated(self, name: str, repeat: Repeat) -> str:
-        if self.trail.old > 1:
-            rows = self._sizes(list(range(repeat.rows)))
-            name = self.op("Gather", name, rows, axis=repeat.axis)
-        if self.size == 1 or (repeat.broadcasts and repeat.rows == 1):
-            return name
-        fixed = self.size if isinstance(self.size, int) else None
-        times = self._vector([1] * repeat.rank, repeat.axis, fixed, 1, DType.INT64)
-        expands = repeat.rows == 1 and (self.scope.opset() or 0) >= 8
-        return self.op("Expand" if expands else "Tile", name, times)
+def with_squeeze_axes(model: Model, axes: Mapping[int, list[int]]) -> Model:
+    edit = Edit(model)
+    for rw, node in rewrite(edit, "Squeeze"):
+        if axes.get(node.id):
+            rw.replace(node, with_operand(rw, node, "axes", axes[node.id]))
+        elif node.id in axes:
+            rw.replace(
+                node, replace(node, op_type="Identity", inputs=node.inputs[:1], attributes=())
+            )
+    return edit.finish()
 
-    def _times_batch(self, factor: int) -> str:
-        top = list(self.scope.outward())[-1]
-        if top.id not in self.measured:
-            if top.id not in self.trail.sources:
-                raise Stuck("needs the batch size, which its function is not given")
-            name, axis = self.trail.sources[top.id]
-            batch = Batch(top)
-            shape = batch.node("Shape", [name], "batch")
-            index = batch.constant([axis], "batch/axis", DType.INT64)
-            size = batch.node("Gather", [*shape.outputs, index], "batch")
-            top.update(nodes=top.graph.nodes.inserted(0, [shape, size]))
-            batch.commit()
-            self.measured[top.id] = size.outputs[0]
-        one = self.measured[top.id]
-        return one if factor == 1 else self.op("Mul", one, self._sizes([factor]))
+
+def repair(edit: Edit, flow: BatchFlow, size: int | str) -> list[tuple[str, str]]:
+    """Returns the nodes that could not be repaired, each with the reason."""
+    blocked = list(flow.blocked.values())
+    for rw in rewriters(edit, flow.types):
+        batch = cache(lambda rw=rw: _batch_size(rw, flow))
+        for old in [node for node in rw.scope.graph.nodes if node.id in flow.repairs]:
+            try:
+                with rw.at(old):
+                    node = old
+                    for each in flow.repairs[old.id]:
+                        if isinstance(each, Repeat):
+                            node = _repeated(rw, node, each, flow.old, size, batch)
+                        else:
+                            node = _with_element(rw, node, each, size, batch)
+                    rw.replace(old, node)
+            except NotApplicable as error:
+                batch.cache_clear()
+                blocked.append((named(rw.scope, old), error.reason))
+    return blocked
+
+
+def _batch_size(rw: Rewriter, flow: BatchFlow) -> str:
+    top = list(rw.scope.outward())[-1]
+    if top.id not in flow.sources:
+        raise NotApplicable("needs the batch size, which its function is not given")
+    name, axis = flow.sources[top.id]
+    return rw.op("Gather", rw.op("Shape", name), [axis])
+
+
+def _with_element(
+    rw: Rewriter, node: Node, change: SetElement, size: int | str, batch: Batch
+) -> Node:
+    element: int | str
+    if change.factor and isinstance(size, int):
+        element = change.factor * size
+    elif change.value is not None:
+        element = change.value
+    else:
+        element = batch() if change.factor == 1 else rw.op("Mul", batch(), [change.factor])
+    slot = input_slot(node, change.operand, rw.opset)
+    if slot is None or rw.tensor_of(node.input(slot)) is not None:
+        stored = rw.operand(node, change.operand)
+        items = [] if stored is None else stored.reshape(-1).tolist()
+        items[change.index] = element
+        return with_operand(rw, node, change.operand, vector(rw, items))
+    order = [change.length if each == change.index else each for each in range(change.length)]
+    joined = rw.op("Concat", node.input(slot), vector(rw, [element]), axis=0)
+    return with_operand(rw, node, change.operand, rw.op("Gather", joined, order))
+
+
+def _repeated(
+    rw: Rewriter, node: Node, repeat: Repeat, old: int, size: int | str, batch: Batch
+) -> Node:
+    inputs = list(node.inputs)
+    value = inputs[repeat.slot]
+    if old > 1:
+        value = rw.op("Gather", value, list(range(repeat.rows)), axis=repeat.axis)
+    if size != 1 and not (repeat.broadcasts and repeat.rows == 1):
+        times: list[int | str] = [1] * repeat.rank
+        times[repeat.axis] = size if isinstance(size, int) else batch()
+        operator = "Expand" if repeat.rows == 1 and rw.opset >= 8 else "Tile"
+        value = rw.op(operator, value, vector(rw, times))
+    inputs[repeat.slot] = value
+    return replace(node, inputs=tuple(inputs))
