@@ -134,7 +134,16 @@ def right_click(widget, at):
 
 
 def click_item(menu, title):
-    action = next(each for each in menu.actions() if each.text().partition("\t")[0] == title)
+    """It may be in a submenu."""
+
+    def own(menu):
+        return next((a for a in menu.actions() if a.text().partition("\t")[0] == title), None)
+
+    if (action := own(menu)) is None:
+        submenu = next(m for m in menu.findChildren(QMenu) if own(m))
+        click_item(menu, submenu.title())
+        wait_until(submenu.isVisible)
+        menu, action = submenu, own(submenu)
     assert action.isEnabled(), f"{title} is disabled"
     QTest.mouseClick(menu, LEFT, pos=menu.actionGeometry(action).center())
 

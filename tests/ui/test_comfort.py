@@ -90,7 +90,8 @@ def test_the_palette_lists_a_command_that_needs_a_selection_but_does_not_run_it(
 def test_the_context_menu_of_a_node_starts_with_editing(window, document):
     document.select([document.model.graph.nodes[0].id])
     titles = [each.text() for each in window.commands.context_menu().actions()]
-    assert (titles[0], titles[-1]) == ("Cut", "Export Picture of Selection…")
+    assert (titles[0], titles[-1]) == ("Cut", "More")
+    assert len(list(filter(None, titles))) <= 13
 
 
 def test_the_panels_fit_a_small_screen(window):

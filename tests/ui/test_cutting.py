@@ -17,10 +17,10 @@ from tests.support.canvas import (
 from tests.support.models import DATA, as_bytes, floats, parse, run
 from tests.support.random_graphs import names
 from tests.support.window import (
-    LEFT,
     answering,
     choose,
     click_button,
+    click_item,
     drop,
     press,
     settle,
@@ -37,9 +37,7 @@ RECIPE = DATA / "recipes" / "version-1.recipe.json"
 
 
 def from_context_menu(window, node, title):
-    menu = right_click_node(window, node)
-    action = next(each for each in menu.actions() if each.text() == title)
-    QTest.mouseClick(menu, LEFT, pos=menu.actionGeometry(action).center())
+    click_item(right_click_node(window, node), title)
     settle(window)
 
 

@@ -4,6 +4,7 @@ from PySide6.QtWidgets import QComboBox, QLineEdit
 from onnxsmith.analysis.running.randomness import random_nodes
 from tests.support.canvas import click_node
 from tests.support.dragon import CASES, assert_matches_dragon
+from tests.support.inspector import pick
 from tests.support.models import as_bytes, floats, parse, run
 from tests.support.window import (
     choose,
@@ -51,7 +52,7 @@ def test_lowering_the_selection(window, qtbot):
     click_node(window, "uniform")
     choose(window, "Transform", "Lower Random Ops…")
     dialog = shown_dialog(window)
-    qtbot.keyClicks(control(dialog, QComboBox, "Replace with"), "NN")
+    pick(control(dialog, QComboBox, "Replace with"), "Noise stored in the model")
     click_button(dialog, "Use the selection (1 node)")
     apply(window, dialog)
     assert [node.op_type for node in document.model.graph.nodes] == [

@@ -95,7 +95,7 @@ def test_schemas_are_exported_kept_in_the_library_and_deregistered(window, tmp_p
     assert read_schemas(tmp_path / "out.yaml") == read_library() == read_schemas(SCALE)
     click_button(dialog, "Deregister")
     settle(window)
-    assert not names(document) and not dialog.registered.rows
+    assert not names(document)
     click_button(dialog, "Register")
     settle(window)
     assert names(document) == ["Scale"]

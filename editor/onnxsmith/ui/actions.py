@@ -13,7 +13,7 @@ from PySide6.QtWidgets import QMenu, QToolBar
 from onnxsmith.errors import Error
 from onnxsmith.ui.document import Document, Selected
 from onnxsmith.ui.icons import icon
-from onnxsmith.ui.menus import order_in
+from onnxsmith.ui.menus import MORE, context_submenu, order_in
 from onnxsmith.ui.theme import themes
 from onnxsmith.ui.widgets import tooltip
 
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 Condition = Callable[["Window"], bool]
 Shortcut = str | QKeySequence.StandardKey
 MENUS = ("File", "Edit", "View", "Transform", "Run", "Help")
+_SHORT_MENU = 12
 
 
 def always(window: Window) -> bool:
@@ -168,16 +169,30 @@ class Actions(QObject):
         _fill_grouped(self.toolbar, [(_rank(action)[0], made) for action, made in shown])
 
     def context_menu(self) -> QMenu:
-        """What can be done with the current selection."""
+        """What can be done with the current selection. A long menu folds its rarer items away."""
         menu = QMenu(self._window)
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         offered = [
-            ((_rank(action)[0], action.order // 100), made)
+            (action, made)
             for action, made in self.all()
             if action.context and made.isEnabled() and action.context(self._window)
         ]
-        offered.sort(key=lambda item: item[0][0] == MENUS.index("File"))  # editing comes first
-        _fill_grouped(menu, offered)
+        folded: dict[str, list[QAction]] = {}
+        items: list[tuple[object, QAction]] = []
+        for action, made in offered:
+            title = context_submenu(action.id, action.menu) if len(offered) > _SHORT_MENU else ""
+            if title:
+                folded.setdefault(title, []).append(made)
+            else:
+                items.append((action.order // 100 if action.menu == "Edit" else "view", made))
+        for title in sorted(folded, key=lambda title: title == MORE):
+            if len(folded[title]) == 1:
+                items.append((None, folded[title][0]))
+            else:
+                submenu = QMenu(title, menu)
+                submenu.addActions(folded[title])
+                items.append((None, submenu.menuAction()))
+        _fill_grouped(menu, items)
         return menu
 
 

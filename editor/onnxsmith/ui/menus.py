@@ -1,4 +1,6 @@
-"""The order of the Transform menu: by job, with the most used first."""
+"""The order of the Transform menu, by job with the most used first, and the node menu's groups."""
+
+MORE = "More"
 
 # For each menu, its groups of titles. A separator stands between groups. What is not listed, such
 # as a plug-in's item, comes after what is.
@@ -34,3 +36,12 @@ def order_in(menu: str, title: str, default: int = 100) -> int:
         if title.rstrip("…") in titles:
             return 100 * number + titles.index(title.rstrip("…"))
     return 100 * len(groups) if groups else default
+
+
+def context_submenu(action_id: str, menu: str) -> str:
+    """Where an action goes in a long context menu. Empty for the top level."""
+    if action_id.startswith("edit.add_"):
+        return "Add"
+    if menu in ("Edit", "View", "View/Modules", "Transform"):
+        return ""
+    return menu.rpartition("/")[2] if "/" in menu else MORE

@@ -34,7 +34,9 @@ _WIDEST_TAB = 280
 
 
 class Window(QMainWindow):
+    document_opening = Signal(object)  # before it has a page
     document_opened = Signal(object)
+    document_closing = Signal(object)  # while it still has its page
     document_closed = Signal(object)
     current_changed = Signal(object)  # the document in front, or None
     # These follow whichever document is in front, and also fire when another comes to the front.
@@ -107,6 +109,7 @@ class Window(QMainWindow):
         return self._pages[document]
 
     def add_document(self, document: Document) -> None:
+        self.document_opening.emit(document)
         page = self._pages[document] = CanvasPage(document)
         page.context_menu_requested.connect(lambda at: self.commands.context_menu().popup(at))
         document.failed.connect(self.show_error)
@@ -133,6 +136,7 @@ class Window(QMainWindow):
 
     def remove_document(self, document: Document) -> None:
         """Without asking; `filing.close` asks."""
+        self.document_closing.emit(document)
         page = self._pages.pop(document)
         self.tabs.removeTab(self.tabs.indexOf(page))
         self._refresh()  # another tab may have shared its title

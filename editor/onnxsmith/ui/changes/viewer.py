@@ -57,7 +57,7 @@ class ChangeViewer(QFrame):
         self._is_open = True
         self.side = own_side
         self.position = label(tone="muted")
-        self._arrows = {"left": self._arrow("Previous change", -1, "Shift+N")}
+        self._arrows = {"left": self._arrow("Previous change", -1, "P")}
         self._arrows["right"] = self._arrow("Next change", 1, "N")
         self._sides: dict[Side, QPushButton] = {}
         self._lay_out(title, buttons)

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 from PySide6.QtGui import QKeySequence
 
 from onnxsmith.ui.actions import Action, always
-from onnxsmith.ui.picker import Picker, matching
+from onnxsmith.ui.command_search import score
+from onnxsmith.ui.picker import Picker
 from onnxsmith.ui.rows import Row
 from onnxsmith.ui.window import Window
 
@@ -71,13 +72,13 @@ def install(window: Window) -> None:
 
 
 def _commands(window: Window, query: str) -> list[Row]:
-    """Those that cannot run now come last, so that a search for one does not seem to fail."""
-    ready: list[Row] = []
-    waiting: list[Row] = []
+    """Those that cannot run now follow equally good ones, so a search never seems to fail."""
+    ranked = []
     for action, made in window.commands.all():
-        if action.id != "view.commands":
+        found, ready = score(action, query), made.isEnabled()
+        if found is not None and action.id != "view.commands" and (ready or query.strip()):
             keys = made.shortcut().toString(QKeySequence.SequenceFormat.NativeText)
-            tag = keys if made.isEnabled() else "not available now"
+            tag = keys if ready else "not available now"
             row = Row(action.title, action.menu.replace("/", " › "), action.id, tag, action.help)
-            (ready if made.isEnabled() else waiting).append(row)
-    return matching(ready, query) + (matching(waiting, query) if query.strip() else [])
+            ranked.append(((found[0], not ready, found[1]), row))
+    return [row for _, row in sorted(ranked, key=lambda entry: entry[0])]

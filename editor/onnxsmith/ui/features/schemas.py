@@ -1,17 +1,28 @@
 """Schemas for the user's own operators, and the browser of all operators."""
 
+from __future__ import annotations
+
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QTimer
 
 from onnxsmith.errors import Error
 from onnxsmith.ui.actions import Action, always, has_one_node
+from onnxsmith.ui.document import Selected
+from onnxsmith.ui.inspector import add_section
 from onnxsmith.ui.window import Window
+
+if TYPE_CHECKING:
+    from onnxsmith.ui.inspector.description import Section
+    from onnxsmith.ui.inspector.subject import Subject
 
 
 def install(window: Window) -> None:
     window.transform_dialogs["register-schemas"] = lambda window, _: _manage(window)
     window.drop_handlers.append(lambda path: _take_drop(window, path))
+    add_section(window, partial(_section, window))
     window.commands.add(
         Action(
             "help.operators",
@@ -25,6 +36,17 @@ def install(window: Window) -> None:
             context=has_one_node,
         )
     )
+
+
+def _section(window: Window, subject: Subject) -> Section | None:
+    from onnxsmith.schemas.stored import registered_table
+
+    is_model_page = subject.scope.is_main and subject.document.selection == Selected()
+    if not is_model_page or not registered_table(subject.scope.model):
+        return None
+    from onnxsmith.ui.schemas.section import schemas_section
+
+    return schemas_section(window, subject)
 
 
 def _manage(window: Window) -> None:

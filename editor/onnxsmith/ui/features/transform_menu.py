@@ -16,6 +16,7 @@ from onnxsmith.ui.actions import (
 )
 from onnxsmith.ui.document import Document
 from onnxsmith.ui.menus import order_in
+from onnxsmith.ui.problems.live import Live
 from onnxsmith.ui.window import Window
 
 _NEEDS = {Role.NODE: has_one_node, Role.SELECTION: has_nodes}
@@ -46,8 +47,6 @@ def install(window: Window) -> None:
 def _add_actions(window: Window) -> None:
     for transform in all_transforms():
         if transform.menu and f"transform.{transform.name}" not in window.commands:
-            needs = _needs(transform)
-            imports = _imports(transform)
             window.commands.add(
                 Action(
                     f"transform.{transform.name}",
@@ -55,15 +54,22 @@ def _add_actions(window: Window) -> None:
                     partial(_start, transform=transform),
                     menu=transform.menu,
                     order=order_in(transform.menu, transform.title),
-                    enabled=always if imports else has_document,
-                    context=needs,
+                    enabled=_enabled(transform),
+                    context=_needs(transform),
                     help=transform.help.partition("\n")[0],
                 )
             )
 
 
-def _imports(transform: Transform[...]) -> bool:
-    return transform.name.startswith("import-")
+def _enabled(transform: Transform[...]) -> Condition:
+    if transform.name == "repair":
+        return when(_may_be_repairable)
+    return always if transform.name.startswith("import-") else has_document
+
+
+def _may_be_repairable(document: Document) -> bool:
+    live = Live.of(document)
+    return not live.is_current or bool(live.result.repairable)
 
 
 def _needs(transform: Transform[...]) -> Condition | None:

@@ -135,6 +135,7 @@ class Section:
     count: int | None = None
     folded: bool = False  # until the user unfolds it
     add: Draft | None = None
+    pinned: bool = False  # below the page, where its coming and going moves no other row
     first: int = 24  # the rows that are shown before the user asks for more
 
 

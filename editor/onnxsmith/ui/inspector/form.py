@@ -15,6 +15,7 @@ from PySide6.QtWidgets import (
     QApplication,
     QHBoxLayout,
     QSizePolicy,
+    QSpacerItem,
     QVBoxLayout,
     QWidget,
 )
@@ -250,6 +251,7 @@ class SectionView(QWidget):
 
     def _show_rows(self, rows: list[Row], fresh: bool) -> None:
         """A row gets the view that had its key, else a free one with such cells, else a new one."""
+        focus = _focused_cell(self.rows)
         shapes = [_shape(row) for row in rows]
         keyed = {(view.key, view.shape): view for view in self.rows}
         kept = [keyed.pop((row.key, shape), None) for row, shape in zip(rows, shapes, strict=True)]
@@ -264,6 +266,8 @@ class SectionView(QWidget):
         old, self.rows, self._spare = self.rows, views, free[:_SPARE_ROWS]
         if views != old:
             _arrange(self._column, old, views, self.heading)
+        if focus is not None and not fresh:
+            _restore_focus(views, *focus)
         for view in free[_SPARE_ROWS:]:
             view.deleteLater()
 
@@ -275,6 +279,20 @@ class SectionView(QWidget):
 
     def paintEvent(self, event: QPaintEvent) -> None:
         QPainter(self).fillRect(0, 0, self.width(), 1, QColor(theme().border))
+
+
+def _focused_cell(views: Sequence[RowView]) -> tuple[str, int] | None:
+    """The key of the row that has the focus, and the number of its cell."""
+    focused = views[0].window().focusWidget() if views else None
+    cells = ((view.key, view.widgets.index(focused)) for view in views if focused in view.widgets)
+    return next(cells, None)
+
+
+def _restore_focus(views: Sequence[RowView], key: str, cell: int) -> None:
+    """An entry can change its row's cells, as wiring an input does, and so get another view."""
+    for view in views:
+        if view.key == key and cell < len(view.widgets) and not view.widgets[cell].hasFocus():
+            view.widgets[cell].setFocus()
 
 
 def _arrange(
@@ -297,7 +315,10 @@ class Form(QWidget):
     stale = Signal()
 
     def __init__(self, folded: dict[str, bool]) -> None:
-        """`folded` keeps the user's choices by section id, and may outlive the form."""
+        """`folded` keeps the user's choices by section id, and may outlive the form.
+
+        The pinned sections go into `footer`, which the caller places.
+        """
         super().__init__(focusPolicy=Qt.FocusPolicy.ClickFocus)
         self.setObjectName("inspectorForm")
         self._folded = folded
@@ -307,10 +328,21 @@ class Form(QWidget):
         self._chained: list[QWidget] = []
         self._column = QVBoxLayout()
         self._column.setSpacing(0)
-        outer = QVBoxLayout(self)
-        outer.setContentsMargins(0, 0, 0, 0)
+        outer, self._outer = QVBoxLayout(), QHBoxLayout(self)
+        self._strut = QSpacerItem(0, 0)
+        self._outer.setContentsMargins(0, 0, 0, 0)
+        self._outer.setSpacing(0)
+        self._outer.addLayout(outer, 1)
+        self._outer.addSpacerItem(self._strut)
         outer.addLayout(self._column)
         outer.addStretch(1)
+        self._pinned: set[str] = set()
+        self.footer = QWidget()
+        self.footer.setObjectName("inspectorForm")
+        self.footer.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
+        self.footer.setMinimumWidth(1)
+        self._footer_column = QVBoxLayout(self.footer)
+        self._footer_column.setContentsMargins(0, 0, 0, 0)
 
     @property
     def rows(self) -> list[RowView]:
@@ -322,16 +354,33 @@ class Form(QWidget):
     def present(self, sections: Sequence[Section], fresh: bool) -> None:
         """`fresh` says that they describe something else than before."""
         old, self.sections = self.sections, {}
-        for section in sorted(sections, key=lambda each: each.order):
+        for section in sorted(sections, key=lambda each: (each.pinned, each.order)):
             if section.id not in self._made:
-                self._made[section.id] = SectionView(section, self._folded, self)
+                parent = self.footer if section.pinned else self
+                self._pinned.update([section.id] * section.pinned)
+                self._made[section.id] = SectionView(section, self._folded, parent)
                 self._made[section.id].stale.connect(self.stale)
             view = self.sections[section.id] = self._made[section.id]
             view.present(section, fresh or section.id not in old)
         self._fit_labels()
-        if list(old) != list(self.sections):
-            _arrange(self._column, list(old.values()), list(self.sections.values()), self)
+        for column, pinned in ((self._column, False), (self._footer_column, True)):
+            was, now = (
+                [view for name, view in each.items() if (name in self._pinned) == pinned]
+                for each in (old, self.sections)
+            )
+            if was != now:
+                _arrange(column, was, now, self)
         self._chain_focus()
+
+    def reserve(self, height: int) -> None:
+        """Stay at least this high, however few rows there are."""
+        if height != self._strut.sizeHint().height():
+            self._strut.changeSize(0, height, QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Minimum)
+            self._outer.invalidate()
+
+    @property
+    def has_pinned(self) -> bool:
+        return not self._pinned.isdisjoint(self.sections)
 
     def _chain_focus(self) -> None:
         chain: list[QWidget] = []

@@ -6,8 +6,8 @@ from collections import deque
 from functools import partial
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QSize, Qt
-from PySide6.QtGui import QFocusEvent, QKeyEvent, QShowEvent
+from PySide6.QtCore import QEvent, QObject, QSize, Qt
+from PySide6.QtGui import QFocusEvent, QKeyEvent, QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QFrame, QGridLayout, QScrollArea, QVBoxLayout, QWidget
 
 from onnxsmith.errors import Error
@@ -24,7 +24,31 @@ if TYPE_CHECKING:
 
 Place = tuple[int, Selected]  # a scope, and what is selected in it
 _MOST_VISITS = 50
+_FOOTER_SHARE = 0.4
 _LONGEST_SUBTITLE = 300
+
+
+class _Footer(QScrollArea):
+    """As high as its content, up to a share of the panel."""
+
+    def __init__(self, panel: QWidget) -> None:
+        super().__init__(widgetResizable=True)
+        self._panel = panel
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setFrameShape(QFrame.Shape.NoFrame)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.hide()
+
+    def fit(self) -> None:
+        if (content := self.widget()) is not None and not self.isHidden():
+            wrapped = content.heightForWidth(self._panel.width())
+            wanted = wrapped if wrapped > 0 else content.sizeHint().height()
+            self.setFixedHeight(min(wanted, round(self._panel.height() * _FOOTER_SHARE)))
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.LayoutRequest:
+            self.fit()
+        return super().eventFilter(watched, event)
 
 
 class InspectorPanel(QWidget):
@@ -41,6 +65,7 @@ class InspectorPanel(QWidget):
         self.back, self.whole = ToolButton(unguarded), ToolButton(unguarded)
         self.scroller = QScrollArea(widgetResizable=True)
         self.scroller.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.footer = _Footer(self)
         self._folded: dict[str, bool] = {}
         self._lay_out()
         self._renew_form()
@@ -68,6 +93,7 @@ class InspectorPanel(QWidget):
         column.setSpacing(0)
         column.addLayout(header)
         column.addWidget(self.scroller, 1)
+        column.addWidget(self.footer)
 
     def minimumSizeHint(self) -> QSize:
         return QSize(230, 100)
@@ -91,6 +117,7 @@ class InspectorPanel(QWidget):
         self.form.setMinimumWidth(1)  # or its longest line would decide the panel's width
         self.form.stale.connect(self.refresh)
         self.scroller.setWidget(self.form)
+        self.footer.setWidget(self.form.footer)
         self.refresh()
 
     def _here(self) -> Place | None:
@@ -133,6 +160,13 @@ class InspectorPanel(QWidget):
         added = filter(None, (provide(subject) for provide in extensions(self._window).providers))
         self._show_header(page, document)
         self.form.present([*page.sections, *added], fresh)
+        # When the footer shrinks the page gets its room, and must not scroll back to fill that.
+        holds_still = not fresh and bar.value() and self.footer.isVisible()
+        if fresh or holds_still:
+            room = self.scroller.height() + self.footer.height()
+            self.form.reserve(bar.value() + room if holds_still else 0)
+        self.footer.setVisible(self.form.has_pinned)
+        self.footer.fit()
         if fresh:
             bar.setValue(0)
 
@@ -188,6 +222,9 @@ class InspectorPanel(QWidget):
 
     def focusInEvent(self, event: QFocusEvent) -> None:
         self.focus_first()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.footer.fit()
 
     def showEvent(self, event: QShowEvent) -> None:
         if self._stale:

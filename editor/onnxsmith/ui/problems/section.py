@@ -1,4 +1,4 @@
-"""The problems of what is selected, at the top of the inspector."""
+"""The problems of what is selected, at the bottom of the inspector."""
 
 from functools import partial
 
@@ -22,4 +22,4 @@ def problem_section(window: Window, problems: list[Problem]) -> Section:
         )
         for index, each in enumerate(problems[:_MOST_SHOWN])
     ]
-    return Section("problems", "Problems", rows, order=5, count=len(problems))
+    return Section("problems", "Problems", rows, pinned=True, count=len(problems))

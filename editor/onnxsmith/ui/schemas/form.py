@@ -145,7 +145,7 @@ def draft_in_form(window: QWidget, document: Document, node: Node) -> None:
         draft = next((d for d in drafts if d.key[:2] == (node.domain, node.op_type)), None)
         if draft is None:
             document.failed.emit(Error(f"No schema can be drafted for “{node.op_type}”."))
-        else:
+        elif isValid(window):
             SchemaForm(window, document, draft).open()
 
     document.occupy("Drafting a schema", lambda: draft_unknown(model), show)

@@ -1,22 +1,26 @@
-"""Transform > Register Schemas: the model's schemas beside those of the user's library."""
+"""Register Schemas: the model's custom operators and schemas, and the user's library."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 from PySide6.QtCore import QSignalBlocker
+from PySide6.QtGui import QDragEnterEvent, QDragMoveEvent, QDropEvent
 from PySide6.QtWidgets import (
     QDialog,
     QDialogButtonBox,
     QFrame,
-    QGridLayout,
+    QHBoxLayout,
     QPushButton,
     QVBoxLayout,
 )
 from shiboken6 import isValid
 
 from onnxsmith.errors import Error
+from onnxsmith.model import Node, Scope
 from onnxsmith.model.text import counted, shown
-from onnxsmith.schemas import files
+from onnxsmith.schemas import files, standard
+from onnxsmith.schemas.catalogue import schema_for
 from onnxsmith.schemas.schema import Schema
 from onnxsmith.schemas.stored import registered_schemas, stored_fault
 from onnxsmith.transforms import Outcome, Transform
@@ -25,28 +29,36 @@ from onnxsmith.transforms.schemas.registering import (
     draft_schemas,
     register_schemas,
 )
+from onnxsmith.ui.catalogue import with_schemas
 from onnxsmith.ui.dialogs import prompts
+from onnxsmith.ui.dialogs.help_header import HelpHeader
 from onnxsmith.ui.rows import Row, RowList
-from onnxsmith.ui.schemas.form import SchemaForm
-from onnxsmith.ui.widgets import label, resize_within_screen, restyle
-from onnxsmith.ui.window import Window
+from onnxsmith.ui.schemas.form import SchemaForm, draft_in_form
+from onnxsmith.ui.schemas.usage import Usage, custom_nodes
+from onnxsmith.ui.widgets import label, link_button, resize_within_screen, restyle
+from onnxsmith.ui.window import Window, accept_as_copy, dropped_paths
 
-_INTRODUCTION = (
-    "A schema describes an operator of your own, so that it is checked and documented, and shapes "
-    "flow through it. It is stored in the model. A schema file can also be dropped on the window."
-)
+_HELP = """Describe your own operators, so that they are checked and shapes flow through them.
+
+Schemas are stored in the model. One with a body also becomes a function, so that the model runs.
+Your library keeps schemas for other models. A schema file, JSON or YAML, can be dropped here."""
 _EXPORT_FILTERS = "JSON (*.json);;YAML (*.yaml *.yml)"
+Operator = tuple[str, str]  # a domain and a name
 
 
 class SchemaManager(QDialog):
     def __init__(self, window: Window) -> None:
         super().__init__(window)
         self.setWindowTitle("Register Schemas")
+        self.setAcceptDrops(True)
         self._window, self._document = window, window.document
-        self.registered = _schema_list("Schemas in this model", "None yet.")
+        self._usage: Usage = {}
+        self._unknown: list[Operator] = []  # those that nodes use and nothing describes
+        self.registered = _schema_list("Operators in this model", "No custom operators yet.")
         self.library = _schema_list(
             "Schemas in your library", "Keep schemas here for other models."
         )
+        self.status = label(wrap=True)
         self.message = label(wrap=True, selectable=True)
         self._needs: dict[QPushButton, Callable[[], object]] = {}
         self._lay_out()
@@ -57,6 +69,8 @@ class SchemaManager(QDialog):
         self._document.changed.connect(self._refresh)
         self.finished.connect(self.deleteLater)
         self._refresh()
+        if self._usage and not standard.is_loaded():
+            with_schemas(window.jobs, lambda: isValid(self) and self._refresh())
 
     def _lay_out(self) -> None:
         def ours() -> list[Schema]:
@@ -65,59 +79,70 @@ class SchemaManager(QDialog):
         def kept() -> list[Schema]:
             return _selected(self.library)
 
-        def damaged() -> str:
-            return stored_fault(self._document.model)
-
-        grid = QGridLayout()
-        grid.setHorizontalSpacing(12)
-        grid.setColumnStretch(0, 1)
-        grid.addWidget(label("In this model", "heading"), 0, 0)
-        grid.addWidget(self.registered, 1, 0)
-        for_model = self._buttons(
+        sources = self._buttons(
             ("Register File…", self._register_file, None),
+            ("Draft from Model", lambda: self._run(draft_schemas), lambda: self._unknown),
             ("New…", self._open_form, None),
-            ("Draft from Model", lambda: self._run(draft_schemas), None),
-            ("Edit…", self._edit, lambda: len(ours()) == 1),
-            ("Deregister", self._deregister, lambda: ours() or damaged()),
+            links=False,
+        )
+        for_model = self._buttons(
+            ("Edit…", self._edit, lambda: len(self.registered.selectedIndexes()) == 1),
+            ("Show Nodes", self._show_nodes, self._selected_nodes),
             ("Export…", self._export, ours),
             ("Add to Library", lambda: self._change_library(add=ours()), ours),
+            ("Deregister", self._deregister, lambda: ours() or stored_fault(self._document.model)),
         )
-        grid.addLayout(for_model, 1, 1)
-        grid.addWidget(label("In your library", "heading"), 2, 0)
-        grid.addWidget(self.library, 3, 0)
         for_library = self._buttons(
             ("Register", self._register_from_library, kept),
             ("Remove…", self._remove_from_library, kept),
         )
-        grid.addLayout(for_library, 3, 1)
-        grid.setRowStretch(1, 3)
-        grid.setRowStretch(3, 2)
+        for_model.insertWidget(0, label("In this model", "heading"), 1)
+        for_library.insertWidget(0, label("In your library", "heading"), 1)
         close = QDialogButtonBox(QDialogButtonBox.StandardButton.Close)
         close.rejected.connect(self.reject)
+        sources.addWidget(close, 1)
+        box = QFrame()
+        box.setObjectName("forecast")
+        box.setMinimumHeight(self.fontMetrics().lineSpacing() * 3 + 20)
+        texts = QVBoxLayout(box)
+        texts.setContentsMargins(10, 7, 10, 7)
+        texts.setSpacing(2)
+        texts.addWidget(self.status)
+        texts.addWidget(self.message)
+        texts.addStretch()
         column = QVBoxLayout(self)
         column.setContentsMargins(18, 16, 18, 14)
-        column.setSpacing(10)
-        column.addWidget(label(_INTRODUCTION, "muted", wrap=True))
-        column.addLayout(grid, 1)
-        column.addWidget(self.message)
-        column.addWidget(close)
+        column.setSpacing(6)
+        column.addWidget(HelpHeader(_HELP))
+        for heading, listing, share in (
+            (for_model, self.registered, 3),
+            (for_library, self.library, 2),
+        ):
+            column.addSpacing(6)
+            column.addLayout(heading)
+            column.addWidget(listing, share)
+        column.addSpacing(4)
+        column.addWidget(box)
+        column.addSpacing(4)
+        column.addLayout(sources)
         first = next(iter(self._needs))
         first.setDefault(True)
         first.setFocus()
-        resize_within_screen(self, 680, 580)
+        resize_within_screen(self, 640, 540)
 
     def _buttons(
-        self, *entries: tuple[str, Callable[[], object], Callable[[], object] | None]
-    ) -> QVBoxLayout:
-        column = QVBoxLayout()
-        column.setSpacing(5)
+        self,
+        *entries: tuple[str, Callable[[], object], Callable[[], object] | None],
+        links: bool = True,
+    ) -> QHBoxLayout:
+        row = QHBoxLayout()
+        row.setSpacing(6)
         for title, act, needs in entries:
-            button = QPushButton(title, autoDefault=False)
+            button = link_button(title) if links else QPushButton(title, autoDefault=False)
             button.clicked.connect(lambda _=False, act=act: self._attempt(act))
             self._needs[button] = needs or (lambda: True)
-            column.addWidget(button)
-        column.addStretch()
-        return column
+            row.addWidget(button)
+        return row
 
     def _attempt(self, act: Callable[[], object]) -> None:
         try:
@@ -126,17 +151,63 @@ class SchemaManager(QDialog):
             self._refused(error)
 
     def _refresh(self) -> None:
-        readers: dict[RowList, Callable[[], list[Schema]]] = {
-            self.registered: lambda: registered_schemas(self._document.model),
-            self.library: files.read_library,
-        }
-        for listing, read in readers.items():
-            try:
-                _fill(listing, read())
-            except Error as error:
-                listing.set_rows([])
-                self._refused(error)
+        self._usage = custom_nodes(self._document.scopes)
+        self._unknown = [
+            operator
+            for operator, nodes in self._usage.items()
+            if standard.is_loaded() and schema_for(*nodes[0]) is None
+        ]
+        unknown = [
+            Row("::".join(each), "No schema. Double-click to draft one.", each, self._uses(each))
+            for each in self._unknown
+        ]
+        ours = self._rows(lambda: registered_schemas(self._document.model))
+        _fill(self.registered, [*ours, *unknown])
+        _fill(self.library, self._rows(files.read_library))
+        self.status.setText(self._status())
         self._enable()
+
+    def _rows(self, read: Callable[[], list[Schema]]) -> list[Row]:
+        try:
+            schemas = read()
+        except Error as error:
+            self._refused(error)
+            return []
+        return [
+            Row(
+                each.full_name,
+                each.doc.strip().partition("\n")[0] or _signature(each),
+                each,
+                f"version {each.since_version} · {self._uses(each.key[:2])}",
+            )
+            for each in schemas
+        ]
+
+    def _uses(self, operator: Operator) -> str:
+        nodes = self._usage.get(operator)
+        return counted(len(nodes), "node") if nodes else "not used here"
+
+    def _status(self) -> str:
+        if not self._usage:
+            return "This model uses only standard operators."
+        if not standard.is_loaded():
+            return "Looking for operators without a schema…"
+        if not self._unknown:
+            return "Every operator in this model has a schema."
+        nodes = counted(sum(len(self._usage[each]) for each in self._unknown), "node")
+        at_hand = {row.payload.key[:2] for row in self.library.rows}.intersection(self._unknown)
+        text = f"No schema yet for {counted(len(self._unknown), 'operator')} ({nodes})."
+        return text + f" Your library has {len(at_hand)} of them." * bool(at_hand)
+
+    def _selected_nodes(self) -> list[tuple[Scope, Node]]:
+        chosen = _payloads(self.registered)
+        operators = (each.key[:2] if isinstance(each, Schema) else each for each in chosen)
+        return [node for each in dict.fromkeys(operators) for node in self._usage.get(each, ())]
+
+    def _show_nodes(self) -> None:
+        nodes = self._selected_nodes()
+        self.accept()
+        self._document.reveal(nodes[0][0].id, [node.id for _, node in nodes])
 
     def _enable(self) -> None:
         for button, needs in self._needs.items():
@@ -166,8 +237,13 @@ class SchemaManager(QDialog):
         self._run(register_schemas, from_library=True, operators=_references(self.library))
 
     def _edit(self) -> None:
-        for schema in _selected(self.registered)[:1]:
-            self._open_form(schema)
+        for chosen in _payloads(self.registered)[:1]:
+            if isinstance(chosen, Schema):
+                self._open_form(chosen)
+            else:
+                self._attempt(
+                    partial(draft_in_form, self, self._document, self._usage[chosen][0][1])
+                )
 
     def _open_form(self, schema: Schema | None = None) -> None:
         self._say("")  # it was about the step before
@@ -193,6 +269,17 @@ class SchemaManager(QDialog):
         self._say(f"Your library is kept in {files.library_path()}.")
         self._refresh()
 
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        self.dragMoveEvent(event)
+
+    def dragMoveEvent(self, event: QDragMoveEvent) -> None:
+        if dropped_paths(event.mimeData()):
+            accept_as_copy(event)
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        accept_as_copy(event)
+        self._run(register_schemas, file=dropped_paths(event.mimeData())[0])
+
 
 def _schema_list(name: str, placeholder: str) -> RowList:
     listing = RowList(name, two_lines=True)
@@ -202,26 +289,33 @@ def _schema_list(name: str, placeholder: str) -> RowList:
     return listing
 
 
-def _fill(listing: RowList, schemas: list[Schema]) -> None:
-    """What is new is selected."""
-    before = [row.payload for row in listing.rows]
-    if schemas == before:
-        return
-    listing.set_rows(
-        [
-            Row(s.full_name, s.doc.strip().partition("\n")[0], s, f"version {s.since_version}")
-            for s in schemas
-        ]
+def _signature(schema: Schema) -> str:
+    inputs, outputs = (
+        ", ".join(s.name for s in slots) for slots in (schema.inputs, schema.outputs)
     )
-    known, selection = {schema.key: schema for schema in before}, listing.selectionModel()
+    return f"({inputs}) → {outputs}"
+
+
+def _fill(listing: RowList, rows: list[Row]) -> None:
+    """What is new is selected. If nothing is, the selection stays."""
+    if rows == list(listing.rows):
+        return
+    known, selected = [row.payload for row in listing.rows], _payloads(listing)
+    listing.set_rows(rows)
+    wanted = [row.payload for row in rows if row.payload not in known] or selected
+    selection = listing.selectionModel()
     with QSignalBlocker(selection):
-        for row, schema in enumerate(schemas):
-            if known.get(schema.key) != schema:
-                selection.select(listing.model().index(row, 0), selection.SelectionFlag.Select)
+        for index, row in enumerate(rows):
+            if row.payload in wanted:
+                selection.select(listing.model().index(index, 0), selection.SelectionFlag.Select)
+
+
+def _payloads(listing: RowList) -> list[Schema | Operator]:
+    return [listing.rows[row].payload for row in sorted(i.row() for i in listing.selectedIndexes())]
 
 
 def _selected(listing: RowList) -> list[Schema]:
-    return [listing.rows[row].payload for row in sorted(i.row() for i in listing.selectedIndexes())]
+    return [each for each in _payloads(listing) if isinstance(each, Schema)]
 
 
 def _references(listing: RowList) -> list[str]:

@@ -9,6 +9,7 @@ from onnxsmith.model import Entry, Node, Scope, dtype_name
 from onnxsmith.model.dtypes import ALL_DTYPES
 from onnxsmith.model.record import lookup
 from onnxsmith.model.text import counted
+from onnxsmith.schemas.stored import METADATA_KEY, registered_table
 from onnxsmith.ui.inspector.description import (
     Caption,
     Cell,
@@ -92,6 +93,9 @@ def metadata_section(
         text = text_cells(subject, key, value, lambda new: change({key: new}), "empty")
         return Row(f"{section}:{place}", None, [name, remove], text)
 
-    rows = (row(place, entry) for place, entry in enumerate(entries))
+    model = subject.document.model
+    has_own_section = entries is model.metadata and registered_table(model)  # unless damaged
+    listed = [e for e in enumerate(entries) if not (has_own_section and e[1].key == METADATA_KEY)]
+    rows = (row(place, entry) for place, entry in listed)
     draft = Draft([text_part("Key"), text_part("Value")], add)
-    return Section(section, title, rows, 80, len(entries) or None, add=draft)
+    return Section(section, title, rows, 80, len(listed) or None, add=draft)
