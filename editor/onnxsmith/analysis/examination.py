@@ -42,7 +42,12 @@ def forget_others(wanted: set[int]) -> None:
 
 
 def examine(
-    model: Model, *, checks: bool = True, exact: bool = False, cautious: bool = False
+    model: Model,
+    *,
+    checks: bool = True,
+    exact: bool = False,
+    values: bool = False,
+    cautious: bool = False,
 ) -> Findings:
     """`cautious` avoids onnx's C++, which a malformed node can crash."""
     context = CheckContext(model, {}, [])
@@ -57,7 +62,7 @@ def examine(
             advance("Checking")
             context.problems += problems
             problems = run_checks(context, VALIDITY) + problems  # causes before their effects
-    return Findings(context.types, errors_first(problems))
+    return Findings(context.types, errors_first(problems), inference.inferred if values else {})
 
 
 def _shown_types(inference: Inference) -> Types:

@@ -3,13 +3,14 @@
 import threading
 import weakref
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 from onnxsmith.analysis.checks.registry import PLUG_INS, CheckContext, run_checks
 from onnxsmith.analysis.checks.registry import Types as Types
+from onnxsmith.analysis.inference.values import InferredValue
 from onnxsmith.analysis.problems import Problem, errors_first
 from onnxsmith.model import Model
 from onnxsmith.schemas.files import read_schemas
@@ -24,6 +25,8 @@ else:
     examination = WorkerModule("onnxsmith.analysis.examination")
 
 
+Values = dict[int, dict[str, InferredValue]]  # by graph id, then by value name
+
 _new_key = count(1).__next__
 
 
@@ -31,6 +34,7 @@ _new_key = count(1).__next__
 class Findings:
     types: Types
     problems: list[Problem]  # errors first
+    values: Values = field(default_factory=dict)  # only if they were asked for
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,7 @@ class Revision:
     changed: Types  # has an entry for every graph
     gone: dict[int, list[str]]
     problems: list[Problem]
+    values: Values
 
     @staticmethod
     def between(before: Types, after: Findings) -> "Revision":
@@ -52,7 +57,7 @@ class Revision:
                 if (was := old.get(name)) is not found and was != found
             }
             gone[graph_id] = [name for name in old if name not in types]
-        return Revision(changed, gone, after.problems)
+        return Revision(changed, gone, after.problems, after.values)
 
     def applied_to(self, before: Types) -> Findings:
         """What did not change stays the same object, so that a view can tell at no cost."""
@@ -64,17 +69,20 @@ class Revision:
                 for name in self.gone[graph_id]:
                     del types[graph_id][name]
         is_same = len(types) == len(before) and all(before.get(g) is types[g] for g in types)
-        return Findings(before if is_same else types, self.problems)
+        return Findings(before if is_same else types, self.problems, self.values)
 
 
-def analyse(model: Model, *, checks: bool = True, exact: bool = False) -> Findings:
+def analyse(
+    model: Model, *, checks: bool = True, exact: bool = False, values: bool = False
+) -> Findings:
     """Blocks until the worker has answered.
 
     Where two different symbols are broadcast together, one of them could be 1. They are taken to be
     equal unless `exact` is set, which also leaves out formulas: use it for what goes into a file.
+    `values` asks for all that inference worked out, such as the elements of small tensors.
     """
-    known = None if exact else Analyser.findings_of(model)
-    return known or _ask(0, Sender(), model, {}, checks=checks, exact=exact)
+    known = None if exact or values else Analyser.findings_of(model)
+    return known or _ask(0, Sender(), model, {}, checks=checks, exact=exact, values=values)
 
 
 def find_problems(
@@ -141,20 +149,12 @@ class Analyser:
         return next((pair[1] for pair in latest if pair and pair[0] is model), None)
 
 
-def _ask(
-    key: int, sender: Sender, model: Model, before: Types, *, checks: bool, exact: bool
-) -> Findings:
+def _ask(key: int, sender: Sender, model: Model, before: Types, **options: bool) -> Findings:
     def attempt(*, cautious: bool = False) -> Findings:
         try:
             update, wanted = sender.update(model), set(Analyser.open_ones())
             revision: Revision = worker("analysis").call(
-                examination.examine_update,
-                key,
-                update,
-                wanted,
-                checks=checks,
-                exact=exact,
-                cautious=cautious,
+                examination.examine_update, key, update, wanted, cautious=cautious, **options
             )
         except BaseException:
             sender.reset()

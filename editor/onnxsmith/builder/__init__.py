@@ -5,13 +5,14 @@
     b.output(b.op("ReduceMax", x * 2, [1], keepdims=0), "y")
     model = build_model(b, "example")
 
-Operators are written as the newest opset spells them, and come out as the chosen one does.
+Operators are written as in the newest opset, and come out valid at the chosen one.
 """
 
 from onnxsmith.builder.builder import Builder
 from onnxsmith.builder.finish import build_function, build_model, build_nodes
-from onnxsmith.builder.opsets import NEWEST_OPSET, OpsetTooLow, lowest_ir_version
+from onnxsmith.builder.opsets import NEWEST_OPSET, lowest_ir_version
 from onnxsmith.builder.values import Block, Operand, Step, Value
+from onnxsmith.operators import OpsetTooLow
 
 __all__ = [
     "NEWEST_OPSET",

@@ -2,31 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
-from onnxsmith.builder import folding, inference, opsets
+from onnxsmith.builder import folding, inference
 from onnxsmith.builder.shortcuts import shortcut
 from onnxsmith.builder.values import Block, Operand, Step, Value, literal
-from onnxsmith.model import DType, Size, Tensor, dtype_of, numpy_dtype
+from onnxsmith.matching import Matchable
+from onnxsmith.model import Array, DType, Size, Sizes, Tensor, dtype_of, numpy_dtype
+from onnxsmith.operators import traits
+from onnxsmith.operators.emitting import at_opset, decomposed, literal_dtypes
 
-_RANDOM = (
-    "Bernoulli",
-    "Dropout",
-    "Multinomial",
-    "RandomNormal",
-    "RandomNormalLike",
-    "RandomUniform",
-    "RandomUniformLike",
-)
-_ALL_ONE_DTYPE = frozenset((*inference.BROADCASTING, "Clip", "Concat", "PRelu", "Range"))
 _SHARED_ELEMENTS = 64  # equal constants up to this size are stored once
 
 
-class Builder:
+class Builder(Matchable[Value, Step]):
     """Collects steps. The functions in `finish` turn those that matter into records."""
 
     def __init__(self, opset: int) -> None:
@@ -37,9 +30,29 @@ class Builder:
         self._open = [self.main]
         self._constants: dict[object, Value] = {}
 
-    def require(self, opset: int, what: str) -> None:
-        if self.opset < opset:
-            raise opsets.OpsetTooLow(what, opset, self.opset)
+    def tensor_of(self, value: Value) -> Tensor | None:
+        return value.tensor
+
+    def array_of(self, value: Value) -> Array | None:
+        return value.array
+
+    def dtype_of(self, value: Value) -> int:
+        return value.dtype
+
+    def shape_of(self, value: Value) -> Sizes | None:
+        return value.shape
+
+    def producer_of(self, value: Value) -> Step | None:
+        return value.step
+
+    def consumers_of(self, value: Value) -> Sequence[Step]:
+        return [step for block in self._open for step in block.steps if value in step.inputs]
+
+    def inputs_of(self, node: Step) -> Sequence[Value | None]:
+        return node.inputs
+
+    def attributes_of(self, node: Step) -> Mapping[str, Any]:
+        return node.attributes
 
     def input(self, name: str, dtype: int, shape: Iterable[Size] | None = None) -> Value:
         """Add an input to the open block. In the main one it keeps its name exactly."""
@@ -94,7 +107,7 @@ class Builder:
     def op(self, op_type: str, /, *inputs: Operand, **attributes: Any) -> Value:
         """Emit a standard operator and return its first result.
 
-        Python numbers take the dtype of their neighbours in elementwise operators, and are int64 or
+        Python numbers take the dtype of the inputs that they must match, and are int64 or
         float32 elsewhere. None leaves an input or an attribute out. The result may be a value that
         was there before.
         """
@@ -104,7 +117,7 @@ class Builder:
         """The same as `op`, with `count` results."""
         step = self._step(op_type, count, inputs, attributes)
         key = None
-        if op_type not in _RANDOM:
+        if op_type not in traits.RANDOM and op_type != "Dropout":
             settings = tuple((name, _hashable(each)) for name, each in step.attributes.items())
             key = op_type, count, tuple(step.inputs), settings
             for block in self._open:
@@ -113,7 +126,7 @@ class Builder:
         inference.infer(step)
         if simpler := self._simplified(step):
             return simpler
-        opsets.check_available(self, step)
+        step.lowered = at_opset(self, op_type, step.inputs, step.attributes, count)
         self._open[-1].steps.append(step)
         if key:
             self._open[-1].known[key] = step
@@ -131,11 +144,7 @@ class Builder:
     def _step(
         self, op_type: str, count: int, inputs: Sequence[Operand], attributes: dict[str, Any]
     ) -> Step:
-        dtypes: list[int | None] = [None] * len(inputs)
-        if op_type in _ALL_ONE_DTYPE:
-            skipped = int(op_type == "Where")
-            like = next((x.dtype for x in inputs[skipped:] if isinstance(x, Value)), None)
-            dtypes[skipped:] = [like or None] * (len(inputs) - skipped)
+        dtypes = literal_dtypes(self, op_type, inputs, Value)
         values = [
             x if x is None or isinstance(x, Value) else self.constant(x, dtype)
             for x, dtype in zip(inputs, dtypes, strict=True)
@@ -159,7 +168,7 @@ class Builder:
         result.items = items = folding.followed_items(step)
         if items is not None and all(isinstance(item, int) for item in items):
             return [self.constant(np.reshape(np.array(items), (-1,) * result.rank), result.dtype)]
-        older = opsets.expanded(self, step)
+        older = decomposed(self, step.op_type, step.inputs, step.attributes)
         return [older] if older else None
 
     # Short forms of what most graphs need.

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
 from onnxsmith.builder.builder import Builder
-from onnxsmith.builder.opsets import lowest_ir_version, spelled
+from onnxsmith.builder.opsets import lowest_ir_version
 from onnxsmith.builder.values import Block, Step, Value
 from onnxsmith.model import (
     Attribute,
@@ -158,7 +158,7 @@ class _Writer:
                 else:
                     steps.append(self._copy(value, copy))
             outputs.append(ValueInfo(name, value.type))
-        nodes = [self._node(spelled(step, self.b.opset)) for step in steps]
+        nodes = [self._node(step) for step in steps]
         listed = {info.name for info in outputs}
         inner = [value for step in block.steps for value in step.outputs] if value_info else []
         return Graph(
@@ -182,8 +182,9 @@ class _Writer:
         name = self._node_name(
             step.name or (f"{step.label}/{step.op_type}" if step.label else step.op_type)
         )
+        operands, settings = step.lowered or (step.inputs, step.attributes)
         inputs = tuple(
-            self._read(value, name, slot) if value else "" for slot, value in enumerate(step.inputs)
+            self._read(value, name, slot) if value else "" for slot, value in enumerate(operands)
         )
         for slot, value in enumerate(step.outputs):
             if value not in self.names:
@@ -192,7 +193,7 @@ class _Writer:
             value
             if isinstance(value, Attribute)
             else Attribute.of(key, self.graph(value) if isinstance(value, Block) else value)
-            for key, value in step.attributes.items()
+            for key, value in settings.items()
         )
         self._domains.add(step.domain)
         outputs = tuple(self.names[value] for value in step.outputs)

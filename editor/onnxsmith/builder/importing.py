@@ -5,9 +5,10 @@ from typing import TypeVar
 
 from onnxsmith.builder.builder import Builder
 from onnxsmith.builder.finish import all_steps
-from onnxsmith.builder.opsets import NEWEST_OPSET, OpsetTooLow
+from onnxsmith.builder.opsets import NEWEST_OPSET
 from onnxsmith.builder.portable import PortableBuilder
 from onnxsmith.errors import Error
+from onnxsmith.operators import OpsetTooLow, traits
 
 T = TypeVar("T")
 DEFAULT_OPSET = 17
@@ -15,14 +16,7 @@ DEFAULT_OPSET = 17
 CONVERTER_FAULTS = (Error, LookupError, TypeError, ValueError, ArithmeticError, AttributeError)
 
 LAST_OPSET_WITH_ALL_KERNELS = 21
-_LATER_WITHOUT_KERNEL = {
-    "Multinomial",
-    "RandomNormal",
-    "RandomNormalLike",
-    "RandomUniform",
-    "RandomUniformLike",
-    "RoiAlign",
-}
+_LATER_WITHOUT_KERNEL = traits.RANDOM_DISTRIBUTIONS | {"Multinomial", "RoiAlign"}
 
 
 class _Located(Error):

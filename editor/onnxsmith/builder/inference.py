@@ -4,39 +4,18 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from itertools import zip_longest
 
-from onnxsmith.builder.folding import items_of, python_slice
-from onnxsmith.builder.opsets import REDUCTIONS
+from onnxsmith.builder.folding import items_of
 from onnxsmith.builder.values import Step, is_anonymous
 from onnxsmith.errors import Error
-from onnxsmith.model import DType, Size, Tensor, dtype_of
+from onnxsmith.model import DType, Size
 from onnxsmith.model.types import shape_text
+from onnxsmith.operators import NotApplicable, traits
+from onnxsmith.operators.emitting import result_dtype
+from onnxsmith.operators.evaluation import python_slice
 
 Shape = Sequence[Size] | None
 Rule = Callable[[Step], Shape]
 
-COMPARISONS = ("Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual")
-_ELEMENTWISE = (
-    "Add And BitShift BitwiseAnd BitwiseOr BitwiseXor Div Max Mean Min Mod Mul Or Pow Sub Sum "
-    "Where Xor"
-)
-BROADCASTING = (*COMPARISONS, *_ELEMENTWISE.split())
-_KEEPING_SHAPE = (
-    "Abs Acos Acosh Asin Asinh Atan Atanh BatchNormalization Bernoulli BitwiseNot Cast Ceil Celu "
-    "Clip Cos Cosh CumSum DequantizeLinear Dropout Elu Erf Exp EyeLike Floor Gelu "
-    "GroupNormalization HardSigmoid HardSwish Identity InstanceNormalization IsInf IsNaN LRN "
-    "LayerNormalization LeakyRelu Log LogSoftmax LpNormalization Mish Neg Not PRelu "
-    "QuantizeLinear RandomNormalLike RandomUniformLike Reciprocal Relu ReverseSequence Round "
-    "ScatterElements ScatterND Selu Shrink Sigmoid Sign Sin Sinh Softmax Softplus Softsign Sqrt "
-    "Tan Tanh ThresholdedRelu Trilu"
-)
-_FIXED_DTYPES: dict[str, int] = {
-    **dict.fromkeys((*COMPARISONS, "IsInf", "IsNaN"), DType.BOOL),
-    **dict.fromkeys(
-        ("ArgMax", "ArgMin", "NonMaxSuppression", "NonZero", "SequenceLength", "Shape", "Size"),
-        DType.INT64,
-    ),
-}
-_DTYPE_SLOTS = {"Where": 1, "OneHot": 2, "DequantizeLinear": 1, "QuantizeLinear": 2, "CastLike": 1}
 _SEQUENCE_MAKERS = (
     "SequenceEmpty",
     "SequenceConstruct",
@@ -44,7 +23,7 @@ _SEQUENCE_MAKERS = (
     "SequenceErase",
     "SplitToSequence",
 )
-_RULES: dict[str, Rule] = dict.fromkeys(_KEEPING_SHAPE.split(), lambda step: step[0].shape)
+_RULES: dict[str, Rule] = dict.fromkeys(traits.SHAPE_PRESERVING, lambda step: step[0].shape)
 _RANKLESS = (
     "Reshape",
     "ConstantOfShape",
@@ -57,12 +36,13 @@ _RANKLESS = (
 
 
 def infer(step: Step) -> None:
-    """Fill in the step's outputs. An operator without a rule gets its first input's dtype."""
+    """Fill in the step's outputs. What does not follow from the inputs is left unknown."""
     op_type, first = step.op_type, step.input(0)
-    dtype = _dtype(step)
+    dtypes = [value.dtype if value else DType.UNDEFINED for value in step.inputs]
     for index, value in enumerate(step.outputs):
-        is_index = index and op_type in ("TopK", "MaxPool", "Unique")
-        value.dtype = DType.INT64 if is_index else dtype
+        value.dtype = result_dtype(op_type, index, dtypes, step.attributes)
+        if not value.dtype and all(each.dtype for each in step.inputs if each):
+            raise NotApplicable(f"uses {op_type}, whose dtype does not follow from its inputs")
         value.is_sequence = op_type in _SEQUENCE_MAKERS
     if op_type == "Identity":
         step.outputs[0].is_sequence = step[0].is_sequence
@@ -80,23 +60,6 @@ def infer(step: Step) -> None:
         shape = rule(step)
         for value in step.outputs[: 2 if op_type in ("TopK", "MaxPool") else 1]:
             value.refine(shape)
-
-
-def _dtype(step: Step) -> int:
-    op_type, attributes = step.op_type, step.attributes
-    if op_type in _FIXED_DTYPES:
-        return _FIXED_DTYPES[op_type]
-    if told := attributes.get("to") or attributes.get("dtype"):
-        return int(told)
-    if op_type == "ConstantOfShape":
-        fill = attributes.get("value")
-        if fill is None:
-            return DType.FLOAT
-        return fill.dtype if isinstance(fill, Tensor) else dtype_of(fill.dtype)
-    if op_type == "Multinomial":
-        return DType.INT32
-    source = step.input(_DTYPE_SLOTS.get(op_type, 0))
-    return source.dtype if source else DType.UINT8 if op_type == "QuantizeLinear" else DType.FLOAT
 
 
 def _rule(*op_types: str) -> Callable[[Rule], Rule]:
@@ -143,7 +106,9 @@ def _requested(step: Step, slot: int) -> Shape:
     return items_of(step[slot])
 
 
-_rule(*BROADCASTING)(lambda step: broadcast(*(value.shape for value in step.inputs if value)))
+_rule(*traits.BROADCASTING)(
+    lambda step: broadcast(*(value.shape for value in step.inputs if value))
+)
 _rule("Size")(lambda step: ())
 _rule("RandomNormal", "RandomUniform")(lambda step: step.attributes["shape"])
 _rule("ConstantOfShape")(lambda step: _requested(step, 0))
@@ -152,9 +117,7 @@ _rule("GatherElements")(lambda step: step[1].shape)
 _rule("NonZero")(lambda step: (step[0].rank, None))
 _rule("NonMaxSuppression")(lambda step: (None, 3))
 _rule("Multinomial")(lambda step: (step[0].dims[0], step.attributes.get("sample_size", 1)))
-_rule("GlobalAveragePool", "GlobalMaxPool")(
-    lambda step: (*step[0].dims[:2], *[1] * (step[0].rank - 2))
-)
+_rule(*traits.GLOBAL_POOLS)(lambda step: (*step[0].dims[:2], *[1] * (step[0].rank - 2)))
 _rule("GridSample")(lambda step: step[1].shape and (*step[0].dims[:2], *step[1].dims[1:-1]))
 _rule("DepthToSpace", "SpaceToDepth")(lambda step: (step[0].dims[0], None, None, None))
 
@@ -306,7 +269,7 @@ def _pad(step: Step) -> Shape:
     return sizes
 
 
-@_rule(*REDUCTIONS, "ArgMax", "ArgMin")
+@_rule(*traits.REDUCTIONS, "ArgMax", "ArgMin")
 def _reduce(step: Step) -> Shape:
     dims, keep = step[0].dims, step.attributes.get("keepdims", 1)
     axes = step[1].ints if step.input(1) else []

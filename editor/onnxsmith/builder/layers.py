@@ -56,7 +56,7 @@ def roi_align(
         output_width=size[1],
         sampling_ratio=max(samples, 0),
         spatial_scale=scale,
-        coordinate_transformation_mode=mode if b.opset >= 16 else None,
+        coordinate_transformation_mode=mode,
     )
     return y.refine([boxes.dims[0], x.dims[1], *size])
 

@@ -1,4 +1,4 @@
-"""Steps that need no node, or that can read from further upstream."""
+"""Rules for steps that need no node, or that can read from further upstream."""
 
 from __future__ import annotations
 
@@ -7,15 +7,19 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from onnxsmith.builder.folding import RESHAPES, items_of
+from onnxsmith.builder.folding import items_of
 from onnxsmith.builder.values import Step, Value
+from onnxsmith.matching import Rules, matches_at
+from onnxsmith.matching.identities import NO_OPS, PAIRS
 from onnxsmith.model import DType
 from onnxsmith.model.dtypes import INTEGERS
+from onnxsmith.operators import NotApplicable
 
 if TYPE_CHECKING:
     from onnxsmith.builder.builder import Builder
 
-_NEUTRAL = {"Add": 0, "Sub": 0, "Mul": 1, "Div": 1, "And": 1, "Or": 0}
+_RULES = Rules(NO_OPS, PAIRS)
+_RESHAPING = "Reshape|Squeeze|Unsqueeze|Flatten <...>"
 _WIDER: dict[int, tuple[int, ...]] = {
     DType.BOOL: (DType.UINT8, DType.INT32, DType.INT64, DType.FLOAT, DType.DOUBLE),
     DType.INT32: (DType.INT64, DType.DOUBLE),
@@ -27,66 +31,57 @@ _WIDER: dict[int, tuple[int, ...]] = {
 
 def shortcut(b: Builder, step: Step) -> Value | None:
     """A value that equals the step's only result and is simpler to come by."""
-    op_type, x, result = step.op_type, step.input(0), step.outputs[0]
-    if x is None or len(step.outputs) > 1:
-        return None
-    unchanged = x.shape is not None and x.shape == result.shape
-    if op_type == "Identity" or (op_type in ("Concat", "Sum") and len(step.inputs) == 1):
+    for rule in _RULES.rooted_at(step.op_type) if len(step.outputs) == 1 else ():
+        for match in matches_at(b, rule.pattern, step):
+            try:
+                result: Value = rule.run_replacement(b, match)
+            except NotApplicable:
+                continue
+            return result
+    return None
+
+
+@_RULES.add("y = Expand (x, shape)")
+def _empty(b: Builder, y: Value) -> Value:
+    """onnxruntime drops an Expand to an empty tensor."""
+    if y.static_shape is None or 0 not in y.static_shape:
+        raise NotApplicable("is not empty")
+    return b.constant(np.empty(y.static_shape), y.dtype)
+
+
+@_RULES.add("between = Cast <...> (x)  y = Cast <...> (between)")
+def _lossless_cast(b: Builder, x: Value, between: Value, y: Value) -> Value:
+    is_size = x.items is not None and None not in x.items and between.dtype in INTEGERS
+    if between.dtype in _WIDER.get(x.dtype, ()) or (is_size and between.dtype == DType.INT32):
+        return b.cast(x, y.dtype)
+    raise NotApplicable("may lose information")
+
+
+@_RULES.add(f"y = {_RESHAPING} ($x, ...)")
+def _reshaped_constant(b: Builder, x: Value, y: Value) -> Value:
+    if x.tensor is None or y.static_shape is None:
+        raise NotApplicable("has a shape that is not known")
+    return b.constant(replace(x.tensor, dims=y.static_shape))  # the data stays where it is
+
+
+@_RULES.add(f"y = {_RESHAPING} ({_RESHAPING} (x, ...), ...)")
+def _reshaped_twice(b: Builder, x: Value, y: Value) -> Value:
+    if x.shape is not None and x.shape == y.shape:
         return x
-    if result.static_shape is not None and 0 in result.static_shape and op_type == "Expand":
-        return b.constant(np.empty(result.static_shape), result.dtype)  # onnxruntime drops this one
-    if op_type == "Cast":
-        return _cast(b, x, result.dtype)
-    if op_type in RESHAPES:
-        return x if unchanged else _reshape(b, step)
-    if op_type in ("Expand", "Tile", "Split") or (op_type == "Slice" and not step.input(4)):
-        return x if unchanged else None
-    if op_type == "Pad":
-        return x if step[1].ints is not None and not any(step[1].ints) else None
-    if op_type == "Transpose" and (order := step.attributes.get("perm")):
-        if list(order) == sorted(order):
-            return x
-        if (inner := x.made_by("Transpose")) and (first := inner.attributes.get("perm")):
-            return b.transpose(inner[0], [first[axis] for axis in order])
-    if op_type == "Not" and (inner := x.made_by("Not")):
-        return inner[0]
-    if op_type in _NEUTRAL:
-        for kept, other in [(x, step[1]), (step[1], x)][: 1 if op_type in ("Sub", "Div") else 2]:
-            single = other.tensor is not None and other.tensor.size == 1
-            fits = other.shape == () or (kept.shape is not None and kept.shape == result.shape)
-            if single and fits and other.array == _NEUTRAL[op_type]:
-                return kept
-    return None
+    if y.static_shape is None or 0 in y.static_shape:
+        raise NotApplicable("has a shape that is not known")
+    return b.op("Reshape", x, y.static_shape)
 
 
-def _cast(b: Builder, x: Value, dtype: int) -> Value | None:
-    if x.dtype == dtype:
-        return x
-    if inner := x.made_by("Cast"):
-        is_size = inner[0].items is not None and None not in inner[0].items and x.dtype in INTEGERS
-        if x.dtype in _WIDER.get(inner[0].dtype, ()) or (is_size and x.dtype == DType.INT32):
-            return b.cast(inner[0], dtype)
-    return None
-
-
-def _reshape(b: Builder, step: Step) -> Value | None:
-    x, result = step[0], step.outputs[0]
-    sizes = result.static_shape
-    if x.tensor is not None and sizes is not None:
-        return b.constant(replace(x.tensor, dims=sizes))  # the data stays where it is
-    if inner := x.made_by(*RESHAPES):
-        if inner[0].shape is not None and inner[0].shape == result.shape:
-            return inner[0]
-        if sizes is not None and 0 not in sizes:
-            return b.op("Reshape", inner[0], sizes)
-    if step.op_type == "Reshape" and step[1].tensor is None and not step.attributes:
-        # A size that is read from the same axis of the input can be written as 0.
-        old, wanted = x.shape or (), items_of(step[1]) or (None,)
-        copied = [
-            0 if isinstance(size, str) and old[at : at + 1] == (size,) else size
-            for at, size in enumerate(wanted)
-        ]
-        numbers = [size for size in copied if isinstance(size, int)]
-        if len(numbers) == len(copied):
-            return b.op("Reshape", x, numbers)
-    return None
+@_RULES.add("y = Reshape (x, shape)")
+def _copied_dimensions(b: Builder, x: Value, shape: Value) -> Value:
+    """A dimension that is read from the same axis of the input can be written as 0."""
+    old, wanted = x.shape or (), (shape.tensor is None and items_of(shape)) or (None,)
+    copied = [
+        0 if isinstance(size, str) and old[at : at + 1] == (size,) else size
+        for at, size in enumerate(wanted)
+    ]
+    numbers = [size for size in copied if isinstance(size, int)]
+    if len(numbers) < len(copied):
+        raise NotApplicable("has a shape that is constant already, or not known")
+    return b.op("Reshape", x, numbers)

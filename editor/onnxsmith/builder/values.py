@@ -131,6 +131,9 @@ class Value:
         step = self.step
         return step if step and not step.domain and step.op_type in op_types else None
 
+    def __str__(self) -> str:
+        return self.name or (f"the result of {self.step.op_type}" if self.step else "a constant")
+
     def __repr__(self) -> str:
         return f"<Value {self.name or (self.step.op_type if self.step else '')} {self.type}>"
 
@@ -196,6 +199,8 @@ class Step:
     name: str = ""  # a wish for the whole name
     doc_string: str = ""
     metadata: tuple[Entry, ...] = ()
+    # The inputs and attributes as the builder's opset has them. None if they are to stay as given.
+    lowered: tuple[list[Value | None], dict[str, Any]] | None = None
 
     def input(self, slot: int) -> Value | None:
         return self.inputs[slot] if slot < len(self.inputs) else None

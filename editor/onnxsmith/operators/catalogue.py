@@ -77,6 +77,12 @@ def _version(op_type: str, stored: list[Any]) -> Version:
     return Version(op_type, since, slots(inputs), slots(outputs), kinds, defaults, deprecated)
 
 
+@cache
+def last_known_opset() -> int:
+    """Of the default domain. In a later opset, any operator may have changed."""
+    return max(int(versions[-1][0]) for versions in _stored()[""].values())
+
+
 def op_types(domain: str = "") -> list[str]:
     return list(_stored().get(plain_domain(domain), ()))
 

@@ -10,18 +10,19 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from onnxsmith.model import Array, DType, Kind, Sizes
+from onnxsmith.model import Array, DType, Kind, Sizes, dtype_of
 from onnxsmith.operators import traits
 from onnxsmith.operators.catalogue import Version, version_at, versions_of
 from onnxsmith.operators.errors import NotApplicable, OpsetTooLow
-from onnxsmith.operators.operands import places
+from onnxsmith.operators.operands import (
+    BEFORE_ATTRIBUTE,
+    SAME_MEANING_SINCE,
+    places,
+    rearranged_version,
+)
 
 V = TypeVar("V")  # a value: its name, or a builder's `Value`
 
-# Before these opsets, the same inputs and attributes meant something else.
-_SAME_MEANING_SINCE = {"GroupNormalization": 21, "Resize": 11, "Scan": 9, "Tile": 6}
-# What versions without the attribute do, where that is not its default.
-_BEFORE_ATTRIBUTE = {("RoiAlign", "coordinate_transformation_mode"): "output_half_pixel"}
 # Attribute values that came later than their attribute.
 _VALUE_SINCE = {
     **{(op, "reduction", how): 18 for op in traits.SCATTERS for how in ("max", "min")},
@@ -80,7 +81,7 @@ def newest(op_type: str) -> Version:
 @cache
 def same_type_slots(op_type: str, count: int) -> tuple[tuple[int, ...], ...]:
     """For each of `count` inputs, the others whose dtype a plain number there should take."""
-    version = version_at(op_type)
+    version = None if op_type in traits.CONTROL_FLOW else version_at(op_type)
     types = [(slot := version and version.input(index)) and slot.type for index in range(count)]
     if op_type == "Pow":  # its exponent has a type of its own only from opset 12
         types = ["T"] * count
@@ -88,6 +89,20 @@ def same_type_slots(op_type: str, count: int) -> tuple[tuple[int, ...], ...]:
         tuple(other for other in range(count) if other != index and own and types[other] == own)
         for index, own in enumerate(types)
     )
+
+
+def literal_dtypes(
+    graph: Emitter[V], op_type: str, inputs: Sequence[Any], value_class: type[V]
+) -> list[int | None]:
+    """For each input that is given as numbers, the dtype that it must have, if any."""
+    dtypes: list[int | None] = [None] * len(inputs)
+    for index, given in enumerate(inputs):
+        if given is not None and not isinstance(given, value_class):
+            peers = (inputs[slot] for slot in same_type_slots(op_type, len(inputs))[index])
+            if values := [peer for peer in peers if isinstance(peer, value_class) and peer]:
+                known = next(filter(None, map(graph.dtype_of, values)), None)
+                dtypes[index] = known or graph.require_dtype(values[0])
+    return dtypes
 
 
 def decomposed(
@@ -125,7 +140,7 @@ def at_opset(
 ) -> tuple[list[V | None], dict[str, Any]]:
     """The inputs and attributes where the graph's opset has them. Raises `OpsetTooLow`."""
     latest, attributes = newest(op_type), dict(attributes)
-    graph.require(_SAME_MEANING_SINCE.get(op_type, versions_of(op_type)[0].since), op_type)
+    graph.require(SAME_MEANING_SINCE.get(op_type, versions_of(op_type)[0].since), op_type)
     version = version_at(op_type, graph.opset) or latest
     if op_type == "Split" and len(inputs) == 1:
         attributes["num_outputs"] = outputs
@@ -151,7 +166,7 @@ def _lower_inputs(
     op_type, layout = version.op_type, places(version)
     if op_type == "DFT" and graph.opset < 20:
         attributes.setdefault("axis", -2)  # the default was 1
-    if layout == tuple(range(len(layout))):
+    if not rearranged_version(op_type, graph.opset):
         return list(inputs)
     placed: dict[int, V | None] = {}
     for index, (value, place) in enumerate(zip(inputs, layout, strict=False)):
@@ -190,7 +205,7 @@ def _lower_attributes(
 ) -> None:
     """Drop the attributes that the version lacks, provided that they have no effect."""
     op_type = version.op_type
-    for owner, name in _BEFORE_ATTRIBUTE:
+    for owner, name in BEFORE_ATTRIBUTE:
         if owner == op_type:
             attributes.setdefault(name, latest.defaults[name])
     for name, value in list(attributes.items()):
@@ -199,7 +214,7 @@ def _lower_attributes(
                 since = _VALUE_SINCE.get((op_type, name, value), 0)
                 graph.require(since, f"{op_type} with {name} “{value}”")
         elif name in latest.attributes:
-            neutral = _BEFORE_ATTRIBUTE.get((op_type, name), latest.defaults.get(name))
+            neutral = BEFORE_ATTRIBUTE.get((op_type, name), latest.defaults.get(name))
             if value != neutral and not (name == "dilations" and set(value) <= {1}):
                 takers = (v for v in versions_of(op_type) if name in v.attributes)
                 graph.require(_first_after(graph, takers), f"{op_type} with “{name}”")
@@ -226,7 +241,11 @@ def result_dtype(
     if slot is None:
         raise NotApplicable(f"asks {op_type} for {index + 1} outputs, more than it has")
     name = traits.DTYPE_ATTRIBUTE.get(op_type, "")
-    if told := attributes.get(name, version.defaults.get(name)) if name != "value" else 0:
+    told = attributes.get(name, version.defaults.get(name))
+    if op_type == "ConstantOfShape":
+        fill = DType.FLOAT if told is None else told.dtype
+        return fill if isinstance(fill, int) else dtype_of(fill)
+    if told:
         return int(told)
     if len(slot.dtypes) == 1:
         return next(iter(slot.dtypes))

@@ -7,11 +7,25 @@ from typing import Any
 import numpy as np
 
 from onnxsmith.model import Array, Kind, Node
+from onnxsmith.operators import traits
 from onnxsmith.operators.catalogue import Version, version_at, versions_of
 from onnxsmith.operators.errors import NotApplicable
 
 # Attributes that became an input of another name.
 _FORMER_NAMES = {"K": ("k",), "constant_value": ("value",), "pads": ("pads", "paddings")}
+# Before these opsets, the same inputs and attributes meant something else.
+SAME_MEANING_SINCE = {
+    "BatchNormalization": 7,
+    "Dropout": 7,
+    "GroupNormalization": 21,
+    "Resize": 11,
+    "Scan": 9,
+    "Tile": 6,
+}
+# What versions without the attribute do, where that is not its default.
+BEFORE_ATTRIBUTE = {("RoiAlign", "coordinate_transformation_mode"): "output_half_pixel"}
+# Among `newest_attributes`: the version of a node that has no equivalent in the newest opset.
+LEGACY = "legacy version"
 
 Place = int | str | None  # an input slot, an attribute's name, or nowhere
 
@@ -32,6 +46,14 @@ def places(version: Version) -> tuple[Place, ...]:
         return index if is_renamed else None
 
     return tuple(place(index, name) for index, name in enumerate(newest))
+
+
+@cache
+def rearranged_version(op_type: str, opset: int) -> Version | None:
+    """The version in force, if it keeps any input elsewhere than the newest does."""
+    version = version_at(op_type, opset)
+    layout = places(version) if version else ()
+    return None if layout == tuple(range(len(layout))) else version
 
 
 @cache
@@ -84,3 +106,48 @@ def operand(
     kind = version and version.attributes.get(place)
     dtype = np.int64 if kind in (Kind.INT, Kind.INTS) else None
     return np.asarray(value, np.float32 if kind in (Kind.FLOAT, Kind.FLOATS) else dtype)
+
+
+def newest_attributes(
+    node: Node, opset: int | None, rank_of: Callable[[str], int | None]
+) -> dict[str, Any]:
+    """The attributes with which the operator's newest version does the same. Defaults may be
+    left out. A reference to a function's attribute stays an `Attribute`."""
+    own = {each.name: each if each.ref_attr_name else each.value for each in node.attributes}
+    version = version_at(node.op_type, opset) if node.in_default_domain else None
+    if version is None:
+        return own
+    implied, dropped = _changes_since(version)
+    found = implied | own
+    for name in dropped.keys() & found.keys():
+        if dropped[name] in (_ANY, found[name]):
+            del found[name]
+    if node.op_type in traits.SOFTMAXES and version.since < 13:
+        axis = found["axis"]
+        if axis != -1 and not (isinstance(axis, int) and axis + 1 == rank_of(node.input(0))):
+            found[LEGACY] = version.since
+    return found
+
+
+_ANY = object()
+
+
+@cache
+def _changes_since(version: Version) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The attributes that a version implies, and those that are gone with their neutral values."""
+    latest = versions_of(version.op_type)[-1]
+    dropped = {
+        name: _ANY if name in (*places(version), "consumed_inputs") else version.defaults.get(name)
+        for name in version.attributes.keys() - latest.attributes.keys()
+    }
+    implied = {
+        name: value
+        for name, value in version.defaults.items()
+        if name not in dropped and value != latest.defaults.get(name)
+    }
+    for (op_type, name), value in BEFORE_ATTRIBUTE.items():
+        if op_type == version.op_type and name not in version.attributes:
+            implied[name] = value
+    if version.since < SAME_MEANING_SINCE.get(version.op_type, 0):
+        implied[LEGACY] = version.since
+    return implied, dropped

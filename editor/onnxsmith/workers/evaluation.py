@@ -7,14 +7,13 @@ import onnx
 from onnxsmith.model import Array
 from onnxsmith.runtime_library import onnxruntime
 
-TOO_LARGE = "folding it would pass the cap on growth"
 _SHAPE_DECIDING = 1024  # elements; inference sees the values of inputs up to this size
 
 
 def evaluate(
     node: bytes, opset: int, inputs: dict[str, Array], most_bytes: int
-) -> list[Array] | str:
-    """The node's results, or why there are none."""
+) -> list[Array] | str | None:
+    """The node's results, or why there are none. None if they would be too large."""
     proto = onnx.NodeProto.FromString(node)
     fed = {name: array for name, array in inputs.items() if array.size > _SHAPE_DECIDING}
     graph = onnx.helper.make_graph(
@@ -41,18 +40,18 @@ def evaluate(
         if not all(0 < each.tensor_type.elem_type < onnx.TensorProto.BFLOAT16 for each in types):
             return "its result is not a plain tensor"
         if sum(map(_least_bytes, types)) > most_bytes:
-            return TOO_LARGE
+            return None
         session = onnxruntime.InferenceSession(
             model.SerializeToString(), options, providers=["CPUExecutionProvider"]
         )
         results: list[Array] = session.run(None, fed)
     except Exception:  # onnxruntime's errors share no other base
-        return "onnxruntime cannot compute it"
+        return f"onnxruntime cannot compute it at opset {opset}"
     for found, result in zip(types, results, strict=True):
         dims = zip(found.tensor_type.shape.dim, result.shape, strict=False)
         if any(dim.HasField("dim_value") and dim.dim_value != size for dim, size in dims):
             return "onnx and onnxruntime disagree about its shape"
-    return TOO_LARGE if sum(each.nbytes for each in results) > most_bytes else results
+    return None if sum(each.nbytes for each in results) > most_bytes else results
 
 
 def _least_bytes(found: onnx.TypeProto) -> int:

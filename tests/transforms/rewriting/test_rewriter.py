@@ -2,8 +2,8 @@ import re
 
 import numpy as np
 import pytest
-from onnxsmith.layout.grouping.paths import _dotted
 
+from onnxsmith.analysis.modules import _from_dots
 from onnxsmith.model import Edit, Entry, Node
 from onnxsmith.transforms.rewriting import NotApplicable, Rewriter, rewrite
 from onnxsmith.transforms.rewriting.derived import sibling_name
@@ -96,7 +96,7 @@ def test_new_nodes_stay_in_the_module():
     assert (made.name, made.metadata, made.outputs) == ("/block/Abs", notes, ("y",))
     for name in ("layer1.0.conv", "p2o.Conv.3"):
         node = Node("Conv", name=name)
-        assert _dotted(Node("Mul", name=sibling_name(node, "Mul"))) == _dotted(node)
+        assert _from_dots(Node("Mul", name=sibling_name(node, "Mul"))) == _from_dots(node)
 
 
 def test_a_bypass_keeps_the_names_of_outputs():

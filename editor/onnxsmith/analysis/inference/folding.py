@@ -1,7 +1,8 @@
 """The values of small tensors, with symbols among them, as shape arithmetic moves them about."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,231 +17,79 @@ from onnxsmith.analysis.inference.values import (
     InferredValue,
 )
 from onnxsmith.model import Array, DType, Node
+from onnxsmith.operators import traits
+from onnxsmith.operators.evaluation import EVALUATED, evaluate, symbolic_array
 
 Inputs = Sequence[InferredValue | None]
-_KEEP_ELEMENTS = ("Identity", "Reshape", "Squeeze", "Unsqueeze", "Flatten")
+_SCALAR = {"keepdims": 0}
 
 
-class _UnknownError(Exception):
-    """Something that the result depends on is not known."""
-
-
-def folded(node: Node, inputs: Inputs, output: InferredValue) -> InferredValue:
+def folded(node: Node, inputs: Inputs, output: InferredValue, exact: bool = False) -> InferredValue:
     """`output`, the first of a standard node, with its elements if they can be worked out."""
-    dims = output.static_dims
-    if dims is None or output.dtype not in FOLLOWED_DTYPES or math.prod(dims) > MOST_ELEMENTS:
+    dims, dtype = output.static_dims, output.dtype
+    if dims is None or dtype not in FOLLOWED_DTYPES or math.prod(dims) > MOST_ELEMENTS:
         return output
-    try:
-        result = _Folder(node, inputs, output.dtype, dims).result()
-    except (_UnknownError, ArithmeticError, LookupError, TypeError, ValueError):
+    op_type, attributes = node.op_type, {each.name: each.value for each in node.attributes}
+    if op_type in traits.SHAPE_READING:
+        if not inputs or inputs[0] is None or (shape := inputs[0].dims) is None:
+            return output
+        shape = shape[attributes.get("start") : attributes.get("end")]
+        op_type, attributes = ("Identity", {}) if op_type == "Shape" else ("ReduceProd", _SCALAR)
+        inputs = [InferredValue(dtype, (len(shape),), shape)]
+    elif op_type in traits.RESHAPING or op_type == "Expand":
+        # The result's shape is known, though the operand that gives it may not be.
+        inputs = [inputs[0], InferredValue(DType.INT64, (len(dims),), dims)]
+    if op_type not in EVALUATED or not any(each and each.elements is not None for each in inputs):
+        return output
+    arrays = [_array(each, partly=op_type == "Concat") if each else None for each in inputs]
+    if any(each and array is None for each, array in zip(inputs, arrays, strict=True)):
+        return output
+    results = evaluate(op_type, arrays, attributes, [dims], dtype, partial(_combined, dtype, exact))
+    if results is None:
         return output  # the node's faults are reported by others
-    flat = np.asarray(result, object).reshape(-1).tolist()
-    if len(flat) != math.prod(dims):
-        return output
-    if output.dtype == DType.FLOAT:
-        with np.errstate(over="ignore"):
-            flat = np.array(flat, np.float32).tolist()
-    elif output.dtype in SIZE_DTYPES:
-        limit = 2**63 if output.dtype == DType.INT64 else 2**31
-        flat = [_bounded(element, limit) for element in flat]
-    return output._replace(elements=tuple(flat))
+    return output._replace(elements=tuple(_stored(each, dtype) for each in results[0].flat))
 
 
-def _bounded(element: Element, limit: int) -> Element:
+def _array(value: InferredValue, *, partly: bool) -> Array | None:
+    """With `partly`, `ANY` stands in for unknown elements."""
+    dims, elements = value.static_dims, value.elements
+    if dims is not None and elements is None and partly and value.dtype in SIZE_DTYPES:
+        elements = (ANY,) * math.prod(dims)
+    if dims is None or elements is None or len(elements) != math.prod(dims):
+        return None
+    return symbolic_array(elements, dims, value.dtype)
+
+
+def _stored(element: Any, dtype: int) -> Element:
     if isinstance(element, str):
         return element if len(element) <= symbols.LONGEST_KEPT else ANY
-    return int(element) if -limit <= element < limit else ANY
+    if dtype not in SIZE_DTYPES:
+        return float(element)
+    limit = np.iinfo(np.int64 if dtype == DType.INT64 else np.int32)
+    return int(element) if limit.min <= element <= limit.max else ANY
 
 
-class _Folder:
-    def __init__(self, node: Node, inputs: Inputs, dtype: int, dims: tuple[int, ...]) -> None:
-        self.node, self.inputs, self.dtype, self.dims = node, inputs, dtype, dims
-
-    def result(self) -> Any:
-        op_type = self.node.op_type
-        if op_type in _KEEP_ELEMENTS:
-            return self.array(0)
-        if op_type in _BINARY:
-            return self.each(lambda a, b: self.binary(op_type, a, b), 2)
-        method = getattr(self, "fold_" + op_type.lower(), None)
-        if method is None:
-            raise _UnknownError
-        return method()
-
-    def fact(self, slot: int) -> InferredValue:
-        fact = self.inputs[slot]
-        if fact is None:
-            raise _UnknownError
-        return fact
-
-    def array(self, slot: int, *, partial: bool = False) -> Array:
-        """With `partial`, `ANY` stands in for unknown elements."""
-        fact = self.fact(slot)
-        dims, elements = fact.static_dims, fact.elements
-        if dims is None:
-            raise _UnknownError
-        if elements is None:
-            if not partial or fact.dtype not in SIZE_DTYPES:
-                raise _UnknownError
-            elements = (ANY,) * math.prod(dims)
-        return np.array(elements, object).reshape(dims)
-
-    def integers(self, slot: int, attribute: str) -> list[int] | None:
-        """An input that older opsets have as an attribute. None if it is left out."""
-        if slot >= len(self.inputs) or self.inputs[slot] is None:
-            given = self.node.get(attribute)
-            return None if given is None else list(given)
-        numbers = self.fact(slot).numbers
-        if numbers is None:
-            raise _UnknownError
-        return [int(number) for number in numbers]
-
-    def each(self, function: Callable[..., Element], count: int) -> Any:
-        if len(self.inputs) != count:
-            raise _UnknownError
-        return np.frompyfunc(function, count, 1)(*map(self.array, range(count)))
-
-    def binary(self, op_type: str, a: Element, b: Element) -> Element:
-        if isinstance(a, str) or isinstance(b, str):
-            if ANY in (a, b):
-                return ANY
-            found = _equal(a, b) if op_type == "Equal" else _symbolic(op_type, a, b)
-            return ANY if found is None else found
-        if op_type == "Div" and self.dtype in SIZE_DTYPES:
-            return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
-        result: Element = _BINARY[op_type](a, b)
-        return result
-
-    def fold_shape(self) -> Any:
-        dims = self.fact(0).dims
-        if dims is None:
-            raise _UnknownError
-        return np.array(dims[self.node.get("start", 0) : self.node.get("end")], object)
-
-    def fold_size(self) -> Any:
-        dims = self.fact(0).dims
-        if dims is None:
-            raise _UnknownError
-        return self.product(dims)
-
-    def fold_reduceprod(self) -> Any:
-        if math.prod(self.dims) != 1:
-            raise _UnknownError
-        return self.product(self.array(0).reshape(-1).tolist())
-
-    def product(self, elements: Sequence[Element]) -> Element:
-        result: Element = 1
-        for element in elements:
-            result = self.binary("Mul", result, element)
-        return result
-
-    def fold_cast(self) -> Any:
-        def cast(element: Element) -> Element:
-            if isinstance(element, str):
-                if self.dtype not in (DType.INT64, DType.INT32):
-                    raise _UnknownError
-                return element
-            if self.dtype == DType.BOOL:
-                return int(element != 0)
-            return int(element) if self.dtype in SIZE_DTYPES else float(element)
-
-        return self.each(cast, 1)
-
-    def fold_mod(self) -> Any:
-        def remainder(a: Element, b: Element) -> Element:
-            if isinstance(a, str) or isinstance(b, str):
-                return ANY
-            return math.fmod(a, b) if self.node.get("fmod") else a % b
-
-        return self.each(remainder, 2)
-
-    def fold_neg(self) -> Any:
-        return self.each(lambda element: self.binary("Sub", 0, element), 1)
-
-    def fold_not(self) -> Any:
-        return self.each(lambda e: ANY if isinstance(e, str) else int(not e), 1)
-
-    def fold_floor(self) -> Any:
-        return self.each(math.floor, 1)
-
-    def fold_ceil(self) -> Any:
-        return self.each(math.ceil, 1)
-
-    def fold_where(self) -> Any:
-        def choose(condition: Element, a: Element, b: Element) -> Element:
-            if not isinstance(condition, str) or a == b:
-                return a if condition else b
-            if self.dtype not in SIZE_DTYPES:
-                raise _UnknownError
-            return ANY
-
-        return self.each(choose, 3)
-
-    def fold_concat(self) -> Any:
-        if all(fact is None or fact.elements is None for fact in self.inputs):
-            raise _UnknownError
-        parts = [self.array(slot, partial=True) for slot in range(len(self.inputs))]
-        return np.concatenate(parts, self.node.get("axis", 0))
-
-    def fold_gather(self) -> Any:
-        return np.take(self.array(0), self.integers(1, "") or [], self.node.get("axis", 0))
-
-    def fold_transpose(self) -> Any:
-        return self.array(0).transpose(self.node.get("perm"))
-
-    def fold_expand(self) -> Any:
-        return np.broadcast_to(self.array(0), self.dims)
-
-    def fold_constantofshape(self) -> Any:
-        value = self.node.get("value")
-        if value is not None and (value.fault() or not isinstance(value.data, bytes)):
-            raise _UnknownError
-        return np.full(self.dims, 0 if value is None else value.flat().item(), object)
-
-    def fold_range(self) -> Any:
-        (start,), (delta,) = self.integers(0, "") or [], self.integers(2, "") or []
-        if self.dtype not in SIZE_DTYPES:
-            raise _UnknownError
-        return [start + delta * index for index in range(self.dims[0])]
-
-    def fold_slice(self) -> Any:
-        array = self.array(0)
-        starts, ends = self.integers(1, "starts") or [], self.integers(2, "ends") or []
-        axes = self.integers(3, "axes") or range(len(starts))
-        steps = self.integers(4, "") or [1] * len(starts)
-        index = [slice(None)] * array.ndim
-        for start, end, axis, step in zip(starts, ends, axes, steps, strict=True):
-            index[axis] = slice(start, end, step)
-        return array[tuple(index)]
-
-
-def _equal(a: Element, b: Element) -> int | None:
-    if a == b:
-        return 1
-    # Exporters test sizes against -1, which no size is.
-    number, size = (a, b) if isinstance(b, str) else (b, a)
-    is_size = isinstance(size, str) and not size.startswith("-")
-    return 0 if isinstance(number, int) and number < 0 and is_size else None
-
-
-_BINARY: dict[str, Callable[[Any, Any], Any]] = {
-    "Add": lambda a, b: a + b,
-    "Sub": lambda a, b: a - b,
-    "Mul": lambda a, b: a * b,
-    "Div": lambda a, b: a / b,
-    "Min": min,
-    "Max": max,
-    "Equal": lambda a, b: int(a == b),
-    "Less": lambda a, b: int(a < b),
-    "Greater": lambda a, b: int(a > b),
-    "And": lambda a, b: int(bool(a and b)),
-    "Or": lambda a, b: int(bool(a or b)),
-}
-
-
-def _symbolic(op_type: str, a: Element, b: Element) -> Element | None:
+def _combined(dtype: int, exact: bool, op_type: str, row: Sequence[Any]) -> Element:
+    """Of elements that are not all numbers. Only integer tensors can hold the result."""
     from onnxsmith.analysis.inference.symbolic_engine import arithmetic
 
-    if isinstance(a, float) or isinstance(b, float):
-        raise _UnknownError
-    return arithmetic(op_type, a, b)
+    if op_type == "Where" and row[1] == row[2]:
+        return _stored(row[1], dtype)
+    if dtype not in SIZE_DTYPES or any(isinstance(each, float) for each in row):
+        raise ValueError(op_type)
+    if op_type == "Cast" and dtype != DType.BOOL:
+        return _stored(row[0], dtype)
+    op_type, row = ("Sub", (0, *row)) if op_type == "Neg" else (op_type, row)
+    if len(row) != 2 or ANY in row:
+        return ANY
+    found = _equal(row[0], row[1], exact) if op_type == "Equal" else arithmetic(op_type, *row)
+    return ANY if found is None else found
+
+
+def _equal(a: Element, b: Element, exact: bool) -> int | None:
+    if a == b:
+        return 1
+    # Exporters test dimensions against -1, which none is. A difference of dimensions may be.
+    number, size = (a, b) if isinstance(b, str) else (b, a)
+    is_size = isinstance(size, str) and "-" not in (size if exact else size[0])
+    return 0 if isinstance(number, int) and number < 0 and is_size else None

@@ -7,7 +7,7 @@ for rw, node in rewrite(edit, "Relu"):
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -16,6 +16,7 @@ from onnxsmith import operators
 from onnxsmith.builder import NEWEST_OPSET, Builder, Value, build_nodes
 from onnxsmith.builder.inference import infer
 from onnxsmith.builder.values import literal
+from onnxsmith.matching import Matchable
 from onnxsmith.model import (
     Array,
     Attribute,
@@ -29,10 +30,11 @@ from onnxsmith.model import (
     Type,
     dtype_name,
 )
+from onnxsmith.model.chunked import Table
 from onnxsmith.model.rewrite import renamed_node
 from onnxsmith.operators import NotApplicable, version_at, versions_of
-from onnxsmith.operators.emitting import Emitter, at_opset, decomposed, same_type_slots
-from onnxsmith.operators.operands import places
+from onnxsmith.operators.emitting import at_opset, decomposed, literal_dtypes, same_type_slots
+from onnxsmith.operators.operands import newest_attributes, places, rearranged_version
 from onnxsmith.progress import checkpoint
 from onnxsmith.transforms.rewriting.derived import sibling_name, stem, stored_like
 from onnxsmith.transforms.rewriting.type_lookup import TypeLookup
@@ -41,7 +43,7 @@ from onnxsmith.transforms.rewriting.values import bound_names
 _SHARED_ELEMENTS = 64  # equal constants up to this size are stored once
 
 
-class Rewriter(Emitter[str]):
+class Rewriter(Matchable[str, Node]):
     """Until `commit`, the scope shows the graph as it was. Values are given by their names.
 
     `opset` is the one to write nodes for, if that is not the scope's own.
@@ -67,6 +69,8 @@ class Rewriter(Emitter[str]):
         self._stored: dict[str, Tensor | None] = {}
         self._renames: dict[str, str] = {}
         self._released: list[str] = []
+        for stale in ("_bound", "_exposed", "_producers", "_consumers"):
+            vars(self).pop(stale, None)
 
     # Questions. Those ending in `_of` give None, or UNDEFINED, for what is not known.
 
@@ -108,15 +112,15 @@ class Rewriter(Emitter[str]):
 
     def inputs_of(self, node: Node) -> tuple[str, ...]:
         """The node's inputs in the newest opset, where some attributes have become constants."""
-        version = version_at(node.op_type, self.opset) if node.in_default_domain else None
-        layout = places(version) if version else ()
-        if layout == tuple(range(len(layout))):
+        version = rearranged_version(node.op_type, self.opset)
+        if version is None or not node.in_default_domain:
             return node.inputs
+        layout = places(version)
         inputs = [""] * len(layout)
         for slot, place in enumerate(layout):
             if isinstance(place, int):
                 inputs[slot] = node.input(place)
-            elif place and node.attribute(place):
+            elif place and (node.attribute(place) or node.op_type == "DFT"):  # a default changed
                 array = [self.attribute(node, place)] if place == "k" else self.operand(node, place)
                 is_data = slot and 0 in same_type_slots(node.op_type, len(layout))[slot]
                 dtype = self.dtype_of(node.input(0)) if is_data else None
@@ -125,9 +129,20 @@ class Rewriter(Emitter[str]):
             inputs.pop()
         return tuple(inputs)
 
+    def attributes_of(self, node: Node) -> dict[str, Any]:
+        """The node's attributes in the newest opset. Defaults may be left out."""
+        return newest_attributes(node, self.opset, self.rank_of)
+
+    def producer_of(self, value: str) -> Node | None:
+        """In this graph, as it was."""
+        return self._producers.get(value)
+
+    def consumers_of(self, value: str) -> Sequence[Node]:
+        return self._consumers[value]
+
     def is_exposed(self, value: str) -> bool:
         """Whether it is a graph output, or an annotation or training refers to it."""
-        return value in self._bound or self.scope.output(value) is not None
+        return value in self._exposed
 
     def is_replaced(self, node: Node) -> bool:
         return node.id in self._replacements
@@ -135,6 +150,18 @@ class Rewriter(Emitter[str]):
     @cached_property
     def _bound(self) -> set[str]:
         return {name for scope in self.scope.outward() for name in bound_names(scope)}
+
+    @cached_property
+    def _exposed(self) -> set[str]:
+        return self._bound | {info.name for info in self.scope.graph.outputs}
+
+    @cached_property
+    def _producers(self) -> dict[str, Node]:
+        return {name: node for node in self.scope.graph.nodes for name in node.outputs if name}
+
+    @cached_property
+    def _consumers(self) -> Table[str, Node]:
+        return self.scope.graph.nodes.table(Node.reads)
 
     def _opset_of(self, node: Node) -> int | None:
         return self.opset if node.in_default_domain else self.scope.opset(node.domain)
@@ -144,11 +171,10 @@ class Rewriter(Emitter[str]):
         if node.in_default_domain and not any(each.ref_attr_name for each in node.attributes):
             b = Builder(self.opset)
             inputs = [self._outer(b, name) if name else None for name in self.inputs_of(node)]
-            attributes = {each.name: each.value for each in node.attributes}
-            step = b.raw(node.op_type, len(node.outputs), *inputs, **attributes)
-            infer(step)
-            for name, value in zip(node.outputs, step.outputs, strict=True):
-                self._new_types[name] = value.type
+            step = b.raw(node.op_type, len(node.outputs), *inputs, **self.attributes_of(node))
+            with suppress(NotApplicable):
+                infer(step)
+            self._new_types.update(zip(node.outputs, (v.type for v in step.outputs), strict=True))
 
     # New nodes and constants. Those that nothing uses at the commit are dropped.
 
@@ -296,18 +322,12 @@ class Rewriter(Emitter[str]):
         return self.scope.producer(anchor) or Node(outputs=(anchor or "new",))
 
     def _operands(self, op_type: str, inputs: Sequence[Any]) -> list[str | None]:
-        names: list[str | None] = []
-        for given, peers in zip(inputs, same_type_slots(op_type, len(inputs)), strict=True):
-            if given is None or isinstance(given, str):
-                names.append(given or None)
-                continue
-            like = [
-                inputs[slot] for slot in peers if isinstance(inputs[slot], str) and inputs[slot]
-            ]
-            known = next(filter(None, map(self.dtype_of, like)), None)
-            names.append(
-                self.constant(given, known or (self.require_dtype(like[0]) if like else None))
-            )
+        names = [
+            (given or None)
+            if given is None or isinstance(given, str)
+            else self.constant(given, dtype)
+            for given, dtype in zip(inputs, literal_dtypes(self, op_type, inputs, str), strict=True)
+        ]
         while names and names[-1] is None:
             names.pop()
         return names

@@ -1,31 +1,49 @@
-"""Types of values, inferred only if somebody asks."""
+"""Types and values, inferred only if somebody asks."""
 
 from functools import cached_property
 
-from onnxsmith.analysis.shapes import infer_types
+from onnxsmith.analysis.findings import Findings, analyse
+from onnxsmith.analysis.inference.values import InferredValue
 from onnxsmith.model import DType, Model, Scope, Sizes, Type
+from onnxsmith.transforms.rewriting.recorded_shapes import reshaped, without_recorded_shapes
 
 
 class TypeLookup:
-    """Describes the model that it was made for. Later edits are not seen."""
+    """Describes the model that it was made for. Later edits are not seen.
 
-    def __init__(self, model: Model) -> None:
+    With `general`, it tells only what holds for every run: it ignores recorded shapes, which may be
+    stale, and the calls of a function, which must stay right for calls that do not exist yet.
+    """
+
+    def __init__(self, model: Model, *, general: bool = False) -> None:
         self._model = model
+        self._general = general
         self._dtypes: dict[tuple[int, str], int] = {}
 
     @cached_property
-    def _inferred(self) -> dict[int, dict[str, Type]]:
-        return infer_types(self._model, exact=True)
+    def _findings(self) -> Findings:
+        model = without_recorded_shapes(self._model) if self._general else self._model
+        return analyse(model, checks=False, exact=True, values=self._general)
 
     def type(self, scope: Scope, name: str) -> Type | None:
         if name and (tensor := scope.constant(name)):
             return Type.of(tensor.dtype, tensor.dims)
+        if not name or (self._general and scope.function):
+            return None
         for each in scope.outward():
-            if found := self._inferred.get(each.id, {}).get(name):
+            if found := self._findings.types.get(each.id, {}).get(name):
                 return found
             if each.defines(name):
                 break
-        return scope.stored_type(name) if name else None
+        stored = scope.stored_type(name)
+        return stored and reshaped(stored, None) if self._general else stored
+
+    def value(self, scope: Scope, name: str) -> InferredValue | None:
+        """For a `general` lookup: the dimensions, and the elements that inference worked out.
+
+        Equal symbols in them are equal at run time, even those that the type shows as unknown.
+        """
+        return None if scope.function else self._findings.values.get(scope.id, {}).get(name)
 
     def dtype(self, scope: Scope, name: str) -> int:
         key = (scope.id, name)

@@ -1,1 +1,1 @@
-"""The parts of simplify. Each takes one scope and returns how many changes it made."""
+"""The passes of simplify. Each takes a `Rewriter` and returns how many changes it made."""

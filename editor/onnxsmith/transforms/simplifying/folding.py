@@ -1,69 +1,69 @@
 """Computes what does not depend on the inputs' values.
 
-Random and quantization operators stay, as does whatever would pass the cap on growth.
+Random and quantization operators stay, as does whatever would pass the maximum size increase.
 """
 
-from dataclasses import replace
-from typing import TYPE_CHECKING
+from collections.abc import Container, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 
-import numpy as np
-
-from onnxsmith.builder.opsets import NEWEST_OPSET
-from onnxsmith.formats.onnx.encode import serialize
-from onnxsmith.model import Array, DType, GraphEdit, Node, Size, Tensor
+from onnxsmith.model import DType, Node, Tensor
 from onnxsmith.model.order import sorted_nodes
 from onnxsmith.model.scope import constant_tensor
+from onnxsmith.operators import traits
 from onnxsmith.progress import advance
-from onnxsmith.transforms.rewriting.batch import Batch, stem, stored_like
+from onnxsmith.transforms.rewriting import NotApplicable, Rewriter
+from onnxsmith.transforms.rewriting.computing import TOO_LARGE, NodeEvaluator
+from onnxsmith.transforms.rewriting.derived import stem
 from onnxsmith.transforms.rewriting.refusal import named
-from onnxsmith.transforms.rewriting.shape_values import Element, ShapeValues
-from onnxsmith.transforms.simplifying.context import Context
-from onnxsmith.workers import worker
-from onnxsmith.workers.handles import WorkerModule
+from onnxsmith.transforms.simplifying.purity import is_pure
 
-if TYPE_CHECKING:
-    from onnxsmith.workers import evaluation
-else:
-    evaluation = WorkerModule("onnxsmith.workers.evaluation")
-
-_QUANTIZATION = ("QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear", "DequantizePacked")
 _FREE_BYTES = 64  # a result this small takes less room than the node that made it
-_MOST_INPUT_BYTES = 1 << 30
-_REMEMBERED_BYTES = 4096
+_MOST_INFERRED = 64  # elements
 
 
-def fold_constants(context: Context, scope: GraphEdit) -> int:
-    # Before opset 9 a Constant node holds only floats, so results need to be initializers.
-    if (scope.opset() or 0) < 9 and not scope.is_main:
-        return 0
-    return _Folder(context, scope).run()
+@dataclass
+class Folding:
+    """Lasts through all rounds and scopes."""
+
+    room: int  # bytes by which the model may still grow
+    kept: dict[int, tuple[str, str]] = field(default_factory=dict)  # by node id
+    evaluator: NodeEvaluator = field(default_factory=NodeEvaluator)
+
+    def __call__(self, rw: Rewriter) -> int:
+        # Before opset 9 a Constant node holds only floats, so results need to be initializers.
+        return 0 if rw.opset < 9 and not rw.scope.is_main else _Pass(self, rw).run()
 
 
-class _Folder:
-    def __init__(self, context: Context, scope: GraphEdit) -> None:
-        self.context, self.scope = context, scope
-        self.batch = Batch(scope)
-        self.shapes = ShapeValues(context.facts)
-        self.made: dict[str, Tensor] = {}
-        self.answers: dict[object, list[Tensor]] = {}
+class _Pass:
+    def __init__(self, folding: Folding, rw: Rewriter) -> None:
+        self.folding, self.rw, self.scope = folding, rw, rw.scope
+        self.computed: dict[str, Tensor] = {}  # whether or not they will be stored
+        self.count = 0
 
     def run(self) -> int:
-        nodes = sorted_nodes(self.scope.graph.nodes)
-        for index, node in enumerate(nodes):
-            advance("Folding constants", index, len(nodes))
-            if node.id in self.context.kept or not self.context.is_plain(self.scope, node):
+        foldable: dict[int, Node] = {}
+        for node in sorted_nodes(self.scope.graph.nodes):
+            if node.id in self.folding.kept or not is_pure(self.scope, node):
                 continue
             if node.is_op("Constant"):
                 self._lift(node)
-                continue
-            self.shapes.visit(self.scope, node)
-            if results := self._from_sizes(node) or self._computed(node):
-                self._store(node, results)
+            elif tensor := self._inferred(node):
+                self._store(node, [tensor])
+            elif self._is_foldable(node, foldable):
+                foldable[node.id] = node
             elif node.is_op("Reshape"):
-                self._fix_target(node)
-        count = len(self.batch.replacements)
-        self.batch.commit(constants_only=False)
-        return count
+                self._fix_shape(node)
+        computed = []
+        for index, node in enumerate(foldable.values()):
+            advance("Folding constants", index, len(foldable))
+            computed += [node] if self._compute(node, foldable) else []
+        for group in self._groups(computed):
+            if not self._store_if_small(group):
+                for node in group:
+                    is_ready = all(map(self.rw.tensor_of, filter(None, node.inputs)))
+                    if is_ready and not self._store_if_small([node]):
+                        self._keep(node, TOO_LARGE)
+        return self.count
 
     def _lift(self, node: Node) -> None:
         tensor = constant_tensor(node)
@@ -71,112 +71,133 @@ class _Folder:
         if tensor and is_allowed and not self.scope.output(node.outputs[0]):
             self._store(node, [tensor])
 
-    def _store(self, node: Node, results: list[Tensor]) -> None:
+    def _store(self, node: Node, results: Iterable[Tensor]) -> None:
         constants = []
         for name, tensor in zip(filter(None, node.outputs), results, strict=True):
-            self.made[name] = tensor
-            self.shapes.learn(name, tensor)
-            if self.scope.output(name) and (self.scope.opset() or 0) >= 9:
+            if self.scope.output(name) and self.rw.opset >= 9:
                 constants.append(Node.of("Constant", (), [name], value=tensor))
                 continue
             if node.doc_string or node.metadata:
                 doc = tensor.doc_string or node.doc_string
                 tensor = replace(tensor, doc_string=doc, metadata=tensor.metadata + node.metadata)
-            self.batch.store(name, tensor)
-        self.batch.put(node, *constants)
+            self.rw.store(name, tensor)
+        self.rw.replace(node, *constants)
+        self.count += 1
 
-    def _size(self, element: Element) -> Size:
-        if isinstance(element, int):
-            return element
-        if not element.exact:
-            return None
-        ((name, axis),) = element.axes
-        return (self.context.shape(self.scope, name) or [None] * (axis + 1))[axis]
+    def _keep(self, node: Node, reason: str) -> None:
+        self.folding.kept[node.id] = (named(self.scope, node), reason)
 
-    def _from_sizes(self, node: Node) -> list[Tensor] | None:
-        """Shape arithmetic that touches only fixed dimensions."""
-        elements = self.shapes.of(self.scope, node.outputs[0])
-        found = None if elements is None else self.context.facts.type(self.scope, node.outputs[0])
-        if elements is None or found is None or found.shape is None or len(node.outputs) > 1:
-            return None
-        sizes = [size for size in map(self._size, elements) if isinstance(size, int)]
-        if any(abs(size) >= 2**31 for size in sizes):
-            return None  # it may wrap around, which onnxruntime will work out
-        if len(sizes) < len(elements) or found.dtype not in (DType.INT64, DType.INT32):
-            return None
-        return [Tensor.of(sizes if found.shape else sizes[0], dtype=found.dtype)]
+    # Shape arithmetic, which inference has followed.
 
-    def _fix_target(self, node: Node) -> None:
-        """A computed shape becomes a constant, where 0 copies a size and -1 stands for the rest."""
-        data, target = node.input(0), node.input(1)
-        elements = self.shapes.of(self.scope, target)
-        if elements is None or self._constant(target) or node.get("allowzero"):
+    def _inferred(self, node: Node) -> Tensor | None:
+        """A result that depends only on fixed dimensions."""
+        if len(node.outputs) > 1 or not self._follows_shapes(node):
+            return None
+        found = self.rw.types.value(self.scope, node.outputs[0])
+        if found is None or found.dtype not in (DType.INT64, DType.INT32):
+            return None
+        numbers, dims = found.numbers, found.static_dims
+        if numbers is None or dims is None or len(numbers) > _MOST_INFERRED:
+            return None
+        return replace(Tensor.of(numbers, dtype=found.dtype), dims=dims)
+
+    def _follows_shapes(self, node: Node) -> bool:
+        """What has only constant inputs is computed, and needs no inference."""
+        return not all(map(self.rw.tensor_of, filter(None, node.inputs)))
+
+    def _fix_shape(self, node: Node) -> None:
+        """A computed shape becomes a constant, where 0 copies a dimension and -1 is the rest."""
+        rw, (data, shape) = self.rw, (node.input(0), node.input(1))
+        if not shape or rw.tensor_of(shape) or node.get("allowzero"):
             return
-        have = self.context.shape(self.scope, data) or ()
-        fixed: list[int | None] = []
-        for axis, element in enumerate(elements):
-            size = self._size(element)
-            is_own = not isinstance(element, int) and element.exact and (data, axis) in element.axes
-            copies = is_own or (size is not None and have[axis : axis + 1] == (size,))
-            fixed.append(size if isinstance(size, int) else 0 if copies else None)
+        wanted, given = rw.types.value(self.scope, shape), rw.types.value(self.scope, data)
+        if wanted is None or wanted.elements is None:
+            return
+        have = (given and given.dims) or ()
+        fixed = [
+            size if isinstance(size, int) else 0 if have[axis : axis + 1] == (size,) else None
+            for axis, size in enumerate(wanted.elements)
+        ]
         known = [size for size in fixed if size is not None]
-        # Beside a copied size, which may be 0, a -1 would be ambiguous.
+        # Beside a copied dimension, which may be 0, a -1 would be ambiguous.
         if len(known) == len(fixed) or (len(known) + 1 == len(fixed) and min(known, default=1) > 0):
             sizes = [-1 if size is None else size for size in fixed]
-            name = self.batch.constant(sizes, f"{stem(node)}/shape", DType.INT64)
-            self.batch.put(node, replace(node, inputs=(data, name)))
+            name = rw.constant(sizes, DType.INT64, f"{stem(node)}/shape")
+            rw.replace(node, replace(node, inputs=(data, name)))
+            self.count += 1
 
-    def _constant(self, name: str) -> Tensor | None:
-        return self.made.get(name) or self.context.constant(self.scope, name)
+    # Nodes whose inputs are all constants.
 
-    def _computed(self, node: Node) -> list[Tensor] | None:
-        inputs: dict[str, Tensor] = {}
-        for name in filter(None, node.inputs):
-            if (tensor := self._constant(name)) is None:
-                return None
-            inputs[name] = tensor
-        if not inputs or node.op_type in _QUANTIZATION:
-            return None
-        freed = sum(t.nbytes for name, t in inputs.items() if self._is_only_reader(node, name))
-        answer = self._answer(node, inputs, max(self.context.room + freed, _FREE_BYTES))
-        if isinstance(answer, str):
-            self.context.kept[node.id] = (named(self.scope, node), answer)
-            return None
-        size = sum(tensor.nbytes for tensor in answer)
-        if size > max(freed, _FREE_BYTES):
-            self.context.room -= size - freed
-        return answer
+    def _is_foldable(self, node: Node, foldable: dict[int, Node]) -> bool:
+        def is_known(name: str) -> bool:
+            producer = self.rw.producer_of(name)
+            return bool(self.rw.tensor_of(name) or (producer and producer.id in foldable))
 
-    def _is_only_reader(self, node: Node, name: str) -> bool:
-        scope = self.scope
-        alone = all(reader.id == node.id for reader in scope.consumers(name))
-        return alone and scope.defines(name) and not scope.output(name)
-
-    def _answer(self, node: Node, inputs: dict[str, Tensor], most: int) -> list[Tensor] | str:
-        total = sum(tensor.nbytes for tensor in inputs.values())
-        if total > _MOST_INPUT_BYTES or any(t.dtype >= DType.BFLOAT16 for t in inputs.values()):
-            return "its inputs are too large, or of a type that NumPy lacks"
-        aliases = {name: f"in{index}" for index, name in enumerate(inputs)}
-        bare = Node(
-            node.op_type,
-            tuple(aliases.get(name, "") for name in node.inputs),
-            tuple(name and f"out{slot}" for slot, name in enumerate(node.outputs)),
-            node.attributes,
+        inputs = list(filter(None, node.inputs))
+        return (
+            bool(inputs) and node.op_type not in traits.QUANTIZATION and all(map(is_known, inputs))
         )
-        arrays = {aliases[name]: tensor.array() for name, tensor in inputs.items()}
-        key = (bare, *map(Tensor.of, arrays.values())) if total <= _REMEMBERED_BYTES else None
-        if key in self.answers:
-            return self.answers[key]
-        opset = min(self.scope.opset() or 1, NEWEST_OPSET)
-        answer: list[Array] | str = worker("passes").call(
-            evaluation.evaluate, serialize(bare), opset, arrays, most
+
+    def _inputs(self, nodes: Iterable[Node]) -> dict[str, Tensor | None]:
+        names = (name for node in nodes for name in node.inputs if name)
+        return {name: self.computed.get(name) or self.rw.tensor_of(name) for name in names}
+
+    def _bytes_freed(self, tensors: dict[str, Tensor | None], going: Container[int]) -> int:
+        """Of those that nothing needs once these nodes are folded."""
+        rw = self.rw
+        return sum(
+            tensor.nbytes
+            for name, tensor in tensors.items()
+            if tensor and tensor.nbytes > _FREE_BYTES
+            if self.scope.defines(name) and not rw.is_exposed(name)
+            if all(each.id in going or _is_folded(rw, each) for each in rw.consumers_of(name))
         )
-        if isinstance(answer, str):
-            return answer
-        results = [Tensor.of(np.asarray(array)) for array in answer]
-        if key and sum(tensor.nbytes for tensor in results) <= _FREE_BYTES:
-            self.answers[key] = results
-        if any(tensor.is_external for tensor in inputs.values()):
-            model = max(inputs.values(), key=lambda tensor: (tensor.is_external, tensor.nbytes))
-            results = [stored_like(model, tensor) for tensor in results]
-        return results
+
+    def _compute(self, node: Node, foldable: dict[int, Node]) -> bool:
+        inputs = self._inputs([node])
+        known = {name: tensor for name, tensor in inputs.items() if tensor}
+        if len(known) < len(inputs):
+            return False
+        most = max(self.folding.room + self._bytes_freed(inputs, foldable), _FREE_BYTES)
+        try:
+            results = self.folding.evaluator.results(self.rw, node, known, most)
+        except NotApplicable as error:
+            self._keep(node, error.reason)
+            return False
+        self.computed.update(zip(filter(None, node.outputs), results, strict=True))
+        return True
+
+    def _groups(self, nodes: Sequence[Node]) -> Iterable[list[Node]]:
+        """Nodes that share a weight or a result. Only together do they show what folding saves."""
+        leaders: dict[str, str] = {}
+
+        def leader(name: str) -> str:
+            while (above := leaders.setdefault(name, name)) != name:
+                leaders[name] = name = leaders[above]
+            return name
+
+        for node in nodes:
+            for name, tensor in self._inputs([node]).items():
+                if name in self.computed or (tensor and tensor.nbytes > _FREE_BYTES):
+                    leaders[leader(name)] = leader(node.outputs[0])
+            for name in filter(None, node.outputs[1:]):
+                leaders[leader(name)] = leader(node.outputs[0])
+        groups: dict[str, list[Node]] = {}
+        for node in nodes:
+            groups.setdefault(leader(node.outputs[0]), []).append(node)
+        return groups.values()
+
+    def _store_if_small(self, nodes: list[Node]) -> bool:
+        results = {name: self.computed[name] for node in nodes for name in node.outputs if name}
+        added = sum(tensor.nbytes for tensor in results.values() if tensor.nbytes > _FREE_BYTES)
+        growth = added - self._bytes_freed(self._inputs(nodes) | results, {n.id for n in nodes})
+        if growth > self.folding.room:
+            return False
+        self.folding.room -= growth
+        for node in nodes:
+            self._store(node, (results[name] for name in node.outputs if name))
+        return True
+
+
+def _is_folded(rw: Rewriter, node: Node) -> bool:
+    return rw.is_replaced(node) and rw.tensor_of(node.outputs[0]) is not None

@@ -1,212 +1,157 @@
-"""Fuses a node with the one before it, where nothing else reads the value between them."""
+"""Rules that fuse a node with the one before it."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
-from onnxsmith.model import Array, Attribute, DType, GraphEdit, Node, Tensor
-from onnxsmith.progress import checkpoint
-from onnxsmith.transforms.rewriting.batch import Batch, stem, stored_like
-from onnxsmith.transforms.simplifying.context import Context
+from onnxsmith.matching import Rules
+from onnxsmith.matching.identities import PAIRS
+from onnxsmith.model import Array, Attribute, DType, Node, Tensor, dtype_name
+from onnxsmith.transforms.rewriting import NotApplicable, Rewriter
+from onnxsmith.transforms.rewriting.derived import stem
+from onnxsmith.transforms.rewriting.rules import NearMiss, apply_rules
 
-_FLOATS = (DType.FLOAT, DType.DOUBLE, DType.FLOAT16)
-_RESHAPING = ("Reshape", "Flatten", "Squeeze", "Unsqueeze")
-
-
-class _Site(Batch):
-    def __init__(self, context: Context, scope: GraphEdit) -> None:
-        super().__init__(scope)
-        self.context = context
-
-    def weight(self, name: str) -> Tensor | None:
-        tensor = self.context.constant(self.scope, name)
-        return tensor if tensor and tensor.dtype in _FLOATS else None
-
-    def rank(self, name: str) -> int | None:
-        return self.context.facts.rank(self.scope, name)
-
-    def derived(self, like: Tensor, values: Array, hint: str) -> str:
-        name = self.scope.edit.unique_name(hint)
-        tensor = Tensor.of(values, dtype=like.dtype)
-        self.store(
-            name,
-            stored_like(like, replace(tensor, doc_string=like.doc_string, metadata=like.metadata)),
-        )
-        return name
+FUSIONS = Rules(PAIRS)
+_LAYER = "[layer] Conv|ConvTranspose|Gemm <...> (x, $weight, $bias?)"
+# Of a channel's largest weight. Rounding into a float16's subnormal range can lose far more.
+_MOST_UNDERFLOW = 1e-3
 
 
-# Takes the first node, the second, and the second's slot that joins them. Gives the fused node.
-Rule = Callable[[_Site, Node, Node, int], Node | None]
+def fuse_pairs(rw: Rewriter, misses: list[NearMiss]) -> int:
+    # Before opset 7, broadcasting had other rules.
+    return len(apply_rules(rw, FUSIONS, misses)) if rw.opset >= 7 else 0
 
 
-def fuse_pairs(context: Context, scope: GraphEdit) -> int:
-    site, between = _Site(context, scope), []
-    for second in scope.graph.nodes:
-        for slot, name in enumerate(second.inputs[:2] if second.op_type in _SECONDS else ()):
-            first = scope.producer(name)
-            rule = first and _RULES.get((first.op_type, second.op_type))
-            if not (first and rule and _may_fuse(site, first, second, name)):
-                continue
-            checkpoint()
-            if fused := rule(site, first, second, slot):
-                other = second if fused.id == first.id else first
-                keys = {entry.key for entry in fused.metadata}
-                fused = replace(
-                    fused,
-                    outputs=second.outputs[:1],
-                    doc_string=fused.doc_string or other.doc_string,
-                    metadata=fused.metadata + tuple(e for e in other.metadata if e.key not in keys),
-                )
-                site.put(first)
-                site.put(second, fused)
-                between.append(name)
-    site.commit()
-    scope.forget(between)
-    return len(between)
+def is_refusal(miss: NearMiss) -> bool:
+    """Whether the nodes could be fused but for the harm that it “would” do, which is reported."""
+    return miss.reason.startswith("would ")
 
 
-def _may_fuse(site: _Site, first: Node, second: Node, name: str) -> bool:
-    scope, context = site.scope, site.context
-    return (
-        first.id != second.id
-        and not {first.id, second.id} & site.replacements.keys()
-        and context.is_plain(scope, first)
-        and context.is_plain(scope, second)
-        and not any(first.outputs[1:] + second.outputs[1:])
-        and all(reader.id == second.id for reader in scope.consumers(name))
-        and second.inputs.count(name) == 1
-        and not (scope.output(name) or name in context.bound)
-        and (scope.opset() or 0) >= 7
-    )
+def _floats(tensor: Tensor) -> str | None:
+    is_float = tensor.dtype in (DType.FLOAT, DType.DOUBLE, DType.FLOAT16)
+    return None if is_float else f"is {dtype_name(tensor.dtype)}"
 
 
-def _into_weights(site: _Site, first: Node, second: Node, slot: int) -> Node | None:
-    """A scale and a shift per channel go into the weights and the bias."""
-    weight, bias = site.weight(first.input(1)), site.weight(first.input(2))
-    if weight is None or len(weight.dims) < 2 or (first.input(2) and bias is None):
-        return None
-    if first.op_type == "Gemm":
-        axis = 0 if first.get("transB") else 1
+def _tensor(rw: Rewriter, name: str) -> Tensor:
+    """A value that the pattern requires to be a constant."""
+    tensor = rw.tensor_of(name)
+    assert tensor is not None
+    return tensor
+
+
+@FUSIONS.add(f"[second] y = Mul|Add ({_LAYER}, $operand)", weight=_floats, operand=_floats)
+def scale_or_shift(rw: Rewriter, layer: Node, second: Node, operand: str) -> Node:
+    tensor, rank = _tensor(rw, operand), len(_tensor(rw, layer.input(1)).dims)
+    dims = (1,) * (rank - len(tensor.dims)) + tensor.dims
+    if len(dims) != rank or rank < 2 or tensor.size != dims[1]:
+        raise NotApplicable("does not have one value for each channel")
+    values = tensor.flat().astype(np.float64)
+    if second.op_type == "Add":
+        return _into_weights(rw, layer, None, values)
+    return _into_weights(rw, layer, values, np.zeros(1))
+
+
+@FUSIONS.add(
+    f"y = BatchNormalization <epsilon = @epsilon, momentum = @_> ({_LAYER}, $g, $b, $m, $v)",
+    weight=_floats,
+)
+def normalization(
+    rw: Rewriter, layer: Node, g: str, b: str, m: str, v: str, epsilon: float
+) -> Node:
+    parts = [_tensor(rw, name).array().astype(np.float64) for name in (g, b, m, v)]
+    if any(part.shape != (parts[0].size,) for part in parts):
+        raise NotApplicable("does not have one value for each channel")
+    gain, shift, mean, variance = parts
+    with np.errstate(all="ignore"):
+        scale = gain / np.sqrt(variance + epsilon)
+        return _into_weights(rw, layer, scale, shift - mean * scale)
+
+
+def _into_weights(rw: Rewriter, layer: Node, scale: Array | None, shift: Array) -> Node:
+    """A scale and a shift for each channel go into the weight and the bias."""
+    weight, bias = _tensor(rw, layer.input(1)), rw.tensor_of(layer.input(2))
+    if layer.op_type == "Gemm":
+        axis = 0 if layer.get("transB") else 1
     else:
-        axis = int(first.op_type == "ConvTranspose")
-    if axis and first.get("group", 1) != 1:
-        return None
-    channels, rank = weight.dims[axis], len(weight.dims)
-    affine = _affine(site, second, slot, channels, rank)
-    if affine is None or (bias and bias.dims not in ((), (1,), (channels,), (1, channels))):
-        return None
-    scale, shift = affine
-    scales = second.op_type != "Add"
-    if scales and len(site.scope.consumers(first.input(1))) > 1:
-        return None  # it would take a second copy of the weight
-    offset = bias.flat().astype(np.float64) * first.get("beta", 1.0) if bias else 0.0
-    results = [(offset * scale + shift) * np.ones(channels)]
-    if scales:
-        results.append(
-            weight.array() * scale.reshape([-1 if a == axis else 1 for a in range(rank)])
-        )
-    limit = np.finfo(weight.flat(0, 1).dtype).max
-    if not all((np.abs(each) <= limit).all() for each in results):
-        return None
-    inputs = (
-        first.input(0),
-        site.derived(weight, results[1], f"{first.input(1)}_fused") if scales else first.input(1),
-        site.derived(bias or weight, results[0], f"{stem(first)}/bias"),
-    )
-    return replace(first, inputs=inputs).without_attribute("beta")
+        axis = int(layer.op_type == "ConvTranspose")
+    if len(weight.dims) < 2 or (axis and layer.get("group", 1) != 1):
+        raise NotApplicable("follows a layer whose output channels are not one axis of its weight")
+    channels = weight.dims[axis]
+    sizes = {shift.size, 1 if scale is None else scale.size}
+    if sizes - {1, channels} or (bias and bias.dims not in ((), (1,), (channels,), (1, channels))):
+        raise NotApplicable("does not have one value for each channel")
+    offset = bias.flat().astype(np.float64) * layer.get("beta", 1.0) if bias else 0.0
+    new_bias = (offset * (1 if scale is None else scale) + shift) * np.ones(channels)
+    _require_representable(new_bias, weight)
+    weight_name = layer.input(1)
+    if scale is not None:
+        if len(rw.consumers_of(weight_name)) > 1:
+            raise NotApplicable("would take a second copy of a shared weight")
+        others = tuple(each for each in range(len(weight.dims)) if each != axis)
+        scaled = weight.array() * np.expand_dims(scale, others)
+        _require_representable(np.abs(scaled).max(others, initial=0), weight, each=True)
+        weight_name = rw.weight(scaled, weight, f"{weight_name}_fused")
+    bias_name = rw.weight(new_bias, bias or weight, f"{stem(layer)}/bias")
+    fused = replace(layer, inputs=(layer.input(0), weight_name, bias_name))
+    return fused.without_attribute("beta")
 
 
-def _affine(
-    site: _Site, node: Node, slot: int, channels: int, rank: int
-) -> tuple[Array, Array] | None:
-    if node.op_type == "BatchNormalization":
-        parts = [site.weight(name) for name in node.inputs[1:]]
-        arrays = [t.array().astype(np.float64) for t in parts if t and t.dims == (channels,)]
-        if slot or len(arrays) != 4 or node.get("training_mode"):
-            return None
-        gain, shift, mean, variance = arrays
-        with np.errstate(all="ignore"):
-            scale = gain / np.sqrt(variance + node.get("epsilon", 1e-5))
-            return scale, shift - mean * scale
-    operand = site.weight(node.input(1 - slot))
-    if operand is None or len(operand.dims) > rank:
-        return None
-    dims = (1,) * (rank - len(operand.dims)) + operand.dims
-    if operand.size != dims[1] or dims[1] not in (1, channels):
-        return None
-    values = operand.flat().astype(np.float64)
-    return (np.ones(1), values) if node.op_type == "Add" else (values, np.zeros(1))
+def _require_representable(values: Array, like: Tensor, *, each: bool = False) -> None:
+    """`each`: every value must keep its precision, as a channel's largest weight must."""
+    limits, sizes = np.finfo(like.flat(0, 1).dtype), np.abs(values)
+    if not (sizes <= limits.max).all():
+        raise NotApplicable(f"would give weights that overflow {dtype_name(like.dtype)}")
+    lowest = float(limits.smallest_subnormal) / 2 / _MOST_UNDERFLOW
+    if each and ((sizes > 0) & (sizes < lowest)).any():
+        raise NotApplicable(f"would give weights that underflow {dtype_name(like.dtype)}")
 
 
-def _gemm(site: _Site, first: Node, second: Node, slot: int) -> Node | None:
-    weight, bias = site.weight(first.input(1)), site.weight(second.input(1 - slot))
-    if not (weight and bias and len(weight.dims) == 2 == site.rank(first.input(0))):
-        return None
-    if bias.dims not in (weight.dims[1:], (1, weight.dims[1])):
-        return None
-    return replace(first, op_type="Gemm", inputs=(*first.inputs, second.input(1 - slot)))
+@FUSIONS.add("y = Add ([product] MatMul (x, $weight), $bias)", weight=_floats)
+def gemm(rw: Rewriter, product: Node, x: str, weight: str, bias: str) -> Node:
+    dims = _tensor(rw, weight).dims
+    if len(dims) != 2 or _tensor(rw, bias).dims not in (dims[1:], (1, dims[1])):
+        raise NotApplicable("does not add a bias to a product of matrices")
+    if rw.rank_of(x) != 2:
+        raise NotApplicable("does not follow a product of matrices")
+    return replace(product, op_type="Gemm", inputs=(x, weight, bias))
 
 
-def _transposes(site: _Site, first: Node, second: Node, slot: int) -> Node | None:
-    inner, outer = first.get("perm"), second.get("perm")
-    if not (inner and outer and sorted(inner) == sorted(outer) == list(range(len(inner)))):
-        return None
-    order = Attribute.of("perm", [inner[axis] for axis in outer])
-    return replace(second, inputs=first.inputs).with_attribute(order)
+@FUSIONS.add(
+    "t = Transpose <perm = @order> (x)  [layer] y = Gemm <...> (t, b, ...)",
+    "t = Transpose <perm = @order> (x)  [layer] y = Gemm <...> (a, t, ...)",
+)
+def transposed_operand(
+    rw: Rewriter, layer: Node, t: str, x: str, order: tuple[int, ...] | None
+) -> Node:
+    if order not in (None, (1, 0)) or layer.inputs.count(t) > 1:
+        raise NotApplicable("does not transpose one operand")
+    flag = "transA" if layer.input(0) == t else "transB"
+    inputs = tuple(x if name == t else name for name in layer.inputs)
+    return replace(layer, inputs=inputs).with_attribute(Attribute.of(flag, not layer.get(flag)))
 
 
-def _transposed_operand(site: _Site, first: Node, second: Node, slot: int) -> Node | None:
-    if first.get("perm", (1, 0)) != (1, 0):
-        return None
-    flag, inputs = ("transA", "transB")[slot], list(second.inputs)
-    inputs[slot] = first.input(0)
-    flipped = Attribute.of(flag, int(not second.get(flag)))
-    return replace(second, inputs=tuple(inputs)).with_attribute(flipped)
+@FUSIONS.add(
+    "[second] y = Reshape <...> (Reshape|Flatten|Squeeze|Unsqueeze <...> (x, ...), $shape)"
+)
+def reshapes(rw: Rewriter, second: Node, x: str, shape: str) -> Node:
+    if not _tensor(rw, shape).array().all():
+        raise NotApplicable("copies a dimension of the shape in between")
+    return replace(second, inputs=(x, shape))
 
 
-def _reshapes(site: _Site, first: Node, second: Node, slot: int) -> Node | None:
-    """A target with a 0 refers to the shape in between, so it needs both nodes."""
-    target = site.context.small(site.scope, second.input(1))
-    if slot or target is None or not target.all():
-        return None
-    return replace(second, inputs=(first.input(0), second.input(1)))
+@FUSIONS.add('[layer] y = Conv <auto_pad = "NOTSET", ...> (Pad (x, $pads, $fill?), ...)')
+def padding(rw: Rewriter, layer: Node, x: str, pads: str, fill: str | None) -> Node:
+    amounts = _tensor(rw, pads).flat()
+    own = layer.get("pads", [0] * (len(amounts) - 4))
+    if (fill and _tensor(rw, fill).flat().any()) or len(own) + 4 != len(amounts) or len(own) % 2:
+        raise NotApplicable("does not follow padding with zeros")
+    sides = amounts.reshape(2, -1)
+    if sides[:, :2].any() or (sides < 0).any():
+        raise NotApplicable("follows a Pad that crops, or pads the batch or the channels")
+    total = Attribute.of("pads", (sides[:, 2:].reshape(-1) + own).tolist())
+    return replace(layer, inputs=(x, *layer.inputs[1:])).with_attribute(total)
 
 
-def _padding(site: _Site, first: Node, second: Node, slot: int) -> Node | None:
-    small = site.context.small
-    pads = small(site.scope, first.input(1)) if first.input(1) else first.get("pads")
-    value = small(site.scope, first.input(2)) if first.input(2) else first.get("value", 0)
-    if slot or pads is None or value is None or np.any(value) or first.input(3):
-        return None
-    if first.get("mode", "constant") != "constant" or second.get("auto_pad", "NOTSET") != "NOTSET":
-        return None
-    sides = np.reshape(pads, (2, -1)) if len(pads) % 2 == 0 else None
-    if sides is None or sides[:, :2].any() or (sides < 0).any():
-        return None
-    extra = sides[:, 2:].reshape(-1)
-    own = second.get("pads", [0] * len(extra))
-    if len(own) != len(extra):
-        return None
-    total = Attribute.of("pads", (extra + own).tolist())
-    return replace(second, inputs=(first.input(0), *second.inputs[1:])).with_attribute(total)
-
-
-def _repeated(site: _Site, first: Node, second: Node, slot: int) -> Node | None:
+@FUSIONS.add("y = Relu ([first] Relu (x))")
+def repeated_relu(rw: Rewriter, first: Node) -> Node:
     return first
-
-
-_RULES: dict[tuple[str, str], Rule] = {
-    **{
-        (first, second): _into_weights
-        for first in ("Conv", "ConvTranspose", "Gemm")
-        for second in ("BatchNormalization", "Mul", "Add")
-    },
-    **{(first, "Reshape"): _reshapes for first in _RESHAPING},
-    ("MatMul", "Add"): _gemm,
-    ("Transpose", "Transpose"): _transposes,
-    ("Transpose", "Gemm"): _transposed_operand,
-    ("Pad", "Conv"): _padding,
-    ("Relu", "Relu"): _repeated,
-}
-_SECONDS = {second for _, second in _RULES}

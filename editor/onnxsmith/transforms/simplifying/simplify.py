@@ -1,20 +1,30 @@
 """The simplify transform."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Annotated
 
-from onnxsmith.model import Edit, GraphEdit
-from onnxsmith.model.text import counted
+from onnxsmith.analysis.checks.interface import overridable_initializers
+from onnxsmith.matching.identities import NO_OPS
+from onnxsmith.model import Edit
+from onnxsmith.model.scope import required_inputs
+from onnxsmith.model.text import counted, listed
+from onnxsmith.model.types import is_fixed
+from onnxsmith.operators import traits
 from onnxsmith.progress import advance
 from onnxsmith.transforms import Option, Report, transform
 from onnxsmith.transforms.fixes.dead_nodes import remove_dead as remove_dead_nodes
+from onnxsmith.transforms.rewriting import Rewriter, TypeLookup, rewriters
 from onnxsmith.transforms.rewriting.calls import remove_uncalled
-from onnxsmith.transforms.rewriting.refusal import refuse_new_errors, refuse_tangles
-from onnxsmith.transforms.simplifying import branches, duplicates, folding, fusion, no_ops
-from onnxsmith.transforms.simplifying.context import Context
+from onnxsmith.transforms.rewriting.computing import TOO_LARGE
+from onnxsmith.transforms.rewriting.refusal import named, refuse_new_errors, refuse_tangles
+from onnxsmith.transforms.rewriting.rules import NearMiss, apply_rules
+from onnxsmith.transforms.simplifying import branches, duplicates, fusion
+from onnxsmith.transforms.simplifying.folding import Folding
 
 _MOST_ROUNDS = 12
+_BRANCHES = "Branches taken"
+_NOTHING_FOUND = "No constants to fold, dead nodes, no-ops, duplicates or pairs to fuse were found."
 
 
 @transform("Simplify…", menu="Transform", preserves_outputs=True)
@@ -25,7 +35,7 @@ def simplify(
         bool, Option("Fold constants", "Compute what does not depend on the inputs’ values.")
     ] = True,
     max_growth: Annotated[
-        float, Option("Most growth (MB)", "How many megabytes folding may add in all.", minimum=0)
+        float, Option("Maximum size increase (MB)", "How much folding may add, in all.", minimum=0)
     ] = 1.0,
     remove_dead: Annotated[
         bool,
@@ -49,36 +59,73 @@ def simplify(
     """
     refuse_tangles(edit, "simplified")
     before, counts = _node_count(edit), Counter[str]()
-    parts: list[tuple[bool, str, Callable[[Context, GraphEdit], int]]] = [
-        (fold_constants, "Constants folded", folding.fold_constants),
-        (fold_constants, "Branches taken", branches.take_branches),
-        (remove_no_ops, "No-ops removed", no_ops.remove_no_ops),
+    folding, misses = Folding(int(min(max_growth, 1e9) * 1e6)), list[NearMiss]()
+    passes: list[tuple[bool, str, Callable[[Rewriter], int]]] = [
+        (fold_constants, "Constants folded", folding),
+        (fold_constants, _BRANCHES, branches.take_branches),
+        (remove_no_ops, "No-ops removed", lambda rw: len(apply_rules(rw, NO_OPS))),
         (merge_duplicates, "Duplicates merged", duplicates.merge_duplicates),
-        (fuse, "Pairs fused", fusion.fuse_pairs),
+        (fuse, "Pairs fused", lambda rw: fusion.fuse_pairs(rw, misses)),
     ]
     if remove_dead:
         remove_dead_nodes(edit)
         counts["Dead nodes removed"] = before - _node_count(edit)
-    context = Context(edit, int(min(max_growth, 1e9) * 1e6))
+    types = TypeLookup(edit.model, general=True)
     for _ in range(_MOST_ROUNDS):
         start = edit.model
-        for wanted, title, part in parts:
-            for scope in edit if wanted else ():
-                advance("Simplifying")
-                counts[title] += part(context, scope)
+        misses.clear()
+        for wanted, title, run in passes:
+            advance("Simplifying")
+            count = sum(map(run, rewriters(edit, types))) if wanted else 0
+            counts[title] += count
+            if count and title == _BRANCHES:  # their values are new
+                types = TypeLookup(edit.model, general=True)
         if edit.model is start:
             break
     if remove_dead:
         remove_dead_nodes(edit)
         counts["Unused functions removed"] = len(remove_uncalled(edit))
+    kept = [each for node_id, each in folding.kept.items() if edit.locate(node_id)]
+    kept += [
+        (named(edit[miss.scope], miss.node), f"fusing it {miss.reason}")
+        for miss in misses
+        if miss.scope in edit and fusion.is_refusal(miss)
+    ]
+    advice = list(_advice(edit, kept))
     if edit.model is edit.original:
-        return Report("There is nothing to simplify", kept=list(context.kept.values()))
+        is_all = remove_dead and all(wanted for wanted, _, _ in passes)
+        why = (
+            _NOTHING_FOUND if is_all else "Some passes are switched off. The others found nothing."
+        )
+        advice = [*advice, *_shape_advice(edit)]
+        return Report("There is nothing to simplify", kept=kept, notes=advice or [why])
     refuse_new_errors(edit, "The model cannot be simplified:", "Switch off one part at a time.")
     return Report(
         f"Simplified {counted(before, 'node')} to {_node_count(edit):,}",
-        kept=[kept for node_id, kept in context.kept.items() if edit.locate(node_id)],
-        notes=[f"{title}: {count:,}" for title, count in counts.items() if count],
+        kept=kept,
+        notes=[*(f"{title}: {count:,}" for title, count in counts.items() if count), *advice],
     )
+
+
+def _advice(edit: Edit, kept: list[tuple[str, str]]) -> Iterator[str]:
+    if names := overridable_initializers(edit.model):
+        yield (
+            f"The graph inputs include {counted(len(names), 'initializer')} ({listed(names)}), "
+            "which a caller may override, so they cannot be folded or fused. "
+            "Freeze Initializers (freeze-initializers) makes them constants."
+        )
+    if any(reason == TOO_LARGE for _, reason in kept):
+        yield "A larger maximum size increase (--max-growth) would fold more."
+
+
+def _shape_advice(edit: Edit) -> Iterator[str]:
+    shapes = {info.name: info.type and info.type.shape for info in required_inputs(edit.model)}
+    dynamic = [name for name, shape in shapes.items() if not all(map(is_fixed, shape or ()))]
+    if dynamic and any(edit.walk(*traits.SHAPE_READING)):
+        yield (
+            f"The shape arithmetic that is left may depend on dynamic dimensions of "
+            f"{listed(dynamic)}. Fixing them with Set Shape (set-shape) would fold more."
+        )
 
 
 def _node_count(edit: Edit) -> int:

@@ -1,0 +1,186 @@
+"""Finding and replacing patterns in a model, in time linear in its size.
+
+    for rw in rewriters(edit):
+        replaced += apply_rules(rw, RULES)
+
+A match lies within one graph, though its inputs and constants may come from outer ones.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TypeAlias
+
+from onnxsmith.matching import Match, Rule, Rules, closest_miss, matches_at
+from onnxsmith.matching.matcher import is_operator
+from onnxsmith.model import Node
+from onnxsmith.model.order import sorted_nodes
+from onnxsmith.model.text import quoted
+from onnxsmith.operators import NotApplicable
+from onnxsmith.progress import checkpoint
+from onnxsmith.transforms.rewriting.rewriter import Rewriter
+
+NodeMatch: TypeAlias = Match[str, Node]
+
+
+@dataclass(frozen=True)
+class Found:
+    rule: Rule
+    scope: int  # the graph's id
+    match: NodeMatch
+
+
+@dataclass(frozen=True)
+class NearMiss:
+    rule: Rule
+    scope: int
+    nodes: list[Node]  # all that took part, the root first
+    node: Node  # the one that the reason is about
+    reason: str  # follows that node's name
+
+
+def find_matches(
+    rw: Rewriter, rules: Iterable[Rule], near_misses: list[NearMiss] | None = None
+) -> list[Found]:
+    """The matches that pass their rule's check and do not overlap, in the order of their roots.
+
+    With a list for `near_misses`, what came close is added to it.
+    """
+    return list(_Scan(rw, near_misses).run(rules, lambda found: None))
+
+
+def apply_rules(
+    rw: Rewriter, rules: Iterable[Rule], near_misses: list[NearMiss] | None = None
+) -> list[Found]:
+    """Replace what `find_matches` finds, in one pass. The caller commits."""
+    return list(_Scan(rw, near_misses).run(rules, lambda found: replace_match(rw, found)))
+
+
+def replace_match(rw: Rewriter, found: Found) -> None:
+    """Inner nodes go at the commit, unless something still needs them. Raises `NotApplicable`."""
+    match, root = found.match, found.match.root
+    with rw.at(root):
+        result = found.rule.run_replacement(rw, match)
+        if isinstance(result, Node):
+            _replace_root(rw, match, result)
+            return
+        values = rw.names_of(*(result if isinstance(result, list | tuple) else [result]))
+        results = dict(zip(match.outputs, values, strict=True))
+        is_copy = root.is_op("Identity") and list(root.inputs) == values
+        if is_copy and not rw.can_substitute(root.outputs[0], values[0]):
+            raise NotApplicable("gives a graph output its name")
+    for node in {n.id: n for n in match.nodes if not results.keys().isdisjoint(n.outputs)}.values():
+        copies = [
+            Node.of("Identity", [results[name]], [name])
+            for name in node.outputs
+            if name in results and not rw.substitute(name, results[name])
+        ]
+        rw.replace(node, *copies)
+
+
+def _replace_root(rw: Rewriter, match: NodeMatch, node: Node) -> None:
+    """The record takes the root's outputs, and the notes of all the nodes that it stands for."""
+    for other in match.nodes:
+        keys = {entry.key for entry in node.metadata}
+        metadata = node.metadata + tuple(each for each in other.metadata if each.key not in keys)
+        node = replace(node, doc_string=node.doc_string or other.doc_string, metadata=metadata)
+        if other.id == node.id and not any(
+            rw.is_exposed(name) or len(rw.consumers_of(name)) > 1 for name in other.outputs
+        ):
+            rw.replace(other)  # so that the record can keep its id
+    rw.replace(match.root, replace(node, outputs=tuple(match.outputs)))
+
+
+class _Scan:
+    def __init__(self, rw: Rewriter, near_misses: list[NearMiss] | None) -> None:
+        self.rw, self.near_misses = rw, near_misses
+        self.taken: set[int] = set()  # ids of the nodes that earlier matches remove
+        self.has_functions = bool(rw.scope.model.functions)
+
+    def run(self, rules: Iterable[Rule], accept: Callable[[Found], None]) -> Iterator[Found]:
+        rooted_at = (rules if isinstance(rules, Rules) else Rules(rules)).rooted_at
+        for node in self.rw.scope.graph.nodes:
+            for rule in rooted_at(node.op_type):
+                if node.id not in self.taken and is_operator(node, rule.pattern.root):
+                    checkpoint()
+                    if found := self._at(rule, node, accept):
+                        yield found
+
+    def _at(self, rule: Rule, root: Node, accept: Callable[[Found], None]) -> Found | None:
+        rw, miss = self.rw, None
+        try:
+            for match in matches_at(rw, rule.pattern, root):
+                found = Found(rule, rw.scope.id, match)
+                going = self._going(rule, match)
+                if not (obstacle := self._obstacle(match, going)):
+                    try:
+                        rule.run_check(rw, match)
+                        accept(found)
+                    except NotApplicable as error:
+                        obstacle = root, error.reason
+                    else:
+                        self.taken.update(going)
+                        return found
+                miss = miss or (match, *obstacle)
+            if self.near_misses is not None:
+                miss = miss or closest_miss(rw, rule.pattern, root)
+        except NotApplicable:  # an operand is an attribute of the function's caller
+            return None
+        if miss and self.near_misses is not None:
+            self.near_misses.append(NearMiss(rule, rw.scope.id, miss[0].nodes, *miss[1:]))
+        return None
+
+    def _going(self, rule: Rule, match: NodeMatch) -> dict[int, Node]:
+        """The nodes that must be unused once the match is replaced."""
+        going = {node.id: node for node in match.nodes}
+        if rule.shared is True:
+            outputs = set(match.outputs)
+            return {i: node for i, node in going.items() if not outputs.isdisjoint(node.outputs)}
+        staying = [match[name] for name in rule.shared or ()]
+        for name in staying:  # which grows
+            if (node := self.rw.producer_of(name)) and going.pop(node.id, None):
+                staying += node.inputs
+        return going
+
+    def _obstacle(self, match: NodeMatch, going: dict[int, Node]) -> tuple[Node, str] | None:
+        rw, outputs = self.rw, match.outputs
+        inputs = {match.bound[name] for name in match.pattern.inputs}
+        for node in going.values():
+            if node.id in self.taken or rw.is_replaced(node):
+                return node, "is part of another match"
+            if self.has_functions and node.in_default_domain and rw.scope.model.function_for(node):
+                return node, "calls a function of the model"
+            for name in node.outputs:
+                if name in inputs:
+                    return node, f"produces {quoted(name)}, which is an input of the match too"
+                if not name or name in outputs:
+                    continue
+                if rw.is_exposed(name):
+                    return node, f"produces {quoted(name)}, which is an output of the graph"
+                for consumer in rw.consumers_of(name):
+                    if consumer.id not in going:
+                        return (
+                            node,
+                            f"produces {quoted(name)}, which {quoted(consumer.label)} needs",
+                        )
+        return self._detour(going, inputs) if len(outputs) > 1 else None
+
+    def _detour(self, going: dict[int, Node], inputs: set[str]) -> tuple[Node, str] | None:
+        """An input that is computed from one of the outputs would make the replacement a cycle."""
+        first = min(map(self._positions.__getitem__, going))
+        pending, seen = list(filter(None, inputs)), set()
+        for name in pending:  # which grows
+            node = self.rw.producer_of(name)
+            if node is not None and node.id in going:
+                return (
+                    node,
+                    f"produces {quoted(name)}, from which an input of the match is computed",
+                )
+            if node is not None and node.id not in seen and self._positions[node.id] > first:
+                seen.add(node.id)
+                pending += node.reads()
+        return None
+
+    @cached_property
+    def _positions(self) -> dict[int, int]:
+        return {node.id: at for at, node in enumerate(sorted_nodes(self.rw.scope.graph.nodes))}
