@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from onnxsmith.transforms.cutting.extract import extract
     from onnxsmith.transforms.cutting.merge import merge
     from onnxsmith.transforms.cutting.paste import duplicate, paste
+    from onnxsmith.transforms.cutting.remove_layers import remove_layers
     from onnxsmith.transforms.editing.adding import add_constant, add_node
     from onnxsmith.transforms.editing.deleting import delete_nodes, delete_value
     from onnxsmith.transforms.editing.interface import (
@@ -140,6 +141,7 @@ __all__ = [
     "remove_attribute",
     "remove_dead_nodes",
     "remove_input",
+    "remove_layers",
     "remove_output",
     "rename",
     "rename_by_pattern",

@@ -105,8 +105,12 @@ def qdq_net(layers):
 
 
 def cached_decoder(layers, named=True):
-    """It runs. Each layer extends a cache, and the first works out a length that all use."""
-    rng = np.random.default_rng(0)
+    """It runs. Each layer extends a cache, and the first works out a length that all use.
+
+    `layers` is their number, or the seed of each one's weights.
+    """
+    seeds = range(layers) if isinstance(layers, int) else layers
+    rng, layers = np.random.default_rng(99), len(seeds)
     nodes, weights, x = [], [], "x"
 
     def add(scope, op, *inputs, out="", **attributes):
@@ -123,7 +127,8 @@ def cached_decoder(layers, named=True):
     x = project("embed", x)
     length = add("layers.0/length", "Shape", "past.0.key", end=1)
     length = add("layers.0/length", "Cast", length, to=1)
-    for n in range(layers):
+    for n, seed in enumerate(seeds):
+        rng = np.random.default_rng(seed)
         scope = f"layers.{n}/attention"
         key = project(f"{scope}/key", x)
         keys = add(scope, "Concat", f"past.{n}.key", key, axis=0, out=f"present.{n}.key")

@@ -41,7 +41,7 @@ def input_parameters(node: Node, slot: int, weight: Weight) -> int:
     count = weight_parameters(weight)
     names = _quantized_inputs(node.op_type, node.domain)
     if slot >= len(names):
-        return count
+        return 0 if _multiplies_scales(node) else count
     if _QUANTIZATION_INPUT.fullmatch(names[slot]):
         return 0
     if weight.dtype != DType.UINT8:
@@ -83,16 +83,14 @@ def _collect(
     for node in graph.nodes:
         if node.op_type == "Constant" and node.outputs and (weight := constant_weight(node)):
             own[node.outputs[0]] = graph.id, weight
-        elif node.attributes or _quantized_inputs(node.op_type, node.domain):
+        elif node.attributes or _is_quantized(node):
             others.append(node)
     counts.update({(graph.id, name): weight_parameters(each) for name, (_, each) in own.items()})
     visible, total = outer.new_child(own), 0
     for node in others:
         total += _in_attributes(node)
         total += sum(_collect(inner, visible, counts) for _, inner in node.subgraphs())
-        for slot, name in enumerate(
-            node.inputs[: len(_quantized_inputs(node.op_type, node.domain))]
-        ):
+        for slot, name in enumerate(node.inputs if _is_quantized(node) else ()):
             if name in visible:
                 home, weight = visible[name]
                 counts[home, name] = input_parameters(node, slot, weight)
@@ -124,6 +122,15 @@ def _quantized_inputs(op_type: str, domain: str) -> tuple[str, ...]:
     """The input names of a quantized operator. Empty for any other."""
     versions = versions_of(op_type, domain) if _QUANTIZED.search(op_type) else ()
     return tuple(slot.name for slot in versions[-1].inputs) if versions else ()
+
+
+def _is_quantized(node: Node) -> bool:
+    return bool(_quantized_inputs(node.op_type, node.domain)) or _multiplies_scales(node)
+
+
+def _multiplies_scales(node: Node) -> bool:
+    """onnxruntime's dynamic quantization multiplies a weight's scale with its input's."""
+    return node.op_type == "Mul" and all(name.endswith("_scale") for name in node.inputs)
 
 
 def _positive(node: Node, name: str, default: int) -> int:

@@ -1,18 +1,22 @@
 """Find structure in a list of operators that has no names: repeated blocks, and narrow cuts."""
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+from onnxsmith.operators import traits
 
 _SHORTEST = 5
 _LONGEST = 3000
 _KINDS = 8
 _MOST_CONSUMERS = 12
 """A value with more consumers, such as a mask, crosses every cut and so says nothing."""
+_WEIGHTED = traits.CONVOLUTIONS | traits.MATRIX_PRODUCTS
 Numbers = NDArray[np.int64]
+Flags = NDArray[np.bool_]
 
 
 class Repeat(NamedTuple):
@@ -35,9 +39,9 @@ def cut_widths(inputs: Sequence[Sequence[str]], outputs: Sequence[Sequence[str]]
     return np.cumsum(steps)
 
 
-def find_repeats(operators: Sequence[Hashable], widths: Numbers) -> list[Repeat]:
+def find_repeats(operators: Sequence[str], widths: Numbers) -> list[Repeat]:
     """Runs of equal sequences of operators, each starting at its narrowest cut."""
-    codes: dict[Hashable, int] = {}
+    codes: dict[str, int] = {}
     ops = [codes.setdefault(operator, len(codes)) for operator in operators]
     # A block's length shows as the usual distance between equal stretches of operators.
     distances: Counter[int] = Counter()
@@ -48,9 +52,10 @@ def find_repeats(operators: Sequence[Hashable], widths: Numbers) -> list[Repeat]
     periods = [d for d, _ in distances.most_common(40) if _SHORTEST <= d <= _LONGEST][:16]
 
     free = np.array(ops)
+    weighted = np.isin(free, [code for name, code in codes.items() if name in _WEIGHTED])
     found: list[Repeat] = []
     for _ in range(_KINDS):
-        options = [_repeats(free, period, widths) for period in sorted(periods)]
+        options = [_repeats(free, period, widths, weighted) for period in sorted(periods)]
         best = max(options, key=lambda each: sum(r.period * r.times for r in each), default=[])
         if not best:
             break
@@ -60,7 +65,7 @@ def find_repeats(operators: Sequence[Hashable], widths: Numbers) -> list[Repeat]
     return sorted(found)
 
 
-def _repeats(ops: Numbers, period: int, widths: Numbers) -> list[Repeat]:
+def _repeats(ops: Numbers, period: int, widths: Numbers, weighted: Flags) -> list[Repeat]:
     same = (ops[period:] == ops[:-period]) & (ops[period:] >= 0)
     ends = np.flatnonzero(np.diff(same, prepend=False, append=False)).reshape(-1, 2)
     found, taken = [], 0
@@ -68,10 +73,19 @@ def _repeats(ops: Numbers, period: int, widths: Numbers) -> list[Repeat]:
         first, stop = max(first, taken), last + period
         spare = (stop - first) % period
         if stop - first >= 2 * period:
-            start = first + int(np.argmin(widths[first + period : first + period + spare + 1]))
+            choices = slice(first + period, first + period + spare + 1)
+            start = first + _block_start(widths[choices], weighted[first : first + spare + 1])
             found.append(Repeat(start, period, (stop - start) // period))
             taken = start + period * found[-1].times
     return found
+
+
+def _block_start(widths: Numbers, weighted: Flags) -> int:
+    """The narrowest cut. A normalization or activation between two ends the block before it."""
+    narrowest = np.flatnonzero(widths == widths.min())
+    later = np.flatnonzero(weighted[narrowest[0] :])
+    limit = narrowest[0] + later[0] if len(later) else narrowest[-1]
+    return int(narrowest[narrowest <= limit][-1])
 
 
 def narrow_cuts(start: int, stop: int, widths: Numbers, size: int) -> list[int]:

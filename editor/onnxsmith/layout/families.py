@@ -4,6 +4,7 @@ from enum import Enum
 from functools import lru_cache
 
 from onnxsmith.model import Node
+from onnxsmith.operators import traits
 
 
 class Family(Enum):
@@ -26,29 +27,39 @@ class Family(Enum):
     MODULE = "module"
 
 
-_OPERATORS = {
-    Family.LAYER: """Attention Conv ConvInteger ConvTranspose DeformConv Einsum FusedConv FusedGemm
-        FusedMatMul GRU Gemm GroupQueryAttention LSTM MatMul MatMulInteger MatMulNBits
-        MultiHeadAttention QLinearConv QLinearMatMul RNN RotaryEmbedding""",
-    Family.ACTIVATION: """BiasGelu Celu Clip Elu Erf FastGelu Gelu HardSigmoid HardSwish Hardmax
-        LeakyRelu LogSoftmax Mish PRelu QuickGelu Relu Selu Shrink Sigmoid Softmax Softplus Softsign
-        Swish Tanh ThresholdedRelu""",
-    Family.NORM: "Dropout LRN",
+_BY_TRAIT = {
+    Family.LAYER: traits.CONVOLUTIONS | traits.MATRIX_PRODUCTS | traits.RECURRENT,
+    Family.ACTIVATION: traits.SOFTMAXES,
+    Family.NORM: traits.NORMALIZATIONS,
+    Family.POOL: traits.POOLS | traits.GLOBAL_POOLS | traits.REDUCTIONS,
+    Family.SHAPE: traits.RESHAPING | traits.SHAPE_READING,
+    Family.DATA: traits.GATHERS | traits.SCATTERS,
+    Family.LOGIC: traits.COMPARISONS | traits.LOGICAL,
+    Family.CONTROL: traits.CONTROL_FLOW,
+    Family.QUANTIZE: traits.QUANTIZATION,
+}
+# Operators that only look like a family's others.
+_BY_LOOK = {
+    Family.LAYER: "RotaryEmbedding QGemm FusedGemm",
+    Family.ACTIVATION: """Celu Clip Elu Erf HardSigmoid HardSwish LeakyRelu Mish PRelu Relu Selu
+        Shrink Sigmoid Softplus Softsign Swish Tanh ThresholdedRelu""",
+    Family.NORM: "Dropout",
     Family.POOL: "ArgMax ArgMin CumSum GridSample MaxUnpool Resize RoiAlign TopK Upsample",
-    Family.SHAPE: """Constant ConstantOfShape DepthToSpace Expand Flatten Identity Range Reshape
-        Shape Size SpaceToDepth Squeeze Transpose Unsqueeze""",
+    Family.SHAPE: """Constant ConstantOfShape DepthToSpace Expand Identity Range SpaceToDepth
+        Transpose""",
     Family.DATA: "Compress Concat NonZero OneHot Pad Slice Split Tile Trilu Unique",
-    Family.LOGIC: """And Equal Greater GreaterOrEqual IsInf IsNaN Less LessOrEqual Not Or Where
-        Xor""",
-    Family.CONTROL: "If Loop Scan SequenceMap",
+    Family.LOGIC: "IsInf IsNaN Not Where",
     Family.QUANTIZE: "BitCast Cast CastLike",
 }
-_BY_NAME = {name: family for family, names in _OPERATORS.items() for name in names.split()}
+_BY_NAME = {name: family for family, names in _BY_TRAIT.items() for name in names} | {
+    name: family for family, names in _BY_LOOK.items() for name in names.split()
+}
+# For the variants in other domains, such as FusedMatMul.
 _BY_WORD = (
+    *((word, Family.LAYER) for word in ("Attention", "Conv", "LSTM", "MatMul")),
+    ("Gelu", Family.ACTIVATION),
     ("Normalization", Family.NORM),
     ("Pool", Family.POOL),
-    ("Reduce", Family.POOL),
-    ("LSTM", Family.LAYER),
     ("uantize", Family.QUANTIZE),
     ("Gather", Family.DATA),
     ("Scatter", Family.DATA),

@@ -60,6 +60,7 @@ REDUCTIONS = _ops(
 POOLS = _ops("AveragePool LpPool MaxPool")
 GLOBAL_POOLS = _ops("GlobalAveragePool GlobalLpPool GlobalMaxPool")
 CONVOLUTIONS = _ops("Conv ConvInteger ConvTranspose QLinearConv")
+MATRIX_PRODUCTS = _ops("Einsum Gemm MatMul MatMulInteger QLinearMatMul")
 RECURRENT = _ops("GRU LSTM RNN")
 WINDOWS = _ops("BlackmanWindow HammingWindow HannWindow")
 CONTROL_FLOW = _ops("If Loop Scan SequenceMap")

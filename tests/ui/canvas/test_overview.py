@@ -16,7 +16,7 @@ from tests.support.drawing import (
     qdq_net,
     weight,
 )
-from tests.support.window import choose, press, show
+from tests.support.window import choose, click_button, press, settle, show, shown_dialog, type_into
 
 pytestmark = pytest.mark.usefixtures("unchecked")
 
@@ -96,9 +96,23 @@ def test_a_folded_pair_can_be_edited_next_to_and_shown(window):
 
     document = show(window, qdq_net(1))
     assert count("QuantizeLinear") == count("DequantizeLinear") == 0
+    on.click_edge(window, "m0_dq")
+    assert on.canvas_of(window).render_state.highlight.made == {"m0"}
     on.drop_operator(window, "Tanh", on.edge_point(window, "m0_dq"))
     (tanh,) = document.selected_nodes()
     assert tanh.inputs == ("m0_dq",) and count("QuantizeLinear") == 0
     press(window, "Ctrl+Z")
     choose(window, "View", "Layout", "Fold QDQ Pairs")
     assert (count("QuantizeLinear"), count("DequantizeLinear")) == (2, 3)
+
+
+def test_removing_layers_is_one_step_and_the_overview_follows(window):
+    document = show(window, cached_decoder(16))
+    choose(window, "Transform", "Cut and Join", "Remove Layers…")
+    dialog = shown_dialog(window)
+    type_into(dialog.fields["layers"].widget, "0-3")
+    click_button(dialog, "Apply")
+    settle(window)
+    assert "12 × layers" in outline_rows(window) and len(document.model.graph.inputs) == 13
+    press(window, "Ctrl+Z")
+    assert "16 × layers" in outline_rows(window)

@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Mapping
 
 from onnxsmith.layout.items import Item
+from onnxsmith.operators import traits
 
-_MEASURES = frozenset({"Shape", "Size"})
-_KIN = frozenset(
-    "Abs Add And Cast Ceil Concat Div Equal Flatten Floor Gather Greater Identity Less Max Min "  # noqa: SIM905
-    "Mod Mul Neg Not Or Pow ReduceProd Reshape Slice Split Sqrt Squeeze Sub Transpose Unsqueeze "
-    "Where".split()
+_ON_SHAPES = (
+    traits.BROADCASTING
+    | (traits.DATA_MOVEMENT - {"Expand", "Tile"})
+    | {"Abs", "Cast", "Ceil", "Concat", "Floor", "Neg", "Not", "ReduceProd", "Sqrt"}
 )
+"""Operators that can take part. They do if all their inputs come from shapes."""
 
 
 def shape_arithmetic(items: Iterable[Item], sources: Mapping[str, Item]) -> set[Item]:
@@ -19,11 +20,11 @@ def shape_arithmetic(items: Iterable[Item], sources: Mapping[str, Item]) -> set[
         node = item.node
         if node is None or node.domain not in ("", "ai.onnx"):
             continue
-        if node.op_type in _MEASURES:
+        if node.op_type in traits.SHAPE_READING:
             found.add(item)
             if node.inputs and sources.get(node.inputs[0]) in found:
                 of_shapes.add(item)
-        elif node.op_type in _KIN or node.op_type == "ConstantOfShape":
+        elif node.op_type in _ON_SHAPES or node.op_type == "ConstantOfShape":
             inputs = [sources[name] for name in item.reads if name in sources]
             # Filling a tensor of a measured shape makes data, unless the measured thing is a shape.
             allowed = of_shapes if node.op_type == "ConstantOfShape" else found

@@ -92,7 +92,7 @@ def _layer_kind(item: Item) -> str:
 
 
 def _in_blocks(items: list[Item], widths: Numbers, numbers: Iterator[int]) -> list[Box]:
-    operators = [item.node.op_type if item.node else item.role for item in items]
+    operators = [item.node.op_type if item.node else "" for item in items]
     result: list[Box] = []
     at = 0
     for start, period, times in [*find_repeats(operators, widths), (len(items), 0, 0)]:

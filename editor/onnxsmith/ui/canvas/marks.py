@@ -56,15 +56,17 @@ def items_at(diagram: Diagram, selection: Selected) -> list[Item]:
     items = selected_items(diagram, selection)
     if items or selection.value is None:
         return items
-    source = diagram.sources.get(selection.value)
-    return [source] if source else diagram.readers_of([selection.value])[:1]
+    value = diagram.folds.drawn_as(selection.value)
+    source = diagram.sources.get(value)
+    return [source] if source else diagram.readers_of([value])[:1]
 
 
 def highlight_of(diagram: Diagram, selection: Selected) -> Highlight:
     items = selected_items(diagram, selection)
-    found = Highlight({*items, *_around(items)}, selection.value)
+    found = Highlight({*items, *_around(items)})
     if selection.value is not None:
-        found.made.add(selection.value)
+        found.value = diagram.folds.drawn_as(selection.value)
+        found.made.add(found.value)
     elif len(items) <= _MOST_HIGHLIGHTED:
         found.made.update(name for item in items for name in item.makes)
         found.read.update(name for item in items for name in item.reads)
