@@ -40,7 +40,7 @@ class Placement:
         """Whether it describes enough of these boxes to be of use."""
         names = set(_names(cluster))
         shared = len(names & self.boxes.keys())
-        return 2 * shared >= len(names) and len(names ^ self.boxes.keys()) <= LARGEST_EDIT
+        return len(names ^ self.boxes.keys()) <= min(shared, LARGEST_EDIT)
 
     def layout_of(self, cluster: Cluster) -> Layout:
         """Boxes that it does not know take free places, and those that have grown make room."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from functools import lru_cache
+from textwrap import wrap
 from typing import NamedTuple
 
 from onnxsmith.analysis.modules import own_path
@@ -11,10 +12,10 @@ from onnxsmith.layout.diagram import Diagram, Stored
 from onnxsmith.layout.digest import contents, holds_inputs, totals
 from onnxsmith.layout.families import Family, family_of
 from onnxsmith.layout.items import Item, Module, Origin, Role
-from onnxsmith.layout.slots import input_name
+from onnxsmith.layout.slots import input_name, missing_inputs
 from onnxsmith.layout.wording import attribute_text, clipped, dims_text, short_dtype, tensor_text
 from onnxsmith.model import Node, Tensor
-from onnxsmith.model.text import counted, short_count
+from onnxsmith.model.text import counted, short_count, shown
 from onnxsmith.schemas.catalogue import input_names
 
 HEADER = 26.0
@@ -27,7 +28,12 @@ STACK_DEPTH = 8.0
 """The room below a stack's card for the edges of the cards behind it."""
 _FEWEST_PARAMETERS = 100
 """Fewer are likely plain constants, and the number of nodes says more."""
+NOTE_INDENT = 14.0
+"""The room for the marker before a note."""
 _MOST_ROWS = 12
+_NOTE_WIDTH, _NOTE_LINES = 30, 3
+_LONGEST_NOTE = 200
+"""A longer doc string is mostly an exporter's stack trace, and gets one line."""
 
 _TELLING = frozenset(
     "alpha axes axis dtype equation group hidden_size kernel_shape mode num_heads perm strides "  # noqa: SIM905
@@ -64,6 +70,10 @@ class Row(NamedTuple):
     """For a stored value, its place among the names that the node reads."""
     graph: int | None = None
     """For a graph that can be entered, its id."""
+    empty_slot: int | None = None
+    """For a required input that is not connected."""
+    is_note: bool = False
+    """Whether it is a line of the node's doc string."""
 
 
 class Card(NamedTuple):
@@ -98,6 +108,7 @@ class Cards:
         width += ROW_GAP + self.measure(note, Face.ROW) if note else 0
         for row in rows:
             label = self.measure(row.label, Face.ROW) + ROW_GAP if row.label else 0
+            label += NOTE_INDENT * row.is_note
             width = max(width, label + self.measure(row.text, Face.ROW))
         height = HEADER + (len(rows) * ROW + 2 * ROW_MARGIN if rows else 0)
         width = max(2 * round(width / 2 + PADDING + 0.5), 52)
@@ -108,14 +119,15 @@ class Cards:
         if node is None:
             return self._of_value(item)
         stored = self._diagram.stored
-        if node.domain or node.overload or self._diagram.scope.model is not self._model:
+        is_plain = not (node.domain or node.overload or node.doc_string or "" in node.inputs)
+        if not is_plain or self._diagram.scope.model is not self._model:
             return self._of_node(item, node)
         # Most nodes of a large model look like one before them.
-        key: tuple[object, ...] = (node.op_type,)
+        key: tuple[object, ...] = (node.op_type, len(node.inputs))
         for slot, name in enumerate(item.reads):
             if name in stored:
                 key += slot, self._row_text(name)
-        if len(key) > 1 or item.module_name:
+        if len(key) > 2 or item.module_name:
             key += (self._layer_name(item, node),)
         if node.attributes:
             key += (None, *map(id, node.attributes))
@@ -142,6 +154,11 @@ class Cards:
                     else name
                 )
                 rows.append(Row(clipped(label, 18), self._row_text(name), slot))
+        if missing := missing_inputs(diagram.scope, node):
+            names = input_names(diagram.scope, node)
+            for slot in missing:
+                rows.append(Row(clipped(input_name(names, slot), 18), "required", empty_slot=slot))
+            rows.sort(key=lambda row: row.slot or row.empty_slot or 0)
         if len(rows) > _MOST_ROWS:
             rows[_MOST_ROWS - 1 :] = [Row("", f"{len(rows) - _MOST_ROWS + 1:,} more")]
         if node.attributes:
@@ -154,6 +171,7 @@ class Cards:
                 Row("function", counted(len(function.nodes), "node") + " ›", None, function.id)
             )
             family = Family.CONTROL
+        rows += _note_rows(node.doc_string)
         note = self._layer_name(item, node)
         return self._sized(_title(node.op_type), family, tuple(rows), 0, note)
 
@@ -237,6 +255,16 @@ _short = lru_cache(maxsize=1024)(clipped)
 @lru_cache(maxsize=1024)
 def _title(op_type: str) -> str:
     return clipped(op_type, 36) or "(no operator)"
+
+
+def _note_rows(text: str) -> list[Row]:
+    if not text:
+        return []
+    most = _NOTE_LINES if len(text) <= _LONGEST_NOTE else 1
+    lines = wrap(" ".join(shown(text[: 2 * _LONGEST_NOTE]).split()), _NOTE_WIDTH)
+    if len(lines) > most:
+        lines[most - 1 :] = [lines[most - 1] + "…"]
+    return [Row("", line, is_note=True) for line in lines]
 
 
 def _attribute_rows(node: Node) -> list[Row]:

@@ -28,6 +28,13 @@ class Hit:
     is_stub: bool = False
     route: Route = ()
     """The course of an edge or a stub, in the scene."""
+    empty_slot: int | None = None
+    """For the row of a missing input."""
+
+    @property
+    def is_link(self) -> bool:
+        """Whether one click on it opens something."""
+        return self.on_chevron or self.graph is not None or self.empty_slot is not None
 
 
 def pick(scene: Scene, point: Point, slack: float) -> Hit:
@@ -74,7 +81,7 @@ def _on_box(cluster: Cluster, index: int, x: float, y: float) -> Hit:
         return Hit(box)
     slot = rows[number].slot
     values = () if slot is None else (box.reads[slot],)
-    return Hit(box, values, rows[number].graph, slot=slot)
+    return Hit(box, values, rows[number].graph, slot=slot, empty_slot=rows[number].empty_slot)
 
 
 def _on_link(cluster: Cluster, index: int, is_stub: bool, at_reader: bool) -> Hit:

@@ -36,8 +36,8 @@ def ports_of(scene: Scene, item: Item) -> list[Port]:
 
     inputs = {slot: layout.ends[link] for slot, link in slot_links(cluster, index).items()}
     for number, row in enumerate(cluster.cards[index].rows):
-        if row.slot is not None:
-            inputs[row.slot] = rect[0], rect[1] + HEADER + ROW_MARGIN + (number + 0.5) * ROW
+        if (at := row.empty_slot if row.slot is None else row.slot) is not None:
+            inputs[at] = rect[0], rect[1] + HEADER + ROW_MARGIN + (number + 0.5) * ROW
     labels = slot_names(scene.diagram.scope, item.node) if item.node else []
     values = item.node.inputs if item.node else ()
     if item.role is Role.OUTPUT:

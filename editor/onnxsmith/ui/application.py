@@ -38,6 +38,7 @@ def run(files: list[Path], theme: str | None, *, new_window: bool) -> int:
     from onnxsmith.ui.desktop.instance import Reception, hand_over
     from onnxsmith.ui.desktop.layout_memory import remember_layout
     from onnxsmith.ui.desktop.recovery import Recovery
+    from onnxsmith.ui.desktop.view_memory import ViewMemory
 
     app, collector = start_application(theme)
     if files and not new_window and REUSE_WINDOW.get() and hand_over(files):
@@ -49,9 +50,10 @@ def run(files: list[Path], theme: str | None, *, new_window: bool) -> int:
     Reception(window, app)
     recovery = Recovery(window)
     remember_layout(window)
+    views = ViewMemory(window)
     window.document_closed.connect(lambda: QTimer.singleShot(1000, collector.sweep))
     signal.signal(signal.SIGINT, lambda *_: window.close())
-    window.filing.open(*files)
+    window.filing.open(*([] if new_window else views.last_tabs()), *files)
     window.show()
     recovery.offer()
     return app.exec()

@@ -6,13 +6,15 @@ from functools import partial
 
 from PySide6.QtWidgets import QWidget
 
+from onnxsmith.analysis.input_types import wanted_dtype
 from onnxsmith.errors import Error
-from onnxsmith.model import Edit, Node, Type
-from onnxsmith.model.literals import split_dtype, type_text
+from onnxsmith.model import Edit, Node, Tensor, Type
+from onnxsmith.model.literals import parse_tensor, split_dtype, type_text
+from onnxsmith.schemas.catalogue import schema_for
 from onnxsmith.transforms.editing.adding import add_constant
 from onnxsmith.transforms.editing.interface import add_input
 from onnxsmith.transforms.editing.weight_shapes import constant_name, input_label, suggest_weight
-from onnxsmith.transforms.editing.weights import create_weight
+from onnxsmith.transforms.editing.weights import create_weight, weight_type
 from onnxsmith.transforms.editing.wiring import connect
 from onnxsmith.ui.dialogs.transform_dialog import TransformDialog
 from onnxsmith.ui.document import Document
@@ -30,6 +32,13 @@ def is_literal(text: str) -> bool:
     return bool(_LITERAL.fullmatch(text.strip()) or split_dtype(text)[0])
 
 
+def typed_constant(document: Document, node: Node, slot: int, text: str) -> Tensor:
+    """What `enter_literal` would make of the text. Raises if it is no constant for that input."""
+    scope = document.scope
+    type_of = partial(document.type_of, scope)
+    return parse_tensor(text, wanted_dtype(schema_for(scope, node), node, slot, type_of))
+
+
 def enter_literal(
     document: Document,
     node: Node,
@@ -40,8 +49,10 @@ def enter_literal(
     """`0.5` or `[0]` becomes that constant, and `float32[4,1,3,3]` a new weight."""
     place = {"node": document.ref(node), "slot": slot}
     if split_dtype(text)[0]:
+        weight_type(text)  # a mistake is raised at once, so that a field can keep its text
         document.run(create_weight, {"shape": text, **place}, failed=failed)
     else:
+        typed_constant(document, node, slot, text)
         name = _free_name(document, constant_name(document.scope, node, slot))
         document.run(add_constant, {"value": text, "name": name, **place}, failed=failed)
 
@@ -70,4 +81,5 @@ def add_graph_input(window: Window, node: Node, slot: int) -> None:
             document.apply(connect, value=added, node=document.ref(node), slot=slot)
 
     dialog.after.append(lambda _: wire())
+    dialog.fields["type"].widget.setFocus()
     dialog.open()

@@ -43,7 +43,12 @@ REUSE_WINDOW = Switch(
     "Open files in the editor that is already running",
     "Otherwise each double-click on a model starts another window.",
 )
-SWITCHES = (KEEP_RECOVERY, REUSE_WINDOW)
+RESTORE_TABS = Switch(
+    "restore_tabs",
+    "Reopen the last tabs at start",
+    "The files that were open when the editor was last closed.",
+)
+SWITCHES = (KEEP_RECOVERY, REUSE_WINDOW, RESTORE_TABS)
 
 
 def recent_files() -> list[Path]:

@@ -7,10 +7,10 @@ from itertools import islice
 
 from PySide6.QtCore import QPoint, Qt
 
-from onnxsmith.analysis.input_types import fits, wanted_dtype
+from onnxsmith.analysis.input_types import fits
 from onnxsmith.errors import Error
 from onnxsmith.model import Node, Scope, Type
-from onnxsmith.model.literals import parse_tensor, split_dtype
+from onnxsmith.model.literals import split_dtype
 from onnxsmith.model.text import shown
 from onnxsmith.operators import traits
 from onnxsmith.schemas.catalogue import schema_for
@@ -18,7 +18,7 @@ from onnxsmith.transforms.editing.weight_shapes import Fill, input_label, sugges
 from onnxsmith.transforms.editing.weights import create_weight, weight_type
 from onnxsmith.transforms.editing.wiring import connect
 from onnxsmith.ui.catalogue import with_schemas
-from onnxsmith.ui.inputs import add_graph_input, ask_for_weight, enter_literal
+from onnxsmith.ui.inputs import add_graph_input, ask_for_weight, enter_literal, typed_constant
 from onnxsmith.ui.picker import Picker
 from onnxsmith.ui.problems.live import Live
 from onnxsmith.ui.rows import Row
@@ -124,9 +124,8 @@ class ValuePicker(Picker):
         weights = list(self._weight_rows(text))
         if split_dtype(text)[0] and weights:
             return weights
-        dtype = wanted_dtype(schema_for(document.scope, node), node, slot, self._type_of)
         try:
-            tensor = parse_tensor(text, dtype)
+            tensor = typed_constant(document, node, slot, text)
         except Error as error:
             if not text[0].isalpha() or "[" in text:
                 self.list.placeholder = str(error)

@@ -176,7 +176,7 @@ class Canvas(SceneView):
 
     def _act_on_click(self, hit: Hit, port: Port | None, at: QPointF) -> bool:
         """A link opens its graph, and an empty input asks for a value."""
-        item, slot = hit.box, None
+        item, slot = hit.box, hit.empty_slot
         if port is not None and port.is_input and not port.value:
             item, slot = port.item, port.slot
         if slot is not None and isinstance(item, Item) and item.node is not None:
@@ -225,7 +225,7 @@ class Canvas(SceneView):
                 self._ports += ports_of(scene, box) if isinstance(box, Item) else []
         if self._port_at(at) is not None:
             self.setCursor(Qt.CursorShape.CrossCursor)
-        elif self._hovered.on_chevron or self._hovered.graph is not None:
+        elif self._hovered.is_link:
             self.setCursor(Qt.CursorShape.PointingHandCursor)
         else:
             self.unsetCursor()

@@ -10,6 +10,7 @@ from PySide6.QtGui import QColor, QImage, QPainter, QPainterPath, QPen
 from onnxsmith.layout.cards import (
     CHEVRON,
     HEADER,
+    NOTE_INDENT,
     PADDING,
     ROW,
     ROW_GAP,
@@ -29,6 +30,7 @@ BADGE_HEIGHT = 16.0
 _KEPT_AT_FULL_SIZE = 800
 _TITLE_BASELINE = 17.6
 _ROW_BASELINE = 12.0
+_NOTE = QColor("#f5cf52")
 _PILLS = (Family.INPUT, Family.OUTPUT)
 _SYMBOLS = {"error": "×", "warning": "!"}
 
@@ -87,9 +89,22 @@ def _paint_rows(painter: QPainter, card: Card, colours: Colours) -> None:
         painter.drawText(QPointF(PADDING, y), row.label)
         quiet = card.opens or not row.label
         colour = colours.muted if quiet else colours.text
+        if row.empty_slot is not None:
+            colour = colours.levels["error"]
         painter.setPen(colour if row.graph is None else colours.accent)
         left = card.width - PADDING - fonts().measure(row.text, Face.ROW) if row.label else PADDING
-        painter.drawText(QPointF(left, y), row.text)
+        painter.drawText(QPointF(left + NOTE_INDENT * row.is_note, y), row.text)
+        if row.is_note and not (number and card.rows[number - 1].is_note):
+            _paint_note_marker(painter, QPointF(left, y - 9))
+
+
+def _paint_note_marker(painter: QPainter, corner: QPointF) -> None:
+    """A sticky note with a folded corner."""
+    outline = (0, 0), (10, 0), (10, 6), (6, 10), (0, 10)
+    painter.setPen(QPen(_NOTE.darker(150), 1))
+    painter.setBrush(_NOTE)
+    painter.drawPolygon([corner + QPointF(*point) for point in outline])
+    painter.drawPolyline([corner + QPointF(*point) for point in ((10, 6), (6, 6), (6, 10))])
 
 
 @lru_cache(maxsize=2)

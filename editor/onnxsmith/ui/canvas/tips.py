@@ -8,10 +8,13 @@ from onnxsmith.model import dtype_name
 from onnxsmith.ui.canvas.renderer import RenderState
 
 _MOST_VALUES = 8
+_LONGEST_NOTE = 600
 
 
 def describe(render_state: RenderState, hit: Hit) -> str:
     lines = [] if hit.values or hit.box is None else _about_box(render_state, hit.box)
+    if hit.empty_slot is not None:
+        lines = ["Click to choose a value, type a constant or create a weight"]
     for name in hit.values[:_MOST_VALUES]:
         lines.append(_about_value(render_state, name))
         lines += [badge.tooltip for badge in render_state.marks.on_edges.get(name, ())]
@@ -45,4 +48,8 @@ def _about_box(render_state: RenderState, box: Box) -> list[str]:
     if box.node is None:
         return [_about_value(render_state, box.name)]
     made = [f"→ {_about_value(render_state, name)}" for name in box.makes[:_MOST_VALUES] if name]
-    return [f"{box.node.op_type}  {box.node.name}".strip(), *made]
+    return [f"{box.node.op_type}  {box.node.name}".strip(), *made, _note(box.node.doc_string)]
+
+
+def _note(text: str) -> str:
+    return text[:_LONGEST_NOTE].strip() + "…" * (len(text) > _LONGEST_NOTE)

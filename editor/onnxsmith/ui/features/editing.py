@@ -178,13 +178,17 @@ def _value(document: Document) -> str:
     return document.selection.value or ""
 
 
-def _ask(window: Window, name: str, given: dict[str, Any], fixed: dict[str, Any]) -> None:
+def _ask(
+    window: Window, name: str, given: dict[str, Any], fixed: dict[str, Any], focus: str = ""
+) -> None:
     from onnxsmith.ui.dialogs.transform_dialog import TransformDialog
 
     document, before = window.document, window.document.scope
     dialog = TransformDialog(window, document, find_transform(name), given, fixed)
     if document.selection == Selected():
         dialog.after.append(lambda _: _reveal_added(document, before))
+    if focus:
+        dialog.fields[focus].widget.setFocus()
     dialog.open()
 
 
@@ -234,7 +238,7 @@ def _add_constant(window: Window) -> None:
 def _add_input(window: Window) -> None:
     missing = window.document.selection.value if _wants_input(window.document) else None
     name = missing or Edit(window.document.model).unique_name("input")
-    _ask(window, "add-input", {"name": name}, {})
+    _ask(window, "add-input", {"name": name}, {}, focus="type")
 
 
 def _add_output(window: Window) -> None:

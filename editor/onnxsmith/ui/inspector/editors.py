@@ -71,6 +71,7 @@ class LineEditor(QLineEdit):
         self._guard, self._commits = guard, commits
         self._cell = Field("", str)
         self._stored = ""
+        self._committing = False
         self.textEdited.connect(self._suggest)
 
     def present(self, cell: Field, fresh: bool) -> None:
@@ -90,7 +91,14 @@ class LineEditor(QLineEdit):
 
     def _commit(self) -> None:
         typed, cell = self.text(), self._cell
-        if self._guard(lambda: typed == self._stored or cell.commit(typed)):
+        if self._committing:  # the commit has replaced this row, which took the focus away
+            return
+        self._committing = True
+        try:
+            is_taken = self._guard(lambda: typed == self._stored or cell.commit(typed))
+        finally:
+            self._committing = False
+        if is_taken:
             self._revert()  # to the model's own spelling of the entry
         else:
             restyle(self, "invalid", True)
