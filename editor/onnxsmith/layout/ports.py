@@ -13,6 +13,7 @@ from onnxsmith.layout.slots import slot_names
 
 _STEP = 14.0
 _MOST_PORTS = 64
+_MOST_FREE_PORTS = 32
 _CORNER = 11.0
 """No port comes nearer than this to the top right corner, which is for badges."""
 
@@ -43,13 +44,14 @@ def ports_of(scene: Scene, item: Item) -> list[Port]:
     if item.role is Role.OUTPUT:
         labels, values = ["output"], item.reads
     labels = labels[:_MOST_PORTS]
-    spare = sum(slot not in inputs for slot in range(len(labels)))
-    free = _free_places(rect, list(inputs.values()), True, layout.horizontal, spare)
+    loose = [slot for slot in range(len(labels)) if not inputs.get(slot)][:_MOST_FREE_PORTS]
+    free = _free_places(rect, list(inputs.values()), True, layout.horizontal, len(loose))
+    inputs.update(zip(loose, free, strict=False))
     ports = []
     for slot, label in enumerate(labels):
-        x, y = inputs.get(slot) or next(free)
-        value = values[slot] if slot < len(values) else ""
-        ports.append(Port(item, True, slot, label, value, (x + dx, y + dy)))
+        if point := inputs.get(slot):
+            value = values[slot] if slot < len(values) else ""
+            ports.append(Port(item, True, slot, label, value, (point[0] + dx, point[1] + dy)))
 
     starts = {cluster.nets[net][0]: point for net, point in layout.starts.get(index, {}).items()}
     spare = len(item.makes) - len(starts)
