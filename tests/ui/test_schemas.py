@@ -10,7 +10,8 @@ from onnxsmith.ui.schemas.browser import OperatorBrowser
 from onnxsmith.ui.schemas.form import SchemaForm
 from onnxsmith.ui.schemas.manager import SchemaManager
 from tests.support.canvas import click_node, drop_operator, edge_point
-from tests.support.inspector import edit_attribute, load_schemas
+from tests.support.dialogs import drop_file
+from tests.support.inspector import click, edit_attribute, inspector, keys, load_schemas
 from tests.support.models import corpus, corpus_path, floats, run
 from tests.support.problems import FULL, SCALE, scale_with, scaling_model
 from tests.support.window import (
@@ -173,3 +174,22 @@ def test_a_registered_operator_can_be_added_from_the_palette(window):
     checked(window)
     [node] = document.selected_nodes()
     assert str(document.type_of(document.scope, node.outputs[0])) == "float32[N, 8]"
+
+
+def test_the_dialog_lists_what_lacks_a_schema_and_takes_a_dropped_file(window):
+    load_schemas()
+    document = show(window, scaling_model())
+    dialog = manager(window)
+    assert dialog.status.text() == "No schema yet for 1 operator (1 node)."
+    drop_file(dialog, SCALE)
+    settle(window)
+    assert dialog.status.text() == "Every operator in this model has a schema."
+    click_button(dialog, "Show Nodes")
+    assert [node.name for node in document.selected_nodes()] == ["scale"]
+
+
+def test_the_inspector_lists_schemas_in_place_of_their_text(window):
+    document = show(window, onnxsmith.register_schemas(scaling_model(), file=SCALE))
+    assert not [key for key in keys(window) if key.startswith("metadata:")]
+    click(window, "Deregister com.example::Scale")
+    assert not names(document) and "schemas" not in inspector(window).form.sections
