@@ -1,4 +1,7 @@
-"""Small models whose runs can be worked out by hand."""
+"""Small models whose runs can be worked out by hand, and samples for them."""
+
+import numpy as np
+from PIL import Image
 
 CHAIN = """
 g (float[N, 3] x) => (float[N, 3] y) <float[3] w = {2, 3, 4}> {
@@ -26,3 +29,12 @@ g (float[64] x) => (float[64] y, float[64] plain) {
   y = Add(x, noise)
   plain = Neg(x)
 }"""
+
+
+def write_photos(folder, count):
+    """Noise, each of another size."""
+    folder.mkdir(exist_ok=True)
+    for n in range(count):
+        pixels = np.random.default_rng(n).integers(0, 256, (8 + n, 10, 3), np.uint8)
+        Image.fromarray(pixels).save(folder / f"{n}.png")
+    return folder

@@ -8,7 +8,7 @@ from typing import Any
 from onnxsmith.analysis.comparison import Comparison, compare_models
 from onnxsmith.analysis.diff import Difference, diff_models
 from onnxsmith.analysis.profiling import Profile, profile_run
-from onnxsmith.analysis.running import ProbeSession, Run, SampleSet, Settings, run_model
+from onnxsmith.analysis.running import ProbeSession, Run, SampleSet, Settings
 from onnxsmith.analysis.running.images import PresetName
 from onnxsmith.analysis.running.run import run_sample
 from onnxsmith.api import PathLike
@@ -117,4 +117,4 @@ def profile(
 ) -> Profile:
     """The costs of one run. The result has `nodes`, `operators` and `total`."""
     settings = _settings(provider, library)
-    return profile_run(run_model(as_model(model), inputs, dims=dims, seed=seed, settings=settings))
+    return profile_run(run_sample(as_model(model), _samples(inputs, seed, dims=dims), 0, settings))

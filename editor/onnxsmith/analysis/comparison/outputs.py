@@ -326,7 +326,8 @@ def compare_models(
     comparison = Comparison(session, tolerance, names)
     if comparison.diverges:
         comparison = _without_optimizer_noise(comparison)
-    comparison.unloadable = _refusal_without_emulation(session)
+    if comparison.same:
+        comparison.unloadable = _refusal_without_emulation(session)
     return comparison
 
 

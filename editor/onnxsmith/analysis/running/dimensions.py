@@ -10,13 +10,15 @@ from onnxsmith.analysis.running.uses import Use, tensor_type, uses_of
 from onnxsmith.errors import Error
 from onnxsmith.model import Model, Scope, Scopes, ValueInfo
 from onnxsmith.model.scope import required_inputs
+from onnxsmith.operators import traits
 
 OpenShape = tuple[int | str, ...]
 
 _LENGTH = 16
 _CACHE_LENGTH = 8
 _SIDES = {4: 224, 5: 32}  # of an image and of a volume, by rank; both divide by 32
-_CONVOLUTIONS = ("Conv", "ConvInteger", "FusedConv")
+# Those whose second input is a weight of shape (output channels, input channels, …).
+_CONVOLUTIONS = (traits.CONVOLUTIONS - {"ConvTranspose", "QLinearConv"}) | {"FusedConv"}
 RECURRENT_STATE = re.compile(r"^ ?(in(it|itial|put)? )?(state|[hc]|hn|cn)( in)? ?$")
 _OPERATORS: dict[type, Callable[[int, int], int]] = {
     ast.Add: operator.add,

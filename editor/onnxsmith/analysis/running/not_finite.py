@@ -13,16 +13,20 @@ from onnxsmith.analysis.running.trace import in_loop
 from onnxsmith.errors import Error
 from onnxsmith.model import DType, Node, Scope, Scopes, dtype_of
 from onnxsmith.model.dtypes import COMPLEX_PARTS, FLOATS
+from onnxsmith.operators import traits
 
 NAN, INFINITY = "NaN", "infinity"
 # These give a masked element no weight, which is what its −infinity is for.
-_APPLY_MASKS = frozenset(
-    {"Softmax", "Exp", "Sigmoid", "Where", "Max", "Clip", "ReduceMax", "MaxPool", "ArgMax", "TopK"}
-    | {"ReduceLogSumExp", "Equal", "Less", "Greater", "IsInf", "IsNaN", "Shape", "Size"}
-    | {"Slice", "Gather", "Trilu", "Attention", "MultiHeadAttention", "GroupQueryAttention"}
+_APPLY_MASKS = (
+    traits.SOFTMAXES
+    | traits.COMPARISONS
+    | traits.SHAPE_READING
+    | traits.DATA_MOVEMENT
+    | {"Exp", "Sigmoid", "Where", "Max", "Clip", "ReduceMax", "ReduceLogSumExp", "MaxPool", "Trilu"}
+    | {"ArgMax", "TopK", "IsInf", "IsNaN", "Attention", "MultiHeadAttention", "GroupQueryAttention"}
 )
 # An infinity that starts in one of these is an overflow, whatever becomes of it.
-_ACCUMULATE = frozenset({"MatMul", "Gemm", "Einsum", "Conv", "ConvTranspose", "Pow", "ReduceSum"})
+_ACCUMULATE = traits.CONVOLUTIONS | traits.REDUCTIONS | {"MatMul", "Gemm", "Einsum", "Pow"}
 
 
 @dataclass(frozen=True)

@@ -3,20 +3,12 @@
 from onnxsmith.model import Attribute, Model, Node, Scope, Scopes
 from onnxsmith.model.graph import Graph
 from onnxsmith.model.rewrite import changed, map_subgraphs
-
-_DRAWS = (
-    "RandomNormal",
-    "RandomNormalLike",
-    "RandomUniform",
-    "RandomUniformLike",
-    "Bernoulli",
-    "Multinomial",
-)
+from onnxsmith.operators import traits
 
 
 def is_random(scope: Scope, node: Node) -> bool:
     if not node.is_op("Dropout") or not node.input(2):
-        return node.is_op(*_DRAWS)
+        return node.is_op(*traits.RANDOM)
     training = scope.constant(node.input(2))
     return training is None or bool(training.fault()) or bool(training.flat().any())
 

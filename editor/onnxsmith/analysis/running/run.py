@@ -109,6 +109,11 @@ def run_model(
     seed: int = 0,
     settings: Settings | None = None,
 ) -> Run:
-    """Run the model in the worker, with seeded values for the inputs that are not given."""
+    """Run the model in the worker, with seeded values for the inputs that are not given.
+
+    If no sizes are chosen and the default ones do not run, others are tried.
+    """
     samples = SampleSet.seeded(1).with_inputs(inputs or {}, dims or {}, seed)
+    if dims:
+        return Run(ProbeSession([model], samples, settings, find_sizes=False))
     return run_sample(model, samples, 0, settings)

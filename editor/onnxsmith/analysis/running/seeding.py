@@ -16,6 +16,7 @@ from onnxsmith.model import Array, DType, Model, Scopes, Tensor, Type, ValueInfo
 from onnxsmith.model.dtypes import INTEGERS, bit_width
 from onnxsmith.model.text import byte_size, encode_text
 from onnxsmith.model.types import shape_text
+from onnxsmith.operators import traits
 
 Shape = tuple[int, ...]
 
@@ -35,7 +36,7 @@ _CATEGORY_ATTRIBUTES = {
 }
 _LARGEST = 4 << 30  # bytes
 _WORDS = ("the", "quick", "brown", "fox", "jumps", "over", "a", "lazy", "dog")
-_GATHERS = ("Gather", "GatherElements", "GatherBlockQuantized")
+_GATHERS = (traits.GATHERS - {"GatherND"}) | {"GatherBlockQuantized"}
 _EMBEDDING_TABLES = {0: 2, 1: 4, 8: 3}  # EmbedLayerNormalization: the slot of ids, of their table
 
 
@@ -83,7 +84,7 @@ class Seeder:
         if wanted is None or not wanted.tensor or not wanted.dtype:
             raise Error(
                 f"Input “{info.name}” has the type {info.type or '?'}, for which no values can be "
-                "made. Give it a tensor type."
+                "seeded. Give it a tensor type."
             )
         shape = self._dimensions.shape(info.name, self._sizes)
         size = math.prod(shape) * max(bit_width(wanted.dtype), 32) // 8
@@ -114,7 +115,7 @@ class Seeder:
             return _all(1, "true") if single else Filling("true or false", _integers(0, 1).make)
         limit = min(filter(None, map(_table_rows, uses)), default=None)
         if dtype in INTEGERS:
-            return self._whole_numbers(info.name, name, dtype, uses, limit)
+            return self._integer_filling(info.name, name, dtype, uses, limit)
         if limit:
             return _integers(0, limit - 1, "ids")
         if re.search(r"scale|speed|temperature|\b(rate|std|sigma|var|variance)\b", name) or any(
@@ -129,7 +130,7 @@ class Seeder:
         # Embeddings and features are small, and some models overflow on values near 1.
         return Filling("normal, deviation 0.2", lambda r, s: r.standard_normal(s, np.float32) * 0.2)
 
-    def _whole_numbers(
+    def _integer_filling(
         self, name: str, words: str, dtype: int, uses: list[Use], limit: int | None
     ) -> Filling:
         bits = bit_width(dtype) - (not numpy_dtype(dtype).name.startswith("u"))
@@ -151,7 +152,7 @@ class Seeder:
             return _all(16000)
         if re.search(r"\b(sizes?|shape)\b", words) and (side := self._image_side()):
             return _all(side)
-        if any(use.is_at(1, *_GATHERS, "GatherND", "ScatterND", "ScatterElements") for use in uses):
+        if any(use.is_at(1, *_GATHERS, *traits.GATHERS, *traits.SCATTERS) for use in uses):
             return _all(0, "zeros")  # the only index that fits a table of unknown size
         if any(use.is_at(1, "TopK", "Tile", "Expand") for use in uses):
             return _all(1, "ones")

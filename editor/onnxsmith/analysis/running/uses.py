@@ -1,4 +1,4 @@
-"""What a model does with an input, which tells what values suit it."""
+"""The consumers of an input, which tell what values suit it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,12 +6,10 @@ from typing import cast
 
 from onnxsmith.model import Node, Scope, Type
 from onnxsmith.model.dtypes import INTEGERS
+from onnxsmith.operators import traits
 
-# These hand the elements of their first input on, whatever they do to the shape.
-_MOVERS = frozenset(
-    {"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Expand", "Transpose"}
-    | {"Slice", "Split", "Tile", "Gather", "Pad", "ArrayFeatureExtractor"}
-)
+# Their results hold the elements of their first input.
+_MOVERS = traits.DATA_MOVEMENT | {"Pad", "ArrayFeatureExtractor"}
 _KEEP_SHAPE = frozenset({"Identity", "Cast", "CastLike", "QuantizeLinear", "DequantizeLinear"})
 _MOST_STEPS = 400
 

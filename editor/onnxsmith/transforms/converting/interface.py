@@ -6,18 +6,18 @@ from dataclasses import replace
 from onnxsmith.errors import Error
 from onnxsmith.model import Edit, GraphEdit, Node, Type, ValueInfo, dtype_name
 from onnxsmith.model.text import quoted
-from onnxsmith.transforms.rewriting.batch import Batch, Sequencer
+from onnxsmith.transforms.rewriting import Rewriter
 from onnxsmith.transforms.rewriting.values import find_input
 
 
-class Prelude(Sequencer):
-    """A chain of nodes that an input passes through before anything else reads it."""
+class Prelude:
+    """A chain of nodes that an input passes through before its consumers."""
 
     def __init__(self, edit: Edit, name: str) -> None:
-        super().__init__(edit.main)
+        self.scope, self.rewriter = edit.main, Rewriter(edit.main)
+        self.nodes: list[Node] = []
         self.info = find_input(edit, name)
         self.name = self.last = self.info.name
-        self.start(self.name)
         if self.scope.output(self.name):
             raise Error(f"Input {quoted(self.name)} is an output too. Remove that output first.")
         if self.scope.initializer(self.name):
@@ -25,7 +25,9 @@ class Prelude(Sequencer):
         self.type = tensor_type_of(self.info)
 
     def then(self, op_type: str, *operands: str, **attributes: object) -> None:
-        self.last = self.op(op_type, self.last, *operands, **attributes)
+        with self.rewriter.at(self.name):
+            self.last = self.rewriter.op(op_type, self.last, *operands, **attributes)
+        self.nodes += self.rewriter.take()
 
     def finish(self, new_type: Type) -> list[int]:
         """Returns the ids of the new nodes."""
@@ -33,7 +35,7 @@ class Prelude(Sequencer):
         main.redirect({self.name: self.last})
         main.update(nodes=main.graph.nodes.inserted(0, self.nodes))
         main.set_type(self.name, new_type)
-        self.commit()
+        self.rewriter.commit()
         return [node.id for node in self.nodes]
 
 
@@ -54,8 +56,11 @@ def cast_outputs(main: GraphEdit, names: Sequence[str], made: int, wanted: int) 
             return replace(info, type=info.type.with_dtype(wanted))
         return info
 
-    outputs, batch = main.graph.outputs.mapped(typed), Batch(main)
+    outputs, rewriter = main.graph.outputs.mapped(typed), Rewriter(main)
     main.rename(inner)
-    casts = [batch.node("Cast", [inner[name]], name, out=name, to=wanted) for name in inner]
+    for name in inner:
+        with rewriter.at(inner[name]):
+            rewriter.emit("Cast", [inner[name]], [name], to=wanted)
+    casts = rewriter.take()
     main.update(outputs=outputs, nodes=main.graph.nodes.appended(*casts))
     return casts

@@ -1,4 +1,4 @@
-"""Moving an input's channels, and normalizing it, inside the model."""
+"""Layout conversion and normalization of an input, inside the model."""
 
 import math
 from collections.abc import Sequence
@@ -8,19 +8,22 @@ from typing import Annotated
 import numpy as np
 
 from onnxsmith.analysis.problems import quoted
+from onnxsmith.analysis.running.images import PRESETS, PresetName
 from onnxsmith.errors import Error
 from onnxsmith.model import Edit, Type, numpy_dtype
 from onnxsmith.model.dtypes import FLOATS
 from onnxsmith.model.literals import sizes_text
-from onnxsmith.transforms import Option, Report, transform
+from onnxsmith.transforms import Choice, Option, Report, When, transform
 from onnxsmith.transforms.converting.interface import Prelude
 from onnxsmith.transforms.rewriting.refusal import refuse_new_errors
 from onnxsmith.transforms.rewriting.values import InputName, bypass
 
+_CUSTOM = When("preset", None)
+
 
 @transform("Input to NHWC…", menu="Transform/Inputs and Outputs")
 def to_nhwc(edit: Edit, *, input: InputName = "") -> Report:
-    """Have an input that takes its channels on axis 1 take them last.
+    """Convert an input from NCHW to NHWC.
 
     A Transpose is added, or one that undoes it is removed.
     """
@@ -29,7 +32,7 @@ def to_nhwc(edit: Edit, *, input: InputName = "") -> Report:
 
 @transform("Input to NCHW…", menu="Transform/Inputs and Outputs")
 def to_nchw(edit: Edit, *, input: InputName = "") -> Report:
-    """Have an input that takes its channels last take them on axis 1.
+    """Convert an input from NHWC to NCHW.
 
     A Transpose is added, or one that undoes it is removed.
     """
@@ -66,26 +69,40 @@ def normalize_input(
     edit: Edit,
     *,
     input: InputName = "",
+    preset: Annotated[
+        PresetName | None,
+        Option(
+            "Preset",
+            "What the model expects now. It will take RGB pixels of 0 to 255.",
+            choices=tuple(Choice(name, each.title) for name, each in PRESETS.items()),
+            placeholder="Custom",
+        ),
+    ] = None,
     mean: Annotated[
         Sequence[float],
-        Option("Mean", "Subtracted first. Such as 123.7, 116.3, 103.5."),
+        Option("Mean", "Subtracted first. Such as 123.7, 116.3, 103.5.", when=_CUSTOM),
     ] = (),
     scale: Annotated[
-        Sequence[float], Option("Scale", "Then it is multiplied by this, such as 1/255.")
+        Sequence[float],
+        Option("Scale", "Then it is multiplied by this, such as 1/255.", when=_CUSTOM),
     ] = (),
-    std: Annotated[Sequence[float], Option("Standard deviation", "And divided by this.")] = (),
+    std: Annotated[
+        Sequence[float], Option("Standard deviation", "And divided by this.", when=_CUSTOM)
+    ] = (),
     axis: Annotated[
         int | None, Option("Channel axis", "By default 1 or the last, whichever fits.")
     ] = None,
 ) -> Report:
     """Compute (input − mean) × scale ÷ std inside the model.
 
-    Each is one number, or one for each channel.
+    Each is one number, or one for each channel. The presets are those of image samples.
     """
     prelude = Prelude(edit, input)
     name, dtype = prelude.name, prelude.type.dtype
-    if not (mean or scale or std):
-        raise Error("Give a mean, a scale or a std.")
+    if bool(preset) == bool(mean or scale or std):
+        raise Error("Give a mean, a scale or a std, or else a preset.")
+    if preset:
+        mean, std = PRESETS[preset].mean, PRESETS[preset].std
     if dtype not in FLOATS:
         raise Error(
             f"Input {quoted(name)} is {prelude.type}, not a float. "
@@ -95,6 +112,11 @@ def normalize_input(
     if len(counts) > 1:
         raise Error("Mean, scale and std must each have one number, or one for each channel.")
     shape = _channel_shape(name, prelude.type, counts.pop(), axis) if counts else ()
+    if preset and PRESETS[preset].bgr:
+        channels = len(prelude.type.shape or ()) - len(_channel_shape(name, prelude.type, 3, axis))
+        prelude.then(
+            "Gather", prelude.rewriter.constant([2, 1, 0], name=f"{name}/bgr"), axis=channels
+        )
     steps = (("Sub", "mean", mean, 0), ("Mul", "scale", scale, 1), ("Div", "std", std, 1))
     for op_type, what, values, neutral in steps:
         with np.errstate(over="ignore"):
@@ -103,8 +125,7 @@ def normalize_input(
             raise Error(f"The {what} {list(values)} would make {quoted(name)} infinite or NaN.")
         if (array != neutral).any():
             operand = array.reshape(shape if array.size > 1 else ())
-            old_style = {"broadcast": 1} if (edit.model.opset() or 7) < 7 else {}
-            prelude.then(op_type, prelude.constant(operand, f"{name}/{what}"), **old_style)
+            prelude.then(op_type, prelude.rewriter.constant(operand, name=f"{name}/{what}"))
     if not prelude.nodes:
         return Report("These numbers change nothing")
     created = prelude.finish(prelude.type)

@@ -10,7 +10,7 @@ from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 
-from onnxsmith.analysis.deviation import Tolerance
+from onnxsmith.analysis.deviation import INT8
 from onnxsmith.model import Array, DType, Edit, GraphEdit, Node, Tensor
 from onnxsmith.model.tensor import BLOCK_ELEMENTS
 from onnxsmith.model.text import byte_size, counted
@@ -27,9 +27,7 @@ _FIRST_OPSET = 11  # with DynamicQuantizeLinear
 _MASK_FILL = 1e9  # beside such a number, all others would round to 0
 
 
-@transform(
-    "Quantize to Int8…", menu="Transform/Precision", preserves_outputs=Tolerance(0.1, 0.1, 0.02)
-)
+@transform("Quantize to Int8…", menu="Transform/Precision", preserves_outputs=INT8)
 def quantize_dynamic(
     edit: Edit,
     *,

@@ -1,45 +1,34 @@
-"""Runs a randomized model, since new weights can keep it finite and still make it senseless."""
+"""Runs a randomized model, since new weights can keep it finite and still make it useless."""
 
-from typing import Any
-
-import numpy as np
-
-from onnxsmith.analysis.running import run_model
-from onnxsmith.analysis.tensor_statistics import widened
+from onnxsmith.analysis.running import Probe, ProbeSession, RunFailed, SampleSet, Settings
+from onnxsmith.analysis.running.previews import SetPreview
 from onnxsmith.errors import Error
-from onnxsmith.model import Model, dtype_of
+from onnxsmith.model import Model
 
 _MOST_OUTPUTS = 6
 
 
-def trial_notes(before: Model, after: Model) -> list[str]:
-    """How each output came out on seeded inputs, beside the original's."""
+def trial_notes(
+    before: Model, after: Model, samples: SampleSet | None = None, settings: Settings | None = None
+) -> list[str]:
+    """How each output came out, beside the original's."""
+    names = [info.name for info in after.graph.outputs]
     try:
-        original = run_model(before)
+        session = ProbeSession([before, after], samples, settings)
+        probes = {(0, name): Probe(SetPreview(), (before.graph.id, name)) for name in names}
+        probes |= {(1, name): Probe(SetPreview(), None, (after.graph.id, name)) for name in names}
+        found = session.reduce_outputs(probes, "Trying the result")
     except Error as error:
-        return [f"Not tried, because the original does not run on seeded inputs. {error}"]
-    try:
-        outputs = run_model(after, original.inputs).outputs
-    except Error as error:
-        return [f"The result does not run, although the original does. {error}"]
-    arrays = {name: value for name, value in outputs.items() if _is_numeric(value)}
-    odd = [name for name, value in arrays.items() if not np.isfinite(_numbers(value)).all()]
+        if isinstance(error, RunFailed) and error.model is after:
+            return [f"The result does not run, although the original does. {error}"]
+        return [f"Not tried, because the original does not run. {error}"]
+    odd = [name for name in names if found[1, name].not_finite]
     finite = f"but these outputs are not finite: {', '.join(odd)}" if odd else "with finite output"
-    return [f"The result runs on seeded inputs, {finite}."] + [
-        f"{name}: {_figures(value)}; the original has {_figures(original.outputs[name])}."
-        for name, value in list(arrays.items())[:_MOST_OUTPUTS]
+    return [f"The result runs on {session.samples.description}, {session.precision}, {finite}."] + [
+        f"{name}: {_figures(found[1, name])}; the original has {_figures(found[0, name])}."
+        for name in [name for name in names if found[1, name].count][:_MOST_OUTPUTS]
     ]
 
 
-def _is_numeric(value: Any) -> bool:
-    return isinstance(value, np.ndarray) and value.dtype.kind not in "OSUT"
-
-
-def _numbers(array: Any) -> Any:
-    return widened(array, dtype_of(array.dtype)).astype(np.float64)
-
-
-def _figures(array: Any) -> str:
-    with np.errstate(all="ignore"):
-        rms = np.sqrt(np.square(_numbers(array)).mean()) if array.size else 0
-    return f"shape {list(array.shape)} and RMS {rms:.3g}"
+def _figures(output: SetPreview) -> str:
+    return f"{output.preview('').type} and RMS {output.rms:.3g}"

@@ -29,21 +29,23 @@ def _verify(
 
 def _try(window: Window, document: Document, _: Transform[...], outcome: Outcome) -> None:
     from onnxsmith.transforms.randomizing.trial import trial_notes
+    from onnxsmith.ui.proof.state import Proof
 
     def tell(notes: list[str]) -> None:
         if window.current is document and document.model is outcome.model:
             report_step(window, document, outcome, "\n".join(notes))
 
     if entry := entry_of(document, outcome):
-        window.jobs.start(
-            "Trying the result", partial(trial_notes, entry.before, entry.after), tell
-        )
+        setup = Proof.of(document).setup
+        samples = setup.samples_for(entry.before)
+        work = partial(trial_notes, entry.before, entry.after, samples, setup.settings)
+        window.jobs.start("Trying the result", work, tell)
 
 
 _VERIFY = ResultCheck(
     "&Verify outputs",
     "Verify Outputs",
-    "Run the model before and after, on the inputs of the Run panel",
+    "Run the model before and after, on the samples of the Run panel",
     _verify,
 )
 _TRY = ResultCheck(

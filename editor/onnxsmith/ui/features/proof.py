@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 _COMMANDS = (
     ("run", "Run Model", "F5", "Run the model as it is now, and see its values"),
-    ("compare", "Compare Outputs", "Ctrl+F5", "Run this model and another on the same inputs"),
+    ("compare", "Compare Outputs", "Ctrl+F5", "Run this model and another on the same samples"),
     ("diff", "Diff Structure", "Ctrl+Shift+D", "List what differs from another model"),
     ("profile", "Profile", "Shift+F5", "Time each node, and count its work and its weights"),
 )
@@ -101,7 +101,11 @@ def _take_drop(window: Window, path: Path) -> bool:
     if window.current is None or path.suffix.lower() == ".onnx":
         return False
     from onnxsmith.ui.proof.loading import is_input_file, load_inputs
+    from onnxsmith.ui.proof.sample_loading import holds_only_samples
 
+    if holds_only_samples(path):
+        _panel(window, "run").take_samples([path])
+        return True
     if not is_input_file(path):
         return False
     load_inputs(window, [path])

@@ -1,13 +1,16 @@
 """A folder or a text file becomes the samples of a tab."""
 
+import os
+import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 from PySide6.QtWidgets import QMenu, QWidget
 
 from onnxsmith.analysis.running import SampleSet
-from onnxsmith.analysis.running.images import ImageSettings
+from onnxsmith.analysis.running.images import SUFFIXES, ImageSettings
 from onnxsmith.analysis.running.samples import open_samples
 from onnxsmith.analysis.running.samples.text import string_input
 from onnxsmith.errors import Error
@@ -15,12 +18,29 @@ from onnxsmith.ui.dialogs.prompts import ask_folder, ask_open_path
 from onnxsmith.ui.proof.state import Proof
 
 _TOKENIZER = "tokenizer.json"
+_SAMPLES = (*SUFFIXES, ".npy", ".npz", ".wav")
+_TEST_DATA = re.compile(r"(in|out)put_\d+\.pb")
+_COMPANIONS = (".txt", ".csv", ".md", ".db", ".ini")
+_MOST_LOOKED_AT = 500
 
 
 def is_sample_drop(paths: Sequence[Path]) -> bool:
     """One folder, or one text file with or without its tokenizer."""
     suffixes = sorted(path.suffix.lower() for path in paths)
     return (len(paths) == 1 and paths[0].is_dir()) or suffixes in ([".txt"], [".json", ".txt"])
+
+
+def holds_only_samples(path: Path) -> bool:
+    """A quick look at a folder that was dropped outside the panel, where it may hold a model."""
+    files = (
+        name.lower()
+        for _, _, names in islice(os.walk(path), _MOST_LOOKED_AT)
+        for name in names
+        if not name.startswith(".")
+    )
+    names = list(islice(files, _MOST_LOOKED_AT))
+    others = [name for name in names if not name.endswith(_SAMPLES) and not _TEST_DATA.match(name)]
+    return len(others) < len(names) and all(name.endswith(_COMPANIONS) for name in others)
 
 
 def load_samples(parent: QWidget, proof: Proof, paths: Sequence[Path]) -> None:
