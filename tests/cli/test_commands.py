@@ -10,6 +10,7 @@ import onnxsmith
 from onnxsmith.cli import main
 from onnxsmith.transforms import all_transforms
 from tests.support.models import UNOPENABLE, as_bytes, corpus, corpus_names, corpus_path, parse
+from tests.support.paddle import CASES
 from tests.support.processes import python_environment
 
 MLP = corpus_path("mlp")
@@ -180,3 +181,10 @@ def test_a_conversion_that_would_not_happen_is_refused(chain, capsys):
 def test_an_input_that_became_bytes_can_be_verified(chain):
     words = ["--value", "x", "--dtype", "uint8", "--verify"]
     assert command("change-dtype", chain, "-o", chain, *words) == 0
+
+
+@pytest.mark.parametrize("before", [["--file"], [], [MLP, "--file"]])
+def test_an_import_needs_no_model_and_still_takes_one(before, tmp_path):
+    source = CASES / "net_crnn"
+    assert command("import-paddle", *before, source, "-o", tmp_path / "m.onnx") == 0
+    assert as_bytes(onnxsmith.load(tmp_path / "m.onnx")) == as_bytes(onnxsmith.load(source))

@@ -52,6 +52,8 @@ def yaml_bomb():
 CASES = {
     "entries": (lambda: model(b"\x0a\x00" * 20_000_000), "more than 2,000,000 entries"),
     "numbers": (lambda: model(field(1, field(5, field(8, bytes(60_000_000))))), "50,000,000"),
+    "unpacked": (lambda: model(field(1, field(5, b"\x40\x01" * 50_000_001))), "50,000,000"),
+    "inputs": (lambda: model(field(1, field(1, b"x") * 20_000_000)), "2,000,000 entries"),
     "nesting": (nested_graphs, "nested more than"),
     "syntax": (lambda: b"g () => () {" + b"y = If () <a = g () => () {" * 9999, "nested"),
     "json": (lambda: b'{"graph": ' + b"[" * 1_000_000, "nested|error"),

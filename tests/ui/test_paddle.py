@@ -1,5 +1,7 @@
 """Paddle models in the window."""
 
+import json
+
 import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
@@ -107,3 +109,35 @@ def test_with_nothing_open_an_import_gets_a_tab_unless_it_is_cancelled(window):
     click_button(start_import(window, NET), "Apply")
     settle(window)
     assert_matches_paddle(window.document.model, NET)
+
+
+@pytest.mark.parametrize("through_recipe", [False, True])
+def test_an_import_detaches_the_tab_from_its_file_until_it_is_undone(
+    window, tmp_path, through_recipe
+):
+    path = tmp_path / "unrelated.onnx"
+    onnxsmith.save(parse("g (float[1] a) => (float[1] b) { b = Neg(a) }"), path)
+    before, document = path.read_bytes(), drop(window, path)
+    if through_recipe:
+        step = {"transform": "import-paddle", "options": {"file": str(NET)}}
+        recipe = {"format": "onnxsmith-recipe", "version": 1, "steps": [step]}
+        (tmp_path / "steps.json").write_text(json.dumps(recipe))
+        document.apply(onnxsmith.apply, recipe=tmp_path / "steps.json")
+    else:
+        click_button(start_import(window, NET), "Apply")
+    settle(window)
+    assert window.tabs.tabText(0).startswith("net_crnn")
+    with answering(tmp_path / "net.onnx"):
+        press(window, "Ctrl+S")
+    settle(window)
+    assert path.read_bytes() == before
+    assert_matches_paddle(onnxsmith.load(tmp_path / "net.onnx"), NET)
+    press(window, "Ctrl+Z")
+    assert (document.path, document.title, document.modified) == (path, path.name, False)
+    press(window, "Ctrl+Shift+Z")
+    assert (document.path, document.modified) == (tmp_path / "net.onnx", False)
+
+
+def test_a_dropped_model_names_its_tab(window):
+    drop(window, NET / "inference.json")
+    assert window.tabs.tabText(0) == "net_crnn"

@@ -1,5 +1,6 @@
 """The `onnxsmith` command."""
 
+import errno
 import io
 import os
 import sys
@@ -17,7 +18,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")  # a console may lack a name's letters
+            # Windows would give a pipe its code page. A terminal may lack a name's letters.
+            chosen = stream.isatty() or os.environ.get("PYTHONIOENCODING")
+            stream.reconfigure(encoding=None if chosen else "utf-8", errors="backslashreplace")
     try:
         from onnxsmith.cli.dispatch import dispatch
 
@@ -33,12 +36,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail(" ".join(["Interrupted.", *notes]) if notes else "Cancelled.")
     except MemoryError:
         return _fail("There is not enough memory for that.")
-    except BrokenPipeError:  # the reader, such as `head`, has had enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
     except Exception as error:
+        if _is_closed_pipe(error):  # the reader, such as `head`, has had enough
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 0
         return _fail(_unexpected(error))
     return status
+
+
+def _is_closed_pipe(error: Exception) -> bool:
+    if sys.platform == "win32" and isinstance(error, OSError) and error.filename is None:
+        return error.errno in (errno.EINVAL, errno.EPIPE)  # its C library reports either
+    return isinstance(error, BrokenPipeError)
 
 
 def _unexpected(error: Exception) -> str:

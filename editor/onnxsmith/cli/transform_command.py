@@ -1,11 +1,14 @@
 """The subcommand that each transform gets."""
 
 import argparse
+from pathlib import Path
 from typing import Any
 
 from onnxsmith.cli import files, verifying
 from onnxsmith.cli.terminal import say
+from onnxsmith.model import Model
 from onnxsmith.transforms import Transform
+from onnxsmith.transforms.importing import IMPORTS
 from onnxsmith.transforms.options import Parameter, Role, When
 
 _MOST_LISTED = 5
@@ -15,15 +18,21 @@ _NODES_HELP = "Give nodes by name, by an output, by module path, or by a quoted 
 class TransformCommand:
     def __init__(self, transform: Transform[...]) -> None:
         self.transform = transform
+        self.imports = transform.name in IMPORTS
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:
-        files.add_model_argument(parser)
+        if self.imports:
+            parser.add_argument(
+                "model", type=Path, nargs="?", metavar="FILE", help="what to import, as --file"
+            )
+        else:
+            files.add_model_argument(parser)
         for parameter in self.transform.parameters:
             parser.add_argument(
                 "--" + parameter.name.replace("_", "-"),
                 dest=f"option_{parameter.name}",
                 default=argparse.SUPPRESS,
-                required=parameter.required,
+                required=parameter.required and not self.imports,
                 help=_help(parameter).replace("%", "%%"),
                 **_settings(parameter),
             )
@@ -40,8 +49,10 @@ class TransformCommand:
             for name, value in vars(arguments).items()
             if name.startswith("option_") and name.removeprefix("option_") in own
         }
+        if self.imports and arguments.model:
+            given.setdefault("file", arguments.model)  # beside --file, it is a model to discard
         self.transform.checked(given)  # before a slow load
-        model = files.read_model(arguments).model
+        model = Model() if self.imports else files.read_model(arguments).model
         outcome = self.transform.run(model, given)
         preserved, proof = True, list[str]()
         if self.transform.preserves_outputs and verifying.is_asked(arguments, self.transform):

@@ -8,6 +8,9 @@ from onnxsmith.model import Edit
 from onnxsmith.model.text import counted
 from onnxsmith.transforms import Option, Report, transform
 
+# The transforms that read a `file`, and need no model to start from. Plug-ins add theirs.
+IMPORTS = {"import-paddle", "import-dragon"}
+
 _PADDLE = Option(
     "Paddle model",
     "Its inference.json, its inference.pdiparams, or their folder.",
@@ -26,7 +29,7 @@ def adopt(edit: Edit, opened: Opened) -> Report:
     edit.set_model(model)
     nodes = counted(len(model.graph.nodes), "node")
     summary = f"Imported {model.graph.name}: {nodes} at opset {model.opset()}"
-    return Report(summary, notes=list(opened.notes))
+    return Report(summary, notes=list(opened.notes), imported_from=opened.path)
 
 
 @transform("Import Paddle JSON…", menu="Transform")

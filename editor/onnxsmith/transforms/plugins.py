@@ -15,7 +15,7 @@ from onnxsmith.formats import Importer, OpenOptions
 from onnxsmith.formats.opening import added_importers
 from onnxsmith.model import Edit
 from onnxsmith.transforms import registry
-from onnxsmith.transforms.importing import adopt
+from onnxsmith.transforms.importing import IMPORTS, adopt
 from onnxsmith.transforms.options import Option, parameters_of
 from onnxsmith.transforms.registry import Transform
 from onnxsmith.transforms.report import Report
@@ -87,4 +87,4 @@ def _add_import(name: str, importer: Importer) -> None:
 
     import_model.__name__ = "import_" + re.sub(r"[^a-z0-9]+", "_", name.lower())
     import_model.__doc__ = f"Replace the model by one converted from {importer.name}."
-    transform(f"Import {importer.name}…", menu="Transform")(import_model)
+    IMPORTS.add(transform(f"Import {importer.name}…", menu="Transform")(import_model).name)

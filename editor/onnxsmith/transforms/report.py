@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from onnxsmith.model.text import counted
 
@@ -14,6 +15,7 @@ class Report:
     notes: list[str] = field(default_factory=list)  # what the user should know about the result
     created: list[int] = field(default_factory=list)  # ids of new nodes, for the window to select
     subject: str = ""  # for the dialog, in place of node counts: "replaces 2 random operators"
+    imported_from: Path | None = None  # the result is that file's model, not an edit of this one
 
     def kept_by_reason(self) -> dict[str, list[str]]:
         groups: dict[str, list[str]] = {}

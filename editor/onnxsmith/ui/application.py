@@ -39,6 +39,7 @@ def run(files: list[Path], theme: str | None, *, new_window: bool) -> int:
     from onnxsmith.ui.desktop.layout_memory import remember_layout
     from onnxsmith.ui.desktop.recovery import Recovery
     from onnxsmith.ui.desktop.view_memory import ViewMemory
+    from onnxsmith.workers.scratch import remove_abandoned
 
     app, collector = start_application(theme)
     if files and not new_window and REUSE_WINDOW.get() and hand_over(files):
@@ -56,6 +57,7 @@ def run(files: list[Path], theme: str | None, *, new_window: bool) -> int:
     window.filing.open(*([] if new_window else views.last_tabs()), *files)
     window.show()
     recovery.offer()
+    window.jobs.start("Removing temporary files", remove_abandoned, quiet=True)
     return app.exec()
 
 

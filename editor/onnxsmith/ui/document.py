@@ -93,7 +93,7 @@ class Document(QObject):
         *,
         path: Path | None = None,
         form: Form | None = None,
-        name: str = "Untitled",
+        name: str = "",
         modified: bool = False,
         stamps: Stamps | None = None,
     ) -> None:
@@ -109,7 +109,7 @@ class Document(QObject):
         self.weights = Weights.KEEP
         self.stamps = stamps or {}  # of its files, when it was last read or saved
         self.open_options = OpenOptions()  # what the user agreed to, for a reload
-        self._name = name
+        self._name = name or (_imported_name(model, path) if path else "Untitled")
         self.undo_stack = QUndoStack(self)
         # Relayed, since the stack also signals while it is being destroyed.
         self.undo_stack.indexChanged.connect(self.stepped)
@@ -136,7 +136,7 @@ class Document(QObject):
 
     @property
     def title(self) -> str:
-        return shown(self.file.name if self.file else self._name)
+        return shown(self.path.name if self.path else self._name)
 
     @property
     def edited(self) -> bool:
@@ -266,10 +266,20 @@ class Document(QObject):
     def _commit(self, transform: Transform[...], outcome: Outcome) -> None:
         if outcome.model is not self.model:
             entry = HistoryEntry(outcome.step, outcome.report, self.model, outcome.model)
-            self._push(_Swap(entry.report.summary, self._show, entry.before, entry.after), entry)
+            show = self._show
+            if source := entry.report.imported_from:
+                show = partial(self._show_with_file, _detached(entry.after, source))
+            self._push(_Swap(entry.report.summary, show, entry.before, entry.after), entry)
             if created := [each for each in outcome.report.created if self.scope.node(each)]:
                 self.select(created)
         self.applied.emit(transform, outcome)
+
+    def _show_with_file(self, other: dict[str, object], model: Model) -> None:
+        """An import and the model before it each have their own file, to be saved to or not."""
+        present = {name: getattr(self, name) for name in other}
+        vars(self).update(other)
+        other.update(present)
+        self._show(model)
 
     def _show(self, model: Model) -> None:
         change = change_between(self.model, model)
@@ -356,6 +366,26 @@ class Document(QObject):
             self.overlays[name] = overlay
         if overlay is not None or previous is not None:
             self.overlays_changed.emit()
+
+
+def _imported_name(model: Model, source: Path) -> str:
+    """Not the file's, which for every Paddle model is inference.json."""
+    return model.graph.name or source.stem
+
+
+def _detached(model: Model, source: Path) -> dict[str, object]:
+    """All that a document knows of its file, as it is for a model that was just imported."""
+    return {
+        "source": source.absolute(),
+        "path": None,
+        "form": None,
+        "weights": Weights.KEEP,
+        "stamps": {},
+        "open_options": OpenOptions(),
+        "saved_model": None,
+        "_file_differs": False,
+        "_name": _imported_name(model, source),
+    }
 
 
 def _successor(before: Scope, after: Scope, name: str) -> str | None:

@@ -4,6 +4,7 @@ from onnxsmith.analysis.search import Hit, SearchIndex
 from onnxsmith.model.refs import scope_ref
 from onnxsmith.model.text import counted
 from onnxsmith.ui.document import Document
+from onnxsmith.ui.key_names import native_keys
 from onnxsmith.ui.picker import Picker
 from onnxsmith.ui.rows import Row
 from onnxsmith.ui.window import Window
@@ -67,7 +68,9 @@ class Finder(Picker):
         )
         total = counted(len(self._found), "match", "matches")
         shown = f", of which the first {_MOST_ROWS} are listed" * (len(self._found) > _MOST_ROWS)
-        keys = "Enter goes there, F3 to the next, and Ctrl+Enter selects all the nodes."
+        keys = native_keys(
+            "Enter goes there, F3 to the next, and Ctrl+Enter selects all the nodes."
+        )
         self.footer.setText(f"{total}{shown}. {keys}" if self._found else "")
         if index is None:
             return []

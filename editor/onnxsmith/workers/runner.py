@@ -28,6 +28,16 @@ R = TypeVar("R")
 _log = logging.getLogger(__name__)
 
 _POLL = 0.05  # seconds between looks at whether the user has cancelled
+_WINDOWS_FAULT = 0x8000_0000  # there, a process ends with the code of its exception
+_WINDOWS_FAULTS = {
+    0xC000_0005: "access violation",
+    0xC000_0017: "out of memory",
+    0xC000_001D: "illegal instruction",
+    0xC000_0094: "integer division by zero",
+    0xC000_00FD: "stack overflow",
+    0xC000_0374: "heap corruption",
+    0xC000_0409: "aborted",
+}
 _BOOTSTRAP = (
     "import sys; sys.path[:] = sys.argv[1:]; from onnxsmith.workers.serving import serve; serve()"
 )
@@ -158,7 +168,9 @@ class _Process:
 
     def cause_of_end(self) -> str:
         status = self.popen.wait()
-        if status >= 0:
+        if status >= _WINDOWS_FAULT:
+            cause = f"it crashed ({_WINDOWS_FAULTS.get(status, f'exception 0x{status:X}')})."
+        elif status >= 0:
             cause = f"it ended with status {status}."
         elif status == -9:
             cause = "it was killed, perhaps for lack of memory."

@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from onnxsmith.cli.terminal import say
@@ -20,6 +21,8 @@ _PLACES = {
 }
 _INDEXERS = {"update-mime-database": "mime", "update-desktop-database": "applications"}
 _WINDOWS_CLASS = "onnxsmith.model"
+_USER_CHOICE = r"Software\Microsoft\Windows\CurrentVersion\Explorer\FileExts\.onnx\UserChoice"
+_ASSOCIATIONS_CHANGED = 0x0800_0000
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,8 +32,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if sys.platform == "darwin":
         raise Error("On macOS the bundle does this: move onnxsmith.app to Applications.")
-    (_on_windows if sys.platform == "win32" else _on_linux)(arguments.remove)
-    say(["Removed." if arguments.remove else "A double-click on an .onnx file opens onnxsmith."])
+    if sys.platform == "win32":
+        done = _on_windows(arguments.remove)
+    else:
+        done = _on_linux(arguments.remove)
+    say(["Removed." if arguments.remove else done])
     return 0
 
 
@@ -48,7 +54,7 @@ def _quoted(word: str) -> str:
     return '"{}"'.format(quoted.replace("\\", "\\\\").replace("%", "%%"))
 
 
-def _on_linux(remove: bool) -> None:
+def _on_linux(remove: bool) -> str:
     data = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share")
     command = os.fsencode(" ".join(map(_quoted, _command())))
     for name, place in _PLACES.items():
@@ -64,23 +70,48 @@ def _on_linux(remove: bool) -> None:
     for program, folder in _INDEXERS.items():
         if shutil.which(program):
             subprocess.run([program, data / folder], capture_output=True, check=False)
+    return "onnxsmith is in the desktop’s menu, and is offered for .onnx files."
 
 
-def _on_windows(remove: bool) -> None:
-    if sys.platform == "win32":
-        import winreg
-        from contextlib import suppress
+if sys.platform == "win32":
+    import ctypes
+    import winreg
 
+    def _on_windows(remove: bool) -> str:
+        """Only the user may choose among programs, so the default is set only if there is none."""
         user, classes = winreg.HKEY_CURRENT_USER, r"Software\Classes"
-        own = rf"{classes}\{_WINDOWS_CLASS}"
-        with winreg.CreateKey(user, rf"{classes}\.onnx\OpenWithProgids") as choices:
-            if remove:
-                with suppress(FileNotFoundError):
-                    winreg.DeleteValue(choices, _WINDOWS_CLASS)
-                    for key in (r"\shell\open\command", r"\shell\open", r"\shell", ""):
-                        winreg.DeleteKey(user, own + key)
-                return
-            winreg.SetValueEx(choices, _WINDOWS_CLASS, 0, winreg.REG_SZ, "")
-        command = subprocess.list2cmdline(_command()) + ' "%1"'
-        winreg.SetValue(user, own, winreg.REG_SZ, "ONNX model")
-        winreg.SetValue(user, rf"{own}\shell\open\command", winreg.REG_SZ, command)
+        own, suffix = rf"{classes}\{_WINDOWS_CLASS}", rf"{classes}\.onnx"
+
+        def value(root: int, path: str, name: str = "") -> object:
+            with suppress(FileNotFoundError), winreg.OpenKey(root, path) as key:
+                return winreg.QueryValueEx(key, name)[0]
+            return None
+
+        with os_errors("change the registry"):
+            default = (
+                value(user, _USER_CHOICE, "ProgId")
+                or value(user, suffix)
+                or value(winreg.HKEY_CLASSES_ROOT, ".onnx")
+            )
+            with winreg.CreateKey(user, rf"{suffix}\OpenWithProgids") as choices:
+                if remove:
+                    if value(user, suffix) == _WINDOWS_CLASS:
+                        winreg.SetValue(user, suffix, winreg.REG_SZ, "")
+                    with suppress(FileNotFoundError):
+                        winreg.DeleteValue(choices, _WINDOWS_CLASS)
+                        for key in (r"\shell\open\command", r"\shell\open", r"\shell", ""):
+                            winreg.DeleteKey(user, own + key)
+                else:
+                    winreg.SetValueEx(choices, _WINDOWS_CLASS, 0, winreg.REG_SZ, "")
+                    command = subprocess.list2cmdline(_command()) + ' "%1"'
+                    winreg.SetValue(user, own, winreg.REG_SZ, "ONNX model")
+                    winreg.SetValue(user, rf"{own}\shell\open\command", winreg.REG_SZ, command)
+                    if not default:
+                        winreg.SetValue(user, suffix, winreg.REG_SZ, _WINDOWS_CLASS)
+        ctypes.windll.shell32.SHChangeNotify(_ASSOCIATIONS_CHANGED, 0, None, None)
+        if default and default != _WINDOWS_CLASS:
+            return (
+                "onnxsmith is under “Open with” for .onnx files. A double-click opens another "
+                "program: choose onnxsmith there, and Always, to change that."
+            )
+        return "A double-click on an .onnx file opens onnxsmith."

@@ -5,10 +5,10 @@ from dataclasses import fields
 from typing import Any, TypeVar
 
 from onnxsmith.errors import Error
+from onnxsmith.formats.onnx.limits import MAX_ENTRIES, check_entries
 from onnxsmith.formats.onnx.messages import (
     BY_TAG,
     DATA,
-    FLOAT,
     MESSAGES,
     RAW_DATA,
     TEXT,
@@ -38,8 +38,6 @@ R = TypeVar("R", bound=Record)
 Resolver = Callable[[Tensor], Data]
 
 MAX_DEPTH = 200  # nested messages; protobuf, and so onnx, stops at 100
-MAX_ENTRIES = 2_000_000  # nodes, weights and type records in one graph; likewise in any message
-MAX_NUMBERS = 50_000_000  # in the lists of one attribute; a large tree ensemble has a few million
 MAX_MESSAGES = 20_000_000
 SMALL_DATA = 1024  # up to here a tensor's values are read with the graph
 _WHOLE_LIMIT = 64 << 10  # larger messages keep only an outline of their bytes
@@ -93,7 +91,7 @@ class Decoder:
         leading = leading_nodes(buffer, start, end, MAX_ENTRIES) if message is Graph else ()
         rest, count = leading[-1] if leading else start, len(leading) // 2
         if end - start > 2 * MAX_ENTRIES:
-            self._check_entries(message, rest, end, count)
+            check_entries(message, buffer, rest, end, count)
         self._messages += 1 + count
         if self._messages > MAX_MESSAGES:
             raise Error(f"It has more than {MAX_MESSAGES:,} nodes, attributes and other records.")
@@ -118,21 +116,6 @@ class Decoder:
             node = plain_node(buffer[start:end], known) if quick else None
             nodes.append(node or self._message(Node, start, end, depth))
         return nodes
-
-    def _check_entries(self, message: type[Record], start: int, end: int, children: int) -> None:
-        """Count before anything is built, so that a small file cannot take all the memory."""
-        by_tag, numbers = BY_TAG[message], 0
-        for number, wire_type, _, body, stop in scan(self._buffer, start, end):
-            known = by_tag.get(number << 3 | wire_type)
-            if known is None or not isinstance(known.kind, Scalar):
-                children += 1
-            else:
-                packed = known.kind is not DATA and wire_type != known.wire_type
-                numbers += (stop - body) // (4 if known.kind is FLOAT else 1) if packed else 1
-            if children > MAX_ENTRIES:
-                raise Error(f"One of its graphs or lists has more than {MAX_ENTRIES:,} entries.")
-            if numbers > MAX_NUMBERS:
-                raise Error(f"One of its attributes or lists has more than {MAX_NUMBERS:,} values.")
 
     def _fields(
         self, message: type[Record], at: int, end: int, depth: int, values: dict[str, Any]

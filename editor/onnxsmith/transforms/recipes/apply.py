@@ -50,6 +50,7 @@ def apply(
         else:
             report.changed.append(f"{number}. {outcome.report.summary}")
         report.instructions.append(Instruction(outcome.step, outcome.report.summary))
+        report.imported_from = outcome.report.imported_from or report.imported_from
         edit.set_model(outcome.model)
     return report
 

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import sys
 from pathlib import Path
 
 from PySide6.QtCore import QEvent, QObject, Qt
@@ -16,6 +17,7 @@ from onnxsmith.ui.window import Window
 _CONNECT_MS = 500
 _ANSWER_MS = 3000
 _MOST_BYTES = 1 << 22
+_ANY_PROCESS = -1
 
 
 def _address() -> str:
@@ -37,6 +39,11 @@ def hand_over(files: list[Path]) -> bool:
     socket = _connect()
     if socket is None:
         return False
+    if sys.platform == "win32":
+        import ctypes
+
+        # Windows lets a window come to the front only with the leave of the process in front.
+        ctypes.windll.user32.AllowSetForegroundWindow(_ANY_PROCESS)
     socket.write(json.dumps([str(path.absolute()) for path in files]).encode() + b"\n")
     socket.waitForBytesWritten(_ANSWER_MS)
     return socket.bytesAvailable() > 0 or socket.waitForReadyRead(_ANSWER_MS)

@@ -1,5 +1,6 @@
 """Short questions: a choice of buttons, or of files."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -102,7 +103,11 @@ def ask_save_path(parent: QWidget, title: str, suggested: str | Path, filters: s
 
 
 def ask_model_path(parent: QWidget, document: Document) -> Path | None:
-    suggested = document.path or (document.source or Path(document.title)).with_suffix(".onnx")
+    suggested = document.path
+    if suggested is None:
+        folder = document.source.parent if document.source else Path()
+        stem = re.sub(r'[\\/:*?"<>|]', "_", document.title).removesuffix(".onnx")
+        suggested = folder / f"{stem}.onnx"
     if form_for(suggested) is None:
         suggested = suggested.with_name(f"{suggested.name}.onnx")
     return ask_save_path(parent, "Save Model", suggested, ";;".join(_SAVE_FILTERS))

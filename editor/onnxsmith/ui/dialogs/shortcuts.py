@@ -4,6 +4,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeySequence
 from PySide6.QtWidgets import QDialog, QVBoxLayout
 
+from onnxsmith.ui.key_names import native_keys
 from onnxsmith.ui.picker import SearchList, matching
 from onnxsmith.ui.rows import Row, RowList
 from onnxsmith.ui.widgets import resize_within_screen
@@ -33,7 +34,9 @@ class Shortcuts(QDialog):
             for action, made in window.commands.all()
             if action.shortcuts
         ]
-        rows += [Row(title, "Canvas", tag=keys) for title, keys in _ON_THE_CANVAS.items()]
+        rows += [
+            Row(title, "Canvas", tag=native_keys(keys)) for title, keys in _ON_THE_CANVAS.items()
+        ]
         self.search = SearchList(
             "Search", lambda query: matching(rows, query), RowList("Shortcuts")
         )

@@ -35,6 +35,7 @@ from onnxsmith.ui.dialogs.options_form import OptionsForm
 from onnxsmith.ui.dialogs.report_dialog import ReportDialog
 from onnxsmith.ui.dialogs.result_checks import result_check
 from onnxsmith.ui.document import Document
+from onnxsmith.ui.key_names import native_keys
 from onnxsmith.ui.widgets import named, resize_within_screen
 from onnxsmith.ui.window import Window, accept_as_copy, dropped_paths
 
@@ -105,7 +106,7 @@ class TransformDialog(QDialog):
         self.apply_button.setDefault(True)
         # In a field of several lines, Enter alone starts the next one.
         QShortcut(QKeySequence("Ctrl+Return"), self).activated.connect(self.apply_button.click)
-        self.apply_button.setToolTip("Ctrl+Enter")
+        self.apply_button.setToolTip(native_keys("Ctrl+Enter"))
         self.buttons.accepted.connect(self.apply)
         self.buttons.rejected.connect(self.reject)
 

@@ -14,6 +14,7 @@ from PySide6.QtWidgets import (
 from onnxsmith.analysis.problems import Problem
 from onnxsmith.errors import Error
 from onnxsmith.ui.document import Document
+from onnxsmith.ui.key_names import native_keys
 from onnxsmith.ui.problems.fixing import apply_fix, button_text, fix_of
 from onnxsmith.ui.problems.live import Live
 from onnxsmith.ui.problems.table import ProblemTable
@@ -113,7 +114,9 @@ class ProblemsPanel(QWidget):
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         menu.addAction("Go There\tEnter", lambda: self._visit(problem))
         if text := button_text(problem):
-            menu.addAction(f"{text}\tCtrl+Enter", lambda: self._fix(fix_of(problem), problem))
+            menu.addAction(
+                native_keys(f"{text}\tCtrl+Enter"), lambda: self._fix(fix_of(problem), problem)
+            )
         menu.addSeparator()
         menu.addAction("Copy", lambda: copy(str(problem)))
         menu.addAction("Copy All", lambda: copy("\n".join(map(str, listed))))

@@ -17,6 +17,7 @@ from PySide6.QtWidgets import (
 
 from onnxsmith.analysis.problems import Problem
 from onnxsmith.ui.icons import icon
+from onnxsmith.ui.key_names import native_keys
 from onnxsmith.ui.problems.fixing import button_text, fix_of
 from onnxsmith.ui.rows import Index, paint_placeholder, write_line
 from onnxsmith.ui.theme import theme
@@ -84,7 +85,9 @@ class ProblemTable(QTableView):
         self._problems = _Problems(self)
         self._pressed: Problem | None = None  # the one whose button is down
         self.setAccessibleName("Problems")
-        self.setAccessibleDescription("Enter goes to a problem, and Ctrl+Enter fixes it.")
+        self.setAccessibleDescription(
+            native_keys("Enter goes to a problem, and Ctrl+Enter fixes it.")
+        )
         self.setModel(self._problems)
         self.setItemDelegate(_Delegate(self))
         self.setShowGrid(False)

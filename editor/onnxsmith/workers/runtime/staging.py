@@ -5,16 +5,12 @@ replacing the user's file and would let a change to that file alter a session un
 a model share the copies, so after an edit only new weights are written.
 """
 
-import atexit
-import os
-import shutil
 import tempfile
 import threading
 import weakref
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
 from itertools import count
 from pathlib import Path
 
@@ -26,11 +22,10 @@ from onnxsmith.model.rewrite import map_tensors
 from onnxsmith.model.storage import Blob, blocks
 from onnxsmith.model.tensor import EXTERNAL
 from onnxsmith.progress import advance
-from onnxsmith.workers.runner import worker
+from onnxsmith.workers.scratch import scratch_folder
 
 _INLINE = 4096  # bytes; shape inference reads small tensors, and cannot if they are external
 _ALIGNMENT = 64
-_PREFIX = "onnxsmith-run-"
 _numbers = count(1)
 _lock = threading.Lock()
 
@@ -39,7 +34,7 @@ class _File:
     """A temporary file that goes with the last reference to it."""
 
     def __init__(self, suffix: str) -> None:
-        self.path = _folder(os.getpid()) / f"{next(_numbers)}{suffix}"
+        self.path = scratch_folder() / f"{next(_numbers)}{suffix}"
         self.path.parent.mkdir(mode=0o700, exist_ok=True)  # a cleaner may have swept it
         weakref.finalize(self, _remove, self.path)
 
@@ -133,31 +128,3 @@ def _packed(weights: Iterable[Blob]) -> dict[int, _Pack]:
 def _remove(path: Path) -> None:
     with suppress(OSError):  # still mapped, on Windows: it goes with the folder
         path.unlink()
-
-
-@cache
-def _folder(pid: int) -> Path:
-    _sweep_abandoned()
-    folder = Path(tempfile.mkdtemp(prefix=f"{_PREFIX}{pid}-"))
-
-    @atexit.register
-    def clean_up() -> None:
-        if os.getpid() == pid:
-            worker("runtime").stop()
-            shutil.rmtree(folder, ignore_errors=True)
-
-    return folder
-
-
-def _sweep_abandoned() -> None:
-    """Remove what a killed process of this user left behind."""
-    if os.name != "posix":
-        return
-    for folder in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
-        try:
-            if folder.lstat().st_uid == os.getuid():
-                os.kill(int(folder.name.removeprefix(_PREFIX).partition("-")[0]), 0)
-        except ProcessLookupError:
-            shutil.rmtree(folder, ignore_errors=True)
-        except (OSError, ValueError, OverflowError):
-            continue
