@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
-from itertools import islice
+from itertools import filterfalse, islice
 
 from PySide6.QtCore import QStringListModel, Qt
 from PySide6.QtWidgets import QCompleter, QWidget
@@ -43,7 +43,8 @@ def visible_values(scope: Scope) -> Iterator[str]:
 def readable_values(scope: Scope, node: Node | None, like: str = "") -> list[tuple[Scope, str]]:
     """What a node can read without a cycle, each with its graph, the likeliest first.
 
-    Those are the names that resemble `like`, then values that nothing reads yet; weights are last.
+    Those are the names that resemble `like`, then values that nothing reads yet, then the latest.
+    Weights are last.
     """
     from onnxsmith.transforms.rewriting.values import downstream
 
@@ -52,6 +53,7 @@ def readable_values(scope: Scope, node: Node | None, like: str = "") -> list[tup
     for home in scope.outward():
         later = {*node.outputs, *downstream(home, node.outputs)} if node else set()
         names = [name for name in _own_values(home) if name not in hidden]
+        names = [*filter(home.producer, reversed(names)), *filterfalse(home.producer, names)]
         homes.update((name, home) for name in names if name not in later)
         hidden.update(names)
         node = home.place.owner

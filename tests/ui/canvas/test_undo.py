@@ -47,6 +47,12 @@ def test_undo_after_a_drag_takes_back_the_drag_and_not_the_edit(window, document
     assert on.rect_of(window, "first") == after and said(window) == "Redone: Moved first"
 
 
+def test_a_node_snaps_into_line_with_its_neighbour(window, document):
+    before = on.rect_of(window, "first")
+    move(window, "first", -150, 0)
+    assert move(window, "first", 146, 0) == before
+
+
 def test_a_move_is_no_modification_and_stays_out_of_a_recipe(window, document, tmp_path):
     move(window, "first")
     assert not document.modified and not window.commands["history.export_recipe"].isEnabled()

@@ -29,7 +29,7 @@ from onnxsmith.layout.scene import Scene
 from onnxsmith.ui.canvas import editing, keys, selecting, tips
 from onnxsmith.ui.canvas.edge_paths import curve
 from onnxsmith.ui.canvas.empty_graph import EmptyGraph
-from onnxsmith.ui.canvas.gestures import DragWire, Gesture, MoveBoxes, Pan, RubberBand
+from onnxsmith.ui.canvas.gestures import DragWire, Gesture, MoveBoxes, Pan, RubberBand, paint_wire
 from onnxsmith.ui.canvas.minimap import Minimap
 from onnxsmith.ui.canvas.port_painting import REACH, paint_hint, paint_ports
 from onnxsmith.ui.canvas.style import colours_of, faded
@@ -49,7 +49,7 @@ _SCROLL_ZONE = 16
 
 class Canvas(SceneView):
     context_menu_requested = Signal(QPoint)
-    wire_dropped = Signal(object, QPoint)  # the port that it came from, and where on the canvas
+    wire_dropped = Signal(object, object)  # the port that it came from, and where in the scene
     input_clicked = Signal(object, int, QPoint)  # a node, its empty input, and where
 
     def __init__(self, document: Document) -> None:
@@ -64,6 +64,8 @@ class Canvas(SceneView):
         self.current: Box | None = None
         """The box that was last clicked or walked to."""
         self.gesture: Gesture | None = None
+        self.loose_wire: tuple[Port, Point] | None = None
+        """One that was dropped, while the user chooses the node at its end."""
         self._press: tuple[QPointF, Button, bool, Hit, Port | None] | None = None
         self._pointer = QPointF()
         self._has_pointer = False
@@ -86,10 +88,10 @@ class Canvas(SceneView):
         if is_empty:
             self.empty_graph.refresh()
 
-    def pointer(self) -> QPoint:
-        """Where the mouse is or, if it is not over the canvas, the middle."""
+    def pointer(self) -> Point:
+        """Where in the scene the mouse is or, if it is not over the canvas, the view's middle."""
         inside = self._has_pointer and self.rect().contains(self._pointer.toPoint())
-        return (self._pointer if inside else self.camera.middle).toPoint()
+        return self.camera.to_scene(self._pointer if inside else self.camera.middle)
 
     def _forget_current(self) -> None:
         self.current = None
@@ -327,6 +329,7 @@ class Canvas(SceneView):
         """Say where the nodes go that the edit which starts now adds."""
         if not self.document.busy:
             self.controller.dropped_at = point
+            QTimer.singleShot(0, self.controller, self.controller.forget_drop)  # if none starts
 
     def paint_over(self, painter: QPainter) -> None:
         if self.gesture is not None:
@@ -341,7 +344,17 @@ class Canvas(SceneView):
             painter.strokePath(path, QPen(faded(colours_of(theme()).accent, 0.35), 5))
         if self._dropping and editing.is_edge(hit):
             paint_hint(painter, self._pointer + QPointF(12, -26), "Insert here")
-        paint_ports(painter, camera, self._ports, port)
+        if self.loose_wire is not None:
+            paint_wire(painter, self, *self.loose_wire, attached=False)
+        paint_ports(painter, camera, [*self._ports, *self._selected_outputs()], port)
+
+    def _selected_outputs(self) -> list[Port]:
+        """The unused outputs of a lone selected box invite the next wire."""
+        scene = self.scene
+        if scene is None or self.camera.zoom < _PORTS_FROM or self.document.selection.nodes[1:]:
+            return []
+        ports = (port for item in self.selected_items()[:1] for port in ports_of(scene, item))
+        return [p for p in ports if not p.is_input and not self.document.scope.is_used(p.value)]
 
 
 def _push(at: float, size: float) -> float:

@@ -79,7 +79,7 @@ class SceneController(QObject):
         document.changed.connect(self._follow)
         document.scope_changed.connect(self._enter)
         # Queued, since a job's result is applied just after the document stops being busy.
-        document.state_changed.connect(self._forget_drop, Qt.ConnectionType.QueuedConnection)
+        document.state_changed.connect(self.forget_drop, Qt.ConnectionType.QueuedConnection)
 
     @property
     def visit(self) -> Visit:
@@ -144,7 +144,7 @@ class SceneController(QObject):
         if self.scene is not None:
             self._present(self.scene)
 
-    def _forget_drop(self) -> None:
+    def forget_drop(self) -> None:
         if not self.document.busy:
             self.dropped_at = None
 

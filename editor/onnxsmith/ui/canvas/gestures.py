@@ -10,8 +10,9 @@ from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QPainter, QPen
 from shiboken6 import isValid
 
-from onnxsmith.layout.geometry import around, grown
+from onnxsmith.layout.geometry import Point, around, centre, grown
 from onnxsmith.layout.items import Box, Item, ancestors
+from onnxsmith.layout.layered import NOWHERE
 from onnxsmith.layout.ports import Port, ports_of
 from onnxsmith.layout.scene import Scene
 from onnxsmith.model import Model
@@ -24,6 +25,9 @@ from onnxsmith.ui.theme import theme
 
 if TYPE_CHECKING:
     from onnxsmith.ui.canvas.canvas import Canvas
+
+_SNAP = 6.0
+"""In pixels. A box this near to being in line with a neighbour is put in line."""
 
 
 class Gesture:
@@ -78,10 +82,27 @@ class MoveBoxes(Gesture):
         super().__init__(canvas, scene, at)
         outermost = [box for box in boxes if boxes.isdisjoint(ancestors(box))]
         self._before = {box: scene.offset_of(box) for box in outermost}
+        self._in_line = self._aligning_shifts(outermost[0]) if len(outermost) == 1 else []
+
+    def _aligning_shifts(self, box: Box) -> list[float]:
+        """The shifts across the flow that centre the box on a box that it is wired to."""
+        place = self.scene.locate(box)
+        if place is None:
+            return []
+        layout, index, across = place[0].layout, place[1], int(self.scene.options.horizontal)
+        links = (layout.graph.links[each] for each in layout.links_at.get(index, ()))
+        others = {end for link in links for end in (link.source, link.target)} - {index, NOWHERE}
+        middle = centre(layout.rects[index])[across]
+        return [centre(layout.rects[other])[across] - middle for other in others]
 
     def move(self, at: QPointF) -> None:
         super().move(at)
-        self._shift(round(self.point[0] - self.start[0]), round(self.point[1] - self.start[1]))
+        shift: list[float] = [round(self.point[axis] - self.start[axis]) for axis in (0, 1)]
+        across = int(self.scene.options.horizontal)
+        nearest = min(self._in_line, key=lambda each: abs(each - shift[across]), default=None)
+        if nearest is not None and abs(nearest - shift[across]) * self.canvas.camera.zoom <= _SNAP:
+            shift[across] = nearest
+        self._shift(*shift)
 
     def finish(self) -> None:
         self.canvas.controller.record_move(self._before)
@@ -135,7 +156,11 @@ class DragWire(Gesture):
     def finish(self) -> None:
         canvas = self.canvas
         if self._in_the_open:
-            canvas.wire_dropped.emit(self._from, canvas.camera.to_view(self.point).toPoint())
+            point, across = list(self.point), int(self.scene.options.horizontal)
+            start = self._from.point[across]
+            if abs(point[across] - start) * canvas.camera.zoom <= 2 * _SNAP:
+                point[across] = start
+            canvas.wire_dropped.emit(self._from, (point[0], point[1]))
         elif self._to is not None:
             with_schemas(canvas.document.jobs, partial(self._connect, canvas.document.model))
 
@@ -147,12 +172,16 @@ class DragWire(Gesture):
 
     def paint(self, painter: QPainter) -> None:
         camera = self.canvas.camera
-        ends = [self._from.point, self._to.point if self._to else self.point]
-        seen = [camera.to_view(end) for end in (ends[::-1] if self._from.is_input else ends)]
-        style = Qt.PenStyle.SolidLine if self._to else Qt.PenStyle.DashLine
-        route = tuple((each.x(), each.y()) for each in seen)
-        pen = QPen(colours_of(theme()).accent, 2, style)
-        painter.strokePath(curve(route, self.scene.options.horizontal), pen)
+        end = self._to.point if self._to else self.point
+        paint_wire(painter, self.canvas, self._from, end, attached=self._to is not None)
         paint_ports(painter, camera, [self._from, *self._offered], self._to)
         if self._in_the_open:
             paint_hint(painter, camera.to_view(self.point) + QPointF(12, 8), "Add a node")
+
+
+def paint_wire(painter: QPainter, canvas: Canvas, port: Port, end: Point, attached: bool) -> None:
+    ends = (end, port.point) if port.is_input else (port.point, end)
+    route = tuple((each.x(), each.y()) for each in map(canvas.camera.to_view, ends))
+    style = Qt.PenStyle.SolidLine if attached else Qt.PenStyle.DashLine
+    pen = QPen(colours_of(theme()).accent, 2, style)
+    painter.strokePath(curve(route, canvas.controller.options.horizontal), pen)

@@ -43,7 +43,7 @@ class _Clipboard:
         if self._copied is None:
             return
         document, canvas = window.document, window.page.canvas
-        scope, at = document.scope_ref(), canvas.camera.to_scene(canvas.pointer().toPointF())
+        scope, at = document.scope_ref(), canvas.pointer()
 
         def insert(copy: Model) -> None:
             canvas.drop_at(at)

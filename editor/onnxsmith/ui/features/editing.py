@@ -5,13 +5,15 @@ from __future__ import annotations
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
-from PySide6.QtCore import QPoint
+from PySide6.QtCore import QPoint, QPointF
 from PySide6.QtWidgets import QWidget
 
+from onnxsmith.layout.geometry import Point, centre
 from onnxsmith.layout.ports import Port
 from onnxsmith.model import Edit, Node, Scope
 from onnxsmith.transforms import find_transform
 from onnxsmith.ui.actions import Action, always, has_nodes, has_one_node, has_selection, when
+from onnxsmith.ui.canvas.canvas import Canvas
 from onnxsmith.ui.docks import Panel
 from onnxsmith.ui.document import Document, Selected
 from onnxsmith.ui.rows import Row
@@ -33,7 +35,7 @@ def install(window: Window) -> None:
 
         return OperatorPicker(window)
 
-    def search(wire: Port | None, at: QPoint) -> None:
+    def search(wire: Port | None, at: Point) -> None:
         picker().open_for(wire, at, _other_rows(window, wire))
 
     def watch(document: Document) -> None:
@@ -186,14 +188,15 @@ def _ask(
     document, before = window.document, window.document.scope
     dialog = TransformDialog(window, document, find_transform(name), given, fixed)
     if document.selection == Selected():
-        dialog.after.append(lambda _: _reveal_added(document, before))
+        dialog.after.append(lambda _: _reveal_added(window.page_of(document).canvas, before))
     if focus:
         dialog.fields[focus].widget.setFocus()
     dialog.open()
 
 
-def _reveal_added(document: Document, before: Scope) -> None:
+def _reveal_added(canvas: Canvas, before: Scope) -> None:
     """A new input, output or weight may lie anywhere on the canvas."""
+    document = canvas.document
     old, new = before.graph, document.scope.graph
     for was, now in (
         (old.inputs, new.inputs),
@@ -202,6 +205,15 @@ def _reveal_added(document: Document, before: Scope) -> None:
     ):
         if document.scope.id == before.id and len(now) > len(was):
             document.reveal(before.id, value=now[-1].name)
+    if canvas.scene is not None and len(canvas.scene.top.boxes) == 1:  # leave room to build on
+        canvas.look(canvas.camera.holding(centre(canvas.scene.bounds), _start_of(canvas)))
+
+
+def _start_of(canvas: Canvas) -> QPointF:
+    middle = canvas.camera.middle
+    return (
+        QPointF(80, middle.y()) if canvas.controller.options.horizontal else QPointF(middle.x(), 50)
+    )
 
 
 def _rename(window: Window) -> None:

@@ -4,12 +4,13 @@ import json
 from collections.abc import Callable
 from itertools import groupby
 
-from PySide6.QtCore import QMimeData, QPoint, Qt
-from PySide6.QtGui import QDrag, QShowEvent
+from PySide6.QtCore import QMimeData, Qt
+from PySide6.QtGui import QDrag, QHideEvent, QShowEvent
 from PySide6.QtWidgets import QComboBox
 
 from onnxsmith.analysis.input_types import accepts, allowed_dtypes, bound_dtype, first_fitting_input
 from onnxsmith.layout.families import Family, family_of
+from onnxsmith.layout.geometry import Point
 from onnxsmith.layout.ports import Port
 from onnxsmith.model import Model, Scope, Type
 from onnxsmith.model.text import shown
@@ -190,11 +191,11 @@ class OperatorPicker(Picker):
         self.chosen.connect(self._add)
         window.model_changed.connect(self.hide)
 
-    def open_for(self, wire: Port | None, at: QPoint, extras: list[Row]) -> None:
-        """`wire` is the port whose wire was dropped at `at`, a point of the canvas."""
+    def open_for(self, wire: Port | None, spot: Point, extras: list[Row]) -> None:
+        """`wire` is the port whose wire was dropped at `spot`, a point of the scene."""
         canvas = self._window.page.canvas
-        self._wire, self._extras = wire, extras
-        self._spot = canvas.camera.to_scene(at.toPointF())
+        self._wire, self._spot, self._extras = wire, spot, extras
+        canvas.loose_wire = None if wire is None else (wire, spot)
         if wire is None:
             text = "It goes on the selected edge, after the selected node, or else here."
         elif wire.is_input:
@@ -205,7 +206,14 @@ class OperatorPicker(Picker):
             )
         self.footer.setText(shown(text))
         self.field.clear()
-        self.open(canvas.mapTo(self._window, at))
+        self.open(canvas.mapTo(self._window, canvas.camera.to_view(spot).toPoint()))
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        super().hideEvent(event)
+        for document in self._window.documents:
+            canvas = self._window.page_of(document).canvas
+            canvas.loose_wire = None
+            canvas.update()
 
     def _type_of(self, name: str) -> Type | None:
         return self._window.document.type_of(self._window.document.scope, name)
