@@ -64,7 +64,7 @@ def test_the_focus_stays_in_its_field_after_a_completion(window, document, by_cl
         QTest.keyClick(popup, Qt.Key.Key_Return)
     settle(window)
     assert document.scope.node(node.id).inputs == ("x", "lowest")
-    assert QApplication.focusWidget() is row(window, "input:1").widgets[0]
+    assert window.focusWidget() is row(window, "input:1").widgets[0]
 
 
 def test_the_drop_highlight_shows_over_an_open_model(window, document, tmp_path):

@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice, pairwise
+from typing import NamedTuple
 
 from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import QColor, QKeyEvent, QPainter, QPaintEvent, QResizeEvent
@@ -45,9 +46,15 @@ _Text = cells.LinkButton | cells.CaptionView
 _TOP = Qt.AlignmentFlag.AlignTop
 
 
-def _shape(row: Row) -> object:
+class _Shape(NamedTuple):
+    has_label: bool
+    cells: tuple[object, ...]  # their kinds
+    below: tuple[object, ...]
+
+
+def _shape(row: Row) -> _Shape:
     lines = (tuple(cells.kind_of(c, row.key) for c in line) for line in (row.cells, row.below))
-    return row.label is None, *lines
+    return _Shape(row.label is not None, *lines)
 
 
 class RowView(QWidget):
@@ -59,15 +66,44 @@ class RowView(QWidget):
         self._problem: cells.NoteView | None = None
         self.offer: cells.LinkButton | None = None
         self._column = QVBoxLayout(self)
-        self._column.setContentsMargins(0, 0, 0, 3 if row.below else 0)
         self._column.setSpacing(1)
-        self._lines = [self._line(self.widgets[: len(row.cells)], self.label)]
-        if row.below:
-            self._lines.append(self._line(self.widgets[len(row.cells) :], None))
+        self._lay_out(row)
 
-    def _line(self, widgets: Sequence[QWidget], label: QWidget | None) -> QHBoxLayout:
+    def _lay_out(self, row: Row) -> None:
+        self._column.setContentsMargins(0, 0, 0, 3 if row.below else 0)
+        self._lines = [self._line(0, self.widgets[: len(row.cells)], self.label)]
+        if row.below:
+            self._lines.append(self._line(1, self.widgets[len(row.cells) :], None))
+
+    def reshape(self, row: Row) -> None:
+        """Take this row's cells, keeping each widget of the first line whose kind stays."""
+        was, self.shape = self.shape, _shape(row)
+        if was == self.shape:
+            return
+        old, kinds = self.widgets, zip(was.cells, self.shape.cells, strict=False)
+        kept = {index: old[index] for index, (a, b) in enumerate(kinds) if a == b}
+        self.widgets = [
+            kept.get(index) or cells.make_widget(cell, self.guard)
+            for index, cell in enumerate((*row.cells, *row.below))
+        ]
+        for line in self._lines:
+            while line.takeAt(0) is not None:
+                pass
+            self._column.removeItem(line)
+            line.deleteLater()
+        self._lay_out(row)
+        for widget in self.widgets:
+            widget.show()
+        for widget in old:
+            if widget not in self.widgets:
+                if widget.hasFocus():
+                    next(self.focus_chain(), self).setFocus()
+                widget.hide()
+                widget.deleteLater()
+
+    def _line(self, index: int, widgets: Sequence[QWidget], label: QWidget | None) -> QHBoxLayout:
         line = QHBoxLayout()
-        self._column.addLayout(line)
+        self._column.insertLayout(index, line)
         texts = [w for w in widgets if isinstance(w, _Text)]
         line.setSpacing(0 if texts else 2)
         if label is not None:
@@ -251,7 +287,8 @@ class SectionView(QWidget):
 
     def _show_rows(self, rows: list[Row], fresh: bool) -> None:
         """A row gets the view that had its key, else a free one with such cells, else a new one."""
-        focus = _focused_cell(self.rows)
+        if not fresh:
+            self._keep_focused_view(rows)
         shapes = [_shape(row) for row in rows]
         keyed = {(view.key, view.shape): view for view in self.rows}
         kept = [keyed.pop((row.key, shape), None) for row, shape in zip(rows, shapes, strict=True)]
@@ -266,10 +303,17 @@ class SectionView(QWidget):
         old, self.rows, self._spare = self.rows, views, free[:_SPARE_ROWS]
         if views != old:
             _arrange(self._column, old, views, self.heading)
-        if focus is not None and not fresh:
-            _restore_focus(views, *focus)
         for view in free[_SPARE_ROWS:]:
             view.deleteLater()
+
+    def _keep_focused_view(self, rows: list[Row]) -> None:
+        """An entry can change its own row's cells, as wiring an input does. Its field stays."""
+        focused = self.window().focusWidget()
+        if view := next((each for each in self.rows if focused in each.widgets), None):
+            for row in rows:
+                if row.key == view.key and (row.label is None) == (view.label is None):
+                    view.reshape(row)
+                    return
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() == Qt.Key.Key_Escape and self._adding:
@@ -279,20 +323,6 @@ class SectionView(QWidget):
 
     def paintEvent(self, event: QPaintEvent) -> None:
         QPainter(self).fillRect(0, 0, self.width(), 1, QColor(theme().border))
-
-
-def _focused_cell(views: Sequence[RowView]) -> tuple[str, int] | None:
-    """The key of the row that has the focus, and the number of its cell."""
-    focused = views[0].window().focusWidget() if views else None
-    cells = ((view.key, view.widgets.index(focused)) for view in views if focused in view.widgets)
-    return next(cells, None)
-
-
-def _restore_focus(views: Sequence[RowView], key: str, cell: int) -> None:
-    """An entry can change its row's cells, as wiring an input does, and so get another view."""
-    for view in views:
-        if view.key == key and cell < len(view.widgets) and not view.widgets[cell].hasFocus():
-            view.widgets[cell].setFocus()
 
 
 def _arrange(
