@@ -29,7 +29,7 @@ from onnxsmith.transforms.editing.weight_shapes import (
     suggest_weight,
 )
 from onnxsmith.transforms.editing.wiring import first_empty_input, set_input, types_around
-from onnxsmith.transforms.randomizing.drawing import draw, fixed_law
+from onnxsmith.transforms.randomizing.distributions import draw, fixed_distribution
 from onnxsmith.transforms.tensors.conversion import converted
 
 _MOST_BYTES = 8 << 30  # more is taken for a typing mistake
@@ -135,7 +135,7 @@ def _filled(empty: Tensor, fill: Fill, reader: Node, seed: int) -> Tensor:
         digest = hashlib.sha256(encode_text(f"{seed} {empty.name}")).digest()
         generator = np.random.Generator(np.random.PCG64(int.from_bytes(digest, "little")))
         deviation = 1 / math.sqrt(fan_in(reader, empty.dims) or 1)
-        law = fixed_law(dtype, deviation, positive=False, quantized=False)
+        law = fixed_distribution(dtype, deviation, positive=False, quantized=False)
         return draw(law, dtype, size, generator, lambda _: None)
 
     def with_progress() -> Iterator[Array]:

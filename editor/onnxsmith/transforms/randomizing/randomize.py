@@ -19,8 +19,19 @@ from onnxsmith.model.storage import Span, same_content
 from onnxsmith.model.text import counted, encode_text
 from onnxsmith.progress import advance, checkpoint
 from onnxsmith.transforms import Option, Report, Role, transform
-from onnxsmith.transforms.randomizing.drawing import Distribution, Law, draw, fixed_law, law_like
-from onnxsmith.transforms.randomizing.sites import Key, Site, find_sites, with_tensors
+from onnxsmith.transforms.randomizing.distributions import (
+    BoundedDistribution,
+    Distribution,
+    draw,
+    fixed_distribution,
+    matched_distribution,
+)
+from onnxsmith.transforms.randomizing.stored_tensors import (
+    Key,
+    StoredTensor,
+    find_stored_tensors,
+    with_tensors,
+)
 from onnxsmith.transforms.randomizing.tracing import SMALL, Tracer, Use
 from onnxsmith.transforms.rewriting.calls import bodies_of
 
@@ -68,34 +79,39 @@ def randomize(
     scopes = Scopes(edit.model)
     tracer, report = Tracer(scopes), Report("")
     selection = _Selection(edit, nodes) if nodes else None
-    weights: list[tuple[Site, Use, int]] = []
+    weights: list[tuple[StoredTensor, Use, int]] = []
     labels: Counter[str] = Counter()
     kept_values = 0
-    for site in find_sites(scopes, tracer):
+    for stored in find_stored_tensors(scopes, tracer):
         checkpoint()
-        labels[site.label] += 1
-        plain = _plain_reason(site)
-        use = tracer.use(site.starts, site.tensor.size) if selection or not plain else Use()
-        if selection and not selection.holds(site, use):
+        labels[stored.label] += 1
+        plain = _plain_reason(stored)
+        use = tracer.use(stored.starts, stored.tensor.size) if selection or not plain else Use()
+        if selection and not selection.holds(stored, use):
             continue
-        if reason := plain or _use_reason(site.tensor, use):
-            report.kept.append((site.label, reason))
-            kept_values += max(site.tensor.size, 0) if site.tensor.dtype in FLOATS else 0
+        if reason := plain or _use_reason(stored.tensor, use):
+            report.kept.append((stored.label, reason))
+            kept_values += max(stored.tensor.size, 0) if stored.tensor.dtype in FLOATS else 0
         else:
-            weights.append((site, use, labels[site.label]))
+            weights.append((stored, use, labels[stored.label]))
 
-    run = _Run(seed, distribution, std, sum(site.tensor.size for site, _, _ in weights))
+    run = _Run(seed, distribution, std, sum(stored.tensor.size for stored, _, _ in weights))
     new: dict[Key, Tensor] = {}
-    for site, use, occurrence in weights:
-        result = run.randomized(site, use, occurrence)
+    for stored, use, occurrence in weights:
+        result = run.randomized(stored, use, occurrence)
         if isinstance(result, str):
-            report.kept.append((site.label, result))
-            kept_values += site.tensor.size if site.tensor.dtype in FLOATS else 0
+            report.kept.append((stored.label, result))
+            kept_values += stored.tensor.size if stored.tensor.dtype in FLOATS else 0
         else:
-            new[site.key] = result
-            report.changed.append(site.label)
+            new[stored.key] = result
+            report.changed.append(stored.label)
     if not new:
         report.summary = "Found no weights to randomize" + (" in the selection" if nodes else "")
+        why = "It has no constants."
+        if report.kept:
+            why = f"Its constants were kept: {'; '.join(report.kept_by_reason())}."
+        advice = "Select the nodes that use the weights." if nodes else "Create Weight adds one."
+        report.notes.append(f"{why} {advice}")
         return report
     edit.set_model(with_tensors(edit.model, new))
     values = counted(sum(tensor.size for tensor in new.values()), "value")
@@ -124,21 +140,21 @@ class _Selection:
                     self._graphs.add(graph.id)
                     pending += graph.nodes
 
-    def holds(self, site: Site, use: Use) -> bool:
-        held = site.scope.id in self._graphs or (site.node and site.node.id in self._nodes)
-        return bool(held) or not self._nodes.isdisjoint(use.readers)
+    def holds(self, stored: StoredTensor, use: Use) -> bool:
+        held = stored.scope.id in self._graphs or (stored.node and stored.node.id in self._nodes)
+        return bool(held) or not self._nodes.isdisjoint(use.consumers)
 
 
-def _plain_reason(site: Site) -> str:
-    """Why this is no weight, whatever reads it."""
-    dtype = site.tensor.dtype
+def _plain_reason(stored: StoredTensor) -> str:
+    """Why this is not a weight, whatever its consumers."""
+    dtype = stored.tensor.dtype
     if dtype in (DType.BOOL, DType.STRING):
         return "not floating point"
-    if site.tensor.size in (0, 1):
-        return "not floating point" if dtype in INTEGERS else "no or one element"
+    if stored.tensor.size in (0, 1):
+        return "not floating point" if dtype in INTEGERS else "scalar or empty"
     if dtype == DType.INT64:  # no operator takes quantized weights this wide
         return "not floating point"
-    return "a setting of its operator" if site.setting else ""
+    return "a setting of its operator" if stored.setting else ""
 
 
 def _use_reason(tensor: Tensor, use: Use) -> str:
@@ -174,24 +190,24 @@ class _Run:
     _done: int = 0
     _tied: dict[tuple[Span, int], Tensor] = field(default_factory=dict)
 
-    def randomized(self, site: Site, use: Use, occurrence: int) -> Tensor | str:
+    def randomized(self, stored: StoredTensor, use: Use, occurrence: int) -> Tensor | str:
         """The new tensor, or the reason to keep the old one."""
-        tensor, before = site.tensor, self._done
+        tensor, before = stored.tensor, self._done
         tie = (tensor.data, tensor.dtype) if isinstance(tensor.data, Span) else None
         if tie is not None and tie in self._tied:  # two names for one stretch of a data file
             return replace(tensor, data=self._tied[tie].data)
         elements = _as_elements(tensor, use)
         self._advance(0)
-        law = self._law(site.label, elements, use)
-        if isinstance(law, str):
+        target = self._target(stored.label, elements, use)
+        if isinstance(target, str):
             self._advance(tensor.size)
-            return law
+            return target
         # Each tensor has its own stream, so a selection gets the values that the whole would.
-        digest = hashlib.sha256(encode_text(f"{self.seed} {occurrence} {site.label}")).digest()
+        digest = hashlib.sha256(encode_text(f"{self.seed} {occurrence} {stored.label}")).digest()
         generator = np.random.Generator(np.random.PCG64(int.from_bytes(digest, "little")))
         for _ in range(_REDRAWS):
             new = elements.with_blocks(
-                draw(law, elements.dtype, elements.size, generator, self._advance)
+                draw(target, elements.dtype, elements.size, generator, self._advance)
             )
             # A few narrow values can come out as they were.
             if elements.size > SMALL or not same_content(new.data or b"", tensor.data or b""):
@@ -202,7 +218,7 @@ class _Run:
             self._tied[tie] = new
         return new
 
-    def _law(self, label: str, tensor: Tensor, use: Use) -> Law | str:
+    def _target(self, label: str, tensor: Tensor, use: Use) -> BoundedDistribution | str:
         fixed = self.distribution == "fixed"
         if fault := tensor.fault():
             drawable = (
@@ -216,8 +232,8 @@ class _Run:
             if reason := _value_reason(known, use, fixed=fixed):
                 return reason
             if not fixed:
-                return law_like(known, self.distribution)
-        return fixed_law(
+                return matched_distribution(known, self.distribution)
+        return fixed_distribution(
             tensor.dtype, self.deviation, positive=use.positive, quantized=use.quantized
         )
 

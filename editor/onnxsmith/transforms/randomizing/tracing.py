@@ -1,4 +1,4 @@
-"""Follows a constant to the inputs where it ends up: across subgraphs, and in and out of calls."""
+"""Traces a constant to its final consumers: across subgraphs, and in and out of calls."""
 
 from __future__ import annotations
 
@@ -9,11 +9,19 @@ from typing import NamedTuple
 
 from onnxsmith.model import DType, Node, Scope, Scopes
 from onnxsmith.model.dtypes import FLOATS, INTEGERS
-from onnxsmith.transforms.randomizing import roles
+from onnxsmith.operators import input_roles, traits
 
 # Up to this many elements, a constant may be a size or a scale that arithmetic still refines.
 SMALL = 16
 _MOST_STEPS = 20_000  # each of many constants could otherwise walk the same long chain
+# These pass on the values of their first input, or for Concat of any, as they are.
+_PASS_THROUGH = (traits.DATA_MOVEMENT - traits.GATHERS) | {
+    *("Cast", "CastLike", "Concat", "QuantizeLinear", "DequantizeLinear")
+}
+# With these an exporter computes a dimension or a scale from shapes and constants.
+_SHAPE_ARITHMETIC = (traits.ARITHMETIC - {"Mod", "Pow"}) | {
+    *("Neg", "Reciprocal", "Abs", "Ceil", "Floor", "Round", "Min", "Max", "Where")
+}
 
 
 @dataclass
@@ -27,13 +35,13 @@ class Use:
     packed_bits: int = 0
     positive: bool = False
     parameter: bool = False  # a layer reads it as its weight or bias
-    readers: set[int] = field(default_factory=set)  # the ids of the nodes that it reaches
+    consumers: set[int] = field(default_factory=set)  # the ids of the nodes that it reaches
 
 
 class Trace(NamedTuple):
     scope: int
     name: str
-    steering: bool = True  # a controlling input that it reaches still depends on its very values
+    is_exact: bool = True  # a control input that it reaches still depends on its exact values
     signed: bool = True  # it is positive here if the constant is
 
 
@@ -97,11 +105,11 @@ class Tracer:
     def _step(self, trace: Trace, use: Use, small: bool) -> Iterator[Trace]:
         scope = self._scopes[trace.scope]
         if any(e.value == trace.name for each in scope.graph.annotations for e in each.parameters):
-            use.control = use.control or roles.QUANTIZATION
+            use.control = use.control or input_roles.QUANTIZATION
         if not scope.is_main and scope.output(trace.name):
             yield from self._outward(scope, trace)
         for node in scope.consumers(trace.name):
-            use.readers.add(node.id)
+            use.consumers.add(node.id)
             for inner in self._inner.get(node.id, ()):
                 if trace.name in inner.graph.captures:
                     yield trace._replace(scope=inner.id)
@@ -111,18 +119,18 @@ class Tracer:
                     yield from self._through(scope, node, slot, trace, small)
 
     def _record(self, scope: Scope, node: Node, slot: int, trace: Trace, use: Use) -> None:
-        if trace.steering:
-            use.control = use.control or roles.control(node, slot)
-        if roles.takes_quantized(node, slot):
-            use.quantized, use.packed_bits = True, roles.packed_bits(node)
-        use.parameter |= roles.takes_parameter(node, slot)
-        use.positive |= trace.signed and roles.needs_positive(node, slot)
+        if trace.is_exact:
+            use.control = use.control or input_roles.control(node, slot)
+        if input_roles.takes_quantized(node, slot):
+            use.quantized, use.packed_bits = True, input_roles.packed_bits(node)
+        use.parameter |= input_roles.takes_parameter(node, slot)
+        use.positive |= trace.signed and input_roles.needs_positive(node, slot)
         if node.is_op("Cast", "CastLike") and slot == 0:
             like = scope.stored_type(node.input(1))
             target = node.get("to", like.dtype if like else None)
             if isinstance(target, str):  # before opset 6
                 target = DType.__members__.get(target)
-            use.cast_to_integer |= trace.steering and (target in INTEGERS or target == DType.BOOL)
+            use.cast_to_integer |= trace.is_exact and (target in INTEGERS or target == DType.BOOL)
             use.cast_to_float |= target in FLOATS
 
     def _through(
@@ -135,19 +143,19 @@ class Tracer:
             index = slot if inner is body else slot + len(formal) - len(node.inputs)
             if 0 <= index < len(formal):
                 yield trace._replace(scope=inner.id, name=formal[index].name)
-        if bodies or not roles.is_known(node):
+        if bodies or not input_roles.is_known(node):
             return
         operator = node.op_type
-        if operator in roles.CARRIERS and (slot == 0 or operator == "Concat"):
+        if operator in _PASS_THROUGH and (slot == 0 or operator == "Concat"):
             following = trace
-        elif operator in roles.GATHERS and slot == 0:
+        elif operator in traits.GATHERS and slot == 0:
             # An embedding is a weight even if the rows that it yields are compared with something.
             following = trace._replace(
-                steering=trace.steering and self._all_static(scope, node, slot) and small
+                is_exact=trace.is_exact and self._all_static(scope, node, slot) and small
             )
-        elif operator in roles.ARITHMETIC and self._all_static(scope, node, slot):
+        elif operator in _SHAPE_ARITHMETIC and self._all_static(scope, node, slot):
             signed = trace.signed and operator in ("Add", "Mul", "Div", "Reciprocal")
-            following = trace._replace(steering=trace.steering and small, signed=signed)
+            following = trace._replace(is_exact=trace.is_exact and small, signed=signed)
         else:
             return
         yield from (following._replace(name=output) for output in node.outputs)
@@ -167,7 +175,7 @@ class Tracer:
 
     @staticmethod
     def _carried(node: Node, body: Scope) -> int:
-        """How many of a body's inputs come from its last round."""
+        """How many of a body's inputs come from its previous iteration."""
         scanned = node.get("num_scan_inputs", 0)
         return len(body.graph.inputs) - (scanned if isinstance(scanned, int) else 0)
 
@@ -183,7 +191,7 @@ class Tracer:
             if parent is not None:
                 static |= self._static_names(parent).intersection(graph.captures)
             for node in graph.nodes:
-                if node.is_op("Shape", "Size") or static.issuperset(node.reads()):
+                if node.is_op(*traits.SHAPE_READING) or static.issuperset(node.reads()):
                     static.update(node.outputs)
             self._static[scope.id] = static
         return self._static[scope.id]

@@ -23,7 +23,7 @@ from onnxsmith.model import (
 from onnxsmith.model.refs import SEPARATOR, scope_ref
 from onnxsmith.model.rewrite import changed, each, map_subgraphs, map_top_graphs
 from onnxsmith.model.scope import constant_tensor
-from onnxsmith.transforms.randomizing.roles import holds_trained_values
+from onnxsmith.operators.input_roles import holds_trained_values
 from onnxsmith.transforms.randomizing.tracing import Trace, Tracer
 
 # Equal attributes may be one shared record, so a place is named by its owner: the id of a node
@@ -33,7 +33,7 @@ _DENSE, _SPARSE = -1, -2
 
 
 @dataclass(frozen=True)
-class Site:
+class StoredTensor:
     key: Key
     scope: Scope
     label: str
@@ -43,7 +43,7 @@ class Site:
     setting: bool = False  # an attribute that configures its operator
 
 
-def find_sites(scopes: Scopes, tracer: Tracer) -> Iterator[Site]:
+def find_stored_tensors(scopes: Scopes, tracer: Tracer) -> Iterator[StoredTensor]:
     for scope in scopes:
         graph, prefix = scope.graph, "" if scope.is_main else scope_ref(scope) + SEPARATOR
         sparse = [tensor.values for tensor in graph.sparse_initializers]
@@ -51,21 +51,23 @@ def find_sites(scopes: Scopes, tracer: Tracer) -> Iterator[Site]:
             for index, tensor in enumerate(tensors):
                 if tensor is not None:
                     starts: tuple[Trace, ...] = (Trace(scope.id, tensor.name),)
-                    yield Site((scope.id, part, index), scope, prefix + tensor.name, tensor, starts)
+                    yield StoredTensor(
+                        (scope.id, part, index), scope, prefix + tensor.name, tensor, starts
+                    )
         for node in graph.nodes:
             for position, attribute in enumerate(node.attributes):
-                yield from _node_sites(scope, prefix, node, position, attribute, tracer)
+                yield from _in_attribute(scope, prefix, node, position, attribute, tracer)
         if scope.is_function and scope.function:
             for position, default in enumerate(scope.function.attribute_defaults):
                 starts = tuple(tracer.attribute_values(scope, default.name))
                 for index, tensor in _held(default, lists=bool(starts)):
                     label = f"{prefix}default of {default.name}"
-                    yield Site((scope.id, position, index), scope, label, tensor, starts)
+                    yield StoredTensor((scope.id, position, index), scope, label, tensor, starts)
 
 
-def _node_sites(
+def _in_attribute(
     scope: Scope, prefix: str, node: Node, position: int, attribute: Attribute, tracer: Tracer
-) -> Iterator[Site]:
+) -> Iterator[StoredTensor]:
     constant = node.is_op("Constant")
     if attribute.ref_attr_name or (attribute.kind in (Kind.INT, Kind.INTS) and not constant):
         return
@@ -81,7 +83,9 @@ def _node_sites(
     literal = constant_tensor(node)
     lists = bool(starts) or holds_trained_values(node, attribute.name)
     for index, tensor in [(0, literal)] if literal else _held(attribute, lists=lists):
-        yield Site((node.id, position, index), scope, prefix + label, tensor, starts, node, setting)
+        yield StoredTensor(
+            (node.id, position, index), scope, prefix + label, tensor, starts, node, setting
+        )
 
 
 def _records(attribute: Attribute) -> list[Tensor | SparseTensor]:

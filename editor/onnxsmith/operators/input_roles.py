@@ -1,4 +1,4 @@
-"""What an operator does with a constant that arrives at one of its inputs."""
+"""The role of each input of an operator: a weight, a quantization parameter or a setting."""
 
 from onnxsmith.model import Node
 from onnxsmith.model.graph import plain_domain
@@ -8,7 +8,7 @@ MICROSOFT = "com.microsoft"
 QUANTIZATION = "quantization scale or zero point"
 _ALL = range(8)
 
-# Inputs that steer the computation, by operator. No trained value arrives here.
+# Inputs that control the computation, by operator. They are never trained.
 _CONTROLS: dict[str, tuple[range | tuple[int, ...], str]] = {
     "Attention": ((3,), "attention mask"),
     "Clip": ((1, 2), "Clip bound"),
@@ -26,10 +26,7 @@ _CONTROLS: dict[str, tuple[range | tuple[int, ...], str]] = {
     "RotaryEmbedding": ((1, 2), "rotary table"),
     "STFT": ((2,), "STFT window"),
     "Upsample": ((1,), "Resize scales or region"),
-    **dict.fromkeys(
-        ("Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual"),
-        (_ALL, "used in a comparison"),
-    ),
+    **dict.fromkeys(traits.COMPARISONS, (_ALL, "used in a comparison")),
 }
 _MICROSOFT_CONTROLS: dict[str, tuple[range | tuple[int, ...], str]] = {
     "GroupQueryAttention": ((7, 8), "rotary table"),
@@ -81,18 +78,6 @@ _POSITIVE = {
     "Sqrt": 0,
 }
 
-# These hand on the values of their first input, or for Concat of any, as they are.
-CARRIERS = (
-    *("Identity", "Cast", "CastLike", "QuantizeLinear", "DequantizeLinear", "Concat", "Split"),
-    *("Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Slice", "Expand", "Tile"),
-)
-GATHERS = ("Gather", "GatherElements", "GatherND")
-# With these an exporter works out a size or a scale from shapes and constants.
-ARITHMETIC = (
-    *("Add", "Sub", "Mul", "Div", "Neg", "Reciprocal", "Abs"),
-    *("Ceil", "Floor", "Round", "Min", "Max", "Where"),
-)
-
 # Trained values that classical models keep in lists of floats, not in tensors.
 _TREES = ("base_values", "class_weights", "nodes_hitrates", "nodes_values", "target_weights")
 _SVM = ("coefficients", "prob_a", "prob_b", "rho", "support_vectors")
@@ -115,7 +100,7 @@ def is_known(node: Node) -> bool:
 
 
 def control(node: Node, slot: int) -> str:
-    """Why a constant at this input must stay, or "" if it need not."""
+    """What this input controls, or "" if it takes data or weights."""
     if not is_known(node):
         return ""
     if slot in _QUANTIZED.get(node.op_type, ((), ()))[1]:
