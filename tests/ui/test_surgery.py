@@ -30,3 +30,18 @@ def test_a_batch_that_cannot_be_set_leaves_no_undo_step(window):
     set_batch(window, "N")
     assert window.document.model is model
     assert not window.document.undo_stack.canUndo()
+
+
+def test_one_dialog_sets_all_symbolic_dimensions(window):
+    text = "g (float[B,T] a, float[B,S] b) => (float[B,?] y) { y = Concat <axis=1> (a, b) }"
+    show(window, build(text))
+    choose(window, "Transform", "Shapes", "Set Input Shape…")
+    dialog = shown_dialog(window)
+    lines = {each.accessibleName(): each for each in dialog.findChildren(QWidget)}
+    for name, size in (("B", "1"), ("T", "3"), ("S", "4")):
+        type_into(lines[name], size)
+    click_button(dialog, "Apply")
+    settle(window)
+    shapes = ["float32[1, 3]", "float32[1, 4]", "float32[1, 7]"]
+    assert list(interface(window.document.model).values()) == shapes
+    assert window.document.undo_stack.count() == 1

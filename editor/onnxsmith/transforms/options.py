@@ -34,6 +34,7 @@ class Role(Enum):
     INPUT = auto()  # a graph input
     OUTPUT = auto()  # a graph output
     INPUT_OR_OUTPUT = auto()
+    DIMENSION = auto()  # the keys of a mapping are the inputs' dynamic dimensions
     DTYPE = auto()
     TEXT = auto()  # several lines
     SAMPLES = auto()  # one of `sampling.SampleOptions`, which the tab's samples fill in

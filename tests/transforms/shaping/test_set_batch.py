@@ -324,6 +324,17 @@ def test_a_dynamic_axis_is_the_batch_only_if_the_graph_ties_it_to_the_batch():
     assert interface(onnxsmith.set_batch(pairs, size=4))["keys"] == "float32[3, ?]"
 
 
+def test_the_batch_follows_the_branch_that_runs_where_the_other_is_for_another_rank():
+    model = build("""g (float[1,6] x) => (float[1,3,2] y) {
+        s = Shape (x)  rank = Size (s)  one = Constant <value_int=1> ()  flat = Equal (rank, one)
+        r = If (flat) <then_branch = a () => (float[?,?,?] p) { p = Unsqueeze (x, #[0]) },
+                       else_branch = b () => (float[1,6] q) { q = Neg (x) }>
+        y = Reshape (r, #[1,3,2])
+    }""")
+    new = onnxsmith.set_batch(model, size="B")
+    assert run(new, x=np.zeros((3, 6), np.float32))[0].shape == (3, 3, 2)
+
+
 def test_a_dynamically_quantized_model_gets_a_batch_and_a_note():
     model = onnxsmith.quantize_dynamic(fault("batch_after_quantize"))
     new, report = outcome("set-batch", model, size="B")

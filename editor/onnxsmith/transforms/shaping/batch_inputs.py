@@ -2,22 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
 
-from onnxsmith.analysis.findings import Types
 from onnxsmith.analysis.inference.symbols import is_meaningful
 from onnxsmith.analysis.running import run_model
 from onnxsmith.analysis.running.dimensions import Dimensions
 from onnxsmith.errors import Error
-from onnxsmith.model import Edit, Model, Scope, Size, Sizes, Type
+from onnxsmith.model import Edit, Model, Size, Sizes
 from onnxsmith.model.scope import required_inputs
 from onnxsmith.model.text import quoted
 from onnxsmith.model.types import is_fixed
-from onnxsmith.transforms.rewriting.type_lookup import TypeLookup
 from onnxsmith.transforms.rewriting.values import find_input
 from onnxsmith.transforms.shaping.propagation import BatchFlow, propagate
-from onnxsmith.transforms.shaping.refresh import input_shapes, set_input_shapes
+from onnxsmith.transforms.shaping.refresh import input_shapes
 from onnxsmith.transforms.shaping.repairs import with_squeeze_axes
+from onnxsmith.transforms.shaping.sample_types import SampleTypes
 
 
 def find_batch(edit: Edit, names: Sequence[str], axis: int | None) -> BatchFlow:
@@ -42,14 +40,17 @@ def find_batch(edit: Edit, names: Sequence[str], axis: int | None) -> BatchFlow:
         raise Error(f"Input {quoted(name)} has no axis of the size that the batch has now: {size}.")
     sizes |= _batch_sizes(model, axes, old)
     while True:
-        best = propagate(model, _Observed(with_sizes(model, sizes)), old, axes)
+        best = propagate(model, SampleTypes(model, sizes), old, axes)
         # An input that was not named may also do without the batch, if a node objects to it.
         for name in [each for each in axes if each != first and not isinstance(size, str)]:
             for other in [*options[name][1:], *([] if names else [None])]:
                 if best.blocked:
                     tried = {n: a for n, a in {**best.axes, name: other}.items() if a is not None}
                     flow = propagate(model, best.types, old, tried)
-                    best = flow if len(flow.blocked) < len(best.blocked) else best
+                    if len(flow.blocked) < len(best.blocked):
+                        cleared = next(v for k, v in best.blocked.items() if k not in flow.blocked)
+                        flow.objections = best.objections | {name: " ".join(cleared)}
+                        best = flow
         if not best.squeezes:
             return best
         model = with_squeeze_axes(model, best.squeezes)
@@ -62,10 +63,10 @@ def _add_tied_axes(
     known = {name: found[0] for name, found in options.items() if found}
     for name in [name for name in shapes if name not in known]:
         for axis in (axis for axis, size in enumerate(shapes[name]) if not is_fixed(size)):
-            types = TypeLookup(with_sizes(model, sizes | _batch_sizes(model, {name: axis}, 1)))
+            types = SampleTypes(model, sizes | _batch_sizes(model, {name: axis}, 1))
             ours, theirs = (BatchFlow(model, types, 1, a).batch_axes for a in (known, {name: axis}))
-            shared = [(a, b) for key, a in ours.items() if a and (b := theirs.get(key))]
-            if shared and all(a.axis == b.axis for a, b in shared):
+            same = [a.axis == b.axis for key, a in ours.items() if a and (b := theirs.get(key))]
+            if 2 * sum(same) > len(same):  # not all: a branch that never runs may hold anything
                 options[name] = [axis]
                 break
 
@@ -110,28 +111,3 @@ def working_sizes(model: Model, axes: Mapping[str, int], batch: int) -> dict[str
         with suppress(Error):
             return dimensions.sizes(chosen, run_model(model, dims=chosen).inputs)
     return dimensions.sizes(chosen)
-
-
-def with_sizes(model: Model, sizes: Mapping[str, int]) -> Model:
-    """With numbers for symbols, inference can tell where a Reshape puts each axis."""
-    edit, dimensions = Edit(model), Dimensions(model)
-    set_input_shapes(edit, {name: dimensions.shape(name, sizes) for name in input_shapes(model)})
-    return edit.model
-
-
-class _Observed(TypeLookup):
-    """What inference cannot tell, a run can."""
-
-    @cached_property
-    def _seen(self) -> Types:
-        try:
-            return run_model(self._model).trace().types
-        except Error:
-            return {}
-
-    def type(self, scope: Scope, name: str) -> Type | None:
-        found = super().type(scope, name)
-        if found and found.shape is not None and all(map(is_fixed, found.shape)):
-            return found
-        seen = self._seen.get((scope.definer(name) or scope).id, {}).get(name)
-        return found if seen is None or seen.shape is None else seen

@@ -13,9 +13,9 @@ from onnxsmith.transforms.rewriting.recorded_shapes import without_recorded_shap
 from onnxsmith.transforms.rewriting.refusal import named
 from onnxsmith.transforms.rewriting.rewriter import Rewriter, rewriters
 from onnxsmith.transforms.rewriting.type_lookup import TypeLookup
-from onnxsmith.transforms.shaping.batch_inputs import with_sizes
 from onnxsmith.transforms.shaping.refresh import set_input_shapes
 from onnxsmith.transforms.shaping.repairs import vector, with_operand
+from onnxsmith.transforms.shaping.sample_types import SampleTypes
 
 _TARGETS = {"Reshape": "shape", "Resize": "sizes"}
 _MOST_ROUNDS = 300  # each repair lets inference see one node further
@@ -27,22 +27,22 @@ class ShapeRepair:
     def __init__(self, model: Model, free: Mapping[str, Sizes]) -> None:
         self.edit, self._free = Edit(model), free
         sizes = {name: max(size, 2) for name, size in Dimensions(model).sizes().items()}
-        self._old = TypeLookup(with_sizes(model, sizes))  # a size of 1 would fit anywhere
+        self._old = SampleTypes(model, sizes)  # a size of 1 would fit anywhere
         self._before = TypeLookup(model)
         self.repaired: dict[int, str] = {}  # by node id, the node and its old target
         self.blocked: dict[int, str] = {}
 
     def attempts(self) -> Iterator[Model]:
         """More and more repairs. A Resize comes last, since a fixed size may be its purpose."""
-        for op_type in ["Reshape", *["Resize", "Reshape"] * _MOST_ROUNDS]:
-            rounds = 0
-            while self._repair_visible(op_type) and (rounds := rounds + 1) < _MOST_ROUNDS:
-                if op_type == "Resize":
-                    break
-            if op_type == "Resize" and not rounds:
-                return
-            if op_type == "Reshape" and self.repaired:
+        count = 0
+        for _ in range(_MOST_ROUNDS):
+            if self._repair_visible("Reshape"):
+                continue
+            if len(self.repaired) > count:
+                count = len(self.repaired)
                 yield self.edit.model
+            if not self._repair_visible("Resize"):
+                return
 
     def _repair_visible(self, op_type: str) -> bool:
         advance(f"Repairing constant shapes: {len(self.repaired):,} so far")

@@ -4,20 +4,21 @@ import re
 from collections.abc import Mapping
 
 from onnxsmith.analysis.deviation import Tolerance, deviation
-from onnxsmith.analysis.running import complete_inputs, run_model
+from onnxsmith.analysis.running import RunFailed, run_model
 from onnxsmith.analysis.running.dimensions import Dimensions
 from onnxsmith.analysis.running.randomness import random_values
 from onnxsmith.errors import Error
 from onnxsmith.model import Edit, Model, Scope, Size, Sizes
+from onnxsmith.model.places import owners
 from onnxsmith.model.text import counted
 from onnxsmith.model.types import is_fixed
 from onnxsmith.transforms import Report
 from onnxsmith.transforms.rewriting.refusal import new_errors, refusal
 from onnxsmith.transforms.rewriting.values import downstream
 from onnxsmith.transforms.shaping.constant_shapes import ShapeRepair
-from onnxsmith.transforms.shaping.proof import run_failure
 from onnxsmith.transforms.shaping.refresh import input_shapes, refresh, set_input_shapes
 
+_MOST_CAUSES = 6
 _ADVICE = "For the batch, set-batch repairs the graph. To set the shape anyway, use force."
 Shapes = dict[str, Sizes | None]
 
@@ -60,14 +61,18 @@ def check_and_repair(edit: Edit, olds: Shapes, news: Shapes, report: Report, hea
     before, plain = edit.original, edit.model
     errors = [problem.message for problem in new_errors(edit)]
     trial = _trial_sizes(plain, olds, news)
-    failure = None if errors or not trial else _failure_at(plain, trial)
+    # onnxruntime also infers through the branches that these shapes would never take.
+    is_doubtful = bool(_freed(olds, news) or owners(plain.graph))
+    failure = _failure_at(plain, trial) if is_doubtful and not errors else None
     if not errors and (not failure or _failure_at(before, {})):
         return
-    repair = ShapeRepair(before, _freed(olds, news))
+    repair, remaining = ShapeRepair(before, _freed(olds, news)), None
     for repaired in repair.attempts() if _freed(olds, news) else ():
         edit.set_model(repaired)
         apply_shapes(edit, before, olds, news)
-        if not (new_errors(edit) or _failure_at(edit.model, trial)) and _agree(before, repaired):
+        left = [problem.message for problem in new_errors(edit)]
+        remaining = left[0] if left else _failure_at(edit.model, trial)
+        if not remaining and _agree(before, repaired):
             report.changed += [
                 f"{node}: it now follows the input" for node in repair.repaired.values()
             ]
@@ -79,10 +84,17 @@ def check_and_repair(edit: Edit, olds: Shapes, news: Shapes, report: Report, hea
             return
     edit.set_model(plain)
     causes = [f"{node}." for node in (*repair.blocked.values(), *repair.repaired.values())]
+    causes = causes[:_MOST_CAUSES] + [f"Repairing that is not enough: {remaining}"] * bool(
+        remaining
+    )
     if errors:
-        raise refusal(headline, causes[:6] + errors, _ADVICE)
+        raise refusal(headline, causes + errors * (not remaining), _ADVICE)
     start = f"The graph still depends on the old shape: it does not run with {_sizes_text(trial)}."
-    report.notes.append(" ".join([start, *causes[:6], failure or ""]))
+    if not trial:
+        start = "The model ran before, but does not with these shapes."
+        if owners(plain.graph):
+            start += " If an input selects a branch, use input-to-constant and simplify first."
+    report.notes.append(" ".join([start, *causes, *[failure or ""] * (not remaining)]))
 
 
 def _freed(olds: Shapes, news: Shapes) -> dict[str, Sizes]:
@@ -113,10 +125,12 @@ def _sizes_text(sizes: Mapping[str, int]) -> str:
 
 def _failure_at(model: Model, sizes: Mapping[str, int]) -> str | None:
     try:
-        inputs = complete_inputs(model, None, sizes)
+        run_model(model, dims=sizes)
+    except RunFailed as error:
+        return str(error)
     except Error:
-        return None  # too large to try, or of a type that cannot be made up
-    return run_failure(model, inputs)
+        pass  # too large to try, or of a type that cannot be made up
+    return None
 
 
 def _agree(old: Model, new: Model) -> bool:
@@ -126,4 +140,4 @@ def _agree(old: Model, new: Model) -> bool:
     except Error:
         return False
     pairs = ((first.outputs[name], value) for name, value in outputs.items() if name not in drawn)
-    return all(deviation(a, b, Tolerance(cosine=1e-6)).agrees for a, b in pairs)
+    return all(deviation(a, b, Tolerance(cosine=1e-6, scaled=True)).agrees for a, b in pairs)

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from onnxsmith.analysis.deviation import Tolerance, deviation
+from onnxsmith.analysis.deviation import BFLOAT16, FLOAT16, INT8, Tolerance, deviation
 from onnxsmith.analysis.running import complete_inputs, run_model
 from onnxsmith.analysis.running.randomness import random_values
 from onnxsmith.errors import Error
-from onnxsmith.model import DType, Edit, Model, Node, Scopes, ValueInfo
+from onnxsmith.model import DType, Edit, Model, Scopes, ValueInfo
 from onnxsmith.model.rewrite import all_tensors
 from onnxsmith.model.text import counted, listed, quoted
 from onnxsmith.model.types import is_fixed
@@ -24,8 +24,7 @@ from onnxsmith.transforms.shaping.tracker import BatchAxis, Repeat, differs_by_s
 
 Values = dict[str, Any]
 
-_CLOSE = Tolerance(1e-4, 1e-3, cosine=1e-6)
-_COARSE = Tolerance(1e-2, 1e-2, cosine=1e-3)
+_FLOAT32 = Tolerance(1e-5, 1e-3, cosine=1e-6, scaled=True)  # kernels may change with the batch
 _MOST_PROBED = 1 << 24  # elements of intermediate values, in one run of the old model
 
 
@@ -47,7 +46,7 @@ class Proof:
     def __init__(self, old: Model, flow: BatchFlow, size: int) -> None:
         self.old, self.flow, self.size = old, flow, size
         self._main = Scopes(old).main
-        self._tolerance = _COARSE if _rounds_coarsely(old) else _CLOSE
+        self._tolerance = _tolerance(old)
         self._probes, self._operands = self._probed_results(), self._repeated_operands()
         self._probed = _exposing(old, [*self._probes, *self._operands])
         sizes = working_sizes(old, flow.axes, flow.old)
@@ -120,11 +119,11 @@ class Proof:
         forward = run_model(new, self.inputs).outputs
         backward = run_model(new, self._joined_inputs(self._parts[::-1])).outputs
         for name in self._compared(forward):
+            ours, theirs = forward[name], backward[name]
             if batch := self._batch_of(name):
-                ours = split(forward[name], batch, count)
-                theirs = split(backward[name], batch, count)[::-1]
-                if not deviation(ours, theirs, self._tolerance).agrees:
-                    return f"{quoted(name)} depends on the order of the samples."
+                ours, theirs = split(ours, batch, count), split(theirs, batch, count)[::-1]
+            if not deviation(ours, theirs, self._tolerance).agrees:
+                return f"{quoted(name)} depends on the order of the samples."
         return None
 
     def _compared(self, values: Values) -> list[str]:
@@ -160,18 +159,17 @@ class Proof:
 
     def _gaps(self) -> Iterator[str]:
         flow, main = self.flow, self._main
-        if flow.blocked:
-            yield " ".join(next(iter(flow.blocked.values())))
+        yield from map(" ".join, (flow.blocked | flow.doubts).values())
         if self.size == 1:
             yield "a single sample cannot show whether samples are kept apart"
         if same := [name for name in flow.axes if not self._differs(name, self.inputs[name])]:
             yield f"no values were found for {listed(same)} that differ by sample"
-        for name, node, _, is_main in self._repeats():
+        for name, consumer, _, is_main in self._repeats():
             if not is_main:
-                yield f"{node} uses {quoted(name)}, which may differ by sample"
+                yield f"{consumer} uses {quoted(name)}, which may differ by sample"
         located = [pair for pair in map(main.scopes.locate, flow.repairs) if pair]
         for scope, node in located:
-            if scope.place.owner and not scope.function and not self._ran(scope.graph.nodes):
+            if not scope.is_main and not flow.types.ran(scope):
                 yield f"these inputs do not reach {named(scope, node)}"
         telling = {name for name in self._compared(self._results[0]) if self._result_differs(name)}
         from_data = _computed_from_data(self.old)
@@ -181,10 +179,6 @@ class Proof:
         outputs = {info.name for info in main.graph.outputs}
         if (not self._probes or len(self._probes) < len(located)) and not telling & outputs:
             yield "the outputs are random, or the same for all samples"
-
-    def _ran(self, nodes: Sequence[Node]) -> bool:
-        calls = run_model(self._probed, self._parts[0]).trace().calls
-        return any(node.id in calls for node in nodes)
 
     def _result_differs(self, name: str) -> bool:
         parts = [result[name] for result in self._results]
@@ -223,9 +217,11 @@ def _computed_from_data(model: Model) -> set[str]:
     return names
 
 
-def _rounds_coarsely(model: Model) -> bool:
-    """A last-digit difference between kernels can then move a value by a whole step."""
-    nodes = (node for scope in Scopes(model) for node in scope.graph.nodes)
-    return any("Quantize" in node.op_type for node in nodes) or any(
-        tensor.dtype in (DType.FLOAT16, DType.BFLOAT16) for tensor in all_tensors(model)
+def _tolerance(model: Model) -> Tolerance:
+    """In low precision, a last-digit difference between kernels can move a value by a step."""
+    if any("Quantize" in node.op_type for scope in Scopes(model) for node in scope.graph.nodes):
+        return INT8
+    dtypes = {tensor.dtype for tensor in all_tensors(model)}
+    return (
+        BFLOAT16 if DType.BFLOAT16 in dtypes else FLOAT16 if DType.FLOAT16 in dtypes else _FLOAT32
     )

@@ -10,9 +10,9 @@ from onnxsmith.model.order import sorted_nodes
 from onnxsmith.operators import NotApplicable
 from onnxsmith.progress import checkpoint
 from onnxsmith.transforms.rewriting.refusal import named
-from onnxsmith.transforms.rewriting.shape_values import ShapeValues
-from onnxsmith.transforms.rewriting.type_lookup import TypeLookup
 from onnxsmith.transforms.shaping.rules import RULES, SIZED_BY_OPERAND, BatchAxes, in_place
+from onnxsmith.transforms.shaping.sample_types import SampleTypes
+from onnxsmith.transforms.shaping.shape_values import ShapeValues
 from onnxsmith.transforms.shaping.tracker import BatchAxis, BatchTracker, Repair
 
 _MOST_SUSPECTS = 3
@@ -25,7 +25,7 @@ class BatchFlow:
     def __init__(
         self,
         model: Model,
-        types: TypeLookup,
+        types: SampleTypes,
         old: int,
         axes: Mapping[str, int],
         choices: Mapping[int, int] | None = None,
@@ -34,10 +34,12 @@ class BatchFlow:
         self.batch_axes: dict[tuple[int, str], BatchAxis | None] = {}  # by graph id and value
         # An input and its axis that hold just the batch, by main graph or function.
         self.sources: dict[int, tuple[str, int]] = {}
+        self.objections: dict[str, str] = {}  # why an input of a fitting size has no batch axis
         # The rest is by node id.
         self.repairs: dict[int, list[Repair]] = {}
         self.squeezes: dict[int, list[int]] = {}  # the axes for each Squeeze that has none
         self.blocked: dict[int, tuple[str, str]] = {}  # the node's name, and the reason
+        self.doubts: dict[int, tuple[str, str]] = {}  # the same, where the batch goes on
         self.rejected: set[int] = set()  # those of `blocked` that no trial run can clear
         self.quantizers: dict[int, str] = {}  # the nodes that take one scale for all samples
         self.choices = dict(choices or {})  # where an axis other than the likeliest is taken
@@ -129,8 +131,7 @@ class BatchFlow:
         arguments = zip(function.inputs, map(rw.tensor_of, rw.node.inputs), strict=False)
         values = ShapeValues(self.types)
         for name, tensor in arguments:
-            if tensor is not None:
-                values.learn(name, tensor)
+            values.learn(name, tensor)
         body = self._scopes[function.id]
         key = (function.id, *given, *(repr(values.of(body, name)) for name in function.inputs))
         if key not in self._calls:
@@ -139,12 +140,19 @@ class BatchFlow:
         return self._calls[key]
 
     def _if(self, rw: BatchTracker) -> BatchAxes:
-        then, otherwise = (self._walk(g, [], rw.batches, rw.values) for _, g in rw.node.subgraphs())
+        graphs = [graph for _, graph in rw.node.subgraphs()]
+        then, otherwise = (self._walk(graph, [], rw.batches, rw.values) for graph in graphs)
         if rw.batch(0):
             raise NotApplicable("takes one branch for all samples")
-        if [batch and batch.axis for batch in then] != [c and c.axis for c in otherwise]:
-            raise NotApplicable("has branches that do not agree on the batch axis")
-        return then
+        if [each and each.axis for each in then] == [each and each.axis for each in otherwise]:
+            return then
+        # Exporters test ranks at run time, so one branch may be for inputs that never come.
+        ran = [self.types.ran(self._scopes[graph.id]) for graph in graphs]
+        reason = "has branches that do not agree on the batch axis"
+        if ran[0] == ran[1] and (self.types.ran(rw.scope) or rw.scope.is_main):
+            raise NotApplicable(reason)
+        self.doubts[rw.node.id] = (named(rw.scope, rw.node), reason)
+        return otherwise if ran[1] else then
 
     def _scan(self, rw: BatchTracker, given: BatchAxes) -> BatchAxes:
         node, slices = rw.node, []
@@ -182,7 +190,7 @@ class BatchFlow:
         return state, results[len(state) :]
 
 
-def propagate(model: Model, types: TypeLookup, old: int, axes: Mapping[str, int]) -> BatchFlow:
+def propagate(model: Model, types: SampleTypes, old: int, axes: Mapping[str, int]) -> BatchFlow:
     """A batch of 1 may fit several axes after a Reshape. The nodes further on tell which."""
     flow = BatchFlow(model, types, old, axes)
     while flow.blocked and flow.suspects:

@@ -90,6 +90,11 @@ def set_batch(
         ]
         report.changed += [named(edit[graph_id], node) for node in rewired]
     shared = [name for name, shape in shapes.items() if shape and name not in flow.axes]
+    report.notes += [
+        f"All samples share the input {quoted(name)}: with a batch axis, {flow.objections[name]}."
+        for name in shared
+        if name in flow.objections
+    ]
     report.kept = [(name, "an input that all samples share") for name in shared]
     report.kept += [(node, f"it {why}") for node, why in blocked]
     return report

@@ -9,7 +9,7 @@ from onnxsmith.model import Edit, Model, Size, Sizes
 from onnxsmith.model.literals import parse_shape, sizes_text
 from onnxsmith.model.text import listed, quoted, suggestion
 from onnxsmith.model.types import is_fixed
-from onnxsmith.transforms import Option, Report, transform
+from onnxsmith.transforms import Option, Report, Role, transform
 from onnxsmith.transforms.rewriting.recorded_shapes import inner_shape
 from onnxsmith.transforms.rewriting.values import InputName, find_input
 from onnxsmith.transforms.shaping.new_shapes import (
@@ -31,7 +31,7 @@ _SHAPE = "Such as 1,3,H,W. Words are symbolic dimensions, and ? is unknown."
 def set_shape(
     edit: Edit,
     *,
-    dims: Annotated[Mapping[str, str] | None, Option("Dimensions", _DIMS)] = None,
+    dims: Annotated[Mapping[str, str] | None, Option("Dimensions", _DIMS, Role.DIMENSION)] = None,
     input: InputName = "",
     shape: Annotated[str | Sequence[Size] | None, Option("Shape", _SHAPE)] = None,
     force: Annotated[
@@ -53,7 +53,7 @@ def set_shape(
         if info.type is None or info.type.map or info.type.opaque:
             raise Error(f"Input {quoted(info.name)} is not a tensor, so it has no shape.")
         old = olds[info.name] = news[info.name] = inner_shape(info.type)
-        if shape != sizes_text(old) and (new := _parsed(shape)) != old:
+        if shape != sizes_text(old) and (new := _parsed(shape, info.type.dtype)) != old:
             numbers = {k: v for k, v in symbol_changes({"": old}, {"": new}).items() if is_fixed(v)}
             news = {name: _substituted(own, numbers) for name, own in news.items()}
             news[info.name] = new
@@ -63,7 +63,7 @@ def set_shape(
         done.append(", ".join(f"{name} = {size}" for name, size in dims.items()))
     news = {name: new for name, new in news.items() if new != olds[name]}
     if not news:
-        return Report("The inputs already have these shapes")
+        return Report("Nothing to change: the inputs already have these shapes")
     report = Report("Set " + " and ".join(done))
     report.changed = [f"{name}: {sizes_text(new)}" for name, new in news.items()]
     if shape is not None and not dims and (others := [name for name in news if name != info.name]):
@@ -87,10 +87,10 @@ def dynamic_dimensions(model: Model) -> dict[str, list[tuple[str, int]]]:
     return found
 
 
-def _parsed(shape: str | Sequence[Size]) -> Sizes:
+def _parsed(shape: str | Sequence[Size], dtype: int) -> Sizes:
     if isinstance(shape, list | tuple):
         shape = f"[{','.join(map(str, shape))}]"
-    sizes = parse_shape(shape) if isinstance(shape, str) else None
+    sizes = parse_shape(shape, dtype) if isinstance(shape, str) else None
     if sizes is None:
         raise Error("Give a shape such as 1,3,H,W, or [] for a scalar.")
     return sizes

@@ -7,8 +7,8 @@ from typing import Any, NoReturn
 from onnxsmith.model import Array, GraphEdit, Node
 from onnxsmith.operators import NotApplicable, input_slot
 from onnxsmith.transforms.rewriting.rewriter import Rewriter
-from onnxsmith.transforms.rewriting.shape_values import Element, Measured, ShapeValues
 from onnxsmith.transforms.rewriting.type_lookup import TypeLookup
+from onnxsmith.transforms.shaping.shape_values import Element, Measured, ShapeValues
 
 Dims = tuple[int | None, ...]
 

@@ -17,6 +17,7 @@ from onnxsmith.model.text import shown
 from onnxsmith.transforms import Transform
 from onnxsmith.transforms.options import Parameter, Role, applicable
 from onnxsmith.ui.dialogs import fields
+from onnxsmith.ui.dialogs.dimension_field import DimensionField
 from onnxsmith.ui.dialogs.fields import Field
 from onnxsmith.ui.dialogs.node_field import NodeField
 from onnxsmith.ui.document import Document
@@ -178,6 +179,8 @@ def make_field(parameter: Parameter, document: Document) -> Field:
         return fields.ImpliedField(parameter, document.scope_ref())
     if role in (Role.NODE, Role.SELECTION, Role.NODES):
         return NodeField(parameter, document)
+    if role is Role.DIMENSION:
+        return DimensionField(parameter, document.model)
     names = _known_names(role, document)
     field = _several(parameter, names) if parameter.container else _single(parameter, names)
     field.suggest(visible_values(document.scope) if role is Role.VALUE else names)

@@ -1,0 +1,45 @@
+"""The types of a model's values at fixed input dimensions."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+from onnxsmith.analysis.running import run_model
+from onnxsmith.analysis.running.dimensions import Dimensions
+from onnxsmith.analysis.running.trace import Trace
+from onnxsmith.errors import Error
+from onnxsmith.model import Edit, Model, Scope, Type
+from onnxsmith.model.types import is_fixed
+from onnxsmith.transforms.rewriting.type_lookup import TypeLookup
+from onnxsmith.transforms.shaping.refresh import input_shapes, set_input_shapes
+
+
+class SampleTypes(TypeLookup):
+    """With numbers for symbols, inference can tell where a Reshape puts each axis.
+
+    What it still cannot tell, a run can.
+    """
+
+    def __init__(self, model: Model, sizes: Mapping[str, int]) -> None:
+        edit, dimensions = Edit(model), Dimensions(model)
+        set_input_shapes(edit, {n: dimensions.shape(n, sizes) for n in input_shapes(model)})
+        super().__init__(edit.model)
+        # Run as it is: with fixed dimensions onnxruntime may reject a branch that is not taken.
+        self._runnable, self._sizes = model, sizes
+
+    @cached_property
+    def _trace(self) -> Trace | None:
+        try:
+            return run_model(self._runnable, dims=self._sizes).trace()
+        except Error:
+            return None
+
+    def ran(self, scope: Scope) -> bool:
+        return self._trace is not None and self._trace.ran(scope)
+
+    def type(self, scope: Scope, name: str) -> Type | None:
+        found = super().type(scope, name)
+        if not name or (found and found.shape is not None and all(map(is_fixed, found.shape))):
+            return found
+        home = scope.definer(name) or scope
+        seen = self._trace.types.get(home.id, {}).get(name) if self._trace else None
+        return found if seen is None or seen.shape is None else seen
