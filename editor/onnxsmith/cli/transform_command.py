@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from onnxsmith.cli import files, verifying
-from onnxsmith.cli.terminal import say
-from onnxsmith.model import Model
+from onnxsmith.cli.terminal import say, warn
+from onnxsmith.model import Edit, Model
+from onnxsmith.model.text import counted
 from onnxsmith.transforms import Transform
 from onnxsmith.transforms.importing import IMPORTS
 from onnxsmith.transforms.options import Parameter, Role, When
@@ -62,7 +63,21 @@ class TransformCommand:
         if preserved:
             files.write_model(arguments, outcome.model)
         say([*outcome.report.lines(None if arguments.verbose else _MOST_LISTED), *proof])
+        if preserved and (self.transform.menu is None or given.get("force")):
+            _warn_of_new_errors(model, outcome.model)
         return 0 if preserved else 1
+
+
+def _warn_of_new_errors(before: Model, after: Model) -> None:
+    """For edits that are allowed to break a model, since the next one may mend it."""
+    from onnxsmith.transforms.rewriting.refusal import new_errors
+
+    edit = Edit(before)
+    edit.set_model(after)
+    if after is not before and (errors := new_errors(edit)):
+        count = counted(len(errors), "new error")
+        warn([f"The written model has {count}. “onnxsmith check” lists all problems."])
+        warn(problem.message for problem in errors[:_MOST_LISTED])
 
 
 def _settings(parameter: Parameter) -> dict[str, Any]:

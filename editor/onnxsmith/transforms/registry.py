@@ -93,6 +93,10 @@ class Transform(Generic[P]):
         # The step keeps module paths and wildcards, so that a recipe fits other models too.
         options = (p for p in self.parameters if p.name in checked)
         report = function(edit, **{p.name: p.expanded(checked[p.name], edit) for p in options})
+        if self.menu is None:  # a hand edit
+            from onnxsmith.transforms.rewriting.declarations import update_declarations
+
+            report.notes += update_declarations(edit)
         return Outcome(edit.finish(), report, Step(self.name, plain(checked)))
 
     def __call__(self, model: Model, /, *args: P.args, **kwargs: P.kwargs) -> Model:

@@ -109,8 +109,8 @@ def read_program(path: Path) -> Program:
         try:
             document = read_json(path, _MOST_BYTES, _MOST_VALUES)
         except InvalidJson as error:
-            cause = describe_unsupported(path, read_head(path)) or error
-            raise Error(f"Cannot read the graph from {path.name}. {cause}") from error
+            why = describe_unsupported(path, read_head(path)) or error
+            raise Error(f"Cannot read the graph from {path.name}. {why}") from error
     header = document.get("base_code") if isinstance(document, dict) else None
     if not isinstance(header, dict) or header.get("magic") != "pir":
         raise Error(f"{path.name} is not a Paddle model: its base_code.magic is not “pir”.")

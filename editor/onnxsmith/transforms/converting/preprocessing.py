@@ -127,7 +127,7 @@ def normalize_input(
             operand = array.reshape(shape if array.size > 1 else ())
             prelude.then(op_type, prelude.rewriter.constant(operand, name=f"{name}/{what}"))
     if not prelude.nodes:
-        return Report("These numbers change nothing")
+        return Report("Nothing to normalize: a mean of 0 and a scale and std of 1 have no effect")
     created = prelude.finish(prelude.type)
     refuse_new_errors(edit, f"{quoted(name)} cannot be normalized:")
     return Report(f"Normalized {name}", created=created)

@@ -13,7 +13,7 @@ import numpy as np
 from onnxsmith.analysis.deviation import INT8
 from onnxsmith.model import Array, DType, Edit, GraphEdit, Node, Tensor
 from onnxsmith.model.tensor import BLOCK_ELEMENTS
-from onnxsmith.model.text import byte_size, counted
+from onnxsmith.model.text import byte_size, counted, listed
 from onnxsmith.progress import advance
 from onnxsmith.transforms import Option, Report, transform
 from onnxsmith.transforms.opsets.convert_opset import convert_opset
@@ -24,6 +24,7 @@ from onnxsmith.transforms.rewriting.values import bound_names
 
 Operator = Literal["MatMul", "Gemm", "Conv", "Gather"]
 _FIRST_OPSET = 11  # with DynamicQuantizeLinear
+_HALVES = (DType.FLOAT16, DType.BFLOAT16)
 _MASK_FILL = 1e9  # beside such a number, all others would round to 0
 
 
@@ -51,7 +52,7 @@ def quantize_dynamic(
     staying = {edit.find_node(ref)[1].id for ref in keep_nodes}
     report, saved = Report(""), 0
     if not any(_weight(scope, node) for scope, node in edit.walk(*operators) if operators):
-        return Report("There is no float32 weight to quantize")
+        return Report("There is no float32 weight to quantize", notes=[_advice(edit, operators)])
     if (edit.model.opset() or 0) < _FIRST_OPSET:
         notes = convert_opset.function(edit, target=_FIRST_OPSET).notes
         report.notes += [f"Quantization needs opset {_FIRST_OPSET}, so that was raised.", *notes]
@@ -94,6 +95,21 @@ class _Weight(NamedTuple):
     values: str
     scale: str
     zero_point: str
+
+
+def _advice(edit: Edit, operators: Sequence[str]) -> str:
+    nodes = list(edit.walk(*operators)) if operators else []
+    stored = [(scope, name) for scope, node in nodes for name in node.inputs if scope.tensor(name)]
+    if overridable := [name for scope, name in stored if not scope.constant(name)]:
+        return (
+            f"The weights {listed(overridable)} are graph inputs too, so a caller may override "
+            "them. Freeze Initializers (freeze-initializers) makes them constants."
+        )
+    if not nodes:
+        return f"The model has none of the chosen operators: {', '.join(operators) or 'none'}."
+    if any((t := scope.tensor(name)) and t.dtype in _HALVES for scope, name in stored):
+        return "The weights are 16-bit floats. Convert them with to-float32 first."
+    return "The weights are quantized already, or computed, in which case simplify may fold them."
 
 
 def _weight(scope: GraphEdit, node: Node) -> Tensor | None:

@@ -11,7 +11,7 @@ from onnxsmith.analysis.shapes import infer_types
 from onnxsmith.errors import Error
 from onnxsmith.model import Scope, Type, dtype_of
 from onnxsmith.model.types import is_fixed
-from onnxsmith.transforms.rewriting.facts import Facts
+from onnxsmith.transforms.rewriting.type_lookup import TypeLookup
 
 
 def _has_dtype_and_rank(found: Type | None) -> bool:
@@ -42,10 +42,10 @@ def boundary_types(scope: Scope, names: Iterable[str]) -> dict[str, Type | None]
     """From the model's own inputs and outputs, else by inference. A failure leaves gaps."""
     types = {name: scope.stored_type(name) for name in names}
     inner = [n for n in types if not _is_model_io(scope, n)]
-    facts = Facts(scope.model)
+    lookup = TypeLookup(scope.model)
     try:
         for name in (*inner, *(name for name, stored in types.items() if stored is None)):
-            types[name] = _with_stored_symbols(facts.type(scope, name), scope.stored_type(name))
+            types[name] = _with_stored_symbols(lookup.type(scope, name), scope.stored_type(name))
     except Error:
         pass  # the caller reports which values stay without a type
     return types

@@ -30,7 +30,8 @@ def freeze_initializers(
         return Report("Initializers are constants already before IR version 4")
     frozen = dict.fromkeys(name for name in names if name not in keep)
     if not frozen:
-        return Report("No other initializer is a graph input")
+        other = " other than those to keep" * bool(keep)
+        return Report(f"Nothing to freeze: no initializer{other} is a graph input")
     inputs = edit.main.graph.inputs
     edit.main.update(inputs=inputs.mapped(lambda info: None if info.name in frozen else info))
     return Report(f"Froze {counted(len(frozen), 'initializer')}", changed=list(frozen))

@@ -141,7 +141,7 @@ def lower_random(
     elif done:
         report.summary = "The random operators have their inputs already"
     elif selected:
-        report.summary = "The selection has no random operators"
+        report.summary = "The selection has no random operators. Apply it to the whole model"
     return report
 
 

@@ -64,7 +64,7 @@ def draft_schemas(edit: Edit) -> Report:
     """
     drafts = draft_unknown(edit.model)
     if not drafts:
-        return Report("Every custom operator has a schema")
+        return Report("Nothing to draft: the model has no custom operator without a schema")
     report = _register(edit, drafts)
     report.notes.append("These are guesses from the nodes' types and attributes. Check them.")
     return report

@@ -13,6 +13,7 @@ from onnxsmith.schemas.catalogue import schema_for
 from onnxsmith.transforms import Option, Report, Selection, transform
 from onnxsmith.transforms.properties.attributes import AttributeName, set_attribute
 from onnxsmith.transforms.properties.nodes import set_node
+from onnxsmith.transforms.rewriting.declarations import update_declarations
 from onnxsmith.transforms.rewriting.refusal import named, refuse_new_errors
 
 
@@ -51,6 +52,7 @@ def set_attribute_of_nodes(
             report.changed.append(named(scope, node))
     if not taking:
         raise Error(f"None of these nodes has an attribute {quoted(name)}.")
+    report.notes += update_declarations(edit)
     report.summary = f"Set {name} of {counted(len(report.changed), 'node')}"
     if not report.changed:
         report.summary = f"Nothing to set: {name} of these nodes is already {value}"
@@ -90,6 +92,7 @@ def change_operator(
         for name, value in (attributes or {}).items():
             set_attribute.function(edit, node=ref, name=name, value=value)
         report.changed.append(named(scope, old))
+    report.notes += update_declarations(edit)
     refuse_new_errors(
         edit,
         f"{operator} does not fit there:",
