@@ -16,6 +16,8 @@ from real_models import real_model
 from onnxsmith.formats import open_model
 from onnxsmith.resources import resource
 from onnxsmith.ui.application import start_application
+from onnxsmith.ui.changes.viewer import ChangeViewer
+from onnxsmith.ui.dialogs.transform_dialog import TransformDialog
 from onnxsmith.ui.document import Document
 from onnxsmith.ui.theme import set_theme
 from onnxsmith.ui.window import Window
@@ -56,6 +58,19 @@ def select_attention(window, document):
     document.select([turn.id])
 
 
+def preview_simplify(window, document):
+    window.commands["transform.simplify"].trigger()
+    window.findChild(TransformDialog).show_preview()
+    rest(window)
+    scope = document.scope
+    for name in ("Reshape", "Unsqueeze"):  # the second is selected, with both in view
+        (node,) = scope.nodes_named(f"/encoder/layer.0/attention/self/{name}")
+        window.findChild(ChangeViewer).go_to("before", scope.id, node.id)
+        rest(window)
+    canvas = window.page.canvas
+    canvas.zoom_by(0.8 / canvas.camera.zoom)
+
+
 def show_problems(window, document):
     window.show_panel("problems")
     rest(window)
@@ -71,6 +86,7 @@ def run_and_look(window, document):
 def main():
     _kept = start_application("light")
     take("window", real_model("minilm"), "minilm.onnx", select_attention)
+    take("preview", real_model("minilm"), "minilm.onnx", preview_simplify)
     take("modules", real_model("piper"), "piper.onnx", lambda *_: None, theme="dark")
     take("problems", resource("examples", "broken.onnx"), "broken.onnx", show_problems, (1360, 700))
     take("run", resource("examples", "classifier.onnx"), "classifier.onnx", run_and_look)

@@ -141,3 +141,15 @@ def test_an_import_detaches_the_tab_from_its_file_until_it_is_undone(
 def test_a_dropped_model_names_its_tab(window):
     drop(window, NET / "inference.json")
     assert window.tabs.tabText(0) == "net_crnn"
+
+
+def test_file_import_leaves_the_open_model_and_takes_a_tab_only_for_a_result(window):
+    document = show(window, parse("g (float[2] x) => (float[2] y) { y = Relu(x) }"))
+    for button, tabs in (("Cancel", 1), ("Apply", 2)):
+        choose(window, "File", "Import", "Paddle JSON…")
+        dialog = shown_dialog(window, TransformDialog)
+        type_into(dialog.fields["file"].widget, str(NET))
+        click_button(dialog, button)
+        settle(window)
+        assert len(window.documents) == tabs and not document.history
+    assert as_bytes(window.document.model) == as_bytes(onnxsmith.load(NET))

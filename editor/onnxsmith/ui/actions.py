@@ -138,6 +138,11 @@ class Actions(QObject):
             self._fill(title)
         return self._menus[title]
 
+    def fill_submenu(self, path: str) -> None:
+        """For a submenu whose actions come from `add_later`, as it opens."""
+        self.all()
+        self._fill(path)
+
     def fill_menus(self) -> None:
         """A native menu bar hides a menu that is empty."""
         for title in MENUS:

@@ -21,7 +21,7 @@ from onnxsmith.progress import checkpoint
 from onnxsmith.ui.canvas import card_painting
 from onnxsmith.ui.canvas.camera import Camera
 from onnxsmith.ui.canvas.edge_paths import Shape, edge_paths
-from onnxsmith.ui.canvas.marks import Highlight, Marks
+from onnxsmith.ui.canvas.marks import Highlight, Marks, Tally
 from onnxsmith.ui.canvas.style import Colours, faded, fonts
 
 # The zooms below which details are left out.
@@ -369,7 +369,8 @@ class SceneRenderer:
             for (x, y), way, badges in pinned:
                 offset = 0.0
                 for badge in badges:
-                    if self.detail < CARDS_FROM and badge.level == "info":
+                    is_minor = badge.level == "info" or isinstance(badge, Tally)
+                    if self.detail < CARDS_FROM and is_minor:
                         continue
                     painter.setTransform(QTransform(scale, 0, 0, scale, x, y) * seen.transform)
                     offset += card_painting.paint_badge(painter, badge, offset, way, self.colours)

@@ -15,6 +15,7 @@ from onnxsmith.ui.canvas import CanvasPage
 from onnxsmith.ui.changes.marking import SIGNS, TONES, is_constant, is_present, mark_canvas
 from onnxsmith.ui.document import Document
 from onnxsmith.ui.icons import icon
+from onnxsmith.ui.key_names import native_keys
 from onnxsmith.ui.theme import themes
 from onnxsmith.ui.widgets import ElidedLabel, label, named
 
@@ -119,7 +120,7 @@ class ChangeViewer(QFrame):
             button.clicked.connect(lambda _=False, act=act: self._press(act))
             if index in (0, len(buttons) - 1):
                 keys = "Ctrl+Return" if index else "Esc"
-                button.setToolTip(keys.replace("Return", "Enter"))
+                button.setToolTip(native_keys(keys.replace("Return", "Enter")))
                 button.setProperty("primary", index > 0)
                 self._bind(keys, button)
             row.addSpacing(6)
@@ -130,6 +131,8 @@ class ChangeViewer(QFrame):
         return self._copies.get(self.side, self._page)
 
     def show_side(self, side: Side) -> None:
+        """At the same place, if the user has gone to one: the next mark that both sides have."""
+        ahead = self._places[self._index :] if self._index >= 0 else []
         self.side = side
         self._sides[side].setChecked(True)
         if side != self._own_side and side not in self._copies:
@@ -140,7 +143,10 @@ class ChangeViewer(QFrame):
         self._fit()
         self.shown_page.setFocus()
         self._list_places()
-        if len(self._places) <= _FEW or not self._is_any_in_view():
+        places = {(mark.graph, mark.at) for mark in self._places}
+        if same := next((mark for mark in ahead if (mark.graph, mark.at) in places), None):
+            self.go_to(side, same.graph, same.at)
+        elif ahead or len(self._places) <= _FEW or not self._is_any_in_view():
             self.step(1)
 
     def _copy(self, side: Side) -> CanvasPage:

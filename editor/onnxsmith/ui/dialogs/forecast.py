@@ -15,7 +15,7 @@ from onnxsmith.analysis.changes import Changes
 from onnxsmith.errors import Error
 from onnxsmith.model import Model
 from onnxsmith.progress import advance
-from onnxsmith.transforms import Outcome, Transform
+from onnxsmith.transforms import Outcome, Role, Transform
 from onnxsmith.ui.document import Document
 from onnxsmith.ui.jobs import Job
 
@@ -116,9 +116,13 @@ class Forecaster(QObject):
     def reusable(self, arguments: Arguments) -> Callable[[], Outcome] | None:
         """The work of applying these arguments, if the dry run has done it or is at it.
 
-        A file may have been edited since it was read, so such arguments are run again.
+        A file may have been edited since it was read, so a step that reads one is run again.
+        Samples are exempt: they are the tab's, and calibrating on them twice would be slow.
         """
-        reads_files = any(isinstance(value, Path) for value in arguments.values())
+        reads_files = any(
+            isinstance(arguments.get(each.name), Path) and each.option.role is not Role.SAMPLES
+            for each in self._transform.parameters
+        )
         if self._run and self._is_for(arguments) and not reads_files:
             return self._run.outcome
         self.stop()

@@ -1,8 +1,10 @@
 """The dialog that a transform's declaration describes."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QDragEnterEvent, QDragMoveEvent, QDropEvent, QKeySequence, QShortcut
@@ -23,7 +25,7 @@ from PySide6.QtWidgets import (
 
 from onnxsmith.analysis.changes import Side
 from onnxsmith.errors import Error, NeedsConsent
-from onnxsmith.transforms import Outcome, Transform
+from onnxsmith.transforms import Outcome, Role, Transform
 from onnxsmith.ui.changes.links import Place, locate_item
 from onnxsmith.ui.changes.viewer import ChangeViewer
 from onnxsmith.ui.dialogs.assistance import assist
@@ -38,6 +40,9 @@ from onnxsmith.ui.document import Document
 from onnxsmith.ui.key_names import native_keys
 from onnxsmith.ui.widgets import named, resize_within_screen
 from onnxsmith.ui.window import Window, accept_as_copy, dropped_paths
+
+if TYPE_CHECKING:
+    from onnxsmith.ui.proof.samples_row import SamplesRow
 
 _WIDTH = 520
 _MARGIN = 18
@@ -68,11 +73,13 @@ class TransformDialog(QDialog):
         self._working = self._wants_preview = False
         self._table_height = 0  # which the layout leaves out of its own
         self._fitted_height = 0
-        omitted = [*(fixed or ()), self._check.option if self._check else ""]
+        sampling = [each.name for each in transform.parameters if each.option.role is Role.SAMPLES]
+        omitted = [*(fixed or ()), *sampling, self._check.option if self._check else ""]
         self._form_holder = QWidget()
         self.form = OptionsForm(self._form_holder, document, transform, given or {}, omitted)
         self.form.fixed.update(fixed or {})
         self.fields = self.form.fields
+        self.samples = self._add_samples_row() if sampling else None
         assist(transform.name, self.fields, document)
         # The small edits that gestures ask for are quicker to undo than to preview.
         self._forecasts = transform.menu is not None
@@ -90,6 +97,14 @@ class TransformDialog(QDialog):
         self.finished.connect(self.deleteLater)
         # Queued, so that a refusal has brought the dialog back by then.
         document.state_changed.connect(self._close_if_cancelled, Qt.ConnectionType.QueuedConnection)
+
+    def _add_samples_row(self) -> SamplesRow:
+        from onnxsmith.ui.proof.samples_row import SamplesRow
+
+        row = SamplesRow(self.document)
+        row.changed.connect(self.options_changed)
+        self.form.add_row("Samples", row)
+        return row
 
     def _make_buttons(self) -> None:
         self.verify = QCheckBox(self)
@@ -193,7 +208,7 @@ class TransformDialog(QDialog):
 
     def arguments(self) -> dict[str, Any]:
         """Raises if something is missing or wrong."""
-        return self.form.arguments()
+        return self.form.arguments() | (self.samples.arguments() if self.samples else {})
 
     def options_changed(self) -> None:
         self._wants_preview = False

@@ -19,6 +19,7 @@ from onnxsmith.ui.menus import order_in
 from onnxsmith.ui.problems.live import Live
 from onnxsmith.ui.window import Window
 
+_IMPORT_MENU = "File/Import"
 _NEEDS = {Role.NODE: has_one_node, Role.SELECTION: has_nodes}
 
 
@@ -36,15 +37,19 @@ def install(window: Window) -> None:
             help="Mark the last step on the canvas.",
         )
     )
+    imports = window.commands.submenu(_IMPORT_MENU, 140)
+    imports.aboutToShow.connect(lambda: window.commands.fill_submenu(_IMPORT_MENU))
     if window.menuBar().isNativeMenuBar():
-        menu = window.commands.submenu("Transform")
-        menu.addAction(QAction("…", menu))  # or the system would hide the still empty menu
+        for menu in (window.commands.submenu("Transform"), imports):
+            menu.addAction(QAction("…", menu))  # or the system would hide the still empty menu
     window.document_opened.connect(
         lambda document: document.applied.connect(partial(_show_report, window, document))
     )
 
 
 def _add_actions(window: Window) -> None:
+    from onnxsmith.transforms.importing import IMPORTS
+
     for transform in all_transforms():
         if transform.menu and f"transform.{transform.name}" not in window.commands:
             window.commands.add(
@@ -54,17 +59,26 @@ def _add_actions(window: Window) -> None:
                     partial(_start, transform=transform),
                     menu=transform.menu,
                     order=order_in(transform.menu, transform.title),
-                    enabled=_enabled(transform),
+                    enabled=always if transform.name in IMPORTS else _enabled(transform),
                     context=_needs(transform),
                     help=transform.help.partition("\n")[0],
+                )
+            )
+        if transform.name in IMPORTS:
+            window.commands.add(
+                Action(
+                    f"file.{transform.name}",
+                    transform.title.removeprefix("Import "),
+                    partial(_import_into_new_tab, transform=transform),
+                    _IMPORT_MENU,
+                    enabled=always,
+                    help="Convert it to ONNX, in a new tab.",
                 )
             )
 
 
 def _enabled(transform: Transform[...]) -> Condition:
-    if transform.name == "repair":
-        return when(_may_be_repairable)
-    return always if transform.name.startswith("import-") else has_document
+    return when(_may_be_repairable) if transform.name == "repair" else has_document
 
 
 def _may_be_repairable(document: Document) -> bool:
@@ -83,21 +97,25 @@ def _start(window: Window, transform: Transform[...]) -> None:
 
     if special := window.transform_dialogs.get(transform.name):
         special(window, transform)
-        return
-    document = window.current
-    dialog = TransformDialog(window, document or window.filing.new(), transform)
-    if document is None:  # an import, whose tab goes again if nothing comes
-        made = dialog.document
-        dialog.rejected.connect(partial(_close_if_unused, window, made))
-    if dialog.form.rowCount() or transform.title.endswith("…"):
-        dialog.open()
+    elif window.current is None:
+        _import_into_new_tab(window, transform)
     else:
-        dialog.apply()
+        dialog = TransformDialog(window, window.current, transform)
+        asks = dialog.form.rowCount() or transform.title.endswith("…")
+        (dialog.open if asks else dialog.apply)()
 
 
-def _close_if_unused(window: Window, document: Document) -> None:
-    if document in window.documents and not document.history:
-        window.filing.close(document)
+def _import_into_new_tab(window: Window, transform: Transform[...]) -> None:
+    from onnxsmith.ui.dialogs.transform_dialog import TransformDialog
+
+    def close_if_unused() -> None:
+        if document in window.documents and not document.history:
+            window.filing.close(document)
+
+    document = window.filing.new()
+    dialog = TransformDialog(window, document, transform)
+    dialog.rejected.connect(close_if_unused)
+    dialog.open()
 
 
 def _show_report(

@@ -18,6 +18,7 @@ from onnxsmith.ui.inspector.extensions import extensions
 from onnxsmith.ui.inspector.form import MARGIN, Form
 from onnxsmith.ui.inspector.pages import page_for
 from onnxsmith.ui.inspector.subject import Subject
+from onnxsmith.ui.key_names import native_keys
 
 if TYPE_CHECKING:
     from onnxsmith.ui.window import Window
@@ -173,7 +174,8 @@ class InspectorPanel(QWidget):
     def _show_header(self, page: Page, document: Document) -> None:
         self.title.present(Caption(page.title, "text"))
         self.subtitle.present(Note(page.subtitle[:_LONGEST_SUBTITLE]))
-        self.back.present(Tool("left", "Back (Alt+Left)", self.go_back, bool(self._visits)))
+        back = native_keys("Back (Alt+Left)")
+        self.back.present(Tool("left", back, self.go_back, bool(self._visits)))
         selected = document.selection != Selected()
         self.whole.present(Tool("info", "Model and graph properties", self._deselect, selected))
 
