@@ -50,6 +50,7 @@ if TYPE_CHECKING:
     from onnxsmith.transforms.fixes.initializers import freeze_initializers
     from onnxsmith.transforms.fixes.names import make_names_unique
     from onnxsmith.transforms.fixes.order import sort_nodes
+    from onnxsmith.transforms.fixes.other_opsets import adapt_nodes
     from onnxsmith.transforms.fixes.outputs import add_missing_outputs
     from onnxsmith.transforms.fixes.repair import repair
     from onnxsmith.transforms.fixes.types import drop_stale_shapes, infer_shapes, type_outputs
@@ -88,6 +89,7 @@ __all__ = [
     "Model",
     "Problem",
     "__version__",
+    "adapt_nodes",
     "add_constant",
     "add_input",
     "add_missing_imports",

@@ -3,10 +3,13 @@
 from collections.abc import Iterator, Sequence
 
 from onnxsmith.analysis.problems import NodeProblem
-from onnxsmith.model import DType, Kind, Node, dtype_name
+from onnxsmith.model import Attribute, DType, Kind, Node, dtype_name
+from onnxsmith.model.graph import plain_domain
 from onnxsmith.model.text import counted, listed, quoted, shown, suggestion
+from onnxsmith.operators.constraints import ATTRIBUTE_RANGES, REQUIRED_AT_RUN_TIME
 from onnxsmith.schemas.attribute_choices import NEWEST_LISTED, choices_at, is_ever_a_choice
 from onnxsmith.schemas.schema import Arity, Origin, Schema, Slot
+from onnxsmith.schemas.standard import standard_schemas
 from onnxsmith.schemas.type_names import tensor_dtype
 
 # These are declared to take any further attribute, which no schema shows from Python.
@@ -35,6 +38,9 @@ def form_problems(node: Node, schema: Schema) -> Iterator[NodeProblem]:
                 _for_unknown_attribute(name, schema),
             )
         seen.add(name)
+    if _is_split_without_sizes(node, schema):
+        text = "has neither the input “split” nor the attribute “num_outputs”."
+        yield NodeProblem("error", "missing-attribute", text, "Set one of them.")
     for spec in schema.attributes:
         if spec.required and spec.name not in seen:
             text = f"lacks the required attribute {quoted(spec.name)}."
@@ -43,8 +49,35 @@ def form_problems(node: Node, schema: Schema) -> Iterator[NodeProblem]:
             )
 
 
+def _is_split_without_sizes(node: Node, schema: Schema) -> bool:
+    if not node.is_op("Split") or not schema.attribute("num_outputs"):
+        return False
+    return not node.input(1) and not node.attribute("num_outputs")
+
+
+def intended_opset(node: Node, opset: int) -> int | None:
+    """The nearest opset whose version a standard node fits, if it is clearly not for this one.
+
+    A node that only lacks something may be unfinished, so that is no such evidence.
+    """
+    versions = standard_schemas().get((plain_domain(node.domain), node.op_type), [])
+    count = sum(each.since_version <= opset for each in versions)
+    if not count:
+        return None
+    schema = versions[count - 1]
+    has_extras = any(not schema.attribute(each.name) for each in node.attributes) or (
+        bool(node.inputs) and schema.input(len(node.inputs) - 1) is None
+    )
+    if not (schema.deprecated or has_extras or _is_split_without_sizes(node, schema)):
+        return None
+    for other in (*reversed(versions[:count]), *(() if schema.deprecated else versions[count:])):
+        if not other.deprecated and all(p.severity != "error" for p in form_problems(node, other)):
+            return None if other is schema else other.since_version
+    return None
+
+
 def value_problems(node: Node, opset: int) -> Iterator[NodeProblem]:
-    """Of the values of the attributes, for a standard node without `form_problems`."""
+    """Invalid attribute values, for a standard node without `form_problems`."""
     for attribute in node.attributes if opset <= NEWEST_LISTED else ():
         name, value = attribute.name, attribute.value
         choices = choices_at(node.op_type, name, opset) if attribute.kind == Kind.STRING else ()
@@ -56,9 +89,28 @@ def value_problems(node: Node, opset: int) -> Iterator[NodeProblem]:
                 f"has {quoted(value)} as {quoted(name)}, which opset {opset} does not allow.",
                 f"Use one of: {', '.join(choices)}.",
             )
+        yield from _range_problems(node, attribute)
     if dilated_same_axes(node):
         text = "has dilations and auto_pad, for which onnxruntime pads less than the standard."
         yield NodeProblem("warning", "runtime-differs", text, "Give it explicit pads.")
+
+
+def _range_problems(node: Node, attribute: Attribute) -> Iterator[NodeProblem]:
+    name = attribute.name
+    bounds = ATTRIBUTE_RANGES.get((node.op_type, name)) or ATTRIBUTE_RANGES.get(("", name))
+    if bounds and attribute.kind in (Kind.INT, Kind.INTS):
+        least, most = bounds
+        for value in attribute.ints if attribute.kind == Kind.INTS else (attribute.value,):
+            if value < least or (most is not None and value > most):
+                allowed = f"{least} or more" if most is None else f"a value from {least} to {most}"
+                text = f"has {value} in {quoted(name)}, which is out of range."
+                yield NodeProblem("error", "attribute-value", text, f"Use {allowed}.")
+
+
+def runtime_problems(node: Node) -> Iterator[NodeProblem]:
+    if (name := REQUIRED_AT_RUN_TIME.get(node.op_type)) and not node.attribute(name):
+        text = f"lacks the attribute {quoted(name)}, which onnxruntime requires."
+        yield NodeProblem("error", "missing-attribute", text, "Set it.")
 
 
 def dilated_same_axes(node: Node) -> list[int]:
@@ -76,7 +128,7 @@ def mistyped_attribute(name: str, given: Kind, wanted: Kind) -> NodeProblem:
 
 def _for_unknown_attribute(name: str, schema: Schema) -> str:
     if any(slot.name == name for slot in schema.inputs):
-        return "It is an input in this opset: connect a constant, or restore the older opset."
+        return "It is an input in this opset."
     return suggestion(name, (spec.name for spec in schema.attributes)) or "Remove it."
 
 
@@ -133,6 +185,7 @@ def type_problems(schema: Schema, given: Sequence[str]) -> Iterator[NodeProblem]
                 f"gets {_type_text(name)} for input {quoted(slot.name)}, which {_title(schema)} "
                 "does not accept.",
                 f"Make it {'one of: ' if allowed[1:] else ''}{choices}.",
+                "insert-cast" if tensor_dtype(name) and any(map(tensor_dtype, allowed)) else "",
             )
         elif slot.homogeneous and slot.type in schema.type_constraints:
             bound.setdefault(slot.type, {}).setdefault(name, slot.name)
@@ -141,9 +194,9 @@ def type_problems(schema: Schema, given: Sequence[str]) -> Iterator[NodeProblem]
             mixed = " and ".join(map(_type_text, types))
             slots = listed(list(dict.fromkeys(types.values())))
             text = f"mixes {mixed} in {slots}, which must have one type."
-            yield NodeProblem(
-                "error", "type-mismatch", text, "Cast one, or change the weight's dtype."
-            )
+            remedy = "Cast one, or change the weight's dtype."
+            fix = "insert-cast" if all(map(tensor_dtype, types)) else ""
+            yield NodeProblem("error", "type-mismatch", text, remedy, fix)
 
 
 def _is_spelled_otherwise(name: str, allowed: tuple[str, ...]) -> bool:

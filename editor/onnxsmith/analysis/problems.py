@@ -44,11 +44,19 @@ class NodeProblem(NamedTuple):
     text: str
     remedy: str
     fix: str = ""
+    arguments: tuple[tuple[str, Any], ...] = ()
 
     def about(self, scope: Scope, node: Node) -> Problem:
         message = f"{node_text(scope, node)} {self.text}"
         return Problem(
-            self.severity, self.kind, message, self.remedy, self.fix, "", scope.id, (node.id,)
+            self.severity,
+            self.kind,
+            message,
+            self.remedy,
+            self.fix,
+            scope=scope.id,
+            nodes=(node.id,),
+            arguments=dict(self.arguments),
         )
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import onnx.defs
 
 from onnxsmith.analysis.checks.registry import CheckContext, check
-from onnxsmith.analysis.conformance import form_problems
+from onnxsmith.analysis.conformance import form_problems, intended_opset
 from onnxsmith.analysis.problems import NodeProblem, Problem
 from onnxsmith.analysis.schema_lookup import SchemaLookup, node_form
 from onnxsmith.model import Node, Scope
@@ -31,7 +31,9 @@ def check_signatures(context: CheckContext) -> Iterator[Problem]:
         for node in scope.graph.nodes:
             form = node_form(node)
             if form not in known:
-                known[form] = list(_problems(scope, node, context.schemas))
+                known[form] = _with_fixes(
+                    scope, node, list(_problems(scope, node, context.schemas))
+                )
             for problem in known[form]:
                 if problem.kind in _SHARED:
                     shared.setdefault(problem, []).append(node)
@@ -44,6 +46,14 @@ def check_signatures(context: CheckContext) -> Iterator[Problem]:
                 message = f"Nodes {names}{within(scope)} use{found.text.removeprefix('uses')}"
                 merged = replace(merged, message=message, nodes=tuple(n.id for n in nodes))
             yield merged
+
+
+def _with_fixes(scope: Scope, node: Node, problems: list[NodeProblem]) -> list[NodeProblem]:
+    opset = scope.opset(node.domain)
+    if not (problems and opset and (intended := intended_opset(node, opset))):
+        return problems
+    remedy = f"It is written for opset {intended}: adapt it to opset {opset}."
+    return [each._replace(remedy=remedy, fix="adapt-nodes") for each in problems]
 
 
 def _problems(scope: Scope, node: Node, schemas: SchemaLookup) -> Iterator[NodeProblem]:
@@ -91,9 +101,12 @@ def _unknown(scope: Scope, node: Node, domain: str, version: int) -> NodeProblem
             f"uses {name}, which exists from opset {first} of {where}, but {version} is imported."
         )
         if is_standard(domain):
-            return NodeProblem(
+            problem = NodeProblem(
                 "error", "unknown-operator", text, f"Convert to opset {first} or later."
             )
+            if domain or (model.opset() or first) >= first:
+                return problem
+            return problem._replace(fix="convert-opset", arguments=(("target", max(first, 7)),))
         return NodeProblem(
             "warning", "no-schema", text, "Register a schema for that version.", "draft-schemas"
         )

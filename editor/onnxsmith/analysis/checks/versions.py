@@ -6,10 +6,12 @@ from functools import cache
 import onnx
 
 from onnxsmith.analysis.checks.registry import CheckContext, check
-from onnxsmith.analysis.problems import NodeProblem, Problem, domain_text, listed, quoted, within
+from onnxsmith.analysis.problems import NodeProblem, Problem
 from onnxsmith.analysis.schema_lookup import SchemaLookup
 from onnxsmith.model import Scope, Scopes
+from onnxsmith.model.descriptions import domain_text, within
 from onnxsmith.model.graph import plain_domain
+from onnxsmith.model.text import listed, quoted
 
 # Every onnxruntime that onnxsmith accepts loads these, so it need not be asked.
 _SURELY_RUN = {"": 23, "ai.onnx.ml": 5}

@@ -5,7 +5,12 @@ from typing import NamedTuple
 
 from google.protobuf.message import DecodeError
 
-from onnxsmith.analysis.conformance import form_problems, type_problems, value_problems
+from onnxsmith.analysis.conformance import (
+    form_problems,
+    runtime_problems,
+    type_problems,
+    value_problems,
+)
 from onnxsmith.analysis.inference import corrections, onnx_engine, symbols
 from onnxsmith.analysis.inference.contrib_equivalents import (
     EQUIVALENT_OPSET,
@@ -23,14 +28,11 @@ from onnxsmith.model import Attribute, DType, Node
 from onnxsmith.model.scope import constant_tensor
 from onnxsmith.model.text import shown
 from onnxsmith.model.types import shape_text
+from onnxsmith.operators.constraints import LENIENT_AT_RUN_TIME, STRICT_WHEN_EMPTY
 from onnxsmith.schemas.schema import Origin, Schema, Slot
 from onnxsmith.schemas.type_names import tensor_dtype, tensor_name, type_name
 
 _MOST_KEPT = 150_000
-# No runtime is more lenient with these than onnx's inference is. With others, some are.
-_STRICT = corrections.BROADCASTING | {"MatMul", "Gemm", "Conv", "ConvTranspose", "Concat", "Cast"}
-_STRICT |= {"Reshape", "Transpose", "Squeeze", "Unsqueeze", "Flatten", "Expand", "Split", "Gather"}
-_STRICT |= {"Softmax", "LogSoftmax", "MaxPool", "AveragePool", "Constant", "ArgMax", "ArgMin"}
 
 
 class Answer(NamedTuple):
@@ -132,15 +134,21 @@ class _Question:
         node = self.node
         outputs = [UNKNOWN] * len(node.outputs)
         is_sound = not any(c.severity == "error" for c in form_problems(node, self.schema))
+        if self.schema.origin == Origin.ONNX and is_sound:
+            self.problems += value_problems(node, self.version)
+            self.problems += () if unbound else runtime_problems(node)
         if not unbound and not any(node.subgraphs()) and outputs:
             outputs = self._from_engines(is_sound)
         outputs = [self._completed(index, fact) for index, fact in enumerate(outputs)]
-        if self.is_standard and is_sound and not unbound and not self.problems and outputs:
-            outputs[0] = folded(node, self.inputs, outputs[0])
+        if self.is_standard and is_sound and not unbound and self.is_valid and outputs:
+            outputs[0] = folded(node, self.inputs, outputs[0], self.exact)
         minted = any(symbols.has_placeholder(size) for fact in outputs for size in fact.sizes())
-        if self.is_standard and is_sound:
-            self.problems += value_problems(node, self.version)
         return Answer(tuple(outputs), tuple(self.problems), minted)
+
+    @property
+    def is_valid(self) -> bool:
+        """Whether no error has been found so far."""
+        return all(problem.severity != "error" for problem in self.problems)
 
     def _bound_dtypes(self) -> dict[str, int]:
         """What each type variable stands for, by the first input that fits it."""
@@ -206,10 +214,13 @@ class _Question:
             outputs = [self._merged(a, b) for a, b in zip(outputs, second, strict=False)] or outputs
         if self.is_standard and is_sound:
             outputs = [self._undisputed(fact) for fact in outputs]
-            fault = shape_error(node, schema.since_version, inputs, outputs[0])
-            objection, seconded = fault or objection, seconded or bool(fault)
-        if objection and not self.problems and all(f is None or f.is_typed for f in inputs):
-            self._object(objection, seconded)
+        if is_sound and self.is_valid:
+            is_onnx = schema.origin == Origin.ONNX
+            if is_onnx and (error := shape_error(node, schema, inputs, outputs[0])):
+                self._report_shapes(error, is_certain=True)
+            elif objection and all(each is None or each.is_typed for each in inputs):
+                is_strict = is_onnx and node.op_type not in LENIENT_AT_RUN_TIME
+                self._report_shapes(objection, is_certain=is_strict or seconded)
         return outputs
 
     def _undisputed(self, fact: InferredValue) -> InferredValue:
@@ -271,14 +282,11 @@ class _Question:
         fits = not allowed or tensor_name(guess) in allowed
         return self._dtype(slot) or (guess if fits else 0)
 
-    def _object(self, objection: str, seconded: bool) -> None:
+    def _report_shapes(self, objection: str, *, is_certain: bool) -> None:
         given = [fact.dims for fact in self.inputs if fact]
         # Runtimes let empty tensors through that do not fit.
         has_empty = any(0 in dims for dims in given if dims)
-        is_strict = self.is_standard and (
-            self.node.op_type in _STRICT or self.node.op_type.startswith("Reduce")
-        )
-        certain = (is_strict or seconded) and not has_empty
+        certain = is_certain and not (has_empty and self.node.op_type not in STRICT_WHEN_EMPTY)
         shapes = ", ".join(map(_shape_text, given[:6]))
         text = f"cannot take inputs of shape {shapes}" if shapes else "is not valid"
         remedy = "Correct its inputs or attributes."

@@ -6,11 +6,11 @@ from typing import Annotated
 
 import numpy as np
 
-from onnxsmith.analysis.problems import quoted
 from onnxsmith.errors import Error
 from onnxsmith.formats.npy import read_npy
 from onnxsmith.model import Edit, Tensor, Type, ValueInfo
 from onnxsmith.model.literals import parse_tensor
+from onnxsmith.model.text import quoted
 from onnxsmith.model.types import is_fixed
 from onnxsmith.transforms import Option, Report, Role, transform
 from onnxsmith.transforms.converting.interface import tensor_type_of

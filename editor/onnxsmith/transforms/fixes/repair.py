@@ -30,5 +30,6 @@ def repair(edit: Edit) -> Report:
         f"Repaired: {summary}" if done else idle,
         changed=[item for step in done for item in step.changed],
         kept=[(problem.message, "it needs your decision") for problem in problems],
-        notes=[f"Left: {tally(problems)}."] if problems else [],
+        notes=[note for step in done for note in step.notes]
+        + [f"Left: {tally(problems)}."] * bool(problems),
     )

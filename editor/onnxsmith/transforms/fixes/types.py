@@ -7,10 +7,10 @@ from onnxsmith.analysis.checks.interface import is_complete, lacks_rank
 from onnxsmith.analysis.checks.unused import find_unused
 from onnxsmith.analysis.checks.wiring import BROKEN_WIRING
 from onnxsmith.analysis.findings import Findings, analyse
-from onnxsmith.analysis.problems import quoted, scope_text, within
 from onnxsmith.analysis.shapes import infer_types
 from onnxsmith.model import Edit, GraphEdit, Size, Type, ValueInfo
-from onnxsmith.model.text import counted
+from onnxsmith.model.descriptions import scope_text, within
+from onnxsmith.model.text import counted, quoted
 from onnxsmith.transforms import Report, transform
 from onnxsmith.transforms.fixes.registry import register_safe_fix
 from onnxsmith.transforms.opsets.ir_versions import IR_WITH_FUNCTION_TYPES

@@ -1,28 +1,27 @@
 """The convert-opset transform."""
 
-from dataclasses import replace
 from typing import Annotated
 
+from onnxsmith.analysis.checks.interface import is_complete, lacks_rank
 from onnxsmith.builder.opsets import lowest_ir_version
 from onnxsmith.errors import Error
-from onnxsmith.model import Edit, Opset
+from onnxsmith.model import Edit, GraphEdit, Opset, ValueInfo
+from onnxsmith.model.descriptions import domain_text
 from onnxsmith.model.dtypes import FLOATS
 from onnxsmith.model.graph import plain_domain
 from onnxsmith.model.rewrite import changed, each
 from onnxsmith.model.scope import constant_tensor
 from onnxsmith.progress import advance
 from onnxsmith.transforms import Option, Report, transform
+from onnxsmith.transforms.opsets.adapters import Converter
 from onnxsmith.transforms.opsets.ir_versions import ir_needs, require_ir, set_ir_version
-from onnxsmith.transforms.opsets.nodes import converted
-from onnxsmith.transforms.opsets.site import Blocked, Site, reading
-from onnxsmith.transforms.rewriting.batch import stem
+from onnxsmith.transforms.opsets.stepping import convert_node
+from onnxsmith.transforms.rewriting import NotApplicable, Rewriter, TypeLookup
 from onnxsmith.transforms.rewriting.calls import OmittedInputs
-from onnxsmith.transforms.rewriting.facts import Facts
 from onnxsmith.transforms.rewriting.refusal import named, refusal, refuse_new_errors
-from onnxsmith.workers.bridge import run_pass
 
 OLDEST_OPSET = 7
-_LAST_WITHOUT_DROPPED_TYPES = 27
+_ML = "ai.onnx.ml"
 _SIMPLIFY_FIRST = "Simplify it first: that folds what is computed from constants and fixed sizes."
 
 
@@ -37,26 +36,27 @@ def convert_opset(
         int | None,
         Option("IR version", "By default it changes only if the opset needs it.", minimum=3),
     ] = None,
+    ml_target: Annotated[
+        int | None,
+        Option("ai.onnx.ml opset", "The version of that domain.", minimum=1, advanced=True),
+    ] = None,
 ) -> Report:
     """Raise or lower the opset, the IR version, or both.
 
     Nodes are rewritten so that they keep their meaning, in subgraphs and functions too. On the way
-    down, an operator that the target lacks is spelled out if the standard defines it by others.
-    Every node that stands in the way is named, and then nothing changes.
+    down, a node that the target cannot express is decomposed if the standard defines its operator
+    by others. Every node that cannot be converted is named, and then nothing changes.
     """
     import onnx
 
-    if target is None and ir_version is None:
+    if target is None and ir_version is None and ml_target is None:
         raise Error("Give an opset (target), an IR version (ir_version), or both.")
-    for what, wanted, newest in (
-        ("opset", target, onnx.defs.onnx_opset_version()),
-        ("IR version", ir_version, onnx.IR_VERSION),
-    ):
-        if wanted is not None and wanted > newest:
-            raise Error(f"The newest {what} that is known is {newest}, not {wanted}.")
+    if ir_version is not None and ir_version > onnx.IR_VERSION:
+        raise Error(f"The newest IR version that is known is {onnx.IR_VERSION}, not {ir_version}.")
     before, report = edit.model, Report("")
-    if target is not None:
-        _convert(edit, target, report)
+    for domain, version in (("", target), (_ML, ml_target)):
+        if version is not None:
+            _convert(edit, domain, version, report)
     if ir_version is not None:
         needs = [f"{what} needs IR {ir}" for ir, what in ir_needs(edit) if ir > ir_version]
         if needs:
@@ -66,111 +66,105 @@ def convert_opset(
         f"{what} {old} to {new}"
         for what, old, new in (
             ("opset", before.opset(), edit.model.opset()),
+            (f"{_ML} opset", before.opset(_ML), edit.model.opset(_ML)),
             ("IR", before.ir_version, edit.model.ir_version),
         )
         if old != new
     ]
     if not steps and edit.model != before:
-        steps = [f"the functions to opset {target}"]
+        steps = [f"the functions to opset {target or ml_target}"]
     report.summary = f"Converted {' and '.join(steps)}" if steps else "The versions already match"
     return report
 
 
-def _convert(edit: Edit, target: int, report: Report) -> None:
-    import onnx
+def require_opset(edit: Edit, opset: int, what: str) -> list[str]:
+    """Raise the model and its functions to this opset, if they are older. Returns notes.
 
-    headline = f"The model cannot be converted to opset {target}:"
-    source, start = edit.model.opset(), edit.model
+    For use inside another transform, before it makes a `Rewriter`. `what` starts a sentence.
+    """
+    if all((scope.opset() or opset) >= opset for scope in edit):
+        return []
+    report, target = Report(""), max(opset, edit.model.opset() or 0)
+    try:
+        _convert(edit, "", target, report)
+    except Error as error:
+        raise Error(f"{what} needs opset {opset}. {error}") from error
+    return [f"{what} needs opset {opset}, so that was raised.", *report.notes]
+
+
+def _convert(edit: Edit, domain: str, target: int, report: Report) -> None:
+    import onnx.defs
+
+    start, source = edit.model, edit.model.opset(domain)
+    newest = onnx.defs.C.schema_version_map()[domain][1]
+    if target > newest:
+        raise Error(f"The newest opset that is known is {newest}, not {target}.")
     if source is None:
-        raise Error("The model imports no opset for the default domain. Add that import first.")
-    if source > onnx.defs.onnx_opset_version():
-        raise Error(f"The model’s opset {source} is newer than any that is known.")
-    if source < OLDEST_OPSET:
-        _leave_oldest_opsets(edit)
-    if target > max(source, 8):
+        raise Error(f"The model imports no opset for {domain_text(domain)}. Add that import first.")
+    if (used := max(scope.opset(domain) or 0 for scope in edit)) > newest:
+        raise Error(f"The model’s opset {used} is newer than any that is known.")
+    headline = f"The model cannot be converted to {domain} opset {target}:".replace("  ", " ")
+    if not domain and target > max(source, 8):
         report.notes += require_ir(edit, lowest_ir_version(target), f"Opset {target}")
-    if blockers := _convert_nodes(edit, target, report):
-        computed = any("at run time" in each for each in blockers)
-        raise refusal(headline, blockers, _SIMPLIFY_FIRST * computed)
+    if reasons := _convert_nodes(edit, domain, target, report):
+        computed = any("at run time" in each for each in reasons)
+        raise refusal(headline, reasons, _SIMPLIFY_FIRST * computed)
 
     def imports(opsets: tuple[Opset, ...]) -> tuple[Opset, ...]:
-        return each(opsets, lambda o: o if plain_domain(o.domain) else changed(o, version=target))
+        return each(
+            opsets, lambda o: changed(o, version=target) if plain_domain(o.domain) == domain else o
+        )
 
     functions = each(edit.model.functions, lambda f: changed(f, opsets=imports(f.opsets)))
     edit.update(opsets=imports(edit.model.opsets), functions=functions)
-    if target < source or source < target > _LAST_WITHOUT_DROPPED_TYPES:
-        # Each version of an operator takes its own set of types.
-        check = Edit(start)
-        check.set_model(edit.model)
-        refuse_new_errors(check, headline)
-    if target < source and edit.model.ir_version > (enough := lowest_ir_version(target)):
+    # Each version of an operator takes its own set of types.
+    check = Edit(start)
+    check.set_model(edit.model)
+    refuse_new_errors(check, headline)
+    if not domain and target < source and start.ir_version > (enough := lowest_ir_version(target)):
         report.notes.append(f"A runtime as old as opset {target} may also need IR {enough}.")
 
 
-def _convert_nodes(edit: Edit, target: int, report: Report) -> list[str]:
-    """Returns what blocks the conversion."""
-    facts, omitted, blockers = Facts(edit.model), OmittedInputs(edit.model), []
+def _convert_nodes(edit: Edit, domain: str, target: int, report: Report) -> list[str]:
+    """Returns why nodes cannot be converted."""
+    types, omitted, reasons = TypeLookup(edit.model), OmittedInputs(edit.model), []
     for scope in edit:
-        site, source = Site(scope, facts, omitted, target), scope.opset()
-        nodes = scope.graph.nodes
-        for index, node in enumerate(nodes if source else ()):
+        source, nodes = scope.opset(domain), scope.graph.nodes
+        if source is None or source == target:
+            continue
+        rw = Converter(scope, types, omitted)
+        for index, node in enumerate(nodes):
             advance("Converting nodes", index, len(nodes))
             try:
-                result = converted(site, node, source or target)
-            except Blocked as blocked:
-                blockers.append(f"{named(scope, node)} {blocked}.")
-                continue
-            if result != [node]:
-                if all(each.id != node.id for each in result):
-                    kept = {"doc_string": node.doc_string, "metadata": node.metadata}
-                    result[-1] = replace(result[-1], **kept)  # type: ignore[arg-type]
-                site.put(node, *result)
-                report.changed.append(named(scope, node))
-        site.commit()
-        if target < 9:
-            _constants_to_initializers(site)
-        report.notes += [note for note in dict.fromkeys(site.notes) if note not in report.notes]
-    return blockers
+                if plain_domain(node.domain) == domain and convert_node(rw, node, source, target):
+                    report.changed.append(named(scope, node))
+            except NotApplicable as refused:
+                reasons.append(f"{named(scope, node)} {refused.reason}.")
+        rw.commit(constants_only=True)
+        report.notes += [note for note in dict.fromkeys(rw.notes) if note not in report.notes]
+        if not domain and target < 9 <= source and not scope.is_function:
+            _constants_to_initializers(scope)
+        if report.changed and (owner := scope.place.owner) and owner.is_op("Scan"):
+            _declare_outputs(scope, types)
+    return reasons
 
 
-def _constants_to_initializers(site: Site) -> None:
+def _constants_to_initializers(scope: GraphEdit) -> None:
     """Before opset 9, a Constant node holds only floats."""
-    scope = site.scope
-    if scope.is_function or (scope.opset() or 0) < 9:
-        return
+    rw = Rewriter(scope)
     for node in scope.graph.nodes:
         if (tensor := constant_tensor(node)) and tensor.dtype not in FLOATS:
-            site.put(node)
-            site.store(node.outputs[0], tensor)
-    site.commit()
+            rw.replace(node)
+            rw.store(node.outputs[0], tensor)
+    rw.commit(constants_only=True)
 
 
-def _align_broadcasts(edit: Edit) -> None:
-    """Before opset 7 an attribute said where an operand lines up. onnx's converter misreads it."""
-    facts, omitted = Facts(edit.model), OmittedInputs(edit.model)
-    for scope in edit:
-        site = Site(scope, facts, omitted, OLDEST_OPSET)
-        for node in scope.graph.nodes:
-            if not (node.get("broadcast") and node.attribute("axis")):
-                continue
-            try:
-                rank, own = site.rank(node.input(0)), site.rank(node.input(1))
-            except Blocked as blocked:
-                raise Error(f"{named(scope, node)} {blocked}.") from None
-            aligned = node.without_attribute("axis")
-            if axes := list(range(own, rank - node.get("axis") % max(rank, 1))):
-                wider = site.node("Unsqueeze", node.inputs[1:], stem(node), axes=axes)
-                site.put(node, wider, reading(aligned, node.input(0), *wider.outputs))
-            else:
-                site.put(node, aligned)
-        site.commit()
+def _declare_outputs(body: GraphEdit, types: TypeLookup) -> None:
+    """onnxruntime needs the shapes of a Scan body's outputs, and may no longer infer them."""
 
+    def declared(info: ValueInfo) -> ValueInfo:
+        if is_complete(info.type) and not lacks_rank(info.type):
+            return info
+        return changed(info, type=types.type(body, info.name) or info.type)
 
-def _leave_oldest_opsets(edit: Edit) -> None:
-    _align_broadcasts(edit)
-    try:
-        edit.set_model(
-            run_pass(edit.model, "onnxsmith.workers.passes:convert_version", OLDEST_OPSET)
-        )
-    except Error as error:
-        raise Error(f"onnx cannot raise this model to opset {OLDEST_OPSET}. {error}") from error
+    body.update(outputs=body.graph.outputs.mapped(declared))

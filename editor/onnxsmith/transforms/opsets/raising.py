@@ -1,212 +1,245 @@
-"""Adapters to the next version of each operator whose old nodes would not keep their meaning."""
+"""Adapters to the next version of an operator, from opset 7 on."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from onnxsmith.builder.opsets import REDUCTIONS
 from onnxsmith.model import Attribute, DType, Kind, Node
-from onnxsmith.transforms.opsets.site import Adapters, Blocked, Site, adapts, having, reading
-from onnxsmith.transforms.rewriting.batch import stem
+from onnxsmith.operators import traits
+from onnxsmith.transforms.opsets.adapters import (
+    DOWN,
+    UP,
+    Converter,
+    adapts,
+    given,
+    with_attributes,
+    with_inputs,
+)
+from onnxsmith.transforms.rewriting import NotApplicable
+from onnxsmith.transforms.rewriting.derived import stem
 
-UP: Adapters = {}
+HAMMING_BEFORE_29 = {"alpha": 25 / 46, "beta": 21 / 46}
 
 
-def _as_inputs(site: Site, node: Node, dtype: int, *names: str) -> list[Node]:
-    """Attributes become the inputs after the first."""
-    before, inputs = [], [node.input(0)]
+def _as_inputs(rw: Converter, node: Node, dtype: int, *names: str) -> Node:
+    """Attributes become further inputs."""
+    inputs = [*with_inputs(node, *node.inputs).inputs]
     for name in names:
         attribute = node.attribute(name)
         if attribute is None:
             inputs.append("")
-        elif _can_stay_a_reference(site, attribute):
-            constant = site.node("Constant", (), stem(node))
-            before.append(constant.with_attribute(replace(attribute, name="value_ints")))
-            inputs.append(constant.outputs[0])
+        elif _can_stay_a_reference(rw, attribute):
+            inputs += rw.emit("Constant", (), value_ints=attribute).outputs
         else:
-            inputs.append(site.constant(site.get(node, name), f"{stem(node)}/{name}", dtype))
-    return [*before, having(reading(node, *inputs), **dict.fromkeys(names))]
+            with np.errstate(over="ignore"):
+                inputs.append(rw.constant(given(node, name), dtype, f"{stem(node)}/{name}"))
+    return with_attributes(with_inputs(node, *inputs), **dict.fromkeys(names))
 
 
-def _can_stay_a_reference(site: Site, attribute: Attribute) -> bool:
+def _can_stay_a_reference(rw: Converter, attribute: Attribute) -> bool:
     """A Constant node can pass on a function's attribute, provided that it always has a value."""
-    function, name = site.scope.function, attribute.ref_attr_name
-    if not (function and name and attribute.kind == Kind.INTS and site.target >= 12):
+    function, name = rw.scope.function, attribute.ref_attr_name
+    if not (function and name and attribute.kind == Kind.INTS and rw.target >= 12):
         return False
-    model = site.scope.model
-    calls = (node for _, node in site.scope.edit.walk() if model.function_for(node) is function)
+    model = rw.scope.model
+    calls = (node for _, node in rw.scope.edit.walk() if model.function_for(node) is function)
     return any(each.name == name for each in function.attribute_defaults) or all(
         call.get(name) is not None for call in calls
     )
 
 
 @adapts(UP, 13, "ReduceSum", "Squeeze", "Unsqueeze")
-@adapts(UP, 18, *(name for name in REDUCTIONS if name != "ReduceSum"))
-def _axes(site: Site, node: Node) -> list[Node]:
-    return _as_inputs(site, node, DType.INT64, "axes")
+@adapts(UP, 18, *traits.REDUCTIONS - {"ReduceSum"})
+def _axes(rw: Converter, node: Node) -> Node:
+    return _as_inputs(rw, node, DType.INT64, "axes")
 
 
 @adapts(UP, 13, "Split")
-def _split(site: Site, node: Node) -> list[Node]:
-    return _as_inputs(site, node, DType.INT64, "split")
+def _split(rw: Converter, node: Node) -> Node:
+    return _as_inputs(rw, node, DType.INT64, "split")
 
 
 @adapts(UP, 18, "Split")
-def _split_evenly(site: Site, node: Node) -> list[Node]:
-    return [
-        node
-        if node.input(1)
-        else having(reading(node, node.input(0)), num_outputs=len(node.outputs))
-    ]
+def _split_evenly(rw: Converter, node: Node) -> Node:
+    if node.input(1):
+        return node
+    return with_attributes(with_inputs(node, node.input(0)), num_outputs=len(node.outputs))
 
 
 @adapts(UP, 10, "Slice")
-def _slice(site: Site, node: Node) -> list[Node]:
-    return _as_inputs(site, node, DType.INT64, "starts", "ends", "axes")
+def _slice(rw: Converter, node: Node) -> Node:
+    return _as_inputs(rw, node, DType.INT64, "starts", "ends", "axes")
 
 
 @adapts(UP, 10, "TopK")
-def _top_k(site: Site, node: Node) -> list[Node]:
-    k = site.constant([site.get(node, "k", 1)], f"{stem(node)}/k", DType.INT64)
-    return [having(reading(node, node.input(0), k), k=None)]
-
-
-def _like_input(site: Site, node: Node, name: str) -> str:
-    """A float attribute as a scalar of the first input's type."""
-    value = site.get(node, name)
-    if value is None:
-        return ""
-    with np.errstate(over="ignore"):
-        return site.constant(value, f"{stem(node)}/{name}", site.dtype(node.input(0)))
+def _top_k(rw: Converter, node: Node) -> Node:
+    return _as_inputs(rw, with_attributes(node, k=[given(node, "k", 1)]), DType.INT64, "k")
 
 
 @adapts(UP, 11, "Clip")
-def _clip(site: Site, node: Node) -> list[Node]:
-    bounds = [_like_input(site, node, name) for name in ("min", "max")]
-    return [having(reading(node, node.input(0), *bounds), min=None, max=None)]
+def _clip(rw: Converter, node: Node) -> Node:
+    dtype = rw.require_dtype(node.input(0)) if node.attributes else DType.FLOAT
+    return _as_inputs(rw, node, dtype, "min", "max")
 
 
 @adapts(UP, 11, "Pad")
-def _pad(site: Site, node: Node) -> list[Node]:
-    value = _like_input(site, node, "value") if site.get(node, "value") else ""
-    *before, node = _as_inputs(site, node, DType.INT64, "pads")
-    return [*before, having(reading(node, *node.inputs, value), value=None)]
+def _pad(rw: Converter, node: Node) -> Node:
+    node = _as_inputs(rw, node, DType.INT64, "pads")
+    if not given(node, "value"):
+        return with_attributes(node, value=None)
+    return _as_inputs(rw, node, rw.require_dtype(node.input(0)), "value")
 
 
 @adapts(UP, 12, "Dropout")
-def _dropout(site: Site, node: Node) -> list[Node]:
-    return _as_inputs(site, node, DType.FLOAT, "ratio")
-
-
-@adapts(UP, 10, "Dropout")
-def dropout_mask(site: Site, node: Node) -> list[Node]:
-    if any(site.scope.is_used(name) for name in node.outputs[1:] if name):
-        raise Blocked("has a mask in use, whose type changed in opset 10")
-    return [replace(node, outputs=node.outputs[:1]) if len(node.outputs) > 1 else node]
+def _dropout(rw: Converter, node: Node) -> Node:
+    return _as_inputs(rw, node, DType.FLOAT, "ratio")
 
 
 @adapts(UP, 9, "Upsample")
-def _upsample(site: Site, node: Node) -> list[Node]:
-    return _as_inputs(site, node, DType.FLOAT, "scales")
+def _upsample(rw: Converter, node: Node) -> Node:
+    return _as_inputs(rw, node, DType.FLOAT, "scales")
 
 
 @adapts(UP, 10, "Upsample")
-def _upsample_to_resize(site: Site, node: Node) -> list[Node]:
-    return [replace(node, op_type="Resize")]
+def _upsample_to_resize(rw: Converter, node: Node) -> Node:
+    return replace(node, op_type="Resize")
 
 
 @adapts(UP, 11, "Resize")
-def _resize(site: Site, node: Node) -> list[Node]:
-    node = having(node, coordinate_transformation_mode="asymmetric")
-    if site.get(node, "mode", "nearest") == "nearest":
+def _resize(rw: Converter, node: Node) -> Node:
+    node = with_attributes(node, coordinate_transformation_mode="asymmetric")
+    if given(node, "mode", "nearest") == "nearest":
         # Opset 10 rounds down along an axis that grows, and up along one that shrinks.
-        scales = site.known(node.input(1))
+        scales = rw.array_of(node.input(1))
         shrinks = scales is not None and bool((scales < 1).any())
         if scales is None:
-            site.notes.append(
-                f"“{node.label}” has computed scales; they are taken to be 1 or more."
-            )
+            rw.notes.append(f"“{node.label}” has computed scales; they are taken to be 1 or more.")
         elif shrinks and (scales > 1).any():
-            raise Blocked("both shrinks and grows, which later opsets round in one way")
-        node = having(node, nearest_mode="ceil" if shrinks else "floor")
-    roi = site.constant([], "empty", DType.FLOAT)
-    return [reading(node, node.input(0), roi, node.input(1))]
+            raise NotApplicable("both shrinks and grows, which later opsets round in one way")
+        node = with_attributes(node, nearest_mode="ceil" if shrinks else "floor")
+    return with_inputs(node, node.input(0), rw.constant([], DType.FLOAT, "empty"), node.input(1))
 
 
 @adapts(UP, 13, "Resize")
-def _resize_optional_inputs(site: Site, node: Node) -> list[Node]:
-    if site.get(node, "coordinate_transformation_mode") == "tf_half_pixel_for_nn":
-        raise Blocked("uses tf_half_pixel_for_nn, which opset 13 dropped")
-    empty = [(array := site.known(name)) is not None and not array.size for name in node.inputs]
-    inputs = ("" if empty[slot] and slot else name for slot, name in enumerate(node.inputs))
-    return [reading(node, *inputs)]
+def _resize_optional_inputs(rw: Converter, node: Node) -> Node:
+    optional = ("" if rw.shape_of(name) == (0,) else name for name in node.inputs[1:])
+    return with_inputs(node, node.input(0), *optional)
 
 
 @adapts(UP, 11, "Scatter")
-def _scatter(site: Site, node: Node) -> list[Node]:
-    return [replace(node, op_type="ScatterElements")]
+def _scatter(rw: Converter, node: Node) -> Node:
+    return replace(node, op_type="ScatterElements")
 
 
-@adapts(UP, 13, "Softmax", "LogSoftmax", "Hardmax")
-def _softmax(site: Site, node: Node) -> list[Node]:
-    """These once worked on everything from the axis on, flattened."""
-    axis, data = site.get(node, "axis", 1), node.input(0)
-    shape = None if axis == -1 else site.shape(data)
+@adapts(UP, 13, *traits.SOFTMAXES)
+def _softmax(rw: Converter, node: Node) -> Node | str:
+    """These worked on everything from the axis on, flattened."""
+    axis, data = given(node, "axis", 1), node.input(0)
+    shape = None if axis == -1 else rw.shape_of(data)
     if axis == -1 or (shape and all(size == 1 for size in shape[axis % len(shape) + 1 :])):
-        return [having(node, axis=axis)]
-    size = site.node("Shape", [data], stem(node))
-    flat = site.node("Flatten", [data], stem(node), axis=axis)
-    result = site.scope.edit.unique_name(f"{node.outputs[0]}_flat")
-    inner = having(replace(node, inputs=flat.outputs, outputs=(result,)), axis=-1)
-    back = site.node("Reshape", [result, *size.outputs], stem(node), out=node.outputs[0])
-    return [size, flat, inner, back]
+        return with_attributes(node, axis=axis)
+    sizes, flat = rw.op("Shape", data), rw.op("Flatten", data, axis=axis)
+    return rw.op("Reshape", rw.op(node.op_type, flat, axis=-1), sizes)
 
 
 @adapts(UP, 9, "BatchNormalization")
-def _spatial(site: Site, node: Node) -> list[Node]:
-    if not site.get(node, "spatial", 1):
-        raise Blocked("has spatial=0, which opset 9 dropped")
-    return [having(node, spatial=None)]
-
-
-@adapts(UP, 14, "BatchNormalization")
-def training_outputs(site: Site, node: Node) -> list[Node]:
-    if any(node.outputs[1:]):
-        raise Blocked("has training outputs, which changed in opset 14")
-    return [replace(node, outputs=node.outputs[:1]) if len(node.outputs) > 1 else node]
-
-
-@adapts(UP, 9, "Scan")
-def scan_batch_axis(site: Site, node: Node) -> list[Node]:
-    raise Blocked("has a batch axis in opset 8 and none from opset 9 on")
+def _spatial(rw: Converter, node: Node) -> Node:
+    if not given(node, "spatial", 1):
+        raise NotApplicable("has spatial=0, which was removed in opset 9")
+    return with_attributes(node, spatial=None)
 
 
 @adapts(UP, 16, "RoiAlign")
-def _roi_align(site: Site, node: Node) -> list[Node]:
-    return [having(node, coordinate_transformation_mode="output_half_pixel")]
+def _roi_align(rw: Converter, node: Node) -> Node:
+    return with_attributes(node, coordinate_transformation_mode="output_half_pixel")
 
 
 @adapts(UP, 20, "GridSample")
-def _grid_sample(site: Site, node: Node) -> list[Node]:
-    mode = site.get(node, "mode")
-    return [having(node, mode=mode and mode.removeprefix("bi"))]
+def _grid_sample(rw: Converter, node: Node) -> Node:
+    mode = given(node, "mode")
+    return with_attributes(node, mode=mode and mode.removeprefix("bi"))
 
 
 @adapts(UP, 20, "DFT")
-def _dft(site: Site, node: Node) -> list[Node]:
-    axis = site.constant(site.get(node, "axis", 1), f"{stem(node)}/axis", DType.INT64)
-    return [having(reading(node, node.input(0), node.input(1), axis), axis=None)]
+def _dft(rw: Converter, node: Node) -> Node:
+    axis = rw.constant(given(node, "axis", 1), DType.INT64, f"{stem(node)}/axis")
+    return with_attributes(with_inputs(node, node.input(0), node.input(1), axis), axis=None)
 
 
 @adapts(UP, 21, "GroupNormalization")
-def _group_normalization(site: Site, node: Node) -> list[Node]:
+def _group_normalization(rw: Converter, node: Node) -> Node:
     """Scale and bias were per group, and are now per channel."""
-    channels = (site.shape(node.input(0)) or (None, None))[1]
-    if not isinstance(channels, int):
-        raise Blocked("needs its number of channels, which cannot be inferred")
-    repeats = channels // site.get(node, "num_groups", 1)
+    if (channels := rw.size_of(node.input(0), 1)) is None:
+        raise NotApplicable("needs its number of channels, which cannot be inferred")
+    repeats = channels // given(node, "num_groups", 1)
     widened = [
-        site.constant(np.repeat(site.array(name, what), repeats), name)
+        rw.constant(np.repeat(rw.require_array(name, what), repeats), name=name)
         for name, what in zip(node.inputs[1:], ("scale", "bias"), strict=False)
     ]
-    return [reading(node, node.input(0), *widened)]
+    if rw.dtype_of(node.input(0)) == DType.DOUBLE:  # the new default would compute in float32
+        node = with_attributes(node, stash_type=int(DType.DOUBLE))
+    return with_inputs(node, node.input(0), *widened)
+
+
+@adapts(UP, 29, "HammingWindow")
+def _hamming_window(rw: Converter, node: Node) -> Node:
+    return with_attributes(node, **HAMMING_BEFORE_29)
+
+
+# These serve both directions.
+
+
+@adapts(UP, 10, "Dropout")
+@adapts(DOWN, 10, "Dropout")
+def _dropout_mask(rw: Converter, node: Node) -> Node:
+    if any(rw.scope.is_used(name) for name in node.outputs[1:] if name):
+        raise NotApplicable("has a mask in use, whose type changed in opset 10")
+    return replace(node, outputs=node.outputs[:1]) if len(node.outputs) > 1 else node
+
+
+@adapts(UP, 14, "BatchNormalization")
+@adapts(DOWN, 14, "BatchNormalization")
+def _training_outputs(rw: Converter, node: Node) -> Node:
+    if any(node.outputs[1:]):
+        raise NotApplicable("has training outputs, which changed in opset 14")
+    return replace(node, outputs=node.outputs[:1]) if len(node.outputs) > 1 else node
+
+
+@adapts(UP, 11, "OneHot")
+@adapts(DOWN, 11, "OneHot")
+def _one_hot(rw: Converter, node: Node) -> Node:
+    """A negative index selected nothing, and now counts from the back."""
+    indices = rw.array_of(node.input(0))
+    if indices is None:
+        rw.notes.append("The indices of OneHot nodes are taken to be 0 or more.")
+    elif (indices < 0).any():
+        raise NotApplicable("has negative indices, whose meaning changed in opset 11")
+    if rw.opset < 11 and (axis := given(node, "axis", -1)) < -1:
+        return with_attributes(node, axis=axis + rw.require_rank(node.input(0)) + 1)
+    return node
+
+
+@adapts(UP, 24, "Attention")
+@adapts(DOWN, 24, "Attention")
+def _attention_mask(rw: Converter, node: Node) -> Node:
+    """A mask that is shorter than the keys was broadcast, and is now padded."""
+    if (length := rw.size_of(node.input(3), -1)) is not None:
+        new, past = rw.size_of(node.input(1), -2), node.input(4) and rw.size_of(node.input(4), -2)
+        keys = None if new is None or past is None else new + (past or 0)
+        if length != keys and (keys is not None or length == 1):
+            raise NotApplicable(
+                "has a mask shorter than its keys, which opset 24 reads differently"
+            )
+    return node
+
+
+@adapts(UP, 24, "Cast", "CastLike")
+@adapts(DOWN, 24, "Cast", "CastLike")
+def _saturating_cast(rw: Converter, node: Node) -> Node:
+    dtype = node.get("to") if node.op_type == "Cast" else rw.dtype_of(node.input(1))
+    if dtype in (DType.FLOAT8E4M3FNUZ, DType.FLOAT8E5M2FNUZ) and node.get("saturate", 1):
+        rw.notes.append(
+            "By the standard, a cast of infinity to a float8 FNUZ type gives NaN before opset 24, "
+            "and saturates from then on. onnxruntime saturates in both."
+        )
+    return node

@@ -3,12 +3,11 @@
 from collections.abc import Iterable, Sequence
 from typing import Annotated
 
-from onnxsmith.analysis.problems import listed, quoted
 from onnxsmith.errors import Error
 from onnxsmith.model import Attribute, Chunked, Edit, Function, GraphEdit, Node, Opset, Scope
 from onnxsmith.model.graph import plain_domain
 from onnxsmith.model.rewrite import fresh_node, nested_nodes
-from onnxsmith.model.text import counted
+from onnxsmith.model.text import counted, listed, quoted
 from onnxsmith.progress import checkpoint
 from onnxsmith.schemas.catalogue import versions_of
 from onnxsmith.schemas.schema import is_standard

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from onnxsmith.analysis.problems import quoted
 from onnxsmith.errors import Error
 from onnxsmith.model import Edit, Model, Scopes
+from onnxsmith.model.text import quoted
 from onnxsmith.progress import checkpoint
 from onnxsmith.transforms import Option, Report, transform
 from onnxsmith.transforms.report import counts_text
