@@ -8,7 +8,17 @@ import onnxsmith
 from onnxsmith.ui.features.watching import Watcher
 from tests.support.files import copy_of, files_in, weights_of
 from tests.support.models import corpus
-from tests.support.window import LEFT, answering, checked, drop, press, settle, wait_until
+from tests.support.versions import half_saved, version_at
+from tests.support.window import (
+    LEFT,
+    answering,
+    checked,
+    click_button,
+    drop,
+    press,
+    settle,
+    wait_until,
+)
 
 
 @pytest.fixture
@@ -88,3 +98,12 @@ def test_the_editors_own_save_is_no_change(window, path):
     window.findChild(Watcher).look()
     settle(window, background=True)
     assert window.banner.level != "warning" and not window.document.modified
+
+
+def test_a_half_saved_model_offers_to_finish_the_save(window, tmp_path):
+    path = half_saved(tmp_path, data_renamed=False)
+    drop(window, path)
+    assert "interrupted" in window.banner.text
+    click_button(window.banner, "Finish the Save")
+    settle(window)
+    assert version_at(path) == "new"

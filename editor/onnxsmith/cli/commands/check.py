@@ -1,15 +1,17 @@
 """List all that is wrong with a model. The exit status is 1 if there is an error."""
 
 import argparse
+from collections.abc import Iterator
 from pathlib import Path
 
 from onnxsmith.analysis.findings import find_problems
-from onnxsmith.analysis.problems import tally
+from onnxsmith.analysis.problems import Problem, tally
 from onnxsmith.cli import files
 from onnxsmith.cli.terminal import say, say_json
+from onnxsmith.formats import Opened
 from onnxsmith.model import Scopes
 from onnxsmith.model.refs import scope_ref
-from onnxsmith.model.text import shown
+from onnxsmith.model.text import listed, shown
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,15 +29,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    model = files.read_model(arguments).model
-    problems = find_problems(model, arguments.schemas)
+    opened = files.read_model(arguments)
+    model = opened.model
+    problems = [*find_problems(model, arguments.schemas), *_linked_data(opened)]
     if arguments.json:
         scopes = Scopes(model)
-        listed = []
+        rows = []
         for problem in problems:
             scope = scopes[problem.scope or model.graph.id]
             nodes = filter(None, map(scope.node, problem.nodes))
-            listed.append(
+            rows.append(
                 {
                     "severity": problem.severity,
                     "kind": problem.kind,
@@ -47,10 +50,20 @@ def run(arguments: argparse.Namespace) -> int:
                     "value": shown(problem.value) or None,
                 }
             )
-        say_json(listed)
+        say_json(rows)
     else:
         for problem in problems:
             command = f" (onnxsmith {problem.fix})" if problem.fix else ""
             say([f"{problem.severity}: {problem.message}", f"  {problem.remedy}{command}"])
         say([tally(problems)])
     return int(any(problem.severity == "error" for problem in problems))
+
+
+def _linked_data(opened: Opened) -> Iterator[Problem]:
+    """A fault of the files on disk, which the model in memory does not have."""
+    data = {path: stamp for path, stamp in opened.stamps.items() if path != opened.path}
+    linked = [path.name for path, stamp in data.items() if stamp and stamp.links > 1]
+    if linked and opened.form:
+        message = f"onnx.load refuses data files with several hard links: {listed(linked)}."
+        remedy = "Save the model in place (onnxsmith convert MODEL -o MODEL)."
+        yield Problem("warning", "data-hard-links", message, remedy)
