@@ -133,3 +133,10 @@ def test_find_nan_passes_a_masks_infinity_unless_it_does_harm():
     assert found(MASKED.replace("Softmax", "Reciprocal"), [True, False]) == [("infinity", "Log")]
     later = MASKED.replace("y = Softmax(scores)", "p = Softmax(scores) y = Reciprocal(p)")
     assert found(later, [True, False]) == [("infinity", "Reciprocal")]
+
+
+def test_a_fault_that_a_batch_of_one_hides_is_found_by_seeded_samples():
+    text = "g (float[N, 3] x) => (float[?, 3] y) { y = Identity(x) }"
+    assert verdict(text, text.replace("Identity(x)", "Max(x, x)")).verdict == "Verified"
+    summed = text.replace("{ y = Identity(x)", "<int64 axis = {0}> { y = CumSum(x, axis)")
+    assert verdict(text, summed).failed

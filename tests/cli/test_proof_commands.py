@@ -106,3 +106,30 @@ def test_verify_writes_only_what_it_has_proved(command, tmp_path, monkeypatch):
     status, text = command("sort-nodes a.onnx -o harmed.onnx --verify --verify-dim N=20")
     assert status == 1 and "“scale”" in text and not (tmp_path / "harmed.onnx").exists()
     assert command("sort-nodes a.onnx -o accepted.onnx --verify --verify-rtol 0.5")[0] == 0
+
+
+def test_run_compare_and_verify_take_a_folder_of_samples(command, tmp_path):
+    (tmp_path / "set").mkdir()
+    (tmp_path / "set" / "labels.txt").write_text("x")
+    np.save("set/low.npy", [[1.0, 1.0, -1.0]])
+    np.save("set/high.npy", [[1.0, 1.0, 5.0]] * 2)
+    status, text = command("run a.onnx --samples set --value scaled -o out.npz")
+    assert status == 0 and "-4 to 20" in text and "Skipped 1 stray file: “labels.txt”" in text
+    with np.load("out.npz") as saved:
+        assert saved["low.npy/y"].tolist() == [[-2, -3, 0]] and len(saved) == 4
+
+    data = json.loads(command("compare a.onnx b.onnx --samples set --json")[1])
+    assert data["samples"] == {"count": 2, "real": True, "skipped": 1}
+    (output,) = data["outputs"]
+    assert (output["worst_sample"], output["failed_samples"]) == ("high.npy", 1)
+    assert output["cosine_similarity"] == pytest.approx(1 - output["cosine"])
+    errors = {
+        n["node"]: (n["own"]["absolute"], n["accumulated"]["absolute"]) for n in data["nodes"]
+    }
+    assert errors == {"scale": (5, 5), "clip": (0, 5), "flip": (0, 5)}
+
+    status, text = command("sort-nodes a.onnx -o sorted.onnx --samples set")
+    assert status == 0 and "Verified on 2 real samples from set, in float32." in text
+    np.save("set/odd.npy", [[np.nan, 1.0, 1.0]])
+    status, text = command("run a.onnx --samples set --find-nan")
+    assert status == 1 and "Sample “odd.npy”: The first NaN is at Mul node “scale”" in text

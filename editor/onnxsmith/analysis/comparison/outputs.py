@@ -333,7 +333,7 @@ def compare_models(
 
 def _widened(tolerance: Tolerance, session: ProbeSession) -> Tolerance:
     a, b = (program.low_precision for program in session.programs)
-    if not a and not b:
+    if not (tolerance.scaled and (a or b)):
         return tolerance
     wide = BFLOAT16 if DType.BFLOAT16 in (*a, *b) else FLOAT16
     if a == b:  # only the order of the roundings can differ

@@ -20,7 +20,8 @@ from onnxsmith.workers.runtime import Feeds
 
 def sample_feeds(models: Sequence[Model], samples: SampleSet, index: int) -> list[Feeds]:
     """The inputs of each model. An error names the sample."""
-    seed = samples.seed + samples.samples[index].draw
+    sample = samples.samples[index]
+    samples, seed = samples.with_dims(sample.dims), samples.seed + sample.draw
     try:
         if len(models) == 2:
             return _Pair(models[0], models[1], samples).feeds(index, seed)

@@ -25,7 +25,7 @@ from onnxsmith.workers.runtime import (
     stage,
 )
 
-_MOST_KEPT = 2
+_MOST_KEPT = 3  # the two sides of a comparison, and one of them without emulation
 
 
 class Variant:

@@ -15,7 +15,7 @@ from onnxsmith.analysis.running.probes import Point, exposing, isolating
 from onnxsmith.analysis.running.program import Variant, program_for
 from onnxsmith.analysis.running.reducers import Last
 from onnxsmith.analysis.running.samples import SampleSet
-from onnxsmith.analysis.running.size_search import with_working_sizes
+from onnxsmith.analysis.running.size_search import with_larger_batch, with_working_sizes
 from onnxsmith.analysis.running.trace import Trace, batches
 from onnxsmith.errors import Error
 from onnxsmith.model import DType, Model, Scopes, Type, dtype_name
@@ -74,6 +74,8 @@ class ProbeSession:
                 self.samples = with_working_sizes(self.models[0], self.samples, self._runs)
             if not self.samples.real and len(self.samples) > 1 and self._draws_repeat():
                 self.samples = self.samples.pick([0])
+            if find_sizes and len(models) == 2 and not self.samples.real and len(self.samples) > 1:
+                self.samples = with_larger_batch(self.models[0], self.samples, self._runs)
 
     def on(self, samples: SampleSet, *, optimized: bool | None = None) -> "ProbeSession":
         """The same staged models on other samples."""

@@ -54,7 +54,7 @@ def _similarity(row: _Row) -> str:
 
 _COLUMNS = (
     Column("Output or node", lambda row: row.name),
-    Column("Type", lambda row: row.kind, 12, tone=lambda _: "muted", optional=2),
+    Column("Type", lambda row: row.kind, 12, tone=lambda _: "muted", optional=5),
     Column("Verdict", lambda row: row.verdict, 15, tone=lambda row: row.tone),
     Column(
         "SQNR",
@@ -76,7 +76,7 @@ _COLUMNS = (
         16,
         lambda row: row.deviation.cosine,
         tip="1 if the two values point the same way.",
-        optional=1,
+        optional=2,
     ),
     Column(
         "Top-1",
@@ -84,6 +84,7 @@ _COLUMNS = (
         8,
         lambda row: -1 if row.deviation.top1 is None else 1 - row.deviation.top1,
         tip="For class scores: how often both models give the same class the highest score.",
+        optional=1,
     ),
     Column(
         "Largest error",
@@ -115,11 +116,12 @@ class ComparePanel(PairPanel):
         self.colour_by = QComboBox()
         self.colour_by.setAccessibleName("Colour the nodes by")
         self.colour_by.setToolTip("The error that colours the nodes")
-        self.colour_by.addItems(["Accumulated error", "Own error"])
+        self.colour_by.addItems(["Accumulated", "Own error"])
         self.colour_by.currentIndexChanged.connect(self.repaint_canvas)
         self.show_first = self._button("Show the Node", self._reveal_first)
-        self.show_worst = self._button("Run Worst Sample", self._run_worst)
+        self.show_worst = self._button("Run the Worst", self._run_worst)
         self.status_row.addWidget(self.colour_by)
+        self.status_row.setSpacing(6)
         self.table = Table("Errors", _COLUMNS)
         self.table.visited.connect(self._visit)
         self.column.addWidget(self.table, 1)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import Qt, QTimer
-from PySide6.QtGui import QDragEnterEvent, QDropEvent
+from PySide6.QtGui import QDragEnterEvent, QDropEvent, QResizeEvent
 from PySide6.QtWidgets import QHBoxLayout, QMenu, QPushButton, QSplitter
 
 from onnxsmith.analysis.profiling.costs import duration
@@ -36,6 +36,7 @@ from onnxsmith.ui.proof.table import Column, Table
 from onnxsmith.ui.widgets import tooltip
 from onnxsmith.ui.window import Window, accept_as_copy, dropped_paths
 
+_SIDE_BY_SIDE = 110  # digits that the two tables need
 _OUTPUTS = (
     Column("Output", lambda row: row.name, 12),
     Column("Type", lambda row: row.type, 12, tone=lambda _: "muted"),
@@ -115,15 +116,30 @@ class RunPanel(ProofPanel):
             load_inputs(self.main, paths, name)
 
     def _lay_out(self) -> None:
-        tables = QSplitter(childrenCollapsible=False)
+        tables = self._tables = QSplitter(childrenCollapsible=False)
         for table in (self.inputs, self.outputs):
             table.setTextElideMode(Qt.TextElideMode.ElideRight)  # a gap would join two numbers
             tables.addWidget(table)
-        tables.setSizes([500, 460])
+        self._arranged: object = None
         body = QHBoxLayout()
         body.addWidget(self.sizes)
         body.addWidget(tables, 1)
         self.column.addLayout(body, 1)
+
+    def _arrange_tables(self) -> None:
+        """One above the other, where side by side they would cut off their texts."""
+        room = self.width() - self.sizes.width()
+        wide = room >= _SIDE_BY_SIDE * self.fontMetrics().horizontalAdvance("0")
+        orientation = Qt.Orientation.Horizontal if wide else Qt.Orientation.Vertical
+        rows = [min(max(len(table.rows), 1), 4) + 1 for table in (self.inputs, self.outputs)]
+        sizes = [540, 460] if wide else [100 * count for count in rows]
+        if (orientation, sizes) != self._arranged:  # or it would undo the user's dragging
+            self._arranged = orientation, sizes
+            self._tables.setOrientation(orientation)
+            self._tables.setSizes(sizes)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._arrange_tables()
 
     def task(self) -> Task[Run]:
         return self.proof.running
@@ -139,6 +155,7 @@ class RunPanel(ProofPanel):
             self._present_inputs(*shown)
         self.samples.present()
         self.outputs.set_rows(proof.previews if run else [])
+        self._arrange_tables()
         self.runtime.present()
         self.image_button.setVisible(bool(self._pictures()) or proof.setup.samples.kind == "images")
         self.save_button.setEnabled(run is not None)

@@ -15,7 +15,7 @@ from onnxsmith.ui.widgets import ENTER_KEYS, tooltip
 
 Role = Qt.ItemDataRole
 Align = Qt.AlignmentFlag
-_NARROWEST, _STRETCHED, _WIDEST = 6, 14, 24  # widths of columns, in digits
+_NARROWEST, _STRETCHED, _NAMES, _WIDEST = 6, 20, 18, 34  # widths of columns, in digits
 
 
 @dataclass(frozen=True)
@@ -149,11 +149,14 @@ class Table(QTableView):
         """Fixed columns take what their texts need, as long as the others stay readable."""
         columns, header = self.cells.columns, self.horizontalHeader()
         digit = self.fontMetrics().horizontalAdvance("0")
-        room = self.viewport().width() - sum(_STRETCHED * digit for c in columns if not c.width)
+        stretched = _NAMES if self.isSortingEnabled() else _STRETCHED
+        room = self.viewport().width() - sum(stretched * digit for c in columns if not c.width)
         wanted = {}
         for index, column in enumerate(columns):
             header.showSection(index)
-            if column.width:
+            if column.optional and self.rows and not any(map(column.text, self.cells.listed)):
+                header.hideSection(index)
+            elif column.width:
                 needed = max(self.sizeHintForColumn(index), header.sectionSizeHint(index)) + 4
                 least = column.width * digit if self.isSortingEnabled() else 0
                 wanted[index] = max(min(needed, _WIDEST * digit), least)

@@ -21,6 +21,7 @@ class Sample:
     # Values for some of a model's inputs; the others are seeded. None if all are.
     read: Callable[[Model, "SampleSet"], Mapping[str, Any]] | None = None
     draw: int = 0  # added to the seed
+    dims: Mapping[str, int] = field(default_factory=dict)  # beside those of the set
 
 
 @dataclass(frozen=True, eq=False)
