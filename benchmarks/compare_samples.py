@@ -1,6 +1,6 @@
 """`onnxsmith compare` over a folder of photos, against two plain onnxruntime loops.
 
-    python benchmarks/compare_samples.py RESNET50_A.onnx RESNET50_B.onnx
+    python benchmarks/compare_samples.py RESNET50_A.onnx RESNET50_B.onnx [ROUNDS]
 
 Each side is a fresh process, so starting, loading the models and decoding the JPEGs all count.
 They take turns. Exits with 1 if 100 photos take over 1.3 times the loops' CPU time, or if the peak
@@ -20,7 +20,6 @@ import numpy as np
 import psutil
 from PIL import Image
 
-ROUNDS = 3
 MEAN, STD = np.float32([[123.675, 116.28, 103.53], [58.395, 57.12, 57.375]])
 
 
@@ -46,7 +45,7 @@ def plain_loops(folder: str, *models: str) -> None:
             session.run(None, {name: ((pixels - MEAN) / STD).transpose(2, 0, 1)[None].copy()})
 
 
-def measure(*arguments: object) -> tuple[float, float, float]:
+def measure(title: str, *arguments: object) -> tuple[float, float, float]:
     """Wall seconds, CPU seconds and peak megabytes, with the worker process."""
     before, started, peak = os.times(), time.perf_counter(), 0
     process = psutil.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL)
@@ -59,27 +58,27 @@ def measure(*arguments: object) -> tuple[float, float, float]:
         sys.exit(f"{arguments} ended with status {process.returncode}")
     after = os.times()
     cpu = sum(after[2:4]) - sum(before[2:4])
-    return time.perf_counter() - started, cpu, peak / 1e6
+    wall = time.perf_counter() - started
+    print(f"{wall:6.1f} s  {cpu:6.1f} CPU s  {peak / 1e6:5.0f} MB  {title}", flush=True)
+    return wall, cpu, peak / 1e6
 
 
-def main(a: str, b: str) -> int:
+def main(a: str, b: str, repeats: str = "3") -> int:
     compare = ("-m", "onnxsmith", "compare", a, b, "--image-preset", "imagenet", "--samples")
     with tempfile.TemporaryDirectory() as scratch:
         few, many = (write_photos(Path(scratch, str(count)), count) for count in (100, 1000))
         rounds = [
-            (measure(__file__, "--plain", few, a, b), measure(*compare, few)) for _ in range(ROUNDS)
+            (
+                measure("loops, 100", __file__, "--plain", few, a, b),
+                measure("compare, 100", *compare, few),
+            )
+            for _ in range(int(repeats))
         ]
-        large = measure(*compare, many)
+        large = measure("compare, 1,000", *compare, many)
     plain, ours = (
         [median(figures) for figures in zip(*side, strict=True)]
         for side in zip(*rounds, strict=True)
     )
-    for title, (wall, cpu, peak) in (
-        ("loops, 100", plain),
-        ("compare, 100", ours),
-        ("compare, 1,000", large),
-    ):
-        print(f"{title:15} {wall:6.1f} s  {cpu:6.1f} CPU s  {peak:5.0f} MB")
     ratio, growth = ours[1] / plain[1], large[2] / ours[2]
     print(f"CPU time {ratio:.2f}×, wall time {ours[0] / plain[0]:.2f}×, memory {growth:.2f}×")
     return int(ratio > 1.3 or growth > 1.1)
@@ -89,4 +88,4 @@ if __name__ == "__main__":
     if sys.argv[1:2] == ["--plain"]:
         plain_loops(*sys.argv[2:])
     else:
-        sys.exit(main(*sys.argv[1:]) if len(sys.argv) == 3 else __doc__)
+        sys.exit(main(*sys.argv[1:]) if len(sys.argv) in (3, 4) else __doc__)
