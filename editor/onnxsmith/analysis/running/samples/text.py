@@ -26,7 +26,7 @@ class _Tokenizer:
             import tokenizers
         except ImportError:
             raise Error(
-                "Text samples need the tokenizers library: pip install 'onnxsmith[text]'"
+                "Text samples need the tokenizers library: pip install tokenizers"
             ) from None
         self._library: Any = tokenizers
         text = _read_text(path)
