@@ -86,6 +86,7 @@ class Picker(SearchList):
         self.list.placeholder = "Nothing matches."
         self.list.chosen.connect(self._choose)
         window.current_changed.connect(self.hide)
+        window.document_closed.connect(self.forget)
         if isinstance(app := QApplication.instance(), QApplication):
             app.focusChanged.connect(self._follow_focus)
 
@@ -118,6 +119,11 @@ class Picker(SearchList):
             left = max(min(at.x() - 24, window.width() - width - 8), 8)
             top = max(min(at.y() + 4, window.height() - (most + 5) * (line + 9)), 8)
         self.setGeometry(left, top, width, height)
+
+    def forget(self) -> None:
+        """Drop all that could keep a closed document alive."""
+        self.hide()
+        self.list.set_rows([])
 
     def dismiss(self) -> None:
         if self._back is not None and isValid(self._back):

@@ -59,6 +59,10 @@ class ValuePicker(Picker):
 
         with_schemas(self._window.jobs, show)
 
+    def forget(self) -> None:
+        super().forget()
+        self._node, self._values = Node(), []
+
     def _follow_types(self) -> None:
         if self.isVisible():
             self.refresh()

@@ -208,6 +208,10 @@ class OperatorPicker(Picker):
         self.field.clear()
         self.open(canvas.mapTo(self._window, canvas.camera.to_view(spot).toPoint()))
 
+    def forget(self) -> None:
+        super().forget()
+        self._wire, self._extras = None, []
+
     def hideEvent(self, event: QHideEvent) -> None:
         super().hideEvent(event)
         for document in self._window.documents:
