@@ -23,7 +23,7 @@ X, I = floats(1.5, -2), np.array([4, 9])  # noqa: E741
 )
 def test_a_cast_mends_the_mismatch(body, expected, casts):
     model = parse(f"g (float[2] x, int64[2] i) => (float[2] y) {{ {body} }}")
-    assert "type-mismatch" in {each.kind for each in onnxsmith.check(model)}
+    assert "insert-cast" in {each.fix for each in onnxsmith.check(model)}
     fixed = insert_cast(model, node="n")
     assert_valid(fixed)
     assert sum(node.op_type == "Cast" for node in fixed.graph.nodes) == casts

@@ -314,6 +314,8 @@ def press_fix(window, kind):
 @pytest.mark.parametrize(
     ("kind", "opset", "text", "expected"),
     [
+        ("type-mismatch", 18, "(float[2] y) <int64 k = {2}> { y = Mul(x, k) }", [2, -4]),
+        ("missing-input", 13, "(float[1,2] y) { y = Unsqueeze <axes = [0]> (x) }", [[1, -2]]),
         ("no-outputs", 18, "() { y = Neg(x) }", [-1, 2]),
         ("dangling-input", 18, "(float[2] y) { hidden = Neg(x) y = Relu(hiden) }", [0, 2]),
     ],
