@@ -28,8 +28,8 @@ set_up() {
     rm -rf python/lib # a lower-case duplicate of Lib
 
     # Wine 8 aborts in the WMI query of `platform`, and in the CopyFile2 of `shutil`.
-    printf '%s\n' 'import _winapi, sys' 'sys.modules["_wmi"] = None' 'del _winapi.CopyFile2' \
-        >python/Lib/sitecustomize.py
+    rm python/DLLs/_wmi.pyd
+    sed -i 's/hasattr(_winapi, "CopyFile2")/False/' python/Lib/shutil.py
 
     # Qt needs Windows' own icuuc.dll, whose functions have no version in their names.
     cp icu/Library/bin/icu{uc,dt}78.dll python/
