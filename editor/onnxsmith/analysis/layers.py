@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import median
 
 from onnxsmith.analysis.modules import ModulePath, module_paths, own_path, split_number
@@ -11,6 +11,7 @@ from onnxsmith.model import Node, Scope
 from onnxsmith.model.order import sorted_nodes
 from onnxsmith.operators import traits
 
+_UNNAMED_SHARE = 0.1
 _SMALLEST_SHARE = 0.25
 """A last member with less than this share of the usual size is no layer, but a final norm."""
 
@@ -40,9 +41,13 @@ def find_stacks(scope: Scope) -> list[Stack]:
     """The largest first. A stack may lie inside a layer of another."""
     nodes = sorted_nodes(scope.graph.nodes)
     stacks = _named(nodes)
-    if 2 * sum(stack.size for stack in stacks) < sum(not n.is_op("Constant") for n in nodes):
-        taken = {node_id for stack in stacks for node_id in stack.roles}
-        stacks += [each for each in _unnamed(scope, nodes) if taken.isdisjoint(each.roles)]
+    taken = {node_id for stack in stacks for node_id in stack.roles}
+    computing = [node for node in nodes if not node.is_op("Constant")]
+    unnamed = sum(own_path(node) is None for node in computing)
+    if unnamed > _UNNAMED_SHARE * len(computing) or not stacks:
+        repeats = _unnamed(scope, nodes)
+        stacks = [_completed(stack, repeats) for stack in stacks]
+        stacks += [each for each in repeats if taken.isdisjoint(each.roles)]
     return sorted(stacks, key=lambda stack: -stack.size)
 
 
@@ -84,6 +89,22 @@ def _named(nodes: list[Node]) -> list[Stack]:
             }
             stacks.append(Stack(path, layers, roles, trailing, is_named=True))
     return stacks
+
+
+def _completed(stack: Stack, repeats: list[Stack]) -> Stack:
+    """With the fused nodes that an optimizer left unnamed, if repeated operators place them."""
+    for repeat in repeats:
+        if len(repeat.layers) != len(stack.layers) or not repeat.roles.keys() - stack.roles:
+            continue
+        block_of = {node.id: at for at, block in repeat.layers.items() for node in block}
+        blocks = [
+            {block_of[n.id] for n in layer if n.id in block_of and own_path(n) is not None}
+            for layer in stack.layers.values()
+        ]
+        if blocks == [{at} for at in repeat.layers]:
+            layers = dict(zip(stack.layers, repeat.layers.values(), strict=True))
+            return replace(stack, layers=layers, roles=repeat.roles)
+    return stack
 
 
 def _certain(layer: list[Node]) -> list[Node]:

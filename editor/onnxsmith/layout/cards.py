@@ -9,7 +9,7 @@ from typing import NamedTuple
 from onnxsmith.analysis.modules import own_path
 from onnxsmith.analysis.parameters import attribute_parameters, constant_weight
 from onnxsmith.layout.diagram import Diagram, Stored
-from onnxsmith.layout.digest import contents, holds_inputs, totals
+from onnxsmith.layout.digest import contents, holds_inputs, title, totals
 from onnxsmith.layout.families import Family, family_of
 from onnxsmith.layout.items import Item, Module, Origin, Role
 from onnxsmith.layout.slots import input_name, missing_inputs
@@ -230,7 +230,7 @@ class Cards:
     def of_frame(self, module: Module) -> Card:
         """An expanded module shows only its name and its totals."""
         row = Row("", totals(self._diagram, module))
-        return Card(_short(module.name, 44), Family.MODULE, (row,), 0, 0)
+        return Card(_short(title(self._diagram, module), 44), Family.MODULE, (row,), 0, 0)
 
     def of_module(self, module: Module) -> Card:
         if module.origin is Origin.SHAPES:
@@ -243,7 +243,9 @@ class Cards:
             family, note = Family.INPUT if holds_inputs(module) else Family.OUTPUT, ""
         elif summary.parameters >= _FEWEST_PARAMETERS:
             note = f"{short_count(summary.parameters)} parameters"
-        card = self._sized(clipped(module.name, 44), family, tuple(rows), CHEVRON, note)
+        card = self._sized(
+            clipped(title(self._diagram, module), 44), family, tuple(rows), CHEVRON, note
+        )
         if module.origin is Origin.STACK:
             return card._replace(stacked=True, height=card.height + STACK_DEPTH)
         return card
@@ -277,9 +279,9 @@ def _attribute_rows(node: Node) -> list[Row]:
         elif attribute.ref_attr_name:
             rows.append(Row(clipped(name, 18), attribute_text(attribute)))
     del rows[4:]
-    for title, graph in node.subgraphs():
+    for name, graph in node.subgraphs():
         rows.append(
-            Row(clipped(title, 18), counted(len(graph.nodes), "node") + " ›", None, graph.id)
+            Row(clipped(name, 18), counted(len(graph.nodes), "node") + " ›", None, graph.id)
         )
     return rows
 

@@ -16,7 +16,7 @@ from onnxsmith.model import GraphChange, Node, Scope, SparseTensor, Tensor
 from onnxsmith.operators import traits
 
 LARGE = 80
-"""A graph that draws more boxes than this opens as modules."""
+"""A graph with more nodes, inputs and outputs than this opens as modules."""
 LARGEST_FLAT = 12_000
 
 Stored = Tensor | SparseTensor | Node
@@ -59,7 +59,8 @@ class Diagram:
         items = self._collect()
         if options.only is not None:
             items = [item for item in items if item.key in options.only]
-        wanted = len(items) > LARGE if options.modules is None else options.modules
+        size = len(items) + (len(self.folds.source_of_node) if options.only is None else 0)
+        wanted = size > LARGE if options.modules is None else options.modules
         self.grouped = wanted or len(items) > LARGEST_FLAT
         self.root = group_items(
             items, self.sources, scope.graph.nodes, self.grouped, options.fold_shapes

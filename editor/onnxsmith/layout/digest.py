@@ -22,11 +22,33 @@ _LONGEST_OPERATORS = 34
 _LONGEST_TYPE = 26
 _WORTH_DETAIL = 200
 _PIECE = re.compile(r" \(part \d+\)(?=/|$)")
+_COUNT = re.compile(r"[\d,]+(?= × )")
 _NUMBERING = re.compile(r"[._]\d+(?=/|$)")
 _MAIN_FAMILIES = (Family.LAYER, Family.CONTROL, Family.CUSTOM, Family.NORM, Family.ACTIVATION)
 _REARRANGING = (Family.SHAPE, Family.DATA, Family.QUANTIZE)
 
 Rows = list[tuple[str, str]]
+
+
+def title(diagram: Diagram, module: Module) -> str:
+    """Its name. That of a stack counts the layers that edits have left."""
+    if module.origin is not Origin.STACK:
+        return module.name
+    return _COUNT.sub(f"{_count_layers(diagram, module):,}", module.name, count=1)
+
+
+def _count_layers(diagram: Diagram, module: Module) -> int:
+    return sum(
+        _count_layers(diagram, child)
+        if child.origin is Origin.RANGE
+        else _has_nodes(diagram, child)
+        for child in module.children
+        if isinstance(child, Module) and child.origin is not Origin.SHAPES
+    )
+
+
+def _has_nodes(diagram: Diagram, module: Module) -> bool:
+    return diagram.summary(module).nodes > 0
 
 
 def totals(diagram: Diagram, module: Module) -> str:
@@ -138,7 +160,7 @@ def _parts(diagram: Diagram, whole: _Part) -> list[_Part]:
         elif child.origin in (Origin.RANGE, Origin.STRETCH):
             pending += reversed(child.children)
         elif child.origin is not Origin.SHAPES and diagram.summary(child).items:
-            found[_PIECE.sub("", child.name)].append(child)
+            found[_PIECE.sub("", title(diagram, child))].append(child)
     return [_part(diagram, name, pieces) for name, pieces in found.items() if _computes(pieces)]
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from heapq import heappop, heappush
 from itertools import count
 
+from onnxsmith.analysis.modules import own_path
 from onnxsmith.layout.arrangement import (
     LARGEST_EDIT,
     Arrangement,
@@ -202,7 +203,11 @@ class Scene:
     def can_follow(self, change: GraphChange) -> bool:
         rewired = sum(old.inputs != new.inputs for old, new in change.updated)
         size = len(change.added) + len(change.removed) + rewired // 8
-        return size <= LARGEST_EDIT and len(change.updated) + len(change.values) <= 3000
+        if size > LARGEST_EDIT or len(change.updated) + len(change.values) > 3000:
+            return False
+        # The tree of modules is kept, so it would have the old names.
+        moved = sum(own_path(old) != own_path(new) for old, new in change.updated)
+        return moved <= 1 or not self.diagram.grouped
 
     def take(self, scope: Scope, change: Change, dropped_at: Point | None = None) -> bool:
         """Follow a change to the model, unless a new scene would be the better picture."""

@@ -147,3 +147,14 @@ def test_a_bad_choice_is_explained(options, message):
 def test_a_model_without_layers_says_so():
     with pytest.raises(Error, match="no repeated layers"):
         remove_layers(small_net(), keep=1)
+
+
+def test_nodes_that_an_optimizer_left_unnamed_go_with_their_layer():
+    def fused(seeds):
+        model = blocks(seeds, "layer")
+        nodes = model.graph.nodes.mapped(lambda n: n if n.is_op("Sin") else replace(n, name=""))
+        return replace(model, graph=replace(model.graph, nodes=nodes))
+
+    model = remove_layers(fused(range(4)), layers="0,3")
+    assert_same_results(model, fused([1, 2]))
+    assert [node.name[:9] for node in model.graph.nodes if node.name] == ["/layer.0/", "/layer.1/"]

@@ -28,7 +28,7 @@ from PySide6.QtWidgets import (
 from shiboken6 import invalidate, isValid
 
 from onnxsmith.layout.diagram import Diagram, Options
-from onnxsmith.layout.digest import holds_inputs, totals
+from onnxsmith.layout.digest import holds_inputs, title, totals
 from onnxsmith.layout.families import Family, family_of
 from onnxsmith.layout.items import Box, Item, Module, Origin, Role, ancestors, lineage
 from onnxsmith.layout.wording import clipped
@@ -235,8 +235,8 @@ class OutlinePanel(QTreeWidget):
         elif isinstance(entry, Module):
             assert self._diagram is not None
             summary = self._diagram.summary(entry)
-            name, count = entry.name, summary.nodes or summary.items
-            tip = f"{entry.name}\n{totals(self._diagram, entry)}"
+            name, count = title(self._diagram, entry), summary.nodes or summary.items
+            tip = f"{name}\n{totals(self._diagram, entry)}"
         elif isinstance(entry, Function):
             name = f"{entry.name}:{entry.overload}" if entry.overload else entry.name
             tip, count, family = f"{entry.domain} {name}", len(entry.nodes), Family.CONTROL
