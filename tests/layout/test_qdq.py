@@ -59,7 +59,7 @@ def test_edits_and_undo_leave_a_true_picture(seed):
     for _ in range(8):
         history.append(random_edit(history[-1], rng))
         follow(scene, history[-1])
-        diagram, fresh = scene.diagram, scene_of(history[-1]).diagram
+        diagram, fresh = scene.diagram, scene_of(history[-1], modules=False).diagram
         folded = diagram.folds.source_of_node
         assert folded.items() <= fresh.folds.source_of_node.items()
         for node in history[-1].graph.nodes:

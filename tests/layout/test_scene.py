@@ -275,7 +275,7 @@ def test_following_random_edits_draws_what_a_fresh_start_draws(seed):
         back = rng.random() < 0.25
         history.append(rng.choice(history) if back else random_edit(history[-1], rng))
         follow(scene, history[-1])
-        fresh = scene_of(history[-1])
+        fresh = scene_of(history[-1], modules=False)
         assert cards(scene) == cards(fresh)
         assert scene.diagram.readers == fresh.diagram.readers
         assert {n: i.key for n, i in scene.diagram.sources.items()} == {

@@ -28,23 +28,38 @@ def module_paths(nodes: Iterable[Node]) -> dict[int, ModulePath]:
     """The paths of a graph's nodes, by node id. Nodes at the top level may be left out.
 
     A node without a path, such as one that an optimizer added, joins the innermost module that
-    holds all its consumers.
+    holds its consumers. If the producer of its first input lies deeper in there, it joins that.
     """
     nodes = list(nodes)
     paths: dict[int, ModulePath] = {}
-    unplaced: dict[str, int] = {}
+    unplaced = []
     for node in nodes:
         if (path := own_path(node)) is not None:
             paths[node.id] = path
         else:
-            unplaced.update(dict.fromkeys(filter(None, node.outputs), node.id))
-    adopts = unplaced and is_mostly_named(nodes, paths)
-    for node in reversed(nodes) if adopts else ():
-        for name in node.reads():
-            if (producer := unplaced.get(name)) is not None:
-                path = paths.get(node.id, ())
-                paths[producer] = _common_prefix(paths.get(producer, path), path)
+            unplaced.append(node)
+    if unplaced and is_mostly_named(nodes, paths):
+        _adopt(nodes, unplaced, paths)
     return paths
+
+
+def _adopt(nodes: list[Node], unplaced: list[Node], paths: dict[int, ModulePath]) -> None:
+    producers = {name: node.id for node in unplaced for name in node.outputs if name}
+    fed = {node.input(0) for node in unplaced}
+    feeding = {}
+    for node in reversed(nodes):
+        if (path := paths.get(node.id)) is None:
+            continue
+        for name in node.reads():
+            if (producer := producers.get(name)) is not None:
+                paths[producer] = _common_prefix(paths.get(producer, path), path)
+        for name in node.outputs:
+            if name in fed and name not in producers and node.op_type != "Constant":
+                feeding[name] = path
+    for node in unplaced:
+        around, before = paths.get(node.id), feeding.get(node.input(0))
+        if around is not None and before and before[: len(around)] == around:
+            paths[node.id] = before
 
 
 def is_mostly_named(nodes: Iterable[Node], paths: Mapping[int, ModulePath]) -> bool:

@@ -9,12 +9,13 @@ from typing import NamedTuple
 from onnxsmith.analysis.modules import own_path
 from onnxsmith.analysis.parameters import attribute_parameters, constant_weight
 from onnxsmith.layout.diagram import Diagram, Stored
-from onnxsmith.layout.digest import contents, holds_inputs, title, totals
+from onnxsmith.layout.digest import contents, holds_inputs, main_operators, title, totals
 from onnxsmith.layout.families import Family, family_of
 from onnxsmith.layout.items import Item, Module, Origin, Role
 from onnxsmith.layout.slots import input_name, missing_inputs
 from onnxsmith.layout.wording import attribute_text, clipped, dims_text, short_dtype, tensor_text
 from onnxsmith.model import Node, Tensor
+from onnxsmith.model.rewrite import nested_graphs
 from onnxsmith.model.text import counted, short_count, shown
 from onnxsmith.schemas.catalogue import input_names
 
@@ -30,6 +31,8 @@ _FEWEST_PARAMETERS = 100
 """Fewer are likely plain constants, and the number of nodes says more."""
 NOTE_INDENT = 14.0
 """The room for the marker before a note."""
+_SMALL_SUBGRAPH = 8
+"""Of a larger one, the main operators are named."""
 _MOST_ROWS = 12
 _NOTE_WIDTH, _NOTE_LINES = 30, 3
 _LONGEST_NOTE = 200
@@ -283,6 +286,9 @@ def _attribute_rows(node: Node) -> list[Row]:
         rows.append(
             Row(clipped(name, 18), counted(len(graph.nodes), "node") + " ›", None, graph.id)
         )
+        if len(graph.nodes) > _SMALL_SUBGRAPH:
+            inner = (each for nested in nested_graphs(graph) for each in nested.nodes)
+            rows += [Row("", text)] if (text := main_operators(inner)) else []
     return rows
 
 

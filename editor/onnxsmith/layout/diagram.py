@@ -15,7 +15,7 @@ from onnxsmith.layout.qdq import Folds
 from onnxsmith.model import GraphChange, Node, Scope, SparseTensor, Tensor
 from onnxsmith.operators import traits
 
-LARGE = 80
+LARGE = 32
 """A graph with more nodes, inputs and outputs than this opens as modules."""
 LARGEST_FLAT = 12_000
 

@@ -86,7 +86,7 @@ def contents(diagram: Diagram, module: Module) -> Rows:
     nodes = list(islice(_nodes_in(whole.pieces), _MOST_COUNTED))
     steps = Counter(filter(None, map(resampling, nodes)))
     step = ", ".join(f"{n} × {text}" if n > 1 else text for text, n in steps.most_common(2))
-    operators = _main_operators(whole.pieces)
+    operators = main_operators(_nodes_in(whole.pieces))
     return [(operators, step)] if operators else []
 
 
@@ -174,7 +174,7 @@ def _computes(boxes: list[Box]) -> bool:
 
 def _row(kind: str, parts: list[_Part], indent: str = "") -> tuple[str, str]:
     name = clipped(parts[0].name) if len(parts) == 1 else f"{len(parts):,} × {clipped(kind)}"
-    operators = _main_operators([piece for part in parts for piece in part.pieces])
+    operators = main_operators(_nodes_in(piece for part in parts for piece in part.pieces))
     return indent + name, operators or counted(sum(part.nodes for part in parts), "node")
 
 
@@ -184,9 +184,9 @@ def _nodes_in(boxes: Iterable[Box]) -> Iterator[Node]:
         yield from (item.node for item in items if item.node)
 
 
-def _main_operators(boxes: list[Box]) -> str:
+def main_operators(nodes: Iterable[Node]) -> str:
     """As in "6 MatMul, Softmax". Empty if there are too many nodes to count."""
-    nodes = list(islice(_nodes_in(boxes), _MOST_COUNTED + 1))
+    nodes = list(islice(nodes, _MOST_COUNTED + 1))
     if len(nodes) > _MOST_COUNTED:
         return ""
     counts = Counter((node.op_type, node.domain) for node in nodes)

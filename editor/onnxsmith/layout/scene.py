@@ -24,7 +24,7 @@ from onnxsmith.layout.screen_layout import ScreenLayout
 from onnxsmith.model import Change, GraphChange, Scope
 from onnxsmith.progress import checkpoint
 
-_OVERVIEW = (990.0, 830.0)
+_OVERVIEW = (990.0, 870.0)
 """The first view of a large model opens modules while it can be read whole on a small screen."""
 _REMEMBERED = 80
 _REMEMBERED_BOXES = 12_000

@@ -73,6 +73,8 @@ def test_a_selected_module_is_all_its_nodes_for_editing(window, document):
     press(window, "Ctrl+Del")
     assert len(document.model.graph.nodes) == 898 and len(drawn(window)) == len(before) - 1
     press(window, "Ctrl+Z")
+    assert {node.name for node in document.selected_nodes()} <= drawn_nodes(window)
+    press(window, "Ctrl+[")
     assert drawn(window) == before
 
 

@@ -1,11 +1,16 @@
 """What a model's first view tells, on the canvas, in the outline and in the inspector."""
 
 import pytest
+from PySide6.QtCore import QPoint
 
 import onnxsmith
+from onnxsmith.layout.families import Family
 from onnxsmith.layout.items import Module, Origin
+from onnxsmith.layout.spans import Spans
 from onnxsmith.model import Node
 from onnxsmith.resources import resource
+from onnxsmith.ui.canvas.style import colours_of
+from onnxsmith.ui.theme import theme
 from tests.support import canvas as on
 from tests.support import inspector as ui
 from tests.support.drawing import (
@@ -116,3 +121,21 @@ def test_removing_layers_is_one_step_and_the_overview_follows(window):
     assert "12 × layers" in outline_rows(window) and len(document.model.graph.inputs) == 13
     press(window, "Ctrl+Z")
     assert "16 × layers" in outline_rows(window)
+
+
+@pytest.mark.parametrize("path", [("Modules", "Expand All"), ("Modules", "Group into Modules")])
+def test_fit_labels_the_modules_beside_a_graph_that_is_only_a_line(window, path):
+    show(window, cached_decoder(12))
+    choose(window, "View", *path)
+    press(window, "Ctrl+0")
+    canvas = on.canvas_of(window)
+    _, top, _, bottom = canvas.camera.area
+    spans = list(Spans(canvas.scene).between(top, bottom, 15 / canvas.camera.zoom))
+    layers = [span for span in spans if span.level == 1]
+    assert [span.title for span in layers] == [f"layers.{n}" for n in range(12)]
+    _, node_top, _, _ = canvas.scene.rect_of(on.box_of(window, "/model/layers.5/mlp/Tanh"))
+    assert layers[5].start < node_top < layers[5].end
+    beside = canvas.camera.to_view((canvas.scene.bounds[0], node_top)).toPoint() - QPoint(10, 0)
+    picture = canvas.grab().toImage()
+    row = {picture.pixelColor(x, beside.y()).name() for x in range(beside.x())}
+    assert colours_of(theme()).coats[Family.MODULE].header.name() in row

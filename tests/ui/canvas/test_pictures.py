@@ -84,7 +84,7 @@ def test_options_choose_what_is_drawn(render):
     assert picture.width > picture.height and max(picture.getpixel((0, 0))) < 40
 
 
-def test_a_long_graph_is_refused_as_a_png_and_paged_as_a_pdf(render, monkeypatch, capsys):
+def test_a_long_graph_is_refused_as_a_png_and_paged_as_a_pdf(render, flat, monkeypatch, capsys):
     monkeypatch.setattr(export, "_LONGEST_PNG", 500)
     monkeypatch.setattr(export, "_LONGEST_PAGE", 1000)
     render(stacked_net(4), "long.png", status=2)

@@ -101,7 +101,7 @@ def test_laying_out_afresh_can_be_undone(window, document):
     assert on.rect_of(window, "first") == before
 
 
-def test_undoing_a_large_edit_brings_the_arrangement_back(window, monkeypatch):
+def test_undoing_a_large_edit_brings_the_arrangement_back(window, flat, monkeypatch):
     document = show(window, stacked_net(4))
     nodes = list(document.model.graph.nodes)
     after = move(window, nodes[-1])

@@ -34,7 +34,7 @@ from tests.support.drawing import assert_clean, model_of, small_net, stacked_net
 from tests.support.models import corpus, corpus_names
 from tests.support.window import LEFT, choose, click_button, press, show
 
-pytestmark = pytest.mark.usefixtures("unchecked")
+pytestmark = pytest.mark.usefixtures("unchecked", "flat")
 
 
 def colour_at(window, point):

@@ -8,6 +8,7 @@ import numpy as np
 from onnxsmith.analysis.repeats import Numbers, cut_widths, find_repeats, narrow_cuts
 from onnxsmith.layout.families import Family, family_of, resampling
 from onnxsmith.layout.items import Box, Item, Module, Origin
+from onnxsmith.operators import traits
 
 CLUTTER = 12
 """More loose operators than this hide the modules beside them, and are gathered up."""
@@ -58,7 +59,10 @@ def _stage_cuts(items: list[Item], widths: Numbers) -> list[int]:
         kind = _layer_kind(item)
         leaves_convolutions = kind and previous == "conv" and index > last_convolution
         turns = kind and previous and (kind == "recurrent") != (previous == "recurrent")
-        if turns or leaves_convolutions or (item.node and resampling(item.node)):
+        resamples = item.node and resampling(item.node)
+        if resamples and item.node and item.node.is_op(*traits.POOLS):
+            starts.append(index + 1)  # pooling ends a stage
+        elif turns or leaves_convolutions or resamples:
             starts.append(_start_of_layer(items, widths, index, since_layer))
         if kind:
             previous, since_layer = kind, index + 1

@@ -104,7 +104,8 @@ class _Grouper:
         labels = [path[depth] if path and len(path) > depth else None for path in paths]
         if not any(labels):
             return list(items)
-        runs = schedule(items, labels, self.sources, not depth and len(items) <= _MOST_REORDERED)
+        gather = not depth and len(items) <= _MOST_REORDERED and labels.count(None) <= CLUTTER
+        runs = schedule(items, labels, self.sources, gather)
         parts = Counter(label for label, run in runs if len(run) >= _SMALLEST_MODULE)
         seen: Counter[str] = Counter()
         children: list[Box] = []

@@ -59,7 +59,11 @@ def paint_card(painter: QPainter, card: Card, colours: Colours) -> None:
     painter.setBrush(Qt.BrushStyle.NoBrush if card.rows else coat.header)
     painter.drawRoundedRect(whole, radius, radius)
 
-    left = PADDING if card.rows else (card.width - fonts().measure(card.title, Face.TITLE)) / 2
+    left = (
+        PADDING
+        if card.rows or card.note
+        else (card.width - fonts().measure(card.title, Face.TITLE)) / 2
+    )
     if card.opens:
         paint_chevron(painter, QPointF(0, 0), coat.title, is_open=False)
         left = PADDING + CHEVRON

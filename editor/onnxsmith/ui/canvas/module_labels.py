@@ -19,9 +19,13 @@ _MOST = 40
 
 
 def paint_module_labels(
-    painter: QPainter, frames: list[tuple[Module, Rect]], camera: Camera, colours: Colours
+    painter: QPainter,
+    frames: list[tuple[Module, Rect]],
+    camera: Camera,
+    colours: Colours,
+    only_around: bool,
 ) -> None:
-    """`frames` are those in view, outer ones first."""
+    """`frames` are those in view, outer ones first. `only_around` names just those around it."""
     painter.setRenderHint(QPainter.RenderHint.Antialiasing)
     painter.setFont(fonts()[Face.ROW])
     seen = [(module, camera.rect_in_view(rect)) for module, rect in frames]
@@ -33,7 +37,7 @@ def paint_module_labels(
             del names[0]
         taken.append(_plate(QPointF(_INSET, _INSET), text := "  ›  ".join(names)))
         _paint_plate(painter, taken[0], text, colours)
-    if camera.zoom >= NAMES_BELOW:
+    if only_around or camera.zoom >= NAMES_BELOW:
         return
     for module, rect in seen:
         if module in around or max(rect.width(), rect.height()) < _SMALLEST_NAMED:

@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QWidget
 from onnxsmith.layout.geometry import Rect, grown
 from onnxsmith.layout.items import Box, Item, Module, ancestors
 from onnxsmith.layout.scene import Scene
+from onnxsmith.layout.spans import Spans
 from onnxsmith.model import Type
 from onnxsmith.model.text import counted
 from onnxsmith.transforms import Outcome
@@ -18,6 +19,7 @@ from onnxsmith.ui.canvas import framing
 from onnxsmith.ui.canvas.camera import LARGEST_ZOOM, Camera
 from onnxsmith.ui.canvas.controller import SceneController, Visit
 from onnxsmith.ui.canvas.marks import Marks, highlight_of, items_at
+from onnxsmith.ui.canvas.module_bands import is_thin, paint_module_bands
 from onnxsmith.ui.canvas.module_labels import paint_module_labels
 from onnxsmith.ui.canvas.renderer import RenderState, SceneRenderer
 from onnxsmith.ui.canvas.style import colours_of, faded
@@ -50,6 +52,7 @@ class SceneView(QWidget):
         self._pivot: tuple[Module, QPointF] | None = None
         self._waiting: Callable[[], None] | None = None
         """What to do once the scene is laid out."""
+        self._spans: Spans | None = None
         self._picture = QImage()
         self._pictured: object = None
         self.controller.changing.connect(self._before_change)
@@ -81,7 +84,7 @@ class SceneView(QWidget):
             visit.camera = None if self._untouched else self._camera
 
     def _take_scene(self) -> None:
-        scene, self.render_state = self.scene, None
+        scene, self.render_state, self._spans = self.scene, None, None
         if scene is not None:
             marks = Marks(scene.diagram, self.document.overlays.values())
             highlight = highlight_of(scene.diagram, self.document.selection)
@@ -301,7 +304,11 @@ class SceneView(QWidget):
         self._picture.fill(colours.canvas)
         with QPainter(self._picture) as painter:
             frames = SceneRenderer(painter, self.render_state, self._camera, colours).paint()
-            paint_module_labels(painter, frames, self._camera, colours)
+            scene = self.render_state.scene
+            if thin := is_thin(scene, self._camera):
+                self._spans = self._spans or Spans(scene)
+                paint_module_bands(painter, scene, self._spans, self._camera, colours)
+            paint_module_labels(painter, frames, self._camera, colours, only_around=thin)
 
 
 def _closed_around(boxes: Iterable[Box]) -> set[Module]:
