@@ -78,7 +78,9 @@ def _named(nodes: list[Node]) -> list[Stack]:
     stacks = []
     for path, numbered in members.items():
         layers = {number: _certain(numbered[number]) for number in sorted(numbered)}
-        trailing = {}
+        layers, trailing = {number: each for number, each in layers.items() if each}, {}
+        if len(layers) < 2:
+            continue
         last = max(layers)
         if len(layers[last]) < _SMALLEST_SHARE * median(map(len, layers.values())):
             trailing[last] = layers.pop(last)
@@ -108,15 +110,20 @@ def _completed(stack: Stack, repeats: list[Stack]) -> Stack:
 
 
 def _certain(layer: list[Node]) -> list[Node]:
-    """Without the unnamed nodes that only feed it, such as preprocessing ahead of the first."""
-    certain, made = [], set[str]()
+    """Its named nodes and those between them, but no pre- or postprocessing that it adopted."""
+    named = {node.id for node in layer if own_path(node) is not None}
+    after, made = set(), set[str]()
     for node in layer:
-        if own_path(node) is not None or not made.isdisjoint(node.reads()):
-            made.update(() if node.is_op("Constant") else filter(None, node.outputs))
-        elif not node.is_op("Cast", "Constant", *traits.QUANTIZATION):
-            continue
-        certain.append(node)
-    return certain
+        if not node.is_op("Constant") and (node.id in named or not made.isdisjoint(node.reads())):
+            after.add(node.id)
+            made.update(filter(None, node.outputs))
+    certain, needed = [], set[str]()
+    for node in reversed(layer):
+        between = node.id in after and not needed.isdisjoint(node.outputs)
+        if node.id in named or between or node.is_op("Cast", "Constant", *traits.QUANTIZATION):
+            certain.append(node)
+            needed.update(filter(None, node.reads()))
+    return certain[::-1]
 
 
 def _unnamed(scope: Scope, nodes: list[Node]) -> list[Stack]:

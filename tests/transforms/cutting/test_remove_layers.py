@@ -158,3 +158,12 @@ def test_nodes_that_an_optimizer_left_unnamed_go_with_their_layer():
     model = remove_layers(fused(range(4)), layers="0,3")
     assert_same_results(model, fused([1, 2]))
     assert [node.name[:9] for node in model.graph.nodes if node.name] == ["/layer.0/", "/layer.1/"]
+
+
+def test_an_unnamed_node_after_the_last_layer_is_not_part_of_it():
+    def with_head(seeds):
+        model = blocks(seeds, "layer", last="z")
+        head = Node.of("Neg", ["z"], ["n"]), Node.of("Exp", ["n"], ["y"], name="/Exp")
+        return model_of([*model.graph.nodes, *head], weights=model.graph.initializers)
+
+    assert_same_results(remove_layers(with_head(range(8)), keep=2), with_head(range(2)))

@@ -9,9 +9,6 @@ def unchecked(monkeypatch):
     monkeypatch.setattr(Live, "start_when", lambda *_: None)
 
 
-import pytest
-
-
 @pytest.fixture
 def flat(monkeypatch):
     """A graph that is a few screens long opens without modules."""

@@ -39,7 +39,7 @@ def in_stacks(children: list[Box]) -> list[Box]:
 def _build_of(layer: Module) -> object:
     """What equal layers share. The first often has more nodes, whose results the others reuse."""
     parts = {
-        name.partition(" (part ")[0]
+        name.partition("/")[0].partition(" (part ")[0]
         for child in layer.children
         if (name := _part_name(child)) and _has_layer_operator(child)
     }
