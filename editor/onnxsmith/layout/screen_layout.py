@@ -14,7 +14,7 @@ TITLE_BAR = 32.0
 MARGIN = 14.0
 _EDGE_OF_FRAME = 13.0
 """From the band of a frame's entries up to its border."""
-_MOST_DETOURS = 100
+_MOST_SEARCHED = 100
 """Bounds the work for each step of a drag."""
 
 
@@ -70,19 +70,20 @@ class ScreenLayout:
 
     def _avoid_boxes(self, routes: list[Route]) -> None:
         """Reroute the edges that moves have put behind a box."""
-        extents = _table([_extent(route) for route in routes])
-        suspects = {link for box in self.moves for link in _meeting(extents, self.rects[box])}
-        detours = 0
-        for link in sorted(suspects):
+        moves, links = self.moves, self.graph.links
+        if len(moves) <= _MOST_SEARCHED:
+            extents = _table([_extent(route) for route in routes])
+            suspects = {link for box in moves for link in _meeting(extents, self.rects[box])}
+        else:  # many boxes move as one, so only the edges that leave that group are looked at
+            ends = enumerate((moves.get(link.source), moves.get(link.target)) for link in links)
+            suspects = {link for link, (first, last) in ends if first != last and routes[link]}
+        for link in sorted(suspects)[: 3 * _MOST_SEARCHED]:
             route = self._turned(routes[link])
             area = around([search_area(route[0], route[-1]), _extent(route)])
             near = self.boxes_in(turned(area, self.horizontal))
             boxes = [turned(self.rects[box], self.horizontal) for box in near]
             if route[-1][1] <= route[0][1] or not is_clear(route, boxes):
                 routes[link] = self._turned(detour(route[0], route[-1], boxes) or route)
-                detours += 1
-                if detours == _MOST_DETOURS:
-                    return
 
     @cached_property
     def tags(self) -> list[Tag]:

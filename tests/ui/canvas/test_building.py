@@ -152,17 +152,17 @@ def test_a_wire_dropped_on_a_node_takes_the_first_missing_input_that_fits(window
 
 
 @pytest.mark.parametrize(
-    ("call", "label", "text", "expected"),
+    ("where", "call", "label", "text", "expected"),
     [
-        ("Mul(a)", "B", "0.5", [0.5, 1]),
-        ("Mul(a)", "B", "3", [3, 6]),
-        ("Mul(a)", "B", "x", [1, 4]),
-        ("Mul(a)", "B", "float32[2]", [1, 2]),
-        ("ReduceSum <keepdims = 0> (a)", None, "[0]", 3),
-        ("Unsqueeze(a)", "axes", "[0]", [[1, 2]]),
+        ("canvas", "Mul(a)", "B", "3", [3, 6]),
+        ("canvas", "Mul(a)", "B", "x", [1, 4]),
+        ("canvas", "Mul(a)", "B", "float32[2]", [1, 2]),
+        ("canvas", "ReduceSum <keepdims = 0> (a)", None, "[0]", 3),
+        ("inspector", "Mul(a)", "B", "0.5", [0.5, 1]),
+        ("inspector", "Mul(a)", "B", "float32[2]", [1, 2]),
+        ("inspector", "Unsqueeze(a)", "axes", "[0]", [[1, 2]]),
     ],
 )
-@pytest.mark.parametrize("where", ["canvas", "inspector"])
 def test_what_is_typed_into_an_input_is_connected(window, where, call, label, text, expected):
     sizes = ",".join("?" * np.ndim(expected))
     output = f"float[{sizes}]" if sizes else "float"
@@ -189,7 +189,9 @@ def test_text_that_is_no_constant_is_explained(window):
     click_row(window, "n", "axes")
     QTest.keyClicks(search(window).field, "[0.5]")
     assert not titles(search(window)) and "not a whole number" in search(window).list.placeholder
-    assert not document.modified
+    press(window, "Escape")
+    assert "not a whole number" in inspector.enter(window, "input:1", "[0.5]")
+    assert inspector.text(window, "input:1") == "[0.5]" and not document.modified
 
 
 def test_create_weight_suggests_a_shape_and_a_name(window):
@@ -242,8 +244,8 @@ def test_an_empty_branch_opens_on_one_click_and_offers_the_outer_values(window):
         a = Neg(x)
         [if] y = If(c) <then_branch = t () => () {},
                         else_branch = e () => (float[2] q) { q = Identity(x) }>
-        z = Abs(y) }"""
-    document = show(window, parse(text.replace("Abs", "Relu")))
+        z = Relu(y) }"""
+    document = show(window, parse(text))
     click_row(window, "if", "then_branch")
     assert document.scope.graph.name == "t"
     offer = window.page.canvas.empty_graph

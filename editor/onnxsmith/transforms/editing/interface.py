@@ -164,4 +164,10 @@ def _caller_notes(scope: GraphEdit, side: Side) -> list[str]:
     owner = scope.place.owner
     if owner is None:
         return []
+    if (
+        owner.is_op("If")
+        and side == "outputs"
+        and len(scope.graph.outputs) == len(owner.outputs) == 1
+    ):
+        return []
     return [f"{owner.label} matches this graph’s {side} by position, so update its own to match."]

@@ -125,7 +125,7 @@ class DragWire(Gesture):
         self._from = port
         self._offered: list[Port] = []
         self._to: Port | None = None
-        self._in_the_open = False
+        self._over_empty_canvas = False
         with_schemas(canvas.document.jobs, bool)
 
     def move(self, at: QPointF) -> None:
@@ -140,7 +140,7 @@ class DragWire(Gesture):
             if port.is_input != self._from.is_input
         ]
         self._to = self._target()
-        self._in_the_open = not near and self.canvas.rect().contains(at.toPoint())
+        self._over_empty_canvas = not near and self.canvas.rect().contains(at.toPoint())
 
     def _target(self) -> Port | None:
         """The port under the pointer, else an input that the node lacks, else the nearest port."""
@@ -155,7 +155,7 @@ class DragWire(Gesture):
 
     def finish(self) -> None:
         canvas = self.canvas
-        if self._in_the_open:
+        if self._over_empty_canvas:
             point, across = list(self.point), int(self.scene.options.horizontal)
             start = self._from.point[across]
             if abs(point[across] - start) * canvas.camera.zoom <= 2 * _SNAP:
@@ -175,7 +175,7 @@ class DragWire(Gesture):
         end = self._to.point if self._to else self.point
         paint_wire(painter, self.canvas, self._from, end, attached=self._to is not None)
         paint_ports(painter, camera, [self._from, *self._offered], self._to)
-        if self._in_the_open:
+        if self._over_empty_canvas:
             paint_hint(painter, camera.to_view(self.point) + QPointF(12, 8), "Add a node")
 
 
