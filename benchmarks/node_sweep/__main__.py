@@ -31,14 +31,24 @@ def main():
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     part, counts = PARTS[options.part], defaultdict(Counter)
-    cases = list(passing_cases(node_test_cases(options.sample, options.cases)))
-    for row, outcome, case, detail in part.sweep(cases, options.only):
+    tests, judges = node_test_cases(options.sample, options.cases), Counter()
+    tests.sort(key=lambda test: len(test.model.graph.node))  # the slow ones last
+
+    def cases():
+        for case in passing_cases(tests):
+            yield case
+            judges[case.judge] += 1
+            if judges.total() % 100 == 0:
+                done = sum(counts.values(), Counter())
+                print(f"{judges.total()} of {len(tests)} cases: {dict(done)}", file=sys.stderr)
+
+    for row, outcome, case, detail in part.sweep(cases(), options.only):
         counts[row][outcome] += 1
         if options.log and outcome != part.OUTCOMES[0]:
             print(json.dumps([row, outcome, case, detail]), file=options.log, flush=True)
         if outcome in (*part.FAULTS, "missed"):
             print(f"{outcome}: {row}: {case}: {' '.join(detail.split())[-160:]}", flush=True)
-    print(f"\nCases by judge: {dict(Counter(case.judge for case in cases))}")
+    print(f"\nCases by judge: {dict(judges)}")
     print(" " * 30 + "".join(f"{column:>16}" for column in part.OUTCOMES))
     total = sum(counts.values(), Counter())
     for row, found in (*sorted(counts.items()), ("total", total)):

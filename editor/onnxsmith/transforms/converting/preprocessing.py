@@ -7,12 +7,12 @@ from typing import Annotated
 
 import numpy as np
 
-from onnxsmith.analysis.problems import quoted
 from onnxsmith.analysis.running.images import PRESETS, PresetName
 from onnxsmith.errors import Error
 from onnxsmith.model import Edit, Type, numpy_dtype
 from onnxsmith.model.dtypes import FLOATS
 from onnxsmith.model.literals import sizes_text
+from onnxsmith.model.text import quoted
 from onnxsmith.transforms import Choice, Option, Report, When, transform
 from onnxsmith.transforms.converting.interface import Prelude
 from onnxsmith.transforms.rewriting.refusal import refuse_new_errors

@@ -6,10 +6,10 @@ from typing import Literal
 import numpy as np
 
 from onnxsmith.analysis.checks.interface import is_complete, lacks_rank
-from onnxsmith.analysis.problems import listed
 from onnxsmith.analysis.shapes import infer_types
 from onnxsmith.errors import Error
 from onnxsmith.model import Scope, Type, dtype_of
+from onnxsmith.model.text import listed
 from onnxsmith.model.types import is_fixed
 from onnxsmith.transforms.rewriting.type_lookup import TypeLookup
 

@@ -136,7 +136,7 @@ def _split_evenly(rw: Converter, node: Node) -> Node:
         rw.notes.append(f"“{node.label}” now needs a size that is a multiple of {count}.")
     elif size % count:
         part = -(-size // count)
-        parts = [part] * (count - 1) + [size - part * (count - 1)]
+        parts = [min(part, max(size - part * index, 0)) for index in range(count)]
         node = with_inputs(node, node.input(0), rw.constant(parts, name=f"{stem(node)}/split"))
     return with_attributes(node, num_outputs=None)
 

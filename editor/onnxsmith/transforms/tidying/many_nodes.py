@@ -3,11 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
-from onnxsmith.analysis.problems import listed, quoted
 from onnxsmith.errors import Error
 from onnxsmith.model import Edit, GraphEdit, Node
 from onnxsmith.model.refs import node_ref
-from onnxsmith.model.text import counted
+from onnxsmith.model.text import counted, listed, quoted
 from onnxsmith.progress import advance
 from onnxsmith.schemas.catalogue import schema_for
 from onnxsmith.transforms import Option, Report, Selection, transform
