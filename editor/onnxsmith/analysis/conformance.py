@@ -1,4 +1,4 @@
-"""Whether a node keeps to its operator's schema."""
+"""Whether a node matches its operator's schema."""
 
 from collections.abc import Iterator, Sequence
 
@@ -6,6 +6,7 @@ from onnxsmith.analysis.problems import NodeProblem
 from onnxsmith.model import Attribute, DType, Kind, Node, dtype_name
 from onnxsmith.model.graph import plain_domain
 from onnxsmith.model.text import counted, listed, quoted, shown, suggestion
+from onnxsmith.operators import traits
 from onnxsmith.operators.constraints import ATTRIBUTE_RANGES, REQUIRED_AT_RUN_TIME
 from onnxsmith.schemas.attribute_choices import NEWEST_LISTED, choices_at, is_ever_a_choice
 from onnxsmith.schemas.schema import Arity, Origin, Schema, Slot
@@ -115,7 +116,7 @@ def runtime_problems(node: Node) -> Iterator[NodeProblem]:
 
 def dilated_same_axes(node: Node) -> list[int]:
     """Where a pool pads a dilated window by itself. onnxruntime overlooks the dilation there."""
-    if not node.op_type.endswith("Pool") or node.get("auto_pad") not in _SAME_PADDING:
+    if node.op_type not in traits.POOLS or node.get("auto_pad") not in _SAME_PADDING:
         return []
     windows = zip(node.get("kernel_shape", ()), node.get("dilations", ()), strict=False)
     return [axis for axis, (size, dilation) in enumerate(windows, 2) if size > 1 and dilation > 1]

@@ -26,7 +26,7 @@ _mirrors: dict[int, _Mirror] = {}
 
 @collector_paused()
 def examine_update(key: int, update: Update, wanted: set[int], **options: bool) -> Revision:
-    """`wanted` has the keys of the copies that are to be kept."""
+    """`wanted` has the keys of the copies that are to be cache."""
     try:
         mirror = _mirrors.setdefault(key, _Mirror())
         findings = examine(mirror.receiver.apply(update), **options)
@@ -70,9 +70,9 @@ def _shown_types(inference: Inference) -> Types:
     types: Types = {}
     for graph_id, values in inference.inferred.items():
         shown = types[graph_id] = {}
-        for name, fact in values.items():
-            if fact not in by_value:
-                by_value[fact] = inference.shown_type(fact)
-            if (found := by_value[fact]) is not None:
+        for name, value in values.items():
+            if value not in by_value:
+                by_value[value] = inference.shown_type(value)
+            if (found := by_value[value]) is not None:
                 shown[name] = found
     return types

@@ -1,4 +1,4 @@
-"""Shapes and problems of a model, as the caller's side of the analysis worker asks for them."""
+"""Asks the analysis worker for the types and problems of a model."""
 
 import threading
 import weakref

@@ -1,4 +1,4 @@
-"""What can be wrong with a model, as plain data."""
+"""The problems that checks report, as plain data."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field

@@ -1,21 +1,21 @@
-"""Which schema or function stands behind each node of one model."""
+"""Finds the schema or the function of each node of one model."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 from onnxsmith.analysis.conformance import form_problems
+from onnxsmith.builder.opsets import NEWEST_OPSET, lowest_ir_version
 from onnxsmith.errors import Error
 from onnxsmith.model import Function, Node, Scope, Scopes, Size
 from onnxsmith.model.graph import plain_domain
+from onnxsmith.operators import traits
 from onnxsmith.schemas.catalogue import schema_at, versions_of
 from onnxsmith.schemas.onnx_registry import Registration
 from onnxsmith.schemas.schema import Origin, Schema
 from onnxsmith.schemas.stored import registered_table, stored_fault
 
-# The newest opset of the default domain that was released with each IR version.
-_OPSET_OF_IR = {3: 8, 4: 9, 5: 10, 6: 11, 7: 14, 8: 18, 9: 20, 10: 22, 11: 23, 12: 24, 13: 27}
-_AXIS_CHANGED = 13  # when Softmax and its kin stopped flattening their input
+_AXIS_CHANGED = 13  # when Softmax and the like stopped flattening their input
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ class SchemaLookup:
         candidates = {1, *(schema.since_version for schema in known)}
         usual = max(candidates)
         if not domain:
-            usual = _OPSET_OF_IR.get(self.model.ir_version, usual)
+            usual = _newest_opset(self.model.ir_version) or usual
             candidates.add(usual)
 
         def mismatches(version: int) -> int:
@@ -109,10 +109,7 @@ class SchemaLookup:
         best = min(ranks, key=ranks.__getitem__)
         # IR 7 came with opsets on both sides of the change.
         either_side = self.model.ir_version == 7 and not mismatches(_AXIS_CHANGED - 1)
-        changed = any(
-            node.is_op("Softmax", "LogSoftmax", "Hardmax") and node.get("axis") != -1
-            for node in nodes
-        )
+        changed = any(node.is_op(*traits.SOFTMAXES) and node.get("axis") != -1 for node in nodes)
         return MissingImport(home, domain, best, not (either_side and changed), nodes, nodes_scope)
 
     @contextmanager
@@ -125,6 +122,14 @@ class SchemaLookup:
             except Error as error:
                 self.schemas_fault = str(error)
             yield
+
+
+def _newest_opset(ir_version: int) -> int | None:
+    """Of the default domain, as released with that IR version."""
+    if ir_version == 3:
+        return 8
+    opsets = range(9, NEWEST_OPSET + 1)
+    return max((each for each in opsets if lowest_ir_version(each) == ir_version), default=None)
 
 
 def node_form(node: Node) -> tuple[object, ...]:

@@ -1,4 +1,4 @@
-"""Names that are missing or stand twice, and text that is not UTF-8."""
+"""Missing and duplicate names, and text that is not UTF-8."""
 
 import re
 from collections.abc import Iterator

@@ -1,6 +1,6 @@
 """What onnx's own checker finds beyond the other checks.
 
-It stops at the first fault, so the model is taken apart for it when the whole does not pass.
+It stops at the first error, so each node and tensor is checked separately if the model fails.
 """
 
 import re

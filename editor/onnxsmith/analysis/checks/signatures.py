@@ -1,4 +1,4 @@
-"""Operators that are not known, and nodes that do not keep to their schemas."""
+"""Unknown operators, and nodes that do not match their schemas."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -68,7 +68,7 @@ def _problems(scope: Scope, node: Node, schemas: SchemaLookup) -> Iterator[NodeP
     elif schema is None:
         yield _unknown(scope, node, domain, version)
     elif schema.deprecated:
-        text = f"uses {name}, which was withdrawn in opset {schema.since_version}."
+        text = f"uses {name}, which was deprecated in opset {schema.since_version}."
         later = [s for s in versions_of(scope.model, domain, node.op_type) if not s.deprecated]
         remedy = "Replace it, or restore the older opset."
         if later and later[-1].since_version > version:

@@ -1,4 +1,4 @@
-"""Whether a subgraph takes what its node gives it, and gives what the node hands on."""
+"""Whether the inputs and outputs of a subgraph match those of its node."""
 
 from collections.abc import Iterator
 
@@ -6,13 +6,14 @@ from onnxsmith.analysis.checks.registry import CheckContext, check
 from onnxsmith.analysis.problems import NodeProblem, Problem
 from onnxsmith.model import Node, Scope
 from onnxsmith.model.text import counted, quoted
+from onnxsmith.operators import traits
 
 
 @check()
 def check_subgraphs(context: CheckContext) -> Iterator[Problem]:
     for scope in context.scopes:
         owner, outer = scope.place.owner, scope.parent
-        if owner and outer and owner.is_op("If", "Loop", "Scan", "SequenceMap"):
+        if owner and outer and owner.is_op(*traits.CONTROL_FLOW):
             yield from (problem.about(outer, owner) for problem in _problems(scope, owner))
 
 

@@ -1,4 +1,4 @@
-"""What no output depends on."""
+"""Dead nodes, and unused initializers, inputs and value_info."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

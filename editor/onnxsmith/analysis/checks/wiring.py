@@ -1,4 +1,4 @@
-"""Whether each value has one source, and comes before its readers."""
+"""Whether each value has one producer, which comes before its consumers."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from onnxsmith.model import Graph, Node, Scope, Scopes
 from onnxsmith.model.descriptions import node_text, scope_text, within
 from onnxsmith.model.text import counted, listed, quoted
 
-# While one of these stands, what looks dead or stale may be what the user has yet to reconnect.
+# While there is one of these, what looks dead or stale may be what the user has yet to reconnect.
 BROKEN_WIRING = frozenset({"dangling-input", "dangling-output", "cycle", "duplicate-value"})
 
 
@@ -30,7 +30,7 @@ def check_wiring(context: CheckContext) -> Iterator[Problem]:
 
 
 class Wiring:
-    """Where each value of one graph is made. Inputs and initializers stand at -1."""
+    """Where each value of one graph is produced. Inputs and initializers are at -1."""
 
     def __init__(self, scope: Scope, outer: "Wiring | None") -> None:
         self.scope, self.outer = scope, outer
@@ -111,7 +111,7 @@ def _several_sources(wiring: Wiring) -> Iterator[Problem]:
 
 
 def repeated(names: list[str]) -> dict[str, int]:
-    """The names, other than the empty one, that stand more than once, with their counts."""
+    """The names, other than the empty one, that occur more than once, with their counts."""
     if len(set(names)) == len(names):
         return {}
     return {name: count for name, count in Counter(names).items() if name and count > 1}

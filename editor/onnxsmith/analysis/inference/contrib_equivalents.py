@@ -1,4 +1,4 @@
-"""Operators of onnxruntime that no engine gets right, but whose shape a standard one gives."""
+"""onnxruntime's contrib operators whose output shape is that of a standard operator."""
 
 from dataclasses import replace
 

@@ -1,4 +1,4 @@
-"""Operators that hold graphs: what their bodies are given, and what comes out."""
+"""Inference through If, Loop, Scan and SequenceMap."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ def infer_control_flow(
     frame: Frame, node: Node, inputs: Sequence[InferredValue | None]
 ) -> list[InferredValue]:
     """Walks every graph of the node, whether or not the node makes sense."""
-    given = [fact or UNKNOWN for fact in inputs]
+    given = [value or UNKNOWN for value in inputs]
     new = Placeholders()
     graphs = dict(node.subgraphs())
     body = graphs.get("body") if len(graphs) == 1 else None
@@ -45,12 +45,12 @@ def infer_control_flow(
     else:
         outputs = []
         for graph in graphs.values():
-            frame.enter(graph, [], doubtful=True)
-    return [fact.owned_by(node.id) for fact in outputs]
+            frame.enter(graph, [], conditional=True)
+    return [value.owned_by(node.id) for value in outputs]
 
 
-def _check_single(frame: Frame, node: Node, what: str, fact: InferredValue) -> None:
-    if any(isinstance(size, int) and size != 1 for size in fact.dims or ()):
+def _check_single(frame: Frame, node: Node, what: str, value: InferredValue) -> None:
+    if any(isinstance(size, int) and size != 1 for size in value.dims or ()):
         text = f"has a {what} that is not a single element."
         frame.report(node, NodeProblem("error", "shape-mismatch", text, "Reduce it to one."))
 
@@ -62,7 +62,7 @@ def _if(
     known = condition.numbers
     taken = None if not known else "then_branch" if known[0] else "else_branch"
     results = {
-        name: frame.enter(graph, [], doubtful=taken is None, skipped=taken not in (None, name))
+        name: frame.enter(graph, [], conditional=taken is None, skipped=taken not in (None, name))
         for name, graph in graphs.items()
     }
     pairs = list(zip(results["then_branch"], results["else_branch"], strict=False))
@@ -77,9 +77,9 @@ def _if(
     return results[taken] if taken else [either(a, b, new) for a, b in pairs]
 
 
-def _is_plain(fact: InferredValue) -> bool:
+def _is_plain(value: InferredValue) -> bool:
     """Whether it is a tensor, optional or not."""
-    inner = fact.other.element if fact.other and fact.other.optional else fact.other
+    inner = value.other.element if value.other and value.other.optional else value.other
     return inner is None or inner.element is None
 
 
@@ -93,7 +93,7 @@ def _loop(
     ]
     carried, outputs = _iterate(frame, node, body, counters, initial, [], 1, new)
     passes = new()
-    return carried + [_stacked(fact, passes, 0) for fact in outputs]
+    return carried + [_stacked(value, passes, 0) for value in outputs]
 
 
 def _scan(
@@ -101,25 +101,25 @@ def _scan(
 ) -> list[InferredValue]:
     scanned = node.get("num_scan_inputs")
     if not isinstance(scanned, int) or not 0 < scanned <= len(given):
-        frame.enter(body, [], doubtful=True)
+        frame.enter(body, [], conditional=True)
         return []
     length: Dim = new()
     slices, lengths = [], set()
-    for index, fact in enumerate(given[-scanned:]):
-        dims, axis = list(fact.dims or ()), _axis(node, "scan_input_axes", index)
+    for index, value in enumerate(given[-scanned:]):
+        dims, axis = list(value.dims or ()), _axis(node, "scan_input_axes", index)
         if -len(dims) <= axis < len(dims):
             length = dims.pop(axis)
             lengths |= {length} if isinstance(length, int) else set()
-            slices.append(InferredValue(fact.dtype, tuple(dims)))
+            slices.append(InferredValue(value.dtype, tuple(dims)))
         else:
-            slices.append(InferredValue(fact.dtype))
+            slices.append(InferredValue(value.dtype))
     if len(lengths) > 1:
         text = f"scans inputs of the lengths {' and '.join(map(str, sorted(lengths)))}."
         frame.report(node, NodeProblem("error", "shape-mismatch", text, "Give them one length."))
     state, outputs = _iterate(frame, node, body, [], given[:-scanned], slices, 0, new)
     return state + [
-        _stacked(fact, length, _axis(node, "scan_output_axes", index))
-        for index, fact in enumerate(outputs)
+        _stacked(value, length, _axis(node, "scan_output_axes", index))
+        for index, value in enumerate(outputs)
     ]
 
 
@@ -128,11 +128,11 @@ def _axis(node: Node, name: str, index: int) -> int:
     return attribute.ints[index] if attribute and index < len(attribute.ints) else 0
 
 
-def _stacked(fact: InferredValue, length: Dim, axis: int) -> InferredValue:
-    if fact.dims is None or not -len(fact.dims) - 1 <= axis <= len(fact.dims):
-        return InferredValue(fact.dtype)
-    axis %= len(fact.dims) + 1
-    return InferredValue(fact.dtype, (*fact.dims[:axis], length, *fact.dims[axis:]))
+def _stacked(value: InferredValue, length: Dim, axis: int) -> InferredValue:
+    if value.dims is None or not -len(value.dims) - 1 <= axis <= len(value.dims):
+        return InferredValue(value.dtype)
+    axis %= len(value.dims) + 1
+    return InferredValue(value.dtype, (*value.dims[:axis], length, *value.dims[axis:]))
 
 
 def _iterate(
@@ -146,7 +146,7 @@ def _iterate(
     new: Placeholders,
 ) -> tuple[list[InferredValue], list[InferredValue]]:
     """The carried values as they are on any pass, and the body's further outputs."""
-    carried = [fact._replace(elements=None) for fact in initial]
+    carried = [value._replace(elements=None) for value in initial]
     trials = _MOST_TRIALS if frame.loops <= _MOST_NESTED_TRIALS else 0
     for _ in range(trials if carried else 0):
         results = frame.enter(body, [*before, *carried, *after], trial=True, looping=True)
@@ -156,7 +156,7 @@ def _iterate(
             break
         carried = widened
     else:
-        carried = [either(fact, InferredValue(fact.dtype), new) for fact in carried]
+        carried = [either(value, InferredValue(value.dtype), new) for value in carried]
     results = frame.enter(body, [*before, *carried, *after], looping=True)
     for condition in results[:first_output]:
         if condition.dtype not in (DType.UNDEFINED, DType.BOOL):
@@ -173,7 +173,7 @@ def _iterate(
     ]
     # A size that varies from pass to pass is another size once the loop is over.
     varying = f"_u{node.id}_"
-    final = [fact.respelled(lambda dim: new() if varying in dim else dim) for fact in final]
+    final = [value.respelled(lambda dim: new() if varying in dim else dim) for value in final]
     return final, results[len(carried) :]
 
 
@@ -193,9 +193,9 @@ def _widened(
 def _sequence_map(
     frame: Frame, node: Node, given: list[InferredValue], body: Graph, new: Placeholders
 ) -> list[InferredValue]:
-    items = [from_type(fact.other.element, new) if fact.other else fact for fact in given]
+    items = [from_type(value.other.element, new) if value.other else value for value in given]
     results = frame.enter(body, [item.owned_by(node.id) for item in items])
-    kinds = [fact.to_type(lambda dim: dim if isinstance(dim, int) else None) for fact in results]
+    kinds = [value.to_type(lambda dim: dim if isinstance(dim, int) else None) for value in results]
     return [
         InferredValue(other=Type(sequence=ElementType(kind))) if kind else UNKNOWN for kind in kinds
     ]

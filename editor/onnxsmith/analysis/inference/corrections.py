@@ -1,4 +1,4 @@
-"""Rules for the operators where an engine assumes more than the standard promises, or says less."""
+"""Corrections for operators whose shapes an inference library gets wrong or leaves out."""
 
 import math
 import re
@@ -11,23 +11,18 @@ from onnxsmith.analysis.inference import symbols
 from onnxsmith.analysis.inference.symbols import Dim
 from onnxsmith.analysis.inference.values import ANY, InferredValue, Placeholders
 from onnxsmith.model import Node
+from onnxsmith.operators import traits
 
 Dims = tuple[Dim, ...]
 Inputs = Sequence[InferredValue | None]
 
-BROADCASTING = frozenset(
-    {"Add", "Sub", "Mul", "Div", "Mod", "Pow", "Max", "Min", "Sum", "Mean", "Where", "StringConcat"}
-    | {"Equal", "Less", "Greater", "LessOrEqual", "GreaterOrEqual", "And", "Or", "Xor"}
-    | {"BitShift", "BitwiseAnd", "BitwiseOr", "BitwiseXor"}
-)
-_POOLS = ("MaxPool", "AveragePool", "LpPool")
 _ATTENTION_PAST, _ATTENTION_SCORES = 4, 3  # an input and an output
 _CAPPED = re.compile(r"Min\((\d+), (\w+)\)")
 
 
 def broadcast_dims(node: Node, inputs: Inputs, new: Placeholders, *, exact: bool) -> Dims | None:
     """The result of a broadcasting operator or of Expand. None if its rank is not known."""
-    shapes = [fact.dims if fact else None for fact in inputs]
+    shapes = [value.dims if value else None for value in inputs]
     if node.op_type == "Expand":
         shapes[1:] = [_requested(inputs[1], new)]
     known = [shape for shape in shapes if shape is not None]
@@ -52,14 +47,14 @@ def _broadcast(sizes: set[Dim], new: Placeholders, exact: bool) -> Dim:
         capped = _CAPPED.fullmatch(str(size))
         if capped and capped[2] in sizes and int(capped[1]) > 1:
             sizes.remove(size)
-    best = min(sorted(sizes, key=str), key=symbols.obscurity, default=1)
+    best = min(sorted(sizes, key=str), key=symbols.preference, default=1)
     if isinstance(best, int):
         return best if sum(isinstance(size, int) for size in sizes) <= 1 else new()
     return new() if exact and len(sizes) > 1 else best
 
 
 def sliced_dims(node: Node, inputs: Inputs, found: Dims | None, new: Placeholders) -> Dims | None:
-    """Axes that are not cut keep their size, and a cut of a symbolic one may come out short."""
+    """Axes that are not sliced keep their size. A slice of a symbolic one may be clamped."""
     dims = inputs[0].dims if inputs[0] else None
     if dims is None or len(inputs) < 3 or inputs[1] is None:
         return found
@@ -83,12 +78,12 @@ def misleads_symbolic_engine(node: Node, inputs: Inputs) -> bool:
     """Whether onnx-shape-inference would answer for another node than this one."""
     if node.op_type == "Squeeze" and not node.input(1) and not node.attributes:
         return True  # it takes it that no symbolic size is 1
-    if node.op_type in ("Split", "Squeeze") or node.op_type.startswith("Reduce"):
+    if node.op_type in ("Split", "Squeeze", *traits.REDUCTIONS):
         # It takes an input whose values it does not know for one that is left out.
-        return any(fact is not None and fact.numbers is None for fact in inputs[1:2])
+        return any(value is not None and value.numbers is None for value in inputs[1:2])
     if node.op_type == "Resize":
         return node.get("keep_aspect_ratio_policy") in ("not_larger", "not_smaller")
-    if node.op_type in _POOLS and node.get("ceil_mode"):
+    if node.op_type in traits.POOLS and node.get("ceil_mode"):
         # It keeps a last window that starts beyond the input.
         kernel = node.get("kernel_shape")
         ends = node.get("pads", ())[len(kernel) :] or (0,) * len(kernel)
@@ -101,23 +96,25 @@ def without_guesses(
     node: Node, inputs: Inputs, outputs: list[InferredValue], new: Placeholders
 ) -> list[InferredValue]:
     """onnx's rule for Attention counts a symbolic size as zero."""
-    if not node.is_op("Attention") or all(fact.static_dims is not None for fact in inputs if fact):
+    if not node.is_op("Attention") or all(
+        value.static_dims is not None for value in inputs if value
+    ):
         return outputs
-    mended = []
-    for index, fact in enumerate(outputs):
-        dims = [new() if dim == 0 else dim for dim in fact.dims or ()]
+    corrected = []
+    for index, value in enumerate(outputs):
+        dims = [new() if dim == 0 else dim for dim in value.dims or ()]
         if dims and index == _ATTENTION_SCORES and node.input(_ATTENTION_PAST):
             dims[-1] = new()
-        mended.append(InferredValue(fact.dtype, tuple(dims)) if dims else fact)
-    return mended
+        corrected.append(InferredValue(value.dtype, tuple(dims)) if dims else value)
+    return corrected
 
 
 def disputed_axes(node: Node, inputs: Inputs, found: Dims, *, exact: bool) -> Iterator[int]:
-    """Those of the output to which onnxruntime gives another size than onnx does."""
+    """The output axes on whose size onnxruntime and onnx disagree."""
     dims = inputs[0].dims if inputs and inputs[0] else None
     if dims is None or len(dims) != len(found):
         return
-    if node.op_type in _POOLS:
+    if node.op_type in traits.POOLS:
         # Problems warns of the dilated ones, so the standard's size can be shown.
         yield from dilated_same_axes(node) if exact else ()
         yield from _overhanging_axes(node, dims, found) if node.get("ceil_mode") else ()
@@ -153,7 +150,7 @@ def ml_dims(node: Node, first: Dims, output: int, new: Placeholders) -> Dims | N
 
 def extracted_dims(inputs: Inputs, new: Placeholders) -> Dims | None:
     """ArrayFeatureExtractor makes a row of a vector, where both engines keep the rank."""
-    data, indices = (fact.dims if fact else None for fact in inputs)
+    data, indices = (value.dims if value else None for value in inputs)
     if not data:
         return None
     sizes = [new()] if indices is None else [size for size in indices if size != 1]

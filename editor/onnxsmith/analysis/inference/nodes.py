@@ -1,4 +1,4 @@
-"""The outputs of one node, from both engines. Answers are kept, since most nodes repeat."""
+"""Infers the outputs of one node with both libraries. Results are cached, as most nodes repeat."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -28,11 +28,12 @@ from onnxsmith.model import Attribute, DType, Node
 from onnxsmith.model.scope import constant_tensor
 from onnxsmith.model.text import shown
 from onnxsmith.model.types import shape_text
+from onnxsmith.operators import traits
 from onnxsmith.operators.constraints import LENIENT_AT_RUN_TIME, STRICT_WHEN_EMPTY
 from onnxsmith.schemas.schema import Origin, Schema, Slot
 from onnxsmith.schemas.type_names import tensor_dtype, tensor_name, type_name
 
-_MOST_KEPT = 150_000
+_CACHE_SIZE = 150_000
 
 
 class Answer(NamedTuple):
@@ -41,22 +42,22 @@ class Answer(NamedTuple):
     has_placeholders: bool = False
 
 
-_kept: dict[tuple[object, ...], Answer] = {}
+_cache: dict[tuple[object, ...], Answer] = {}
 
 
 class NodeInference:
     def __init__(self, schemas: SchemaLookup, exact: bool, cautious: bool) -> None:
         self.schemas, self.exact, self.cautious = schemas, exact, cautious
         self._own: dict[tuple[object, ...], Answer] = {}  # of this model's registered operators
-        if len(_kept) > _MOST_KEPT:
-            _kept.clear()
+        if len(_cache) > _CACHE_SIZE:
+            _cache.clear()
 
     def answer(
         self, node: Node, version: int, inputs: list[InferredValue | None], unbound: bool = False
     ) -> Answer:
         """`unbound` says that the node has attributes whose values are not known."""
-        if node.op_type == "Constant" and not unbound and (fact := _constant(node)):
-            return Answer((fact,))
+        if node.op_type == "Constant" and not unbound and (value := _constant(node)):
+            return Answer((value,))
         schema = self.schemas.schema(node.domain, node.op_type, version)
         if schema is None:
             return Answer()
@@ -71,13 +72,13 @@ class NodeInference:
             unbound,
             *map(_attribute_key, node.attributes),
         )
-        kept = self._own if schema.origin == Origin.REGISTERED else _kept
-        answer = kept.get(key)
+        cache = self._own if schema.origin == Origin.REGISTERED else _cache
+        answer = cache.get(key)
         if answer is None:
-            answer = kept[key] = _Question(self, node, schema, version, inputs).answer(unbound)
+            answer = cache[key] = _NodeQuery(self, node, schema, version, inputs).answer(unbound)
         return answer
 
-    def call_faults(self, node: Node, bound: Node, version: int) -> list[NodeProblem]:
+    def call_problems(self, node: Node, bound: Node, version: int) -> list[NodeProblem]:
         """What is wrong with a function's node only once it is `bound` to a call."""
         schema = self.schemas.schema(node.domain, node.op_type, version)
         if schema is None or self.schemas.function(node):
@@ -85,7 +86,7 @@ class NodeInference:
         own = set(form_problems(node, schema))
         return [each for each in form_problems(bound, schema) if each not in own]
 
-    def type_faults(
+    def call_type_problems(
         self, node: Node, version: int, inputs: list[InferredValue | None]
     ) -> list[NodeProblem]:
         """For the call of a function, whose outputs come from its body."""
@@ -108,13 +109,13 @@ def _attribute_key(a: Attribute) -> object:
     return a.origin if a.pristine else a
 
 
-def _type_name(fact: InferredValue | None) -> str:
-    if fact is None:
+def _type_name(value: InferredValue | None) -> str:
+    if value is None:
         return ""
-    return type_name(fact.other) if fact.other else tensor_name(fact.dtype)
+    return type_name(value.other) if value.other else tensor_name(value.dtype)
 
 
-class _Question:
+class _NodeQuery:
     def __init__(
         self,
         inference: NodeInference,
@@ -133,17 +134,19 @@ class _Question:
     def answer(self, unbound: bool) -> Answer:
         node = self.node
         outputs = [UNKNOWN] * len(node.outputs)
-        is_sound = not any(c.severity == "error" for c in form_problems(node, self.schema))
-        if self.schema.origin == Origin.ONNX and is_sound:
+        is_well_formed = not any(c.severity == "error" for c in form_problems(node, self.schema))
+        if self.schema.origin == Origin.ONNX and is_well_formed:
             self.problems += value_problems(node, self.version)
             self.problems += () if unbound else runtime_problems(node)
         if not unbound and not any(node.subgraphs()) and outputs:
-            outputs = self._from_engines(is_sound)
-        outputs = [self._completed(index, fact) for index, fact in enumerate(outputs)]
-        if self.is_standard and is_sound and not unbound and self.is_valid and outputs:
+            outputs = self._from_engines(is_well_formed)
+        outputs = [self._completed(index, value) for index, value in enumerate(outputs)]
+        if self.is_standard and is_well_formed and not unbound and self.is_valid and outputs:
             outputs[0] = folded(node, self.inputs, outputs[0], self.exact)
-        minted = any(symbols.has_placeholder(size) for fact in outputs for size in fact.sizes())
-        return Answer(tuple(outputs), tuple(self.problems), minted)
+        has_placeholders = any(
+            symbols.has_placeholder(size) for value in outputs for size in value.sizes()
+        )
+        return Answer(tuple(outputs), tuple(self.problems), has_placeholders)
 
     @property
     def is_valid(self) -> bool:
@@ -153,11 +156,11 @@ class _Question:
     def _bound_dtypes(self) -> dict[str, int]:
         """What each type variable stands for, by the first input that fits it."""
         dtypes: dict[str, int] = {}
-        for index, fact in enumerate(self.inputs):
+        for index, value in enumerate(self.inputs):
             slot = self.schema.input(index)
             allowed = self.schema.allowed_types(slot) if slot and slot.homogeneous else ()
-            if slot and fact and tensor_name(fact.dtype) in allowed:
-                dtypes.setdefault(slot.type, fact.dtype)
+            if slot and value and tensor_name(value.dtype) in allowed:
+                dtypes.setdefault(slot.type, value.dtype)
         return dtypes
 
     def _dtype(self, slot: Slot | None) -> int:
@@ -166,86 +169,89 @@ class _Question:
         allowed = self.schema.allowed_types(slot)
         return self.dtypes.get(slot.type) or (tensor_dtype(allowed[0]) if len(allowed) == 1 else 0)
 
-    def _mended_inputs(self) -> list[InferredValue | None]:
-        """With the dtypes that the schema calls for, so that a wrong one stops no shapes."""
-        mended: list[InferredValue | None] = []
-        for index, fact in enumerate(self.inputs):
+    def _corrected_inputs(self) -> list[InferredValue | None]:
+        """With the dtypes that the schema calls for, so that a wrong one does not block shapes."""
+        corrected: list[InferredValue | None] = []
+        for index, value in enumerate(self.inputs):
             dtype = self._dtype(self.schema.input(index))
-            if fact and dtype and fact.other is None and fact.dtype != dtype:
-                fact = InferredValue(dtype, fact.dims)
-            mended.append(fact)
-        return mended
+            if value and dtype and value.other is None and value.dtype != dtype:
+                value = InferredValue(dtype, value.dims)
+            corrected.append(value)
+        return corrected
 
-    def _from_engines(self, is_sound: bool) -> list[InferredValue]:
-        node, schema, inputs = self.node, self.schema, self._mended_inputs()
+    def _from_engines(self, is_well_formed: bool) -> list[InferredValue]:
+        node, schema, inputs = self.node, self.schema, self._corrected_inputs()
         outputs = [UNKNOWN] * len(node.outputs)
         try:
             proto = onnx_engine.node_proto(node)
         except (DecodeError, Error, UnicodeError):
             return outputs
-        objection, seconded = "", False
-        if is_sound and schema.origin != Origin.RUNTIME and not self.cautious:
+        objection, is_confirmed = "", False
+        if is_well_formed and schema.origin != Origin.RUNTIME and not self.cautious:
             found, objection = onnx_engine.infer(proto, schema, self.version, inputs, self.new)
             outputs = corrections.without_guesses(node, inputs, found, self.new) or outputs
-        broadcasts = node.op_type in corrections.BROADCASTING or node.op_type == "Expand"
-        if self.is_standard and is_sound and broadcasts and schema.since_version >= 7:
+        broadcasts = node.op_type in traits.BROADCASTING or node.op_type == "Expand"
+        if self.is_standard and is_well_formed and broadcasts and schema.since_version >= 7:
             dims = corrections.broadcast_dims(node, inputs, self.new, exact=self.exact)
             outputs[0] = InferredValue(outputs[0].dtype, dims)
         elif (
             schema.origin == Origin.RUNTIME
-            and is_sound
+            and is_well_formed
             and (equivalent := standard_equivalent(node))
         ):
             floats = [
-                fact and InferredValue(DType.FLOAT, equivalent_input(node, index, fact.dims))
-                for index, fact in enumerate(inputs[: len(equivalent.inputs)])
+                value and InferredValue(DType.FLOAT, equivalent_input(node, index, value.dims))
+                for index, value in enumerate(inputs[: len(equivalent.inputs)])
             ]
             dims = self.inference.answer(equivalent, EQUIVALENT_OPSET, floats).outputs[0].dims
             outputs[0] = InferredValue(dims=equivalent_output(node, dims))
-        elif is_sound and (schema.domain, schema.name) == ("ai.onnx.ml", "ArrayFeatureExtractor"):
+        elif is_well_formed and (schema.domain, schema.name) == (
+            "ai.onnx.ml",
+            "ArrayFeatureExtractor",
+        ):
             outputs[0] = InferredValue(dims=corrections.extracted_dims(inputs, self.new))
-        elif self._needs_second_opinion(outputs, is_sound):
+        elif self._needs_second_opinion(outputs, is_well_formed):
             from onnxsmith.analysis.inference import symbolic_engine
 
-            second, seconded = symbolic_engine.infer(proto, self.version, inputs)
-            if second and is_sound and self.is_standard and node.op_type == "Slice":
+            second, is_confirmed = symbolic_engine.infer(proto, self.version, inputs)
+            if second and is_well_formed and self.is_standard and node.op_type == "Slice":
                 dims = corrections.sliced_dims(node, inputs, second[0].dims, self.new)
                 second[0] = InferredValue(second[0].dtype, dims)
             outputs = [self._merged(a, b) for a, b in zip(outputs, second, strict=False)] or outputs
-        if self.is_standard and is_sound:
-            outputs = [self._undisputed(fact) for fact in outputs]
-        if is_sound and self.is_valid:
+        if self.is_standard and is_well_formed:
+            outputs = [self._undisputed(value) for value in outputs]
+        if is_well_formed and self.is_valid:
             is_onnx = schema.origin == Origin.ONNX
             if is_onnx and (error := shape_error(node, schema, inputs, outputs[0])):
                 self._report_shapes(error, is_certain=True)
             elif objection and all(each is None or each.is_typed for each in inputs):
                 is_strict = is_onnx and node.op_type not in LENIENT_AT_RUN_TIME
-                self._report_shapes(objection, is_certain=is_strict or seconded)
+                self._report_shapes(objection, is_certain=is_strict or is_confirmed)
         return outputs
 
-    def _undisputed(self, fact: InferredValue) -> InferredValue:
-        dims = fact.dims or ()
+    def _undisputed(self, value: InferredValue) -> InferredValue:
+        dims = value.dims or ()
         if axes := set(corrections.disputed_axes(self.node, self.inputs, dims, exact=self.exact)):
             sizes = [self.new() if axis in axes else size for axis, size in enumerate(dims)]
-            return InferredValue(fact.dtype, tuple(sizes))
-        return fact
+            return InferredValue(value.dtype, tuple(sizes))
+        return value
 
-    def _needs_second_opinion(self, outputs: list[InferredValue], is_sound: bool) -> bool:
+    def _needs_second_opinion(self, outputs: list[InferredValue], is_well_formed: bool) -> bool:
         if self.schema.origin == Origin.REGISTERED:
             return False
         if self.node.op_type == "QLinearReduceMean":  # it would give the input's shape
             return False
         if (
             self.is_standard
-            and is_sound
+            and is_well_formed
             and corrections.misleads_symbolic_engine(self.node, self.inputs)
         ):
             return False
         return not all(
             not name
-            or fact.other is not None
-            or (fact.dims is not None and not any(map(symbols.has_placeholder, fact.dims)))
-            for name, fact in zip(self.node.outputs, outputs, strict=True)
+            or value.other is not None
+            or (value.dims is not None and not any(map(symbols.has_placeholder, value.dims)))
+            for name, value in zip(self.node.outputs, outputs, strict=True)
         )
 
     def _merged(self, first: InferredValue, second: InferredValue) -> InferredValue:
@@ -258,10 +264,10 @@ class _Question:
             dims = tuple([b if symbols.has_placeholder(a) else a for a, b in pairs])
         return InferredValue(first.dtype or second.dtype, dims)
 
-    def _completed(self, index: int, fact: InferredValue) -> InferredValue:
-        if fact.other is not None:
-            return fact
-        dims, first = fact.dims, self.inputs[0] if self.inputs else None
+    def _completed(self, index: int, value: InferredValue) -> InferredValue:
+        if value.other is not None:
+            return value
+        dims, first = value.dims, self.inputs[0] if self.inputs else None
         if dims is None and self.schema.domain == "ai.onnx.ml" and first and first.dims:
             dims = corrections.ml_dims(self.node, first.dims, index, self.new)
         slot = self.schema.output(index)
@@ -270,8 +276,8 @@ class _Question:
             dims = next((f.dims for s, f in given if f and s.name == slot.rule.shape_like), None)
         dims = dims and tuple([dim if _is_usable(dim) else self.new() for dim in dims])
         if self.schema.origin == Origin.RUNTIME:
-            return InferredValue(self._runtime_dtype(slot, fact.dtype), dims)
-        return InferredValue(fact.dtype or self._dtype(slot), dims)
+            return InferredValue(self._runtime_dtype(slot, value.dtype), dims)
+        return InferredValue(value.dtype or self._dtype(slot), dims)
 
     def _runtime_dtype(self, slot: Slot | None, guess: int) -> int:
         """For onnxruntime's operators the library often guesses, so the schema comes first."""
@@ -283,7 +289,7 @@ class _Question:
         return self._dtype(slot) or (guess if fits else 0)
 
     def _report_shapes(self, objection: str, *, is_certain: bool) -> None:
-        given = [fact.dims for fact in self.inputs if fact]
+        given = [value.dims for value in self.inputs if value]
         # Runtimes let empty tensors through that do not fit.
         has_empty = any(0 in dims for dims in given if dims)
         certain = is_certain and not (has_empty and self.node.op_type not in STRICT_WHEN_EMPTY)

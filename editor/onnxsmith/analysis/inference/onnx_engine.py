@@ -1,4 +1,4 @@
-"""Puts one node to onnx's own inference."""
+"""Runs onnx shape inference on one node."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,7 +16,7 @@ from onnxsmith.schemas.schema import Schema
 
 
 def node_proto(node: Node) -> onnx.NodeProto:
-    """With plain names, since the answer is kept for every node of this form."""
+    """With plain names, since the result is cached for every node of this form."""
     proto = onnx.NodeProto(
         op_type=node.op_type,
         domain=plain_domain(node.domain),
@@ -37,14 +37,14 @@ def infer(
     inputs: Sequence[InferredValue | None],
     new: Placeholders,
 ) -> tuple[list[InferredValue], str]:
-    """The outputs, none if onnx cannot say, and what it objects to."""
+    """The outputs (none if onnx cannot infer them), and onnx's error message, if any."""
     types, data = {}, {}
-    for name, fact in zip(proto.input, inputs, strict=True):
-        if fact is not None:
-            types[name] = _type_proto(fact._replace(elements=None))
-            if fact.numbers is not None:
+    for name, value in zip(proto.input, inputs, strict=True):
+        if value is not None:
+            types[name] = _type_proto(value._replace(elements=None))
+            if value.numbers is not None:
                 data[name] = onnx.helper.make_tensor(
-                    name, fact.dtype, fact.static_dims or (), fact.numbers
+                    name, value.dtype, value.static_dims or (), value.numbers
                 )
     try:
         found = onnx.shape_inference.infer_node_outputs(
@@ -66,12 +66,12 @@ def infer(
 
 
 @lru_cache(4096)
-def _type_proto(fact: InferredValue) -> onnx.TypeProto:
-    if fact.other is not None:
-        return onnx.TypeProto.FromString(serialize(fact.other))
-    if not fact.dtype and fact.dims is None:
+def _type_proto(value: InferredValue) -> onnx.TypeProto:
+    if value.other is not None:
+        return onnx.TypeProto.FromString(serialize(value.other))
+    if not value.dtype and value.dims is None:
         return onnx.TypeProto()
-    return onnx.helper.make_tensor_type_proto(fact.dtype, fact.dims)
+    return onnx.helper.make_tensor_type_proto(value.dtype, value.dims)
 
 
 @lru_cache(4096)

@@ -1,4 +1,4 @@
-"""Puts one node to onnx-shape-inference, which computes with symbolic sizes."""
+"""Runs onnx-shape-inference, which computes with symbolic dimensions, on one node."""
 
 import logging
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ library.registry.collect()
 def infer(
     proto: onnx.NodeProto, version: int, inputs: Sequence[InferredValue | None]
 ) -> tuple[list[InferredValue], bool]:
-    """The outputs, none if the library cannot say, and whether it finds the node at fault."""
+    """The outputs, none if the library cannot infer them, and whether it rejects the node."""
     function = library.registry.get(proto.domain, proto.op_type, version)
     if function is None:
         return [], False
@@ -29,31 +29,31 @@ def infer(
         node = ir.Node(
             proto.domain,
             proto.op_type,
-            [None if fact is None else _value(context, fact) for fact in inputs],
+            [None if value is None else _value(context, value) for value in inputs],
             [ir.serde.deserialize_attribute(attribute) for attribute in proto.attribute],
             outputs=[ir.Value(name=name) for name in proto.output],
         )
         function(context, node)
-        return [_fact(value) for value in node.outputs], False
+        return [_inferred(ir_value) for ir_value in node.outputs], False
     except library.ShapeInferenceError:
         return [], True
     except Exception:  # it raises many kinds on nodes that it was not written for
         return [], False
 
 
-def _value(context: library.ShapeInferenceContext, fact: InferredValue) -> ir.Value:
-    value = ir.Value(name="input")
-    if fact.dtype:
-        value.dtype = ir.DataType(fact.dtype)
-    if fact.dims is not None:
-        value.shape = ir.Shape([_dim(dim) for dim in fact.dims])
-    if fact.numbers is not None:
-        array = np.array(fact.numbers, numpy_dtype(fact.dtype)).reshape(fact.static_dims or ())
-        value.const_value = ir.tensor(array)
-    elif fact.elements is not None:
-        sizes = [context.new_symbolic_dim() if e == ANY else _dim(e) for e in fact.elements]
-        context.set_symbolic_value(value, sizes)
-    return value
+def _value(context: library.ShapeInferenceContext, value: InferredValue) -> ir.Value:
+    ir_value = ir.Value(name="input")
+    if value.dtype:
+        ir_value.dtype = ir.DataType(value.dtype)
+    if value.dims is not None:
+        ir_value.shape = ir.Shape([_dim(dim) for dim in value.dims])
+    if value.numbers is not None:
+        array = np.array(value.numbers, numpy_dtype(value.dtype)).reshape(value.static_dims or ())
+        ir_value.const_value = ir.tensor(array)
+    elif value.elements is not None:
+        sizes = [context.new_symbolic_dim() if e == ANY else _dim(e) for e in value.elements]
+        context.set_symbolic_value(ir_value, sizes)
+    return ir_value
 
 
 @lru_cache(4096)
@@ -67,11 +67,11 @@ def _spelled(dim: int | ir.SymbolicDim) -> Dim:
     return int(text) if text.removeprefix("-").isdecimal() else text
 
 
-def _fact(value: ir.Value) -> InferredValue:
-    if value.type is not None and not isinstance(value.type, ir.TensorType):
+def _inferred(ir_value: ir.Value) -> InferredValue:
+    if ir_value.type is not None and not isinstance(ir_value.type, ir.TensorType):
         return UNKNOWN
-    dims = None if value.shape is None else tuple(map(_spelled, value.shape.dims))
-    return InferredValue(int(value.dtype or 0), dims)
+    dims = None if ir_value.shape is None else tuple(map(_spelled, ir_value.shape.dims))
+    return InferredValue(int(ir_value.dtype or 0), dims)
 
 
 @lru_cache(4096)

@@ -75,7 +75,7 @@ def emptied(dim: str, keep: set[str], numbers: dict[str, int]) -> str:
     return _NAMELESS.sub(placeholder, dim)
 
 
-def obscurity(dim: Dim) -> tuple[bool, bool, int]:
+def preference(dim: Dim) -> tuple[bool, bool, int]:
     """Sorts the most telling of several spellings of one size first."""
     return isinstance(dim, str), is_nameless(dim), 0 if is_name(dim) else len(str(dim))
 

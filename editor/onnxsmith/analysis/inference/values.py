@@ -1,4 +1,4 @@
-"""What inference knows of one value."""
+"""The inferred type of one value, with its elements if it is a small tensor."""
 
 from __future__ import annotations
 
@@ -62,7 +62,7 @@ class InferredValue(NamedTuple):
         )
 
     def owned_by(self, owner: int | str) -> InferredValue:
-        """The fact with each placeholder turned into a size of its own."""
+        """The value with each placeholder turned into a size of its own."""
         return self.respelled(lambda dim: symbols.filled(dim, owner))
 
     def to_type(self, spell: Callable[[Dim], Size] = lambda dim: dim) -> Type | None:
@@ -83,7 +83,7 @@ UNKNOWN = InferredValue()
 
 
 class Placeholders:
-    """Hands out sizes that nothing names, within one answer."""
+    """Generates unnamed symbolic dimensions, unique within one result."""
 
     def __init__(self) -> None:
         self._numbers = count(1_000_000)  # clear of those that onnx-shape-inference makes
@@ -92,14 +92,14 @@ class Placeholders:
         return f"_d{next(self._numbers)}"
 
 
-def matters(tensor: Tensor) -> bool:
+def may_affect_shapes(tensor: Tensor) -> bool:
     """Whether the tensor's values may decide a shape."""
     limit = MOST_ELEMENTS if tensor.dtype in SIZE_DTYPES else _MOST_FLOATS
     return tensor.dtype in FOLLOWED_DTYPES and tensor.size <= limit
 
 
 def from_tensor(tensor: Tensor) -> InferredValue:
-    data = tensor.data if matters(tensor) else None
+    data = tensor.data if may_affect_shapes(tensor) else None
     return _from_stored(tensor.dtype, tensor.dims, data if isinstance(data, bytes) else None)
 
 
@@ -110,7 +110,7 @@ def _from_stored(dtype: int, dims: tuple[int, ...], data: bytes | None) -> Infer
     if any(dim < 0 for dim in tensor.dims):
         return InferredValue(tensor.dtype)
     elements = None
-    if matters(tensor) and not tensor.fault():
+    if may_affect_shapes(tensor) and not tensor.fault():
         flat = tensor.flat()
         elements = tuple((flat.astype(int) if tensor.dtype == DType.BOOL else flat).tolist())
     return InferredValue(tensor.dtype, tensor.dims, elements)

@@ -1,4 +1,4 @@
-"""The walk over a model's graphs, which carries values from each node to its readers."""
+"""The walk over a model's graphs, which carries values from each node to its consumers."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from onnxsmith.analysis.inference import symbols
 from onnxsmith.analysis.inference.control_flow import infer_control_flow
-from onnxsmith.analysis.inference.declared import reconcile
+from onnxsmith.analysis.inference.declared import merge_declared
 from onnxsmith.analysis.inference.nodes import NodeInference
 from onnxsmith.analysis.inference.values import (
     UNKNOWN,
@@ -47,7 +47,7 @@ class Inference:
         for scope in self.scopes:
             if scope.id not in self.inferred:  # a function that nothing calls, or a training graph
                 outer = None if scope.function else main
-                Frame(self, scope, outer, doubtful=True, attributes=None).walk([])
+                Frame(self, scope, outer, conditional=True, attributes=None).walk([])
 
     def order(self, graph: Graph) -> Sequence[Node]:
         if graph.id not in self._orders:
@@ -60,12 +60,12 @@ class Inference:
         if known is not values:
             new = Placeholders()
             self.inferred[scope_id] = known | {
-                name: either(known.get(name, fact), fact, new) for name, fact in values.items()
+                name: either(known.get(name, value), value, new) for name, value in values.items()
             }
 
-    def shown_type(self, fact: InferredValue) -> Type | None:
+    def shown_type(self, value: InferredValue) -> Type | None:
         aliases, formulas = self.aliases, not self.nodes.exact
-        return fact.to_type(lambda dim: symbols.readable(dim, aliases, formulas=formulas))
+        return value.to_type(lambda dim: symbols.readable(dim, aliases, formulas=formulas))
 
 
 @dataclass
@@ -81,7 +81,7 @@ class Frame:
     caller: Node | None = None
     calling: tuple[int, ...] = ()  # the functions under way
     loops: int = 0  # how many loops lie around it
-    doubtful: bool = False  # it may never run, so shapes that do not fit prove nothing
+    conditional: bool = False  # it may never run, so shapes that do not fit prove nothing
     skipped: bool = False  # it cannot run with these shapes
     trial: bool = False  # nothing of this pass is kept
     values: dict[str, InferredValue] = field(default_factory=dict)
@@ -95,7 +95,7 @@ class Frame:
         graph: Graph,
         given: Sequence[InferredValue],
         *,
-        doubtful: bool = False,
+        conditional: bool = False,
         skipped: bool = False,
         trial: bool = False,
         looping: bool = False,
@@ -106,7 +106,7 @@ class Frame:
             scope=self.inference.scopes[graph.id],
             outer=self,
             loops=self.loops + looping,
-            doubtful=self.doubtful or doubtful,
+            conditional=self.conditional or conditional,
             skipped=self.skipped or skipped,
             trial=self.trial or trial,
             values={},
@@ -122,7 +122,9 @@ class Frame:
         self._start(graph, given)
         for index, name in enumerate(values):
             if name in declared:
-                values[name] = self._settled(name, values[name], declared, f"{graph.id}v{index}")
+                values[name] = self._with_declared(
+                    name, values[name], declared, f"{graph.id}v{index}"
+                )
         versions, is_main = self.versions, self.scope.is_main
         for position, node in enumerate(inference.order(graph)):
             if is_main and not position & 1023:
@@ -130,14 +132,14 @@ class Frame:
             inputs = [(values.get(n) or self.look_up(n)) if n else None for n in node.inputs]
             outputs = self._infer(node, versions, inputs)
             for slot, name in enumerate(node.outputs):
-                fact = outputs[slot] if slot < len(outputs) else UNKNOWN
+                value = outputs[slot] if slot < len(outputs) else UNKNOWN
                 if name in declared:
-                    fact = self._settled(name, fact, declared, f"{node.id}o{slot}", node)
+                    value = self._with_declared(name, value, declared, f"{node.id}o{slot}", node)
                 if name:
-                    values[name] = fact
+                    values[name] = value
         for index, name in enumerate(declared):  # what nothing produces may still be described
             if name not in values and self.scope.output(name):
-                values[name] = self._settled(
+                values[name] = self._with_declared(
                     name, self.look_up(name), declared, f"{graph.id}x{index}"
                 )
         results = [self.look_up(info.name) for info in graph.outputs]
@@ -147,10 +149,10 @@ class Frame:
 
     def look_up(self, name: str) -> InferredValue:
         """A value of this graph or of one around it, which this one then lists too."""
-        fact = self.values.get(name)
-        if fact is None and self.outer is not None:
-            fact = self.values[name] = self.outer.look_up(name)
-        return fact or UNKNOWN
+        value = self.values.get(name)
+        if value is None and self.outer is not None:
+            value = self.values[name] = self.outer.look_up(name)
+        return value or UNKNOWN
 
     def _start(self, graph: Graph, given: Sequence[InferredValue]) -> None:
         values = self.values
@@ -161,38 +163,38 @@ class Frame:
         for index, info in enumerate(graph.inputs):
             name, owner = info.name, f"{graph.id}i{index}"
             default = values.get(name)
-            fact = given[index] if index < len(given) else default or UNKNOWN
+            value = given[index] if index < len(given) else default or UNKNOWN
             if info.type is not None:
-                verdict = reconcile(fact, info.type)
+                merged = merge_declared(value, info.type)
                 # What a loop carries may change shape, so only its kind has to match.
-                same_kind = fact.other is not None or fact.dtype == info.type.dtype
-                if verdict.clash == "wrong" and (default or not same_kind):
-                    self._report_stale(name, fact, info.type, "wrong", None)
+                same_kind = value.other is not None or value.dtype == info.type.dtype
+                if merged.conflict == "wrong" and (default or not same_kind):
+                    self._report_stale(name, value, info.type, "wrong", None)
                 overridable = default and self.scope.model.ir_version >= 4
                 if overridable and self.inference.nodes.exact:
-                    fact = from_declared(info.type, Placeholders()).owned_by(owner)
+                    value = from_declared(info.type, Placeholders()).owned_by(owner)
                 else:
-                    fact = verdict.fact.owned_by(owner)
-            values[name] = fact
+                    value = merged.value.owned_by(owner)
+            values[name] = value
         values.pop("", None)
 
-    def _settled(
+    def _with_declared(
         self,
         name: str,
-        fact: InferredValue,
+        value: InferredValue,
         declared: dict[str, list[Type]],
         owner: str,
         node: Node | None = None,
     ) -> InferredValue:
         for stored in declared[name]:
-            verdict = reconcile(fact, stored)
-            if verdict.clash:
-                self._report_stale(name, fact, stored, verdict.clash, node)
-            if verdict.aliases and not self.trial and not self.inference.nodes.exact:
-                for dim, alias in verdict.aliases:
+            merged = merge_declared(value, stored)
+            if merged.conflict:
+                self._report_stale(name, value, stored, merged.conflict, node)
+            if merged.aliases and not self.trial and not self.inference.nodes.exact:
+                for dim, alias in merged.aliases:
                     self.inference.aliases.setdefault(dim, alias)
-            fact = verdict.fact.owned_by(owner) if verdict.has_placeholders else verdict.fact
-        return fact
+            value = merged.value.owned_by(owner) if merged.has_placeholders else merged.value
+        return value
 
     def _infer(
         self, node: Node, versions: Mapping[str, int], inputs: list[InferredValue | None]
@@ -205,19 +207,19 @@ class Frame:
         if self.absent and not self.absent.isdisjoint(node.inputs):
             names = tuple(["" if name in self.absent else name for name in node.inputs])
             bound = replace(bound, inputs=names)
-            inputs = [fact if name else None for name, fact in zip(names, inputs, strict=True)]
+            inputs = [value if name else None for name, value in zip(names, inputs, strict=True)]
         function = self.inference.schemas.function(node)
         version = versions.get(plain_domain(node.domain), 1)
         if bound is not node and self.caller and self.attributes is not None:
-            for fault in self.inference.nodes.call_faults(node, bound, version):
+            for fault in self.inference.nodes.call_problems(node, bound, version):
                 text = f"{fault.text.removesuffix('.')}, when {quoted(self.caller.label)} calls it."
                 remedy = "Correct the inputs or attributes of that call."
                 self.report(node, fault._replace(text=text, remedy=remedy))
         if function is not None:
-            for problem in self.inference.nodes.type_faults(node, version, inputs):
+            for problem in self.inference.nodes.call_type_problems(node, version, inputs):
                 self.report(node, problem)
             for _, graph in node.subgraphs():
-                self.enter(graph, [], doubtful=True)
+                self.enter(graph, [], conditional=True)
             return self._call(bound, function, inputs)
         answer = self.inference.nodes.answer(bound, version, inputs, unbound)
         for problem in answer.problems:
@@ -228,7 +230,7 @@ class Frame:
 
     @staticmethod
     def _owned(outputs: Sequence[InferredValue], node: Node) -> list[InferredValue]:
-        return [fact.owned_by(node.id) for fact in outputs]
+        return [value.owned_by(node.id) for value in outputs]
 
     def _bound(self, node: Node) -> Node:
         """The node with the values of the call in place of its references."""
@@ -244,7 +246,14 @@ class Frame:
         self, node: Node, function: Function, inputs: list[InferredValue | None]
     ) -> list[InferredValue]:
         calls = self.inference.calls
-        key = (function.id, tuple(inputs), node.attributes, self.doubtful, self.skipped, self.trial)
+        key = (
+            function.id,
+            tuple(inputs),
+            node.attributes,
+            self.conditional,
+            self.skipped,
+            self.trial,
+        )
         if key not in calls:
             too_deep = function.id in self.calling or len(self.calling) >= _DEEPEST_CALL
             if too_deep or len(calls) >= _MOST_CALLS:
@@ -260,13 +269,13 @@ class Frame:
                 calling=(*self.calling, function.id),
                 values={},
             )
-            given = [fact or UNKNOWN for fact in inputs]
+            given = [value or UNKNOWN for value in inputs]
             # A size that arose in the body is another size in another call.
-            keep = symbols.nameless_in(size for fact in given for size in fact.sizes())
+            keep = symbols.nameless_in(size for value in given for size in value.sizes())
             numbers: dict[str, int] = {}
             calls[key] = [
-                fact.respelled(lambda dim: symbols.emptied(dim, keep, numbers))
-                for fact in body.walk(given)
+                value.respelled(lambda dim: symbols.emptied(dim, keep, numbers))
+                for value in body.walk(given)
             ]
         return self._owned(calls[key], node)
 
@@ -274,7 +283,7 @@ class Frame:
         if problem.kind == "shape-mismatch":
             if self.skipped and not self.inference.nodes.exact:
                 return
-            if self.doubtful or self.skipped:
+            if self.conditional or self.skipped:
                 problem = problem._replace(severity="warning")
         if not self.trial:
             key = (node.id, problem.kind, problem.text)
@@ -289,13 +298,13 @@ class Frame:
         )
 
     def _report_stale(
-        self, name: str, fact: InferredValue, stored: Type, clash: str, node: Node | None
+        self, name: str, value: InferredValue, stored: Type, conflict: str, node: Node | None
     ) -> None:
-        if self.trial or (self.skipped and fact.dtype == stored.dtype):
+        if self.trial or (self.skipped and value.dtype == stored.dtype):
             return
-        actual = self.inference.shown_type(fact._replace(dtype=fact.dtype or stored.dtype))
+        actual = self.inference.shown_type(value._replace(dtype=value.dtype or stored.dtype))
         problem = Problem(
-            "error" if clash == "wrong" else "warning",
+            "error" if conflict == "wrong" else "warning",
             "stale-type",
             f"Value {quoted(name)}{within(self.scope)} is declared {shown(str(stored))} "
             f"but is {shown(str(actual))}.",

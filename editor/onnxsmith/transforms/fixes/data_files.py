@@ -29,7 +29,7 @@ def locate_data(
         str, Option("Stands for", "The name that the model has for it, if several are missing.")
     ] = "",
 ) -> Report:
-    """Read external data that is missing, cut short or out of reach from another place.
+    """Read external data that is missing, truncated or outside the model’s folder from a new path.
 
     Saving then writes the data beside the model.
     """

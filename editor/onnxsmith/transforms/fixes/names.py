@@ -1,4 +1,4 @@
-"""Names that stand twice or are missing. Graph inputs and outputs keep theirs."""
+"""Duplicate and missing names. Graph inputs and outputs keep theirs."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,9 +15,9 @@ from onnxsmith.transforms.fixes.registry import register_safe_fix
 
 @transform("Make Names Unique", menu="Transform/Repair")
 def make_names_unique(edit: Edit) -> Report:
-    """Rename nodes, values and initializers that share a name, and name what needs one.
+    """Rename nodes, values and initializers that share a name, and name those without one.
 
-    Where a value has several producers, each reader gets the one that stands last before it.
+    Where a value has several producers, each consumer gets the last one before it.
     """
     return rename_clashes(edit, split_values=True)
 

@@ -10,7 +10,7 @@ from onnxsmith.transforms.fixes.registry import register_safe_fix
 
 @transform("Sort Nodes", menu="Transform/Repair", preserves_outputs=True)
 def sort_nodes(edit: Edit) -> Report:
-    """Put each node before those that read its outputs, moving as few as possible."""
+    """Sort the nodes topologically, moving as few as possible."""
     report = Report("The nodes are in order already")
     for scope in edit:
         before = list(scope.graph.nodes)

@@ -1,4 +1,4 @@
-"""Type records: writing the inferred ones, and correcting those that are stale or missing."""
+"""Declared types (value_info): writing the inferred ones, and correcting stale or missing ones."""
 
 from collections.abc import Callable, Container
 from dataclasses import replace
@@ -22,7 +22,7 @@ _MOST_ROUNDS = 5  # one stale record can hide another
 def infer_shapes(edit: Edit) -> Report:
     """Write the inferred dtype and shape of every value into the model.
 
-    Stale records are corrected. A size that is a formula, or only likely, is written as unknown.
+    Stale ones are corrected. A dimension that is a formula, or only likely, is written as unknown.
     """
     report = Report("", changed=drop_stale_shapes.function(edit).changed)
     findings, written = analyse(edit.model, checks=False, exact=True), 0
@@ -120,7 +120,7 @@ def _combined(
 
 @transform("Drop Stale Shapes", menu="Transform/Repair", preserves_outputs=True)
 def drop_stale_shapes(edit: Edit) -> Report:
-    """Drop the type records that inference contradicts, and those of values that are gone.
+    """Drop the declared types that contradict inference or describe no value.
 
     A graph input or output must have a type, so it gets the inferred one.
     """
