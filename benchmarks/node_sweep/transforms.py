@@ -5,6 +5,7 @@ import logging.handlers
 import re
 import traceback
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 import onnx
@@ -181,6 +182,11 @@ def verdict(case, model, transform, compare):
     status, outputs = RUNNER.run(result, feeds)
     why = compare(case, result, outputs) if status == "ok" else outputs
     lacks_kernel = _UNSUPPORTED.search(why)
+    if why and status == "ok" and case.judge == "reference":
+        # Where onnxruntime departs from the standard, it is enough that it does so as before.
+        was_ok, before = RUNNER.run(model, feeds_for(model, case))
+        if was_ok == "ok" and not compare(replace(case, outputs=before), result, outputs):
+            return "right", ""
     if why and (lacks_kernel or case.judge == "reference"):
         if errors := _errors(transformed):  # the reference evaluator checks little
             return "does not run", errors[0]

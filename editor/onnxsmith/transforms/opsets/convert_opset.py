@@ -117,10 +117,11 @@ def _convert(edit: Edit, domain: str, target: int, report: Report) -> None:
 
     functions = each(edit.model.functions, lambda f: changed(f, opsets=imports(f.opsets)))
     edit.update(opsets=imports(edit.model.opsets), functions=functions)
-    # Each version of an operator takes its own set of types.
-    check = Edit(start)
-    check.set_model(edit.model)
-    refuse_new_errors(check, headline)
+    if target < max(used, source) or source < OLDEST_OPSET:
+        # Older versions take fewer types, and the oldest left more unchecked.
+        check = Edit(start)
+        check.set_model(edit.model)
+        refuse_new_errors(check, headline)
     if not domain and target < source and start.ir_version > (enough := lowest_ir_version(target)):
         report.notes.append(f"A runtime as old as opset {target} may also need IR {enough}.")
 

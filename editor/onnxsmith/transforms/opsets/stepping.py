@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from onnxsmith.analysis.conformance import form_problems, type_problems
 from onnxsmith.model import Kind, Node
 from onnxsmith.model.graph import plain_domain
 from onnxsmith.operators import version_steps
@@ -47,19 +48,21 @@ def _converted(rw: Converter, node: Node, opset: int) -> list[Node]:
     if opset < rw.target:
         if not later or later[0].since_version > rw.target:
             return [node]
-        return _raised(rw, node, current, later[0])
-    if current.since_version <= rw.target:
+        nodes, opset = _raised(rw, node, current, later[0]), later[0].since_version
+    elif current.since_version <= rw.target:
         return [node]
-    older = reached[-2] if len(reached) > 1 and not reached[-2].deprecated else None
-    if older is not None:
-        _require_classified(current)
-    try:
-        return _lowered(rw, node, current, older)
-    except NotApplicable as refused:
-        if node.op_type in rw.decomposing:
-            raise
-        rw.take()
-        return _decomposed(rw, node, current, refused.reason)
+    else:
+        older = reached[-2] if len(reached) > 1 and not reached[-2].deprecated else None
+        if older is not None:
+            _require_classified(current)
+        try:
+            nodes, opset = _lowered(rw, node, current, older), current.since_version - 1
+        except NotApplicable as refused:
+            if node.op_type in rw.decomposing:
+                raise
+            rw.take()
+            return _decomposed(rw, node, current, refused.reason)
+    return [result for each in nodes for result in _converted(rw, each, opset)]
 
 
 def _nonstandard(rw: Converter, node: Node, opset: int, versions: list[Schema]) -> list[Node]:
@@ -68,6 +71,7 @@ def _nonstandard(rw: Converter, node: Node, opset: int, versions: list[Schema]) 
     if versions and rw.target >= versions[0].since_version:
         if in_runtime and node.op_type not in version_steps.ADOPTED_FROM_RUNTIME:
             raise NotApplicable(f"uses onnxruntime’s {node.op_type}, which is not the standard’s")
+        _require_fit(rw, node, versions[0])
         return _converted(rw, node, versions[0].since_version)
     newest = max(opset, rw.target)
     if not in_runtime or any(s.deprecated and s.since_version <= newest for s in in_runtime):
@@ -77,26 +81,36 @@ def _nonstandard(rw: Converter, node: Node, opset: int, versions: list[Schema]) 
 
 
 def _raised(rw: Converter, node: Node, schema: Schema, newer: Schema) -> list[Node]:
+    step = (node.op_type, newer.since_version)
     _require_classified(newer)
-    rw.opset = opset = newer.since_version
-    nodes = _adapted(rw, node, UP.get((node.op_type, opset)))
+    if step in version_steps.NARROWED_TYPES:
+        _require_fit(rw, node, newer)
+    rw.opset = newer.since_version
+    nodes = _adapted(rw, node, UP.get(step))
     for each in nodes:
         if each.id == node.id:
             _require_choices(each, schema, newer)
-    return [result for each in nodes for result in _converted(rw, each, opset)]
+    return nodes
 
 
 def _lowered(rw: Converter, node: Node, schema: Schema, older: Schema | None) -> list[Node]:
     adapter = DOWN.get((node.op_type, schema.since_version))
-    if older is not None:
-        _require_output_types(rw, node, older)
-    elif adapter is None:
+    if older is None and adapter is None:
         raise NotApplicable(f"uses {node.op_type}, which came in opset {schema.since_version}")
-    rw.opset = opset = schema.since_version - 1
+    rw.opset = schema.since_version - 1
     nodes = _adapted(rw, node, adapter)
-    if older is not None:
-        nodes = [_fitted(each, schema, older) if each.id == node.id else each for each in nodes]
-    return [result for each in nodes for result in _converted(rw, each, opset)]
+    for index, each in enumerate(nodes):
+        if older is not None and each.id == node.id:
+            nodes[index] = _fitted(each, schema, older)
+            _require_output_types(rw, nodes[index], older)
+    return nodes
+
+
+def _require_fit(rw: Converter, node: Node, schema: Schema) -> None:
+    types = [type_name(rw.type_of(name)) if name else "" for name in node.inputs]
+    for problem in (*form_problems(node, schema), *type_problems(schema, types)):
+        if problem.severity == "error":
+            raise NotApplicable(problem.text.removesuffix("."))
 
 
 def _require_classified(newer: Schema) -> None:
@@ -127,6 +141,8 @@ def _adapted(rw: Converter, node: Node, adapter: Adapter | None) -> list[Node]:
 
 def _require_output_types(rw: Converter, node: Node, older: Schema) -> None:
     """Checking the result finds wrong inputs, but not a type that a body or attribute decides."""
+    if node.is_op("Constant") and older.since_version < 9 and not rw.scope.is_function:
+        return  # it becomes an initializer
     for index, name in enumerate(node.outputs):
         slot = older.output(index)
         if slot is None or any(each.type == slot.type for each in older.inputs):
