@@ -77,6 +77,8 @@ class Arrangement:
     """None for a graph that had no modules."""
     placements: list[Placement] = field(default_factory=list)
     """Only of the modules that differ from a fresh layout."""
+    port_orders: dict[ModulePath, dict[str, float]] = field(default_factory=dict)
+    """For a module that was expanded in view, where each value met its card."""
 
 
 def placement_of(cluster: Cluster, moves: Mapping[Box, Point]) -> Placement:

@@ -4,20 +4,22 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from heapq import heappop, heappush
-from itertools import count
+from itertools import count, product
+from math import hypot, inf
 
 from onnxsmith.analysis.modules import own_path
 from onnxsmith.layout.arrangement import (
     LARGEST_EDIT,
     Arrangement,
     Expansion,
+    ModulePath,
     Placement,
     placement_of,
 )
 from onnxsmith.layout.cards import HEADER, Cards, Measure, estimate
 from onnxsmith.layout.cluster import Cluster
 from onnxsmith.layout.diagram import Diagram, Options
-from onnxsmith.layout.geometry import Point, Rect, around, grown, shifted
+from onnxsmith.layout.geometry import Point, Rect, around, centre, grown, shifted, turned
 from onnxsmith.layout.items import Box, Item, Module, Origin, ancestors, lineage
 from onnxsmith.layout.layered import Layout, LayoutGraph, arrange, revise
 from onnxsmith.layout.screen_layout import ScreenLayout
@@ -28,8 +30,8 @@ _OVERVIEW = (990.0, 870.0)
 """The first view of a large model opens modules while it can be read whole on a small screen."""
 _REMEMBERED = 80
 _REMEMBERED_BOXES = 12_000
-_SIDESTEPS = sorted(range(-600, 601, 20), key=abs)
-"""Where new boxes are tried, across the flow, when their place is taken."""
+_STEPS = sorted(product(range(-360, 361, 24), repeat=2), key=lambda step: hypot(*step))
+"""Where new boxes are tried when their place is taken, the nearest first."""
 
 
 class Scene:
@@ -46,7 +48,7 @@ class Scene:
         self._earlier: deque[Cluster] = deque(maxlen=_REMEMBERED)
         self._spot: tuple[list[Item], Point] | None = None
         self._rearrange: set[Module] = set()
-        self._port_orders: dict[Module, dict[str, float]] = {}
+        self.port_orders: dict[Module, dict[str, float]] = {}
 
     @property
     def top(self) -> Cluster:
@@ -97,7 +99,7 @@ class Scene:
             self.cards,
             self._clusters,
             horizontal,
-            self._port_orders.get(module),
+            self.port_orders.get(module),
         )
         old = self._clusters.get(module)
         if old is None and (placement := self._take_placement(cluster)):
@@ -154,12 +156,26 @@ class Scene:
             source, target = (boxes[end] if end >= 0 else end for end in (link.source, link.target))
             if source is not None and target is not None and (source, target) in by_ends:
                 nets.setdefault(link.net, by_ends[source, target])
-        spots = {}
-        if self._spot is not None:
-            items, (x, y) = self._spot
-            spot = (y, x) if cluster.horizontal else (x, y)
-            spots = {cluster.index[item]: spot for item in items if item in cluster.index}
-        return revise(old.layout.layered, cluster.graph, boxes, nets, spots)
+        spots = self._spots(old, cluster, boxes)
+        known = [None if index in spots else was for index, was in enumerate(boxes)]
+        return revise(old.layout.layered, cluster.graph, known, nets, spots)
+
+    def _spots(self, old: Cluster, new: Cluster, boxes: list[int | None]) -> dict[int, Point]:
+        """Where the user wants the boxes that are to get a new place in the layout."""
+        if self._spot is None and not self.moves:
+            return {}
+        items, spot = self._spot or ([], (0, 0))
+        points = {new.index[item]: spot for item in items if item in new.index}
+        wired = {end for link in new.graph.links for end in (link.source, link.target)}
+        for index in (new.index[box] for box in self.moves if box in new.index):
+            was = boxes[index]
+            if was is not None and index in wired and was not in old.layout.links_at:
+                points[index] = centre(old.layout.rects[was])
+        spots = {index: point[::-1] if new.horizontal else point for index, point in points.items()}
+        if new.module.parent is None:
+            # An unwired box is moved to the pointer from the last band, where it displaces nothing.
+            spots.update((index, (x, inf)) for index, (x, _) in spots.items() if index not in wired)
+        return spots
 
     def _hold_moved_boxes(self, old: Cluster, new: Cluster) -> None:
         """A box that the user put somewhere stays there, unless its whole band makes room."""
@@ -237,8 +253,10 @@ class Scene:
         fresh = self.diagram.update(scope, change, cluster.module)
         fresh = [item for item in fresh if item.parent is cluster.module]
         self._spot = fresh, spot
-        if rect := self.rect_around(fresh):
-            self._put(fresh, (spot[0] - (rect[0] + rect[2]) / 2, spot[1] - rect[1] - HEADER / 2))
+        if fresh and (place := self.locate(fresh[0])):
+            cluster = place[0]
+            rect = around([cluster.layout.rects[cluster.index[item]] for item in fresh])
+            self._put(fresh, (spot[0] - centre(rect)[0], spot[1] - rect[1] - HEADER / 2))
 
     def _offset_of_neighbour(self, item: Item) -> Point:
         sources = self.diagram.sources
@@ -247,15 +265,19 @@ class Scene:
         return self.offset_of(near[0]) if near else (0, 0)
 
     def _put(self, items: list[Item], offset: Point) -> None:
-        """Move new boxes together, or as near to there as is free. A frame has no room to spare."""
-        if any(item.parent is not self.diagram.root for item in items):
+        """Move new boxes of one module together, to the free place nearest to an offset."""
+        place = self.locate(items[0])
+        if place is None or any(item not in place[0].index for item in items):
             return
-        rects = [grown(rect, 6, 6) for rect in map(self.rect_of, items) if rect]
-        for aside in _SIDESTEPS:
-            dx, dy = (0, aside) if self.options.horizontal else (aside, 0)
-            dx, dy = round(dx + offset[0]), round(dy + offset[1])
-            found = (self.top.layout.boxes_in(shifted(rect, dx, dy)) for rect in rects)
-            if all(self.top.boxes[index] in items for each in found for index in each):
+        cluster, layout = place[0], place[0].layout
+        own = {cluster.index[item] for item in items}
+        rects = [grown(turned(layout.layered.rects[i], cluster.horizontal), 6, 6) for i in own]
+        limits = [cluster.limits_of(index) for index in own if cluster.module.parent is not None]
+        for step in _STEPS:
+            dx, dy = round(offset[0] + step[0]), round(offset[1] + step[1])
+            for left, top, right, bottom in limits:  # a frame does not grow
+                dx, dy = round(min(max(dx, left), right)), round(min(max(dy, top), bottom))
+            if all(own.issuperset(layout.boxes_in(shifted(rect, dx, dy))) for rect in rects):
                 self.move(dict.fromkeys(items, (dx, dy)))
                 return
 
@@ -269,7 +291,7 @@ class Scene:
             # A frame that takes its edges in the order in which they come needs no crossings.
             around = self._clusters.get(module.parent)
             if module not in self._clusters and around is not None and module in around.index:
-                self._port_orders[module] = around.port_order(around.index[module])
+                self.port_orders[module] = around.port_order(around.index[module])
             for outer in ancestors(module):
                 if outer in seen:
                     break
@@ -295,7 +317,11 @@ class Scene:
             and cluster.layout is not self._layouts.get(cluster.graph)
         ]
         has_modules = any(isinstance(box, Module) for box in self.diagram.root.children)
-        return Arrangement(self.expansion if has_modules else None, placements + self.placements)
+        ports: dict[ModulePath, dict[str, float]] = {}
+        for module, order in self.port_orders.items():
+            ports.setdefault(module.path, {}).update(order)
+        expansion = self.expansion if has_modules else None
+        return Arrangement(expansion, placements + self.placements, ports)
 
     def open_overview(self) -> None:
         """Expand the largest modules, as long as the whole stays small enough to read at once."""
@@ -396,11 +422,19 @@ def first_scene(
 ) -> Scene:
     """Laid out like an earlier scene, as far as that applies, or else so as to give an overview."""
     scene, expansion = Scene(scope, options, measure), earlier.expansion if earlier else None
+    if earlier and options.modules is None and scene.diagram.grouped:
+        # A graph that was arranged flat has grown past the size at which modules are the default.
+        flat = [] if expansion else [len(each.boxes) for each in earlier.placements]
+        if flat and abs(flat[0] - len(scene.diagram.items)) <= flat[0] // 10:
+            scene = Scene(scope, replace(options, modules=False), measure)
     modules = scene.diagram.root.modules()
     known = [m for m in modules if m.parent and m.path in expansion] if expansion else []
     if earlier and (known or not scene.diagram.grouped or expansion == frozenset([()])):
         scene.set_expanded(known, True)
         scene.placements = list(earlier.placements)
+        for module in scene.diagram.root.modules() if earlier.port_orders else ():
+            if order := earlier.port_orders.get(module.path):
+                scene.port_orders[module] = order
     elif scene.diagram.grouped:
         scene.open_overview()
     scene.lay_out()

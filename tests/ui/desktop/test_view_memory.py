@@ -80,10 +80,19 @@ def test_modules_options_and_the_view_come_back(window, memory, tmp_path):
     reopen(window, tmp_path / "net.onnx")
     scene = on.canvas_of(window).scene
     assert scene.options.horizontal and scene.expansion == expansion
-    assert {each for each in place if each[0] == node.name} <= picture(window)[0]
+    assert picture(window)[0] == place
     choose(window, "View", "Modules", "Collapse All")
     reopen(window, tmp_path / "net.onnx")
     assert on.canvas_of(window).scene.expansion == {()}
+
+
+def test_a_graph_that_was_built_flat_stays_flat(window, memory, path, monkeypatch):
+    drop(window, path)
+    move(window, "b", -170, 20)
+    before = picture(window)
+    monkeypatch.setattr("onnxsmith.layout.diagram.LARGE", 3)
+    reopen(window, path)
+    assert picture(window) == before and not window.page.canvas.scene.diagram.grouped
 
 
 def test_a_subgraph_comes_back(window, memory, path):

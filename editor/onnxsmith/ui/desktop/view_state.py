@@ -37,6 +37,7 @@ def visit_record(visit: Visit, scope: Scope) -> Record:
         "expanded": None if expansion is None else sorted(expansion),
         "camera": camera and [camera.left, camera.top, camera.zoom],
         "anchors": anchors[:_MOST_ANCHORS],
+        "ports": list(arrangement.port_orders.items()),
         "layouts": [_placement_record(each) for each in arrangement.placements],
     }
 
@@ -48,7 +49,12 @@ def read_visit(record: Record, scope: Scope) -> Visit:
     expanded = record["expanded"]
     expansion = None if expanded is None else frozenset(map(_path, expanded))
     visit = Visit(Options(**switches))
-    visit.arrangement = Arrangement(expansion, [_placement(each) for each in record["layouts"]])
+    placements = [_placement(each) for each in record["layouts"]]
+    ports = {
+        _path(module): {name: _number(x) for name, x in _items(order)}
+        for module, order in dict(record).get("ports", ())
+    }
+    visit.arrangement = Arrangement(expansion, placements, ports)
     if record["camera"] is not None:
         left, top, zoom = map(_number, record["camera"])
         if not 1 / _FARTHEST <= zoom <= LARGEST_ZOOM:
