@@ -100,7 +100,7 @@ class Edit(Scopes):
     def finish(self) -> Model:
         """The result, or the very original if nothing differs.
 
-        Where the edit left a reader ahead of its producer, the nodes are sorted again.
+        Where the edit left a consumer ahead of its producer, the nodes are sorted again.
         """
         if self._model is self.original:
             return self.original
@@ -182,7 +182,7 @@ class GraphEdit(Scope):
         self.splice(dict.fromkeys((node.id for node in nodes), ()))
 
     def add(self, *nodes: Node, before: Node | None = None, after: Node | None = None) -> None:
-        """By default at the end. `Edit.finish` mends the order if that is too late."""
+        """By default at the end. `Edit.finish` fixes the order if that is too late."""
         listed, anchor = self.graph.nodes, before or after
         index = listed.position(self._current(anchor.id)) + (not before) if anchor else len(listed)
         placed: set[int] = set()
@@ -209,7 +209,7 @@ class GraphEdit(Scope):
         )
 
     def set_tensor(self, name: str, tensor: Tensor) -> None:
-        """Give this graph's initializer or Constant node a new value. Type records follow it."""
+        """Give this graph's initializer or Constant node a new value. Its declared type follows."""
         old = self.tensor(name)
         producer, initializer = self.producer(name), self.initializer(name)
         if producer is not None and producer.is_op("Constant"):
@@ -221,7 +221,7 @@ class GraphEdit(Scope):
             new = changed(tensor, name=initializer.name) if tensor.name != name else tensor
             self.update(initializers=self.graph.initializers.spliced([(initializer, [new])]))
         else:
-            raise Error(f"“{name}” is not a stored tensor of this graph.")
+            raise Error(f"“{name}” is not a constant of this graph.")
         declared = self.input(name) or self.output(name) or self.value_info(name)
         if old and declared and declared.type and declared.type.tensor:
             kept = declared.type.with_dtype(tensor.dtype)
@@ -320,7 +320,7 @@ class GraphEdit(Scope):
         return True
 
     def remove_orphans(self, names: Iterable[str], *, constants_only: bool = False) -> list[str]:
-        """Remove what made these values if nothing needs them now, and so on upstream.
+        """Remove the producers of these values if nothing needs them now, and so on upstream.
 
         Returns the labels of the nodes and the names of the weights that went. Graph inputs stay,
         but for those that only list an initializer, as IR 3 demands.
@@ -364,19 +364,19 @@ class GraphEdit(Scope):
         return [*(node.label for node in nodes.values()), *weights], list(outer)
 
     def forget(self, names: Iterable[str]) -> None:
-        """Drop the initializers, type records and annotations of values that are gone."""
+        """Drop the initializers, value_info and annotations of values that are gone."""
         graph, gone = self.graph, set(names) - {""}
         stored = {name for name in gone if self.initializer(name) or self.sparse_initializer(name)}
         fields: dict[str, Any] = {}
-        for field, doomed in (
+        for field, dropped in (
             ("value_info", {name for name in gone if self.value_info(name)}),
             ("initializers", stored),
             ("sparse_initializers", stored),
             ("inputs", {name for name in stored if self.input(name)}),
         ):
-            if doomed:
+            if dropped:
                 listed = getattr(graph, field)
-                fields[field] = listed.spliced((x, ()) for x in listed if x.name in doomed)
+                fields[field] = listed.spliced((x, ()) for x in listed if x.name in dropped)
         if any(each.tensor_name in gone for each in graph.annotations):
             fields["annotations"] = tuple(a for a in graph.annotations if a.tensor_name not in gone)
         self.update(**fields)

@@ -1,4 +1,4 @@
-"""Questions about a model: which graphs it has, and who makes and reads each value."""
+"""Questions about a model: which graphs it has, and the producer and consumers of each value."""
 
 from __future__ import annotations
 
@@ -170,7 +170,7 @@ class Scope:
         return self.graph.nodes.table(_by_output)[name] if name else ()
 
     def producer(self, name: str) -> Node | None:
-        """The node of this graph that makes the value."""
+        """The node of this graph that produces the value."""
         return next(iter(self.producers(name)), None)
 
     def consumers(self, name: str) -> Sequence[Node]:

@@ -42,8 +42,8 @@ def set_value(
 ) -> Report:
     """Set the type that the model declares for a value, or its doc string.
 
-    No Cast is added, and other values keep their types. A stored tensor can take any shape with
-    as many elements; convert-tensor changes its dtype.
+    No Cast is added. The declared types that follow from it are updated. A constant can take any
+    shape with as many elements; convert-tensor changes its dtype.
     """
     chosen = given(type=type, dtype=dtype, shape=shape, doc=doc)
     home = edit.find_value(value, scope)
@@ -75,7 +75,7 @@ def _retype(home: GraphEdit, name: str, new: Type | None) -> None:
     if slot is not None:
         tensor, shape = slot.tensor, new.shape if new else None
         if new is None or new.dtype != tensor.dtype:
-            raise Error(f"“{name}” is a stored tensor: change its dtype with convert-tensor.")
+            raise Error(f"“{name}” is a constant: change its dtype with convert-tensor.")
         if slot.sparse is not None:
             raise Error(f"“{name}” is a sparse tensor, whose indices depend on its shape.")
         dims = tuple(size for size in shape or () if isinstance(size, int))

@@ -17,12 +17,14 @@ from onnxsmith.model import (
     change_between,
 )
 from onnxsmith.model.text import quoted
+from onnxsmith.operators import traits
 from onnxsmith.schemas.type_names import type_name
 from onnxsmith.transforms.rewriting.recorded_shapes import map_recorded
 
 _MOST_SHAPE_ELEMENTS = 64  # a larger constant is no shape, axes or scales operand
-_MOST_NODES_IN_PLACE = 5000  # inference takes about 0.1 s at this size
+_MOST_NODES_IN_PLACE = 5000  # above this, inference takes longer than a click should
 _NO_EFFECT_ON_TYPES = (Kind.FLOAT, Kind.GRAPH, Kind.GRAPHS)  # a subgraph has a change of its own
+_TYPE_PRESERVING = traits.SHAPE_PRESERVING - traits.DTYPE_ATTRIBUTE.keys()
 
 
 def update_declarations(edit: Edit) -> list[str]:
@@ -30,9 +32,11 @@ def update_declarations(edit: Edit) -> list[str]:
 
     One that the edit set itself stays, and so does one that it did not affect, even if stale.
     """
+    if _would_stall_window(edit):
+        return []
     before, after = Scopes(edit.original), edit.finish()
     changes = change_between(before.model, after).graphs
-    if _would_stall_window(edit) or not any(
+    if not any(
         graph_id not in before or _may_change_types(before[graph_id], edit[graph_id], change)
         for graph_id, change in changes.items()
     ):
@@ -58,8 +62,7 @@ def _would_stall_window(edit: Edit) -> bool:
     """The window makes quick edits on its own thread, which must not wait long for the worker."""
     if not Analyser.open_ones() or threading.current_thread() is not threading.main_thread():
         return False
-    nodes = sum(len(scope.graph.nodes) for scope in edit)
-    return nodes > _MOST_NODES_IN_PLACE or Analyser.findings_of(edit.original) is None
+    return sum(len(scope.graph.nodes) for scope in edit) > _MOST_NODES_IN_PLACE
 
 
 def _may_change_types(old: Scope, new: Scope, change: GraphChange) -> bool:
@@ -68,6 +71,8 @@ def _may_change_types(old: Scope, new: Scope, change: GraphChange) -> bool:
     def settings(node: Node) -> object:
         is_value = node.is_op("Constant")
         kept = [a for a in node.attributes if is_value or a.kind not in _NO_EFFECT_ON_TYPES]
+        if node.is_op(*_TYPE_PRESERVING) and len(node.outputs) == 1:
+            kept = []
         return node.op_type, node.domain, node.overload, len(node.inputs), len(node.outputs), kept
 
     def is_rewired(was: str, now: str) -> bool:

@@ -29,8 +29,8 @@ class ShapeRepair:
         sizes = {name: max(size, 2) for name, size in Dimensions(model).sizes().items()}
         self._old = SampleTypes(model, sizes)  # a size of 1 would fit anywhere
         self._before = TypeLookup(model)
-        self.repaired: dict[int, str] = {}  # by node id, the node and its old target
-        self.blocked: dict[int, str] = {}
+        self.repaired: dict[int, str] = {}  # the names of nodes, by id
+        self.findings: dict[int, str] = {}  # a sentence for each node with a constant target
 
     def attempts(self) -> Iterator[Model]:
         """More and more repairs. A Resize comes last, since a fixed size may be its purpose."""
@@ -72,18 +72,18 @@ class ShapeRepair:
             return
         olds, news = list(filter(is_fixed, source)), list(filter(is_fixed, result))
         varying = {axis for axis, size in enumerate(now) if not is_fixed(size)}
-        holder = f"{named(rw.scope, node)} has the constant target {shape_text(target.tolist())}"
+        found = f"{named(rw.scope, node)} has the constant target {shape_text(target.tolist())}"
         try:
             if len(olds) + len(news) < len(source) + len(result) or 0 in olds:
                 raise NotApplicable("its shapes cannot be inferred")
             rule = _reshape_target if node.is_op("Reshape") else _resize_target
             items = rule(rw, node, target.tolist(), olds, news, varying)
         except NotApplicable as error:
-            self.blocked[node.id] = f"{holder}, and {error.reason}"
+            self.findings[node.id] = f"{found}, and {error.reason}."
             return
         if items is not None:
             rw.replace(node, with_operand(rw, node, _TARGETS[node.op_type], vector(rw, items)))
-            self.repaired[node.id] = holder
+            self.repaired[node.id], self.findings[node.id] = named(rw.scope, node), f"{found}."
 
 
 def _dimension(rw: Rewriter, node: Node, axis: int) -> str:

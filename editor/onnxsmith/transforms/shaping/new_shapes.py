@@ -73,9 +73,7 @@ def check_and_repair(edit: Edit, olds: Shapes, news: Shapes, report: Report, hea
         left = [problem.message for problem in new_errors(edit)]
         remaining = left[0] if left else _failure_at(edit.model, trial)
         if not remaining and _agree(before, repaired):
-            report.changed += [
-                f"{node}: it now follows the input" for node in repair.repaired.values()
-            ]
+            report.changed += repair.repaired.values()
             report.notes.append(
                 f"Repaired {counted(len(repair.repaired), 'node')} whose constant target held an "
                 "old dimension. The model gives the same outputs at the old shape, and runs at "
@@ -83,7 +81,7 @@ def check_and_repair(edit: Edit, olds: Shapes, news: Shapes, report: Report, hea
             )
             return
     edit.set_model(plain)
-    causes = [f"{node}." for node in (*repair.blocked.values(), *repair.repaired.values())]
+    causes = list(repair.findings.values())
     causes = causes[:_MOST_CAUSES] + [f"Repairing that is not enough: {remaining}"] * bool(
         remaining
     )
