@@ -24,12 +24,12 @@ BUILT_IN = [t for t in all_transforms() if t.function.__module__.startswith("onn
 MAY_BREAK = {
     *("add-node", "connect", "connect-output", "disconnect", "delete-nodes", "delete-value"),
     *("remove-input", "remove-output", "remove-attribute", "set-attribute", "set-node-output"),
-    *("set-attribute-of-nodes", "set-opset", "convert-tensor", "replace-tensor"),
+    *("set-attribute-of-nodes", "set-opset", "convert-tensor", "replace-tensor", "create-weight"),
 }
 # A valid model gives these nothing to do.
 IDLE = {
     *("add-missing-imports", "make-names-unique", "sort-nodes", "type-outputs", "locate-data"),
-    *("deregister-schemas", "lower-random", "to-float32"),
+    *("deregister-schemas", "lower-random", "to-float32", "insert-cast", "add-missing-outputs"),
 }
 
 

@@ -64,7 +64,9 @@ def ask_for_weight(parent: QWidget, document: Document, node: Node, slot: int) -
     if suggested.dims is not None:
         given["shape"] = type_text(Type.of(suggested.dtype, suggested.dims))
     fixed = {"node": document.ref(node), "slot": slot}
-    TransformDialog(parent, document, create_weight, given, fixed).open()
+    window = parent.window()
+    assert isinstance(window, Window)
+    TransformDialog(window, document, create_weight, given, fixed).open()
 
 
 def add_graph_input(window: Window, node: Node, slot: int) -> None:

@@ -76,7 +76,10 @@ def create_weight(
 ) -> Report:
     """Create an initializer and connect it to an input of a node."""
     scope, reader = edit.find_node(node)
-    slot = first_empty_input(reader) if slot is None else slot
+    if slot is None:
+        slot = first_empty_input(reader)
+        if slot == len(reader.inputs) > 0 and any(reader.subgraphs()):
+            raise Error(f"{reader.label} has no empty input. Say which input takes the weight.")
     if name:
         require_free(scope, name)
     name = name or edit.unique_name(constant_name(scope, reader, slot))
