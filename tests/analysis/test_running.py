@@ -184,7 +184,7 @@ def test_the_first_nan_is_found_after_an_earlier_infinity_and_inside_a_branch():
 def test_a_nan_that_comes_round_a_loop_is_blamed_on_its_maker():
     model = parse(LOOP.replace("t = Neg(twice)", "minus = Neg(twice) [root] t = Sqrt(minus)"))
     (found,) = find_not_finite(run_model(model, {"x": [-1, -1]}))
-    assert (found.node.name, found.turn) == ("root", 1)
+    assert (found.node.name, found.iteration) == ("root", 1)
 
 
 def test_what_cannot_be_fetched_says_why():

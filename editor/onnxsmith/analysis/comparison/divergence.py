@@ -31,15 +31,15 @@ class NodeError:
     value: str
     deviation: Deviation  # accumulated from the graph's inputs
     own: Deviation | None = None  # when it is fed the first model's values; main graph only
-    turn: int = 0  # the first iteration in which it differs
-    newcomer: Node | None = None  # a producer of its input that the first model lacks
+    iteration: int = 0  # the first iteration in which it differs
+    new_producer: Node | None = None  # a producer of its input that the first model lacks
     overflows: bool = False  # it gives infinity where the first model's value is finite
 
     def __str__(self) -> str:
         where = "" if self.scope.is_main else f" in {scope_ref(self.scope)}"
         size = self.deviation.mismatch or f"absolute error {error_text(self.deviation.absolute)}"
         size = "it overflows to infinity" if self.overflows else size
-        new = self.newcomer
+        new = self.new_producer
         after = f", which reads the new {new.op_type} node “{new.label}”" if new else ""
         return f"{self.node.op_type} node “{self.node.label}”{where} ({size}){after}"
 
@@ -50,7 +50,7 @@ class _InnerErrors(ErrorSums):
     def __init__(self, tolerance: Tolerance, *, stacked: bool = False) -> None:
         super().__init__(tolerance)
         self._stacked = stacked
-        self.turn: int | None = None
+        self.iteration: int | None = None
         self.overflows = False
 
     def add(self, a: Any, b: Any) -> None:
@@ -61,12 +61,12 @@ class _InnerErrors(ErrorSums):
                     b = np.where((a <= _FILL) & (b <= _CONVERTED_FILL), a, b)
                 self.overflows |= bool((np.isinf(b) & np.isfinite(a)).any())
         super().add(a, b)
-        if self._stacked and self.turn is None and not self.result().agrees:
-            self.turn = self._first_turn(a, b) if arrays and a.ndim and b.ndim else 0
+        if self._stacked and self.iteration is None and not self.result().agrees:
+            self.iteration = self._first_iteration(a, b) if arrays and a.ndim and b.ndim else 0
 
-    def _first_turn(self, a: Any, b: Any) -> int:
-        def has_diverged(turn: int) -> bool:
-            return not deviation(a[: turn + 1], b[: turn + 1], self.tolerance).agrees
+    def _first_iteration(self, a: Any, b: Any) -> int:
+        def has_diverged(iteration: int) -> bool:
+            return not deviation(a[: iteration + 1], b[: iteration + 1], self.tolerance).agrees
 
         return bisect_left(range(min(len(a), len(b))), True, key=has_diverged)
 
@@ -128,15 +128,15 @@ class _Search:
         measured: dict[str, NodeError] = {}
         for name in pairs:
             node, total, own = matching.b.producers[name], sums[name, False], sums.get((name, True))
-            found, newcomer = total.result(), _newcomer(matching, node)
+            found, new_producer = total.result(), _new_producer(matching, node)
             measured[name] = NodeError(
                 scope_b,
                 node,
                 name,
                 found,
                 own.result() if own else None,
-                total.turn or 0,
-                newcomer,
+                total.iteration or 0,
+                new_producer,
                 total.overflows,
             )
             worst = self.found.by_node.get(node.id)
@@ -203,7 +203,7 @@ class _Search:
     def _first_outside(self, scope: Scope, measured: Mapping[str, NodeError]) -> NodeError | None:
         """A difference that dies out is not the cause, so one that reaches an output goes first."""
         outside = [each for each in measured.values() if not each.deviation.agrees]
-        outside.sort(key=lambda each: each.turn)
+        outside.sort(key=lambda each: each.iteration)
         differing = self.differing if scope.is_main else []
         causes = _tainted_ancestors(scope, differing, measured)
         return next((each for each in outside if each.value in causes), next(iter(outside), None))
@@ -220,7 +220,7 @@ class _Search:
                 continue
 
 
-def _newcomer(matching: Matching, node: Node) -> Node | None:
+def _new_producer(matching: Matching, node: Node) -> Node | None:
     producers = filter(None, map(matching.b.producers.get, node.inputs))
     return next((each for each in producers if each.id not in matching.to_a), None)
 

@@ -254,12 +254,12 @@ class Comparison:
 
     def _output_notes(self) -> Iterator[str]:
         compared = [pair for pair in self.outputs if not pair.deviation.mismatch]
-        if spoilt := [pair for pair in compared if pair.deviation.not_finite]:
-            yield f"Both models give NaN or infinity in {_listed(spoilt)}."
+        if not_finite := [pair for pair in compared if pair.deviation.not_finite]:
+            yield f"Both models give NaN or infinity in {_listed(not_finite)}."
         if empty := [pair for pair in compared if not pair.deviation.size]:
             yield f"With these inputs there are no elements in {_listed(empty)}."
-        if faint := [pair for pair in compared if pair.deviation.vanishes]:
-            yield f"Both models give about 0 in {_listed(faint)}, which proves little."
+        if near_zero := [pair for pair in compared if pair.deviation.vanishes]:
+            yield f"Both models give about 0 in {_listed(near_zero)}, which proves little."
 
     def _input_notes(self) -> Iterator[str]:
         models, to_b = self.session.models, paired_inputs(*self.session.models)

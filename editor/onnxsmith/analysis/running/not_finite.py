@@ -36,7 +36,7 @@ class NotFinite:
     value: str
     what: str  # NAN or INFINITY
     source: str = ""  # the input or weight that brought it in, if the node did not make it
-    turn: int = 0  # the first iteration that has it, in a loop
+    iteration: int = 0  # the first iteration that has it, in a loop
 
     def __str__(self) -> str:
         cause = f", from “{self.source}”" if self.source else ""
@@ -61,8 +61,8 @@ class NotFiniteKinds:
                 self.only_negative &= bool((np.isfinite(array) | (array == -np.inf)).all())
                 for what, marks in ((NAN, np.isnan(array)), (INFINITY, np.isinf(array))):
                     if marks.any():
-                        turn = int(np.argwhere(marks)[0, 0]) if self._stacked else 0
-                        self.found.setdefault(what, turn)
+                        iteration = int(np.argwhere(marks)[0, 0]) if self._stacked else 0
+                        self.found.setdefault(what, iteration)
 
 
 def not_finite_kinds(value: Any) -> list[str]:
@@ -99,23 +99,23 @@ def _appearances(run: Run, scope: Scope) -> Iterator[NotFinite]:
         if name not in types or types[name].dtype in FLOATS
     }
     reduced = run.session.reduce(probes, "Looking for NaN and infinity")
-    spoilt = {name: kinds for name, kinds in reduced.items() if kinds.found}
+    not_finite = {name: kinds for name, kinds in reduced.items() if kinds.found}
     masks: set[str] = set()
-    for name, kinds in spoilt.items():
+    for name, kinds in not_finite.items():
         if name in masks or (node := scope.producer(name)) is None:
             continue
-        if node.op_type not in _ACCUMULATE and (masked := _masked_values(scope, name, spoilt)):
+        if node.op_type not in _ACCUMULATE and (masked := _masked_values(scope, name, not_finite)):
             masks |= masked
             continue
         what = NAN if NAN in kinds.found else INFINITY
         yield NotFinite(scope, node, name, what, _source(run, scope, node, what), kinds.found[what])
 
 
-def _masked_values(scope: Scope, name: str, spoilt: Mapping[str, NotFiniteKinds]) -> set[str]:
+def _masked_values(scope: Scope, name: str, not_finite: Mapping[str, NotFiniteKinds]) -> set[str]:
     """The values that a −infinity reaches, if each path ends in a node that applies a mask."""
 
     def is_worse(value: str) -> bool:
-        return value in spoilt and not spoilt[value].only_negative
+        return value in not_finite and not not_finite[value].only_negative
 
     reached, pending = {name}, [name]
     while pending:
@@ -125,7 +125,7 @@ def _masked_values(scope: Scope, name: str, spoilt: Mapping[str, NotFiniteKinds]
         for node in scope.consumers(value):
             if any(map(is_worse, node.reads())):
                 continue  # that input takes the blame
-            onward = [each for each in node.outputs if each in spoilt]
+            onward = [each for each in node.outputs if each in not_finite]
             opaque = any(node.subgraphs()) or scope.model.function_for(node)
             to_bool = node.is_op("Cast") and node.get("to") == DType.BOOL
             if not (onward or opaque or to_bool or node.op_type in _APPLY_MASKS):
@@ -152,7 +152,7 @@ def _innermost(run: Run, found: NotFinite) -> NotFinite:
         try:
             inside = _appearances(run, scope) if run.trace().ran(scope) else ()
             alike = (each for each in inside if each.what == found.what)
-            if inner := min(alike, key=lambda each: each.turn, default=None):
+            if inner := min(alike, key=lambda each: each.iteration, default=None):
                 return _innermost(run, inner)
         except Error:  # not every inner value can be fetched; then the owner takes the blame
             continue

@@ -101,8 +101,8 @@ class ProbeSession:
             graphs = [model.graph for model in self.models]
             used = {tensor.dtype for graph in graphs for tensor in graph.initializers}
             used |= {i.type.dtype for graph in graphs for i in graph.outputs if i.type}
-            names = " and ".join(dtype_name(dtype) for dtype in _PRECISIONS if dtype in used)
-            return f"in {names or 'full precision'}"
+            *others, last = [dtype_name(d) for d in _PRECISIONS if d in used] or ["full precision"]
+            return f"in {', '.join(others)} and {last}" if others else f"in {last}"
         dtypes = sorted({dtype for program in self.programs for dtype in program.low_precision})
         names = " and ".join(map(dtype_name, dtypes))
         if self.settings.emulates:

@@ -45,7 +45,9 @@ def with_working_sizes(
         if trial:
             advance("Looking for sizes that run")
         if runs(samples.with_dims(start | trial)):
-            return _least_resizing(samples, start | trial, resizable, runs)
+            fitted = _least_resizing(samples, start | trial, resizable, runs)
+            found = {name: size for name, size in fitted.dims.items() if name not in samples.dims}
+            return replace(fitted, found_dims=found)
         if time.monotonic() > deadline:
             break
     return samples

@@ -71,9 +71,7 @@ def run(arguments: argparse.Namespace) -> int:
         write_values((done.outputs | asked).items(), arguments.out)
     say(_lines({"Inputs": done.inputs, "Outputs": done.outputs, "Values": asked}))
     say([f"Ran in {duration(done.seconds)}{_precision(done.session)}."])
-    if moved := {k: size for k, size in done.session.samples.dims.items() if k not in samples.dims}:
-        sizes = ", ".join(f"{name}={size}" for name, size in moved.items())
-        say([f"The default sizes do not run, but these do: {sizes}. Choose others with --dim."])
+    say(done.session.samples.notes)
     if arguments.find_nan:
         say([str(each) for each in found] or [_ALL_FINITE])
     elif any(map(not_finite_kinds, done.outputs.values())):

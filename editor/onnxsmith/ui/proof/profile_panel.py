@@ -22,7 +22,7 @@ _MOST_SELECTED = 500
 _TIPS = {
     "seconds": "With onnxruntime’s optimizations off, so that each node runs as itself.",
     "multiply_adds": "Of convolutions, matrix products, recurrences and attention; not of biases.",
-    "parameters": "A shared weight counts at its first reader.",
+    "parameters": "A shared weight counts at its first consumer.",
     "weight_bytes": "The bytes of those parameters.",
     "output_bytes": "The bytes that it writes in one run.",
 }

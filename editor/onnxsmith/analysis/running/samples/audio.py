@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from onnxsmith.analysis.running.dimensions import Dimensions, words_of
+from onnxsmith.analysis.running.dimensions import RECURRENT_STATE, Dimensions, words_of
 from onnxsmith.analysis.running.samples.sample_set import SampleSet
 from onnxsmith.analysis.running.seeding import SAMPLING_RATE
 from onnxsmith.analysis.running.uses import tensor_type
@@ -63,9 +63,10 @@ def read_audio(path: Path, model: Model, samples: SampleSet) -> dict[str, Any]:
         wave = np.broadcast_to(wave.mean(1).reshape(-1, *(1,) * len(rest)), (len(wave), *rest))
     if info.type and info.type.dtype == DType.INT16:
         wave = (wave * 32768).round().clip(-32768, 32767)
-    names = (each.name for each in required_inputs(model))
+    names = [each.name for each in required_inputs(model)]
+    states = {name: "0" for name in names if RECURRENT_STATE.search(words_of(name))}
     rates = {name: str(rate) for name in names if SAMPLING_RATE.search(words_of(name))}
-    return {**rates, info.name: np.ascontiguousarray(np.moveaxis(wave, 0, axis))}
+    return {**states, **rates, info.name: np.ascontiguousarray(np.moveaxis(wave, 0, axis))}
 
 
 def _read_wav(path: Path) -> tuple[Array, int]:

@@ -35,6 +35,9 @@ class SampleSet:
     skipped: Sequence[str] = ()  # stray files
     given: Mapping[str, Any] = field(default_factory=dict)  # the same in every sample
     dims: Mapping[str, int] = field(default_factory=dict)
+    found_dims: Mapping[str, int] = field(
+        default_factory=dict
+    )  # those of `dims` that a search chose
     seed: int = 0
     images: ImageSettings = field(default_factory=ImageSettings)
     audio_rate: int | None = None  # to resample to
@@ -59,7 +62,9 @@ class SampleSet:
     @property
     def notes(self) -> list[str]:
         stray = f"Skipped {counted(len(self.skipped), 'stray file')}: {listed([*self.skipped], 3)}."
-        return [stray] if self.skipped else []
+        sizes = ", ".join(f"{name}={size}" for name, size in self.found_dims.items())
+        found = f"The model did not run at the first sizes tried, so it ran with {sizes}."
+        return [stray] * bool(self.skipped) + [found] * bool(sizes)
 
     def with_inputs(
         self, given: Mapping[str, Any], dims: Mapping[str, int], seed: int
