@@ -24,6 +24,7 @@ from onnxsmith.workers.runtime import Feeds, Refused, Request, Settings, runtime
 from onnxsmith.workers.runtime.request import PassLost, Plan, Reducer
 
 BUDGET = 512 << 20  # bytes of inner values that are held at one time
+_SIZED_SAMPLES = 8
 _PRECISIONS = (DType.DOUBLE, DType.FLOAT, DType.INT8, DType.UINT8, DType.INT4, DType.UINT4)
 
 K = TypeVar("K", bound=Hashable)
@@ -170,12 +171,19 @@ class ProbeSession:
             sum(self.trace(side).nbytes.get(point, 0) for side, point in probe.points)
             for probe in probes.values()
         ]
-        groups = list(batches(list(probes), sizes, self.budget // 2))
+        groups = list(batches(list(probes), sizes, int(self.budget / 2 / self._growth())))
         progress, found = _Progress(label, self, len(groups)), dict[K, R]()
         for keys in groups:
             reducers = self._reduce_batch([probes[key] for key in keys], cuts or {}, progress)
             found.update(zip(keys, reducers, strict=True))
         return found
+
+    def _growth(self) -> float:
+        """How much larger than the first sample, which is the one traced, the others seem to be."""
+        total = len(self.samples)
+        indices = dict.fromkeys(n * total // _SIZED_SAMPLES for n in range(_SIZED_SAMPLES))
+        sizes = [sum(getattr(v, "size", 0) for v in self.feeds(i)[0].values()) for i in indices]
+        return float(max(*sizes, 1) / max(sizes[0], 1))
 
     def exposing(self, side: int, points: Sequence[Point]) -> tuple[Variant, dict[Point, str]]:
         """A staged model that computes only these values, and its output for each."""

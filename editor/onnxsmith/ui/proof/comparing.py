@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from onnxsmith.analysis.comparison import Comparison, Verification, compare_models
+from onnxsmith.analysis.deviation import FLOAT32
 from onnxsmith.errors import Error
 from onnxsmith.transforms import Outcome, Transform
 from onnxsmith.ui.banner import Buttons
@@ -22,6 +23,9 @@ def compare(
 ) -> None:
     """On the samples and inputs of the Run panel."""
     model, setup = proof.document.model, proof.setup
+    applied = (entry.step for entry in proof.document.applied_steps)
+    if not proof.limits and not any(step is proof.tolerance_step for step in applied):
+        proof.tolerance = FLOAT32  # or an undone quantization would excuse later errors
     tolerance, limits = proof.tolerance, proof.limits
 
     def work() -> Comparison:
@@ -85,4 +89,5 @@ def verify_step(
         tell(f"Could not verify the outputs. {error}", "error", {"Undo": undo})
 
     proof.tolerance, proof.limits = transform.tolerance, {}
+    proof.tolerance_step = outcome.step
     compare(proof, history_reference(document, steps - 1), done, failed)

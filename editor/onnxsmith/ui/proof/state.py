@@ -100,7 +100,8 @@ class Proof(QObject):
         super().__init__(document, objectName="proof")
         self.document = document
         self.setup = Setup()
-        self.tolerance = FLOAT32  # of the transform that was verified last
+        self.tolerance = FLOAT32
+        self.tolerance_step: Step | None = None  # the verified step whose tolerance that is
         self.limits: dict[str, float] = {}  # the user's changes to it
         self._verifications: list[tuple[Step, Verification]] = []
         self.running: Task[Run] = Task(self)
