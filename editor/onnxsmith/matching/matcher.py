@@ -1,6 +1,6 @@
 """Matching a pattern at one node. The cost depends on the pattern, and not on the graph's size."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, Generic, TypeVar
@@ -32,18 +32,39 @@ class Match(Generic[V, N]):
 
     def __getitem__(self, name: str) -> Any:
         """A variable's value (None if left out), a captured attribute, or a labelled node."""
-        for key in (name, f"@{name}"):
-            if key in self.bound:
-                return self.bound[key]
+        if (key := name if name in self.bound else f"@{name}") in self.bound:
+            return self.bound[key]
         for visit, node in zip(self.pattern.visits, self.nodes, strict=True):
             if visit.node.label == name:
                 return node
         raise KeyError(name)
 
 
-def matches_at(graph: Matchable[V, N], pattern: Pattern, root: N) -> Iterator[Match[V, N]]:
+def matches_at(graph: Matchable[V, N], pattern: Pattern, root: N) -> Iterable[Match[V, N]]:
     """Each way in which the pattern fits with its root here. Commutative operands give several."""
+    if not _may_match(graph, pattern, root):
+        return ()
     return _Search(graph, pattern, root, tolerant=False).matches()
+
+
+def _may_match(graph: Matchable[Any, Any], pattern: Pattern, root: Any) -> bool:
+    """A glance at the root's inputs, which spares most nodes the search."""
+    inputs, wanted = graph.inputs_of(root), pattern.root
+    if len(inputs) > len(wanted.inputs) and inputs[-1] and not wanted.more_inputs:
+        return False
+    commutes = root.op_type in traits.COMMUTATIVE
+    for slot, op_types, size in pattern.root_inputs:
+        for value in inputs if commutes else inputs[slot : slot + 1]:
+            if not value:
+                continue
+            if op_types:
+                if (producer := graph.producer_of(value)) and producer.op_type in op_types:
+                    break
+            elif (tensor := graph.tensor_of(value)) and size in (None, tensor.size):
+                break
+        else:
+            return False
+    return True
 
 
 def closest_miss(
@@ -82,6 +103,10 @@ class _Search:
         other operand orders of those in between would take exponential time, to no purpose.
         """
         visits = self.pattern.visits
+        if len(visits) == 1:
+            for _ in self._choices(0, visits[0]):
+                yield Match(self.pattern, self.nodes, self.bound.copy())
+            return
         choices = [self._choices(0, visits[0])]
         blame = [0] * len(visits)
         while True:
@@ -154,7 +179,7 @@ class _Search:
     def _fault(self, visit: Visit, node: Any, inputs: Sequence[Any]) -> Mismatch | None:
         fault = attribute_mismatch(self.graph, node, inputs, visit, self.bound)
         constants = self.pattern.constants
-        for slot, name in enumerate(visit.node.inputs):
+        for slot, name in enumerate(visit.node.inputs if constants else ()):
             if name in constants and fault is None and slot < len(inputs) and inputs[slot]:
                 fault = constant_mismatch(self.graph, node, inputs, slot, constants[name])
         return fault

@@ -10,7 +10,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from onnxsmith.model import Array, DType, Kind, Sizes, dtype_of
+from onnxsmith.model import Array, DType, Kind, Sizes, Tensor, dtype_of
 from onnxsmith.operators import traits
 from onnxsmith.operators.catalogue import Version, version_at, versions_of
 from onnxsmith.operators.errors import NotApplicable, OpsetTooLow
@@ -29,6 +29,12 @@ _VALUE_SINCE = {
     **{(op, "reduction", "mean"): 29 for op in traits.SCATTERS},
     ("Pad", "mode", "wrap"): 19,
     ("Resize", "coordinate_transformation_mode", "half_pixel_symmetric"): 19,
+}
+_DTYPE_SOURCES: dict[str, tuple[tuple[int, ...], int]] = {
+    "ConstantOfShape": ((), DType.FLOAT),
+    "DequantizeLinear": ((1,), DType.UNDEFINED),
+    "QuantizeLinear": ((2,), DType.UINT8),
+    "SequenceEmpty": ((), DType.FLOAT),
 }
 _GRID_MODES_BEFORE_20 = {"linear": "bilinear", "cubic": "bicubic"}
 
@@ -97,11 +103,16 @@ def literal_dtypes(
     """For each input that is given as numbers, the dtype that it must have, if any."""
     dtypes: list[int | None] = [None] * len(inputs)
     for index, given in enumerate(inputs):
-        if given is not None and not isinstance(given, value_class):
-            peers = (inputs[slot] for slot in same_type_slots(op_type, len(inputs))[index])
-            if values := [peer for peer in peers if isinstance(peer, value_class) and peer]:
-                known = next(filter(None, map(graph.dtype_of, values)), None)
-                dtypes[index] = known or graph.require_dtype(values[0])
+        if given is None or isinstance(given, value_class):
+            continue
+        unknown = None
+        for slot in same_type_slots(op_type, len(inputs))[index]:
+            if isinstance(peer := inputs[slot], value_class) and peer:
+                dtypes[index], unknown = graph.dtype_of(peer), peer
+                if dtypes[index]:
+                    break
+        if unknown is not None and not dtypes[index]:
+            graph.require_dtype(unknown)
     return dtypes
 
 
@@ -139,9 +150,9 @@ def at_opset(
     outputs: int = 1,
 ) -> tuple[list[V | None], dict[str, Any]]:
     """The inputs and attributes where the graph's opset has them. Raises `OpsetTooLow`."""
-    latest, attributes = newest(op_type), dict(attributes)
-    graph.require(SAME_MEANING_SINCE.get(op_type, versions_of(op_type)[0].since), op_type)
-    version = version_at(op_type, graph.opset) or latest
+    since, version, latest = _versions(op_type, graph.opset)
+    graph.require(since, op_type)
+    attributes = dict(attributes)
     if op_type == "Split" and len(inputs) == 1:
         attributes["num_outputs"] = outputs
         if graph.opset < 18:
@@ -153,6 +164,14 @@ def at_opset(
     if graph.opset < 11:
         _before_11(graph, op_type, [value for value in placed if value is not None], attributes)
     return placed, attributes
+
+
+@cache
+def _versions(op_type: str, opset: int) -> tuple[int, Version, Version]:
+    """The first opset that can express the operator, the version in force, and the newest."""
+    latest = newest(op_type)
+    since = SAME_MEANING_SINCE.get(op_type, versions_of(op_type)[0].since)
+    return since, version_at(op_type, opset) or latest, latest
 
 
 def _lower_inputs(
@@ -236,33 +255,33 @@ def result_dtype(
     op_type: str, index: int, dtypes: Sequence[int], attributes: Mapping[str, Any]
 ) -> int:
     """The dtype of an output, from those of the inputs. UNDEFINED if it cannot be told."""
-    version = newest(op_type)
-    slot = version.output(index)
-    if slot is None:
-        raise NotApplicable(f"asks {op_type} for {index + 1} outputs, more than it has")
-    name = traits.DTYPE_ATTRIBUTE.get(op_type, "")
-    told = attributes.get(name, version.defaults.get(name))
-    if op_type == "ConstantOfShape":
-        fill = DType.FLOAT if told is None else told.dtype
-        return fill if isinstance(fill, int) else dtype_of(fill)
-    if told:
-        return int(told)
-    if len(slot.dtypes) == 1:
-        return next(iter(slot.dtypes))
-    for source in _dtype_sources(version, slot.type):
+    attribute, sources, fallback = _dtype_sources(op_type, index)
+    if attribute and (told := attributes.get(attribute)) is not None:
+        if op_type == "ConstantOfShape":
+            return told.dtype if isinstance(told, Tensor) else dtype_of(told.dtype)
+        if told:
+            return int(told)
+    for source in sources:
         if source < len(dtypes) and dtypes[source]:
             return dtypes[source]
-    if op_type == "QuantizeLinear" and len(dtypes) < 3:
-        return DType.UINT8
-    return DType.FLOAT if op_type == "SequenceEmpty" else DType.UNDEFINED
+    return fallback if not sources or sources[0] >= len(dtypes) else DType.UNDEFINED
 
 
 @cache
-def _dtype_sources(version: Version, type_: str) -> tuple[int, ...]:
-    if version.op_type == "DequantizeLinear":
-        return (1,)
-    if version.op_type in traits.DTYPE_ATTRIBUTE and version.op_type != "QuantizeLinear":
-        return (0,)
-    if "Sequence" in version.op_type:  # a sequence's dtype is that of its elements
-        return (0,)
-    return tuple(index for index, slot in enumerate(version.inputs) if slot.type == type_)
+def _dtype_sources(op_type: str, index: int) -> tuple[str, tuple[int, ...], int]:
+    """The attribute that gives the dtype, else the inputs that have it, else the dtype itself."""
+    version = newest(op_type)
+    slot, attribute = version.output(index), traits.DTYPE_ATTRIBUTE.get(op_type, "")
+    if slot is None:
+        raise NotApplicable(f"asks {op_type} for {index + 1} outputs, more than it has")
+    if len(slot.dtypes) == 1:
+        return "", (), next(iter(slot.dtypes))
+    if default := version.defaults.get(attribute):
+        return attribute, (), default
+    if op_type in _DTYPE_SOURCES:
+        return attribute, *_DTYPE_SOURCES[op_type]
+    # A sequence's dtype is that of its elements.
+    if attribute or "Sequence" in op_type:
+        return attribute, (0,), DType.UNDEFINED
+    alike = tuple(at for at, each in enumerate(version.inputs) if each.type == slot.type)
+    return "", alike, DType.UNDEFINED

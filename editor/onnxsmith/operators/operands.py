@@ -114,10 +114,12 @@ def newest_attributes(
     """The attributes with which the operator's newest version does the same. Defaults may be
     left out. A reference to a function's attribute stays an `Attribute`."""
     own = {each.name: each if each.ref_attr_name else each.value for each in node.attributes}
-    version = version_at(node.op_type, opset) if node.in_default_domain else None
+    version = version_at(node.op_type, opset) if node.domain in ("", "ai.onnx") else None
     if version is None:
         return own
     implied, dropped = _changes_since(version)
+    if not implied and not dropped:
+        return own
     found = implied | own
     for name in dropped.keys() & found.keys():
         if dropped[name] in (_ANY, found[name]):

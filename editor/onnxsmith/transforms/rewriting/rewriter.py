@@ -32,6 +32,7 @@ from onnxsmith.model import (
 )
 from onnxsmith.model.chunked import Table
 from onnxsmith.model.rewrite import renamed_node
+from onnxsmith.model.scope import constant_tensor
 from onnxsmith.operators import NotApplicable, version_at, versions_of
 from onnxsmith.operators.emitting import at_opset, decomposed, literal_dtypes, same_type_slots
 from onnxsmith.operators.operands import newest_attributes, places, rearranged_version
@@ -79,8 +80,12 @@ class Rewriter(Matchable[str, Node]):
         if value in self._constants:
             return self._constants[value]
         if value not in self._stored:
-            tensor = self.scope.constant(value) if value and value not in self._bound else None
-            self._stored[value] = None if tensor is None or tensor.fault() else tensor
+            if producer := self._producers.get(value):
+                tensor = constant_tensor(producer)
+            else:
+                tensor = self.scope.constant(value) if value else None
+            is_usable = tensor is not None and value not in self._bound and not tensor.fault()
+            self._stored[value] = tensor if is_usable else None
         return self._stored[value]
 
     def array_of(self, value: str) -> Array | None:

@@ -50,10 +50,17 @@ def find_matches(
 
 
 def apply_rules(
-    rw: Rewriter, rules: Iterable[Rule], near_misses: list[NearMiss] | None = None
+    rw: Rewriter,
+    rules: Iterable[Rule],
+    near_misses: list[NearMiss] | None = None,
+    *,
+    only_refused: bool = False,
 ) -> list[Found]:
-    """Replace what `find_matches` finds, in one pass. The caller commits."""
-    return list(_Scan(rw, near_misses).run(rules, lambda found: replace_match(rw, found)))
+    """Replace what `find_matches` finds, in one pass. The caller commits.
+
+    With `only_refused`, the near misses are just the matches that could not be replaced.
+    """
+    return list(_Scan(rw, near_misses, only_refused).run(rules, lambda found: replace_match(rw, found)))
 
 
 def replace_match(rw: Rewriter, found: Found) -> None:
@@ -92,8 +99,8 @@ def _replace_root(rw: Rewriter, match: NodeMatch, node: Node) -> None:
 
 
 class _Scan:
-    def __init__(self, rw: Rewriter, near_misses: list[NearMiss] | None) -> None:
-        self.rw, self.near_misses = rw, near_misses
+    def __init__(self, rw: Rewriter, near_misses: list[NearMiss] | None, only_refused: bool = False) -> None:
+        self.rw, self.near_misses, self.only_refused = rw, near_misses, only_refused
         self.taken: set[int] = set()  # ids of the nodes that earlier matches remove
         self.has_functions = bool(rw.scope.model.functions)
 
@@ -122,7 +129,7 @@ class _Scan:
                         self.taken.update(going)
                         return found
                 miss = miss or (match, *obstacle)
-            if self.near_misses is not None:
+            if self.near_misses is not None and not self.only_refused:
                 miss = miss or closest_miss(rw, rule.pattern, root)
         except NotApplicable:  # an operand is an attribute of the function's caller
             return None

@@ -19,7 +19,7 @@ _MOST_UNDERFLOW = 1e-3
 
 def fuse_pairs(rw: Rewriter, misses: list[NearMiss]) -> int:
     # Before opset 7, broadcasting had other rules.
-    return len(apply_rules(rw, FUSIONS, misses)) if rw.opset >= 7 else 0
+    return len(apply_rules(rw, FUSIONS, misses, only_refused=True)) if rw.opset >= 7 else 0
 
 
 def is_refusal(miss: NearMiss) -> bool:
