@@ -4,6 +4,7 @@ import inspect
 import pkgutil
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import wraps
 from importlib.util import find_spec
 from pathlib import Path
@@ -13,12 +14,15 @@ from onnxsmith import extensions
 from onnxsmith.errors import Error
 from onnxsmith.formats import Importer, OpenOptions
 from onnxsmith.formats.opening import added_importers
-from onnxsmith.model import Edit
+from onnxsmith.model import Edit, change_between
+from onnxsmith.operators.operands import rearranged_version
 from onnxsmith.transforms import registry
 from onnxsmith.transforms.importing import IMPORTS, adopt
 from onnxsmith.transforms.options import Option, parameters_of
 from onnxsmith.transforms.registry import Transform
 from onnxsmith.transforms.report import Report
+from onnxsmith.transforms.rewriting import NotApplicable, Rewriter
+from onnxsmith.transforms.rewriting.buffered_edit import BufferedEdit
 
 P = ParamSpec("P")
 MENU = "Transform/Plug-ins"
@@ -40,15 +44,39 @@ def transform(
         @wraps(function)
         def guarded(edit: Edit, /, *args: P.args, **kwargs: P.kwargs) -> Report:
             with extensions.blaming(name):
-                report = function(edit, *args, **kwargs)
+                buffered = BufferedEdit(edit)
+                report = function(buffered, *args, **kwargs)
                 if not isinstance(report, Report):
                     raise TypeError("a transform returns a Report")
+                buffered.flush()
+            edit.changes_bytes |= buffered.changes_bytes
+            if edit.model.opsets == edit.original.opsets:
+                _lower_new_nodes(edit)
             return report
 
         registry.import_built_in()  # so that these keep their names, whoever is imported first
         return registry.transform(title, menu=menu, preserves_outputs=preserves_outputs)(guarded)
 
     return register
+
+
+def _lower_new_nodes(edit: Edit) -> None:
+    """A plug-in may write `Clip(x, low, high)` even where the opset has attributes for those."""
+    for graph_id, change in change_between(edit.original, edit.model).graphs.items():
+        if graph_id not in edit:
+            continue
+        rw = Rewriter(edit[graph_id])
+        for changed in (*change.added, *(new for _, new in change.updated)):
+            node, version = rw.scope.node(changed.id), rearranged_version(changed.op_type, rw.opset)
+            if (
+                node
+                and version
+                and node.in_default_domain
+                and any(node.inputs[len(version.inputs) :])
+            ):
+                with suppress(NotApplicable):  # the check for new errors names the node
+                    rw.replace(node, rw.lowered(node))
+        rw.commit(constants_only=True)
 
 
 def _check(function: Callable[..., Report], menu: str) -> None:

@@ -4,6 +4,7 @@ import math
 import struct
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,12 @@ from onnxsmith.builder import Builder, Value
 from onnxsmith.builder.idioms import filled
 from onnxsmith.errors import Error
 from onnxsmith.formats.onnx.wire import signed
-from onnxsmith.model import DType, Node, Scope, Tensor, Type, dtype_name, numpy_dtype
+from onnxsmith.model import DType, GraphEdit, Node, Tensor, Type, dtype_name, numpy_dtype
 from onnxsmith.model.dtypes import INTEGERS, bit_width
+from onnxsmith.operators import traits
+from onnxsmith.transforms.random_ops.call_tree import ATTRIBUTED, is_backed
 from onnxsmith.transforms.random_ops.noise import Noise, Seeds, unit_noise, working_dtype
 from onnxsmith.transforms.random_ops.philox import FRACTION_BITS
-from onnxsmith.transforms.random_ops.sites import ATTRIBUTED, is_backed
 
 _DRAWABLE = {*FRACTION_BITS, *(each for each in INTEGERS if bit_width(each) >= 8)}
 
@@ -29,11 +31,11 @@ class Draw:
 
 
 @dataclass(frozen=True)
-class Reader:
-    """A node's inputs and attributes. What is wrong with them is an `Error`."""
+class RandomNode:
+    """The node that is being replaced. A faulty input or attribute is an `Error`."""
 
     b: Builder
-    scope: Scope
+    scope: GraphEdit
     node: Node
     type_of: Callable[[str], Type | None]
     fixes_shapes: bool  # whether a size that is known now may be relied on
@@ -101,20 +103,20 @@ class Reader:
             return self.b.constant(given.ints, DType.INT64)
         return self.b.cast(self.b.reshape(given, -1), DType.INT64)
 
+    @cached_property
+    def seeds(self) -> Seeds | None:
+        """Its own. A float becomes its bit pattern, as in OpenVINO, where two zeros mean none."""
+        if self.node.op_type == ATTRIBUTED or is_backed(self.node):
+            first, second = (signed(self.whole(n, 0) % 2**64) for n in ("global_seed", "op_seed"))
+            return (first, second) if first or second else None
+        seed = self.number("seed", 0)
+        bits = seed if isinstance(seed, int) else struct.unpack("<I", struct.pack("<f", seed))[0]
+        return (0, bits) if bits else None
 
-def own_seeds(read: Reader) -> Seeds | None:
-    """A float seed becomes its bit pattern, as in OpenVINO. Two zeros mean no seed there."""
-    if read.node.op_type == ATTRIBUTED or is_backed(read.node):
-        first, second = (signed(read.whole(name, 0) % 2**64) for name in ("global_seed", "op_seed"))
-        return (first, second) if first or second else None
-    seed = read.number("seed", 0)
-    pattern = seed if isinstance(seed, int) else struct.unpack("<I", struct.pack("<f", seed))[0]
-    return (0, pattern) if pattern else None
 
-
-def describe(read: Reader) -> Draw:
-    kind = "backed" if is_backed(read.node) else read.node.op_type
-    draw = _DESCRIBERS[kind](read.b, read)
+def describe(op: RandomNode) -> Draw:
+    kind = "backed" if is_backed(op.node) else op.node.op_type
+    draw = _DESCRIBERS[kind](op.b, op)
     sizes, (low, high) = (
         draw.noise.shape.ints,
         (each.ints if draw.noise.dtype in INTEGERS else None for each in draw.noise.parameters),
@@ -144,43 +146,39 @@ def _plain(b: Builder, noise: Noise) -> Draw:
     return Draw(noise, lambda values: [values], means)
 
 
-def _standard(b: Builder, read: Reader) -> Draw:
-    node, usual = read.node, int(DType.FLOAT)
+def _standard(b: Builder, op: RandomNode) -> Draw:
+    node, usual = op.node, int(DType.FLOAT)
     if node.op_type.endswith("Like"):
-        like = read.input(0, needs_dtype=node.attribute("dtype") is None)
+        like = op.input(0, needs_dtype=node.attribute("dtype") is None)
         shape, usual = b.shape(like), like.dtype
     else:
-        shape = read.listed_shape()
-    dtype = read.dtype("dtype", usual)
+        shape = op.listed_shape()
+    dtype = op.dtype("dtype", usual)
     if "Normal" in node.op_type:
         work = working_dtype(dtype)
-        parameters = read.scalar("mean", 0, work), read.scalar("scale", 1, work)
+        parameters = op.scalar("mean", 0, work), op.scalar("scale", 1, work)
         return _plain(b, Noise(dtype, shape, parameters, is_normal=True))
-    return _plain(
-        b, Noise(dtype, shape, (read.scalar("low", 0, dtype), read.scalar("high", 1, dtype)))
-    )
+    return _plain(b, Noise(dtype, shape, (op.scalar("low", 0, dtype), op.scalar("high", 1, dtype))))
 
 
-def _attributed(b: Builder, read: Reader) -> Draw:
-    dtype = read.dtype("output_type", None)
+def _attributed(b: Builder, op: RandomNode) -> Draw:
+    dtype = op.dtype("output_type", None)
     shape = (
-        read.shape_input()
-        if read.node.input(0)
-        else read.listed_shape(", and input 0 is not connected")
+        op.shape_input() if op.node.input(0) else op.listed_shape(", and input 0 is not connected")
     )
-    bounds = read.scalar("min_val", 0, dtype), read.scalar("max_val", 1, dtype)
+    bounds = op.scalar("min_val", 0, dtype), op.scalar("max_val", 1, dtype)
     return _plain(b, Noise(dtype, shape, bounds))
 
 
-def _backed(b: Builder, read: Reader) -> Draw:
-    dtype = read.dtype("output_type", None)
-    low, high = (b.cast(b.scalar(read.input(slot, needs_dtype=False)), dtype) for slot in (1, 2))
-    return _plain(b, Noise(dtype, read.shape_input(), (low, high)))
+def _backed(b: Builder, op: RandomNode) -> Draw:
+    dtype = op.dtype("output_type", None)
+    low, high = (b.cast(b.scalar(op.input(slot, needs_dtype=False)), dtype) for slot in (1, 2))
+    return _plain(b, Noise(dtype, op.shape_input(), (low, high)))
 
 
-def _bernoulli(b: Builder, read: Reader) -> Draw:
-    given = read.input(0)
-    noise, dtype = unit_noise(b, b.shape(given), given.dtype), read.whole("dtype", given.dtype)
+def _bernoulli(b: Builder, op: RandomNode) -> Draw:
+    given = op.input(0)
+    noise, dtype = unit_noise(b, b.shape(given), given.dtype), op.whole("dtype", given.dtype)
     chance = b.cast(given, noise.dtype)
     # onnxruntime, like onnx's function body, compares the other way round, and so draws 1 − p.
     return Draw(
@@ -190,12 +188,12 @@ def _bernoulli(b: Builder, read: Reader) -> Draw:
     )
 
 
-def _multinomial(b: Builder, read: Reader) -> Draw:
-    logits, dtype = read.input(0, needs_dtype=False), read.dtype("dtype", DType.INT32)
+def _multinomial(b: Builder, op: RandomNode) -> Draw:
+    logits, dtype = op.input(0, needs_dtype=False), op.dtype("dtype", DType.INT32)
     if logits.shape is not None and logits.rank != 2:
         raise Error(f"Its input has rank {logits.rank}, and must be [batch, classes].")
     logits.refine([None, None])
-    if (samples := read.whole("sample_size", 1)) < 1:
+    if (samples := op.whole("sample_size", 1)) < 1:
         raise Error(f"Its sample_size is {samples}, and must be at least 1.")
     shape = b.sizes(b.shape(logits, 0, 1), samples)
 
@@ -213,16 +211,16 @@ def _multinomial(b: Builder, read: Reader) -> Draw:
     return Draw(unit_noise(b, shape), results, likeliest)
 
 
-def _dropout(b: Builder, read: Reader) -> Draw:
-    x = read.input(0)
+def _dropout(b: Builder, op: RandomNode) -> Draw:
+    x = op.input(0)
     work = working_dtype(x.dtype)
     ratio = (
-        b.cast(b.scalar(read.input(1, needs_dtype=False)), work)
-        if read.node.input(1)
+        b.cast(b.scalar(op.input(1, needs_dtype=False)), work)
+        if op.node.input(1)
         else b.constant(0.5, work)
     )
     # Training may be switched off at run time, and then nothing is dropped.
-    ratio = ratio * b.cast(b.scalar(read.input(2, needs_dtype=False)), work)
+    ratio = ratio * b.cast(b.scalar(op.input(2, needs_dtype=False)), work)
 
     def results(unit: Value) -> list[Value]:
         kept = unit >= ratio
@@ -232,10 +230,8 @@ def _dropout(b: Builder, read: Reader) -> Draw:
     return Draw(noise, results, lambda: [x, filled(b, noise.shape, b.constant(True))])
 
 
-_DESCRIBERS: dict[str, Callable[[Builder, Reader], Draw]] = {
-    **dict.fromkeys(
-        ("RandomUniform", "RandomUniformLike", "RandomNormal", "RandomNormalLike"), _standard
-    ),
+_DESCRIBERS: dict[str, Callable[[Builder, RandomNode], Draw]] = {
+    **dict.fromkeys(traits.RANDOM_DISTRIBUTIONS, _standard),
     ATTRIBUTED: _attributed,
     "backed": _backed,
     "Bernoulli": _bernoulli,

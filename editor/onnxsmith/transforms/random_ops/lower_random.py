@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Annotated, Literal
 
 from onnxsmith.builder import Builder, OpsetTooLow, Value, build_nodes
@@ -17,12 +18,12 @@ from onnxsmith.transforms import Choice, Option, Report, Role, When, transform
 from onnxsmith.transforms.opsets.convert_opset import OLDEST_OPSET, convert_opset
 from onnxsmith.transforms.random_ops import function as backing
 from onnxsmith.transforms.random_ops import philox, sources
-from onnxsmith.transforms.random_ops.draws import Reader, describe, own_seeds
+from onnxsmith.transforms.random_ops.call_tree import CallTree, is_backed, is_lowerable
+from onnxsmith.transforms.random_ops.draws import RandomNode, describe
 from onnxsmith.transforms.random_ops.noise import Seeds
-from onnxsmith.transforms.random_ops.sites import Sites, is_backed, is_lowerable
-from onnxsmith.transforms.rewriting.batch import stem
+from onnxsmith.transforms.rewriting import Rewriter, TypeLookup
 from onnxsmith.transforms.rewriting.calls import remove_uncalled
-from onnxsmith.transforms.rewriting.facts import Facts
+from onnxsmith.transforms.rewriting.derived import stem
 from onnxsmith.transforms.rewriting.refusal import named, refusal
 
 # A prime, so that the rows of a tensor do not line up with the pool and repeat each other.
@@ -117,11 +118,11 @@ def lower_random(
             raise Error(f"The option “{option}” belongs to the mode {home}, not to {mode}.")
     seed = signed(seed % 2**64)
     selected = {edit.find_node(ref)[1].id for ref in nodes} or None
-    make_source: Callable[[Sites], sources.Source] = {
-        "inputs": lambda sites: sources.Inputs(sites, seed),
-        "philox": lambda sites: sources.Philox(sites, seed, seed_input),
-        "noise-input": lambda sites: sources.NoiseInput(sites, seed),
-        "freeze": lambda sites: sources.Frozen(sites, seed, use_mean, pool_size),
+    make_source: Callable[[CallTree], sources.Source] = {
+        "inputs": lambda tree: sources.Inputs(tree, seed),
+        "philox": lambda tree: sources.Philox(tree, seed, seed_input),
+        "noise-input": lambda tree: sources.NoiseInput(tree, seed),
+        "freeze": lambda tree: sources.Frozen(tree, seed, use_mean, pool_size),
     }[mode]
     conversion: list[str] = []
     start = edit.model
@@ -129,7 +130,7 @@ def lower_random(
         attempt = Edit(start)
         done = [node for _, node in attempt.walk() if mode == "inputs" and is_backed(node)]
         try:
-            report = _Lowering(make_source(Sites(attempt, selected, done))).run()
+            report = _Lowering(make_source(CallTree(attempt, selected, done))).run()
             break
         except OpsetTooLow as error:
             start, conversion = _converted(edit.model, error.needed, mode)
@@ -157,18 +158,19 @@ def _converted(model: Model, opset: int, mode: str) -> tuple[Model, list[str]]:
 
 class _Lowering:
     def __init__(self, source: sources.Source) -> None:
-        self.source, self.sites, self.edit = source, source.sites, source.sites.edit
-        self.facts = Facts(self.edit.model)
+        self.source, self.tree, self.edit = source, source.tree, source.tree.edit
+        self.types = TypeLookup(self.edit.model)
+        self.rewriters: dict[int, Rewriter] = {}  # by graph id
         self.report = Report("The model has no random operators")
-        self.replaced: list[tuple[GraphEdit, Node]] = []
+        self.replaced: list[Node] = []
         self.seeds: Counter[Seeds | None] = Counter()
 
     def run(self) -> Report:
         self._list_unreached()
         faults = []
-        for at, site in enumerate(self.sites.found):
-            advance("Lowering random operators", at, len(self.sites.found))
-            scope, node = self.sites[site]
+        for at, key in enumerate(self.tree.found):
+            advance("Lowering random operators", at, len(self.tree.found))
+            scope, node = self.tree[key]
             try:
                 self._lower(scope, node)
             except OpsetTooLow:
@@ -179,10 +181,10 @@ class _Lowering:
             raise refusal("The random operators cannot be lowered, so nothing was changed:", faults)
         self._clear_up()
         notes = self.source.notes
-        if self.sites.copied:
+        if self.tree.copied:
             notes.append(
                 "Each call of a function needs its own noise, so these copies were made: "
-                f"{', '.join(self.sites.copied)}."
+                f"{', '.join(self.tree.copied)}."
             )
         if any(seeds and n > 1 for seeds, n in self.seeds.items()):
             notes.append("Some nodes have equal seeds of their own, and so draw from one stream.")
@@ -190,7 +192,7 @@ class _Lowering:
         return self.report
 
     def _list_unreached(self) -> None:
-        found = {site.node_id for site in self.sites.found}
+        found = {key.node_id for key in self.tree.found}
         for scope, node in self.edit.walk():
             is_ours = scope.function is not None and scope.function.domain == backing.DOMAIN
             if (
@@ -199,44 +201,46 @@ class _Lowering:
                 and not (is_ours or is_backed(node))
             ):
                 reason = (
-                    "not selected" if self.sites.has_selection else "the main graph never runs it"
+                    "not selected" if self.tree.has_selection else "the main graph never runs it"
                 )
                 self.report.kept.append((named(scope, node), reason))
         if self.report.kept:
             self.report.summary = "The model runs no random operators"
 
     def _type_of(self, scope: GraphEdit, name: str) -> Type | None:
-        found = self.facts.type(scope, name)
-        if not (found and found.dtype) and any(node.domain for _, node in self.replaced):
-            self.facts = Facts(self.edit.model)  # it may come from a custom node that is gone now
-            return self.facts.type(scope, name)
+        found = self.types.type(scope, name)
+        if not (found and found.dtype) and any(node.domain for node in self.replaced):
+            self._commit()
+            self.types = TypeLookup(self.edit.model)  # it may come from a custom node that is gone
+            return self.types.type(scope, name)
         return found
+
+    def _commit(self) -> None:
+        for rw in self.rewriters.values():
+            rw.commit()
 
     def _lower(self, scope: GraphEdit, node: Node) -> None:
         scope.import_opset("", philox.OPSET)
-        b = Builder(scope.opset() or philox.OPSET)
+        rw = self.rewriters.setdefault(scope.id, Rewriter(scope, self.types))
+        b = Builder(rw.opset)
         b.label = stem(node)
-        read = Reader(
-            b, scope, node, lambda name: self._type_of(scope, name), self.source.fixes_shapes
-        )
-        seeds = own_seeds(read)
-        results = self.source.results(sources.Spot(b, scope, node, seeds), describe(read))
+        op = RandomNode(b, scope, node, partial(self._type_of, scope), self.source.fixes_shapes)
+        seeds = op.seeds
+        results = self.source.results(op, describe(op))
         if any(node.outputs[len(results) :]):
             raise Error(f"It lists {len(node.outputs)} outputs, but has {len(results)}.")
-        if any(owner.is_op("SequenceMap") for owner in self.sites.owners(scope)):
+        if any(owner.is_op("SequenceMap") for owner in self.tree.owners(scope)):
             self.source.notes.append("In a SequenceMap, fixed noise is the same for each element.")
         self.report.changed.append(named(scope, node))
-        _replace(b, scope, node, results)
-        self.replaced.append((scope, node))
+        _replace(rw, b, node, results)
+        self.replaced.append(node)
         self.seeds[seeds] += not isinstance(self.source, sources.NoiseInput)
 
     def _clear_up(self) -> None:
         """What only the old nodes needed goes with them: inputs, functions and domains."""
+        self._commit()
         edit, before = self.edit, self.edit.model
-        for scope, node in self.replaced:
-            if scope.id in edit:
-                scope.remove_orphans(node.inputs)
-        custom = [node for _, node in self.replaced if not node.in_default_domain]
+        custom = [node for node in self.replaced if not node.in_default_domain]
         remove_uncalled(edit, {f.id for node in custom if (f := before.function_for(node))})
         used = {node.domain for _, node in edit.walk()} | {f.domain for f in edit.model.functions}
         if gone := {node.domain for node in custom} - used:
@@ -248,8 +252,9 @@ class _Lowering:
             edit.update(opsets=kept(edit.model.opsets), functions=functions)
 
 
-def _replace(b: Builder, scope: GraphEdit, old: Node, results: list[Value]) -> None:
+def _replace(rw: Rewriter, b: Builder, old: Node, results: list[Value]) -> None:
     """The node that makes the first result takes over the old one's name and notes."""
+    scope = rw.scope
     named_results = {name: value for name, value in zip(old.outputs, results, strict=False) if name}
     nodes, tensors = build_nodes(b, scope.edit, named_results)
     if any(not node.is_op("Identity", "Constant") for node in nodes):
@@ -258,10 +263,8 @@ def _replace(b: Builder, scope: GraphEdit, old: Node, results: list[Value]) -> N
     if as_nodes and any(tensor.dtype not in FLOATS for tensor in tensors):
         b.require(9, "An integer Constant")
     first = next(iter(named_results), None)
-    for at, node in enumerate(nodes):
-        if first in node.outputs:
-            nodes[at] = replace(
-                node, name=old.name, doc_string=old.doc_string, metadata=old.metadata, id=old.id
-            )
-    scope.splice({old.id: nodes})
-    scope.add_constant(*tensors)
+    heir = partial(replace, name=old.name, doc_string=old.doc_string, id=old.id)
+    nodes = [replace(node, metadata=old.metadata) for node in nodes] if old.metadata else nodes
+    rw.replace(old, *(heir(node) if first in node.outputs else node for node in nodes))
+    for tensor in tensors:
+        rw.store(tensor.name, tensor)

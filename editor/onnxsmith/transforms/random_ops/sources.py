@@ -6,14 +6,15 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
 from itertools import count
 
-from onnxsmith.builder import Builder, Value
+from onnxsmith.builder import Value
 from onnxsmith.errors import Error
-from onnxsmith.model import DType, GraphEdit, Node, Sizes, Type, ValueInfo
+from onnxsmith.model import DType, GraphEdit, Sizes, Type, ValueInfo
 from onnxsmith.model.text import encode_text
 from onnxsmith.transforms.opsets.ir_versions import require_ir_for_function
 from onnxsmith.transforms.random_ops import function as backing
 from onnxsmith.transforms.random_ops import philox
-from onnxsmith.transforms.random_ops.draws import Draw
+from onnxsmith.transforms.random_ops.call_tree import CallTree
+from onnxsmith.transforms.random_ops.draws import Draw, RandomNode
 from onnxsmith.transforms.random_ops.noise import (
     Noise,
     Seeds,
@@ -23,46 +24,33 @@ from onnxsmith.transforms.random_ops.noise import (
     shaped,
 )
 from onnxsmith.transforms.random_ops.sampling import sampled
-from onnxsmith.transforms.random_ops.sites import Sites
-from onnxsmith.transforms.rewriting.batch import stem
+from onnxsmith.transforms.rewriting.derived import stem
 
 _MOST_FROZEN = 1 << 24  # elements; a larger tensor reads from a pool
 
 
-@dataclass(frozen=True)
-class Spot:
-    """The node that is being replaced."""
-
-    b: Builder
-    scope: GraphEdit
-    node: Node
-    seeds: Seeds | None  # its own
-
-
 @dataclass
 class Source(ABC):
-    sites: Sites
+    tree: CallTree
     seed: int
     notes: list[str] = field(default_factory=list, init=False)
     fixes_shapes = False  # whether the result depends on which shapes are static
     _streams: set[int] = field(default_factory=set, init=False)
 
-    def results(self, spot: Spot, draw: Draw) -> list[Value]:
-        return draw.results(self.noise(spot, draw.noise))
+    def results(self, op: RandomNode, draw: Draw) -> list[Value]:
+        return draw.results(self.noise(op, draw.noise))
 
     @abstractmethod
-    def noise(self, spot: Spot, noise: Noise) -> Value: ...
+    def noise(self, op: RandomNode, noise: Noise) -> Value: ...
 
-    def seeds(self, spot: Spot) -> Seeds:
+    def seeds(self, op: RandomNode) -> Seeds:
         """A stream follows from where its node is, so that nodes which are lowered at different
         times do not share one."""
-        if spot.seeds:
-            return spot.seeds
-        path = [
-            name for node in (spot.node, *self.sites.owners(spot.scope)) for name in node.outputs
-        ]
+        if op.seeds:
+            return op.seeds
+        path = [name for node in (op.node, *self.tree.owners(op.scope)) for name in node.outputs]
         digest = hashlib.blake2b(
-            encode_text("\0".join([spot.scope.place.title, *path])), digest_size=8
+            encode_text("\0".join([op.scope.place.title, *path])), digest_size=8
         )
         stream = int.from_bytes(digest.digest()) >> 2 | 1
         while stream in self._streams:
@@ -71,29 +59,27 @@ class Source(ABC):
         return self.seed, stream
 
     def new_input(self, name: str, value_type: Type, meaning: str) -> str:
-        main = self.sites.edit.main
+        main = self.tree.edit.main
         info = ValueInfo(main.edit.unique_name(name), value_type, doc_string=meaning)
         main.update(inputs=main.graph.inputs.appended(info))
         self.notes.append(f"New input “{info.name}”, {value_type}: {meaning}")
         return info.name
 
-    def seen_from(self, spot: Spot, name: str, dtype: int, shape: Sizes) -> Value:
+    def seen_from(self, op: RandomNode, name: str, dtype: int, shape: Sizes) -> Value:
         """An input of the main graph."""
-        return spot.b.outer(
-            self.sites.passed(name, spot.scope, self.sites.edit.main.id), dtype, shape
-        )
+        return op.b.outer(self.tree.passed(name, op.scope, self.tree.edit.main.id), dtype, shape)
 
-    def plain_shape(self, spot: Spot, noise: Noise) -> tuple[int, ...] | None:
+    def plain_shape(self, op: RandomNode, noise: Noise) -> tuple[int, ...] | None:
         """The shape, if a single tensor of it is all the noise that the node will ever need."""
         sizes = noise.shape.ints
-        return None if sizes is None or self.sites.loops(spot.scope) else tuple(sizes)
+        return None if sizes is None or self.tree.loops(op.scope) else tuple(sizes)
 
-    def from_pool(self, spot: Spot, noise: Noise, pool: Value) -> Value:
+    def from_pool(self, op: RandomNode, noise: Noise, pool: Value) -> Value:
         """Read the pool from its start, round and round. Each trip of a loop reads on."""
-        b = spot.b
+        b = op.b
         size, length = element_count(b, noise.shape), b.size(pool, 0)
         places = counted_at_run_time(b, size)
-        if trip := self.sites.trip(b, spot.scope):
+        if trip := self.tree.trip(b, op.scope):
             places = places + b.op("Mod", trip, length) * size
         return shaped(b, b.op("Gather", pool, b.op("Mod", places, length)), noise.shape)
 
@@ -102,21 +88,21 @@ class Source(ABC):
 class Inputs(Source):
     """Calls of a function, with the shape and the bounds as inputs."""
 
-    def noise(self, spot: Spot, noise: Noise) -> Value:
-        spot.b.require(philox.OPSET, "Philox")
-        return from_uniform(spot.b, noise, lambda uniform: self._call(spot, uniform))
+    def noise(self, op: RandomNode, noise: Noise) -> Value:
+        op.b.require(philox.OPSET, "Philox")
+        return from_uniform(op.b, noise, lambda uniform: self._call(op, uniform))
 
-    def _call(self, spot: Spot, noise: Noise) -> Value:
-        seeds = self.seeds(spot) if spot.seeds or self.seed else (0, 0)
-        trip = self.sites.trip(spot.b, spot.scope) if any(seeds) else None
+    def _call(self, op: RandomNode, noise: Noise) -> Value:
+        seeds = self.seeds(op) if op.seeds or self.seed else (0, 0)
+        trip = self.tree.trip(op.b, op.scope) if any(seeds) else None
         if not any(seeds):
             self.notes.append("Nodes without a seed still give other numbers in each run.")
-        step = spot.b.raw(
+        step = op.b.raw(
             backing.IN_LOOP if trip else backing.NAME,
             1,
             noise.shape,
             *(
-                self._own(spot, bound, name)
+                self._own(op, bound, name)
                 for bound, name in zip(noise.parameters, ("min", "max"), strict=True)
             ),
             trip,
@@ -126,15 +112,15 @@ class Inputs(Source):
             op_seed=seeds[1],
         )
         step.outputs[0].dtype = noise.dtype
-        self._define(spot.scope, step.op_type)
+        self._define(op.scope, step.op_type)
         return step.outputs[0]
 
     @staticmethod
-    def _own(spot: Spot, bound: Value, name: str) -> Value:
+    def _own(op: RandomNode, bound: Value, name: str) -> Value:
         """A constant that nothing else reads, so that editing it changes only this bound."""
         if bound.array is None:
             return bound
-        return spot.b.constant(bound.array, name=f"{stem(spot.node)}/{name}")
+        return op.b.constant(bound.array, name=f"{stem(op.node)}/{name}")
 
     def _define(self, scope: GraphEdit, op_type: str) -> None:
         edit = scope.edit
@@ -152,17 +138,17 @@ class Philox(Source):
     seed_input: bool = False
     _input: str = field(default="", init=False)
 
-    def noise(self, spot: Spot, noise: Noise) -> Value:
-        b = spot.b
+    def noise(self, op: RandomNode, noise: Noise) -> Value:
+        b = op.b
         b.require(philox.OPSET, "Philox")
-        global_seed, op_seed = (b.constant(each, DType.INT64) for each in self.seeds(spot))
-        if self.seed_input and spot.seeds:
+        global_seed, op_seed = (b.constant(each, DType.INT64) for each in self.seeds(op))
+        if self.seed_input and op.seeds:
             self.notes.append("Nodes with seeds of their own do not follow the seed input.")
         elif self.seed_input:
             meaning = "the seed of the random numbers."
             self._input = self._input or self.new_input("seed", Type.of(DType.INT64, ()), meaning)
-            global_seed = self.seen_from(spot, self._input, DType.INT64, ())
-        trip = self.sites.trip(b, spot.scope)
+            global_seed = self.seen_from(op, self._input, DType.INT64, ())
+        trip = self.tree.trip(b, op.scope)
         return from_uniform(
             b, noise, lambda each: philox.uniform(b, each, global_seed, op_seed, trip)
         )
@@ -174,8 +160,8 @@ class NoiseInput(Source):
 
     fixes_shapes = True
 
-    def noise(self, spot: Spot, noise: Noise) -> Value:
-        name, plain = f"{stem(spot.node)}_noise", self.plain_shape(spot, noise)
+    def noise(self, op: RandomNode, noise: Noise) -> Value:
+        name, plain = f"{stem(op.node)}_noise", self.plain_shape(op, noise)
         first, second = (
             "?" if each.array is None else str(each.array) for each in noise.parameters
         )
@@ -186,14 +172,14 @@ class NoiseInput(Source):
         )
         if plain is not None:
             name = self.new_input(name, Type.of(noise.dtype, plain), f"{law}.")
-            return self.seen_from(spot, name, noise.dtype, plain)
+            return self.seen_from(op, name, noise.dtype, plain)
         length = self._new_symbol()
         meaning = f"a pool of {law}. It may have any length, and repeats if it is too short."
         name = self.new_input(name, Type.of(noise.dtype, [length]), meaning)
-        return self.from_pool(spot, noise, self.seen_from(spot, name, noise.dtype, (None,)))
+        return self.from_pool(op, noise, self.seen_from(op, name, noise.dtype, (None,)))
 
     def _new_symbol(self) -> str:
-        inputs = self.sites.edit.model.graph.inputs
+        inputs = self.tree.edit.model.graph.inputs
         taken = {size for info in inputs if info.type for size in info.type.shape or ()}
         return next(name for n in count(1) if (name := f"pool_length_{n}") not in taken)
 
@@ -206,23 +192,23 @@ class Frozen(Source):
     pool_size: int = 1
     fixes_shapes = True
 
-    def results(self, spot: Spot, draw: Draw) -> list[Value]:
-        return draw.means() if self.mean else super().results(spot, draw)
+    def results(self, op: RandomNode, draw: Draw) -> list[Value]:
+        return draw.means() if self.mean else super().results(op, draw)
 
-    def noise(self, spot: Spot, noise: Noise) -> Value:
+    def noise(self, op: RandomNode, noise: Noise) -> Value:
         first, second = (each.array for each in noise.parameters)
         if first is None or second is None:
             raise Error("Its bounds are computed at run time, so its noise cannot be stored.")
-        plain = self.plain_shape(spot, noise)
+        plain = self.plain_shape(op, noise)
         if plain is not None and math.prod(plain) > _MOST_FROZEN:
             plain = None
         dims = (self.pool_size,) if plain is None else plain
-        tensor = sampled(noise, (first, second), self.seeds(spot), dims)
-        stored = spot.b.constant(replace(tensor, name=f"{stem(spot.node)}_noise"))
+        tensor = sampled(noise, (first, second), self.seeds(op), dims)
+        stored = op.b.constant(replace(tensor, name=f"{stem(op.node)}_noise"))
         if plain is not None:
             return stored
         self.notes.append(
             f"Noise whose size is open or very large comes from pools of {self.pool_size:,} "
             "values, and repeats after that many."
         )
-        return self.from_pool(spot, noise, stored)
+        return self.from_pool(op, noise, stored)

@@ -6,7 +6,7 @@ for rw, node in rewrite(edit, "Relu"):
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
@@ -23,7 +23,6 @@ from onnxsmith.model import (
     DType,
     Edit,
     GraphEdit,
-    Kind,
     Node,
     Sizes,
     Tensor,
@@ -33,7 +32,7 @@ from onnxsmith.model import (
 from onnxsmith.model.chunked import Table
 from onnxsmith.model.rewrite import renamed_node
 from onnxsmith.model.scope import constant_tensor
-from onnxsmith.operators import NotApplicable, version_at, versions_of
+from onnxsmith.operators import NotApplicable, Version, version_at, versions_of
 from onnxsmith.operators.emitting import at_opset, decomposed, literal_dtypes, same_type_slots
 from onnxsmith.operators.operands import newest_attributes, places, rearranged_version
 from onnxsmith.progress import checkpoint
@@ -257,14 +256,17 @@ class Rewriter(Matchable[str, Node]):
         name = edit.unique_node_name(sibling_name(template, op_type))
         if isinstance(outputs, int):
             outputs = [edit.unique_name(f"{name}_output_{slot}") for slot in range(outputs)]
-        version = version_at(op_type, None if domain else self.opset, domain)
-        given = tuple(
-            _attribute(key, value, version.attributes.get(key) if version else None)
-            for key, value in attributes.items()
-            if value is not None
-        )
+        given = _attributes(version_at(op_type, None if domain else self.opset, domain), attributes)
         node = Node(op_type, tuple(inputs), tuple(outputs), given, name, domain)
         return self.add(replace(node, metadata=template.metadata) if template.metadata else node)
+
+    def lowered(self, node: Node) -> Node:
+        """A record that has the newest opset's inputs, with those that were attributes moved."""
+        own = {each.name: each if each.ref_attr_name else each.value for each in node.attributes}
+        given = [name or None for name in node.inputs]
+        inputs, attributes = at_opset(self, node.op_type, given, own, len(node.outputs))
+        moved = _attributes(version_at(node.op_type, self.opset), attributes)
+        return replace(node, inputs=tuple(name or "" for name in inputs), attributes=moved)
 
     def add(self, node: Node) -> Node:
         """Emit a finished record."""
@@ -452,10 +454,16 @@ class Rewriter(Matchable[str, Node]):
             scope.import_opset("", self.opset)
 
 
-def _attribute(name: str, value: Any, kind: Kind | None) -> Attribute:
-    if isinstance(value, Attribute):  # such as a reference to an attribute of the function
-        return replace(value, name=name)
-    return Attribute.of(name, value, kind)
+def _attributes(version: Version | None, values: Mapping[str, Any]) -> tuple[Attribute, ...]:
+    """A value may be an `Attribute` already, such as a reference to one of the function's."""
+    kinds = version.attributes if version else {}
+    return tuple(
+        replace(value, name=name)
+        if isinstance(value, Attribute)
+        else Attribute.of(name, value, kinds.get(name))
+        for name, value in values.items()
+        if value is not None
+    )
 
 
 def rewriters(edit: Edit, types: TypeLookup | None = None) -> Iterator[Rewriter]:

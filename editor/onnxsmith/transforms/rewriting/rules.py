@@ -60,7 +60,9 @@ def apply_rules(
 
     With `only_refused`, the near misses are just the matches that could not be replaced.
     """
-    return list(_Scan(rw, near_misses, only_refused).run(rules, lambda found: replace_match(rw, found)))
+    return list(
+        _Scan(rw, near_misses, only_refused).run(rules, lambda found: replace_match(rw, found))
+    )
 
 
 def replace_match(rw: Rewriter, found: Found) -> None:
@@ -99,7 +101,9 @@ def _replace_root(rw: Rewriter, match: NodeMatch, node: Node) -> None:
 
 
 class _Scan:
-    def __init__(self, rw: Rewriter, near_misses: list[NearMiss] | None, only_refused: bool = False) -> None:
+    def __init__(
+        self, rw: Rewriter, near_misses: list[NearMiss] | None, only_refused: bool = False
+    ) -> None:
         self.rw, self.near_misses, self.only_refused = rw, near_misses, only_refused
         self.taken: set[int] = set()  # ids of the nodes that earlier matches remove
         self.has_functions = bool(rw.scope.model.functions)

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from onnxsmith.analysis.running.randomness import is_random
 from onnxsmith.builder import Builder, Value
@@ -23,8 +24,8 @@ from onnxsmith.model.record import new_id
 from onnxsmith.model.rewrite import changed, each, fresh_graph, map_subgraphs, nested_nodes
 from onnxsmith.progress import checkpoint
 from onnxsmith.transforms.random_ops import function as backing
-from onnxsmith.transforms.rewriting.batch import stem
 from onnxsmith.transforms.rewriting.calls import resolved
+from onnxsmith.transforms.rewriting.derived import stem
 
 ATTRIBUTED = "AttributedRandomUniform"
 _MOST_COPIES = 2000
@@ -40,22 +41,21 @@ def is_lowerable(scope: Scope, node: Node) -> bool:
     return node.op_type == ATTRIBUTED or is_backed(node) or is_random(scope, node)
 
 
-@dataclass(frozen=True)
-class Site:
+class NodeKey(NamedTuple):
     graph_id: int
     node_id: int
 
 
-class Sites:
+class CallTree:
     """Each call of a function needs its own noise, and may have its own types and attributes. So
     a function that draws gets a copy for each further call, and then has only one caller."""
 
     def __init__(self, edit: Edit, selected: set[int] | None, skipped: Iterable[Node] = ()) -> None:
         self.edit = edit
-        self.found: list[Site] = []
+        self.found: list[NodeKey] = []
         self.copied: list[str] = []  # the names of the copies
         self.has_selection = selected is not None
-        self._callers: dict[int, Site] = {}  # by function id
+        self._callers: dict[int, NodeKey] = {}  # by function id
         self._passed: dict[tuple[int, str], str] = {}
         self._counters: dict[int, str] = {}
         self._selected = set(selected or ())
@@ -94,7 +94,7 @@ class Sites:
             within = chosen or node.id in self._selected
             if node.id in self._random:
                 if is_lowerable(scope, node):  # a call may have left out `training_mode`
-                    self.found.append(Site(scope.id, node.id))
+                    self.found.append(NodeKey(scope.id, node.id))
                 continue
             for _, inner in node.subgraphs():
                 self._visit(self.edit[inner.id], within, depth + 1)
@@ -111,7 +111,7 @@ class Sites:
             self._calls[function.id] -= 1
             function = self._copy(function)
             scope.replace(replace(scope.node(call.id) or call, op_type=function.name))
-        self._callers[function.id] = Site(scope.id, call.id)
+        self._callers[function.id] = NodeKey(scope.id, call.id)
         given = {each.name: each for each in (*function.attribute_defaults, *call.attributes)}
         absent = {name for slot, name in enumerate(function.inputs) if not call.input(slot)}
 
@@ -143,9 +143,9 @@ class Sites:
         self.copied.append(name)
         return copy
 
-    def __getitem__(self, site: Site) -> tuple[GraphEdit, Node]:
-        scope = self.edit[site.graph_id]
-        node = scope.node(site.node_id)
+    def __getitem__(self, key: NodeKey) -> tuple[GraphEdit, Node]:
+        scope = self.edit[key.graph_id]
+        node = scope.node(key.node_id)
         assert node is not None
         return scope, node
 
@@ -214,7 +214,7 @@ class Sites:
             nodes=graph.nodes.appended(Node.of("Add", [now, step], [later])),
         )
         parent.add_constant(Tensor.of(0, first, DType.INT64), Tensor.of(1, step, DType.INT64))
-        _, owner = self[Site(parent.id, owner.id)]
+        _, owner = self[NodeKey(parent.id, owner.id)]
         parent.replace(
             replace(owner, inputs=(first, *owner.inputs), outputs=(last, *owner.outputs))
         )
