@@ -179,3 +179,14 @@ def test_a_plug_in_sees_its_own_changes_at_once(register):
 
     result = edit_by_hand(parse("g (float[1] x) => (float[1] y) { t = Sin(x) y = Cos(t) }"))
     assert run(result, x=floats(-3))[0].tolist() == [6]
+
+
+def test_a_result_with_new_errors_is_refused_unless_that_is_switched_off(register):
+    def misspell(edit):
+        edit.main.replace(replace(edit.model.graph.nodes[0], inputs=("nothing",)))
+        return plugin.Report("Misspelled")
+
+    model = parse("g (float[1] x) => (float[1] y) { y = Abs(x) }")
+    with pytest.raises(onnxsmith.Error, match=r"(?s)Misspell would give .* new errors.*nothing"):
+        register("Misspell…")(misspell)(model)
+    assert register("Misspell…", check_errors=False)(misspell)(model) is not model

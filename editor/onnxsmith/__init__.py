@@ -15,11 +15,15 @@ from onnxsmith.errors import Error
 from onnxsmith.version import __version__
 
 if TYPE_CHECKING:
+    from onnxsmith.analysis.comparison import Comparison, Deviation, Divergence, OutputPair
+    from onnxsmith.analysis.diff import Difference
     from onnxsmith.analysis.problems import Problem
+    from onnxsmith.analysis.profiling import Cost, Profile
     from onnxsmith.api.checking import check, export_schemas, register_with_onnx
     from onnxsmith.api.files import load, save
     from onnxsmith.api.proving import compare, diff, profile, run
     from onnxsmith.model import Model
+    from onnxsmith.schemas.onnx_registry import Registration
     from onnxsmith.transforms.converting.change_dtype import change_dtype
     from onnxsmith.transforms.converting.constants import constant_to_input, input_to_constant
     from onnxsmith.transforms.converting.narrowing import int64_to_int32
@@ -85,9 +89,17 @@ if TYPE_CHECKING:
     from onnxsmith.transforms.tidying.strip import strip
 
 __all__ = [
+    "Comparison",
+    "Cost",
+    "Deviation",
+    "Difference",
+    "Divergence",
     "Error",
     "Model",
+    "OutputPair",
     "Problem",
+    "Profile",
+    "Registration",
     "__version__",
     "adapt_nodes",
     "add_constant",
@@ -178,6 +190,12 @@ __all__ = [
 _HOMES = {
     "Model": "onnxsmith.model",
     "Problem": "onnxsmith.analysis.problems",
+    **dict.fromkeys(
+        ("Comparison", "Deviation", "Divergence", "OutputPair"), "onnxsmith.analysis.comparison"
+    ),
+    "Difference": "onnxsmith.analysis.diff",
+    **dict.fromkeys(("Cost", "Profile"), "onnxsmith.analysis.profiling"),
+    "Registration": "onnxsmith.schemas.onnx_registry",
     **dict.fromkeys(("load", "save"), "onnxsmith.api.files"),
     **dict.fromkeys(("check", "export_schemas", "register_with_onnx"), "onnxsmith.api.checking"),
     **dict.fromkeys(("compare", "diff", "profile", "run"), "onnxsmith.api.proving"),

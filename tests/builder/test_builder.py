@@ -6,6 +6,7 @@ import pytest
 from onnxsmith.builder import Builder, OpsetTooLow, build_model
 from onnxsmith.builder.portable import PortableBuilder
 from onnxsmith.model import DType
+from onnxsmith.operators import NotApplicable
 from tests.support.models import assert_valid, floats, run
 
 
@@ -76,3 +77,12 @@ def test_a_dtype_without_a_kernel_is_computed_in_another():
     assert y.dtype == np.float64
     assert y == pytest.approx(np.pi / 4)
     assert b.narrowed == {"Atan"}
+
+
+def test_a_type_is_never_guessed():
+    b = Builder(20)
+    with pytest.raises(NotApplicable, match="not a standard operator"):
+        b.op("Frobnicate", b.input("x", DType.FLOAT, [1]))
+    with pytest.raises(NotApplicable, match="dtype of “unknown”"):
+        b.op("Add", b.input("unknown", DType.UNDEFINED), 1)
+    assert b.op("RegexFullMatch", b.input("text", DType.STRING, [1])).dtype == DType.BOOL

@@ -63,7 +63,11 @@ class TransformCommand:
         if preserved:
             files.write_model(arguments, outcome.model)
         say([*outcome.report.lines(None if arguments.verbose else _MOST_LISTED), *proof])
-        if preserved and (self.transform.menu is None or given.get("force")):
+        if (
+            preserved
+            and not self.imports
+            and (given.get("force") or not self.transform.check_errors)
+        ):
             _warn_of_new_errors(model, outcome.model)
         return 0 if preserved else 1
 

@@ -32,7 +32,7 @@ def adopt(edit: Edit, opened: Opened) -> Report:
     return Report(summary, notes=list(opened.notes), imported_from=opened.path)
 
 
-@transform("Import Paddle JSON…", menu="Transform")
+@transform("Import Paddle JSON…", menu="Transform", check_errors=False)
 def import_paddle(
     edit: Edit,
     *,
@@ -62,7 +62,7 @@ def import_paddle(
     return adopt(edit, import_model(file, OpenOptions(opset, placeholders, without_weights)))
 
 
-@transform("Import Dragon Graph…", menu="Transform")
+@transform("Import Dragon Graph…", menu="Transform", check_errors=False)
 def import_dragon(
     edit: Edit,
     *,

@@ -30,11 +30,12 @@ _COMMON_OPTIONS = {"help", "verbose", "verify", "weights"}  # every subcommand h
 
 
 def transform(
-    title: str, *, menu: str = MENU, preserves_outputs: bool = False
+    title: str, *, menu: str = MENU, preserves_outputs: bool = False, check_errors: bool = True
 ) -> Callable[[Callable[Concatenate[Edit, P], Report]], Transform[P]]:
     """Register a function of an `Edit` and keyword arguments. Its docstring is its help.
 
-    `preserves_outputs` offers the user to verify that.
+    `preserves_outputs` offers the user to verify that. With `check_errors`, a result that has
+    errors which the model did not have is refused.
     """
 
     def register(function: Callable[Concatenate[Edit, P], Report]) -> Transform[P]:
@@ -55,7 +56,9 @@ def transform(
             return report
 
         registry.import_built_in()  # so that these keep their names, whoever is imported first
-        return registry.transform(title, menu=menu, preserves_outputs=preserves_outputs)(guarded)
+        return registry.transform(
+            title, menu=menu, preserves_outputs=preserves_outputs, check_errors=check_errors
+        )(guarded)
 
     return register
 
@@ -115,4 +118,8 @@ def _add_import(name: str, importer: Importer) -> None:
 
     import_model.__name__ = "import_" + re.sub(r"[^a-z0-9]+", "_", name.lower())
     import_model.__doc__ = f"Replace the model by one converted from {importer.name}."
-    IMPORTS.add(transform(f"Import {importer.name}…", menu="Transform")(import_model).name)
+    IMPORTS.add(
+        transform(f"Import {importer.name}…", menu="Transform", check_errors=False)(
+            import_model
+        ).name
+    )

@@ -19,6 +19,7 @@ from onnxsmith.transforms.report import Report
 
 P = ParamSpec("P")
 log = logging.getLogger("onnxsmith")
+_REPAIR_MENU = "Transform/Repair"
 _registered: dict[str, Transform[...]] = {}
 
 
@@ -48,6 +49,7 @@ class Transform(Generic[P]):
         menu: str | None,
         quick: bool,
         preserves_outputs: bool | Tolerance,
+        check_errors: bool,
     ) -> None:
         update_wrapper(self, function)
         self.function = function  # for use inside another transform, on its `Edit`
@@ -55,6 +57,7 @@ class Transform(Generic[P]):
         self.title = title
         self.menu = menu
         self.quick = quick
+        self.check_errors = check_errors and menu not in (None, _REPAIR_MENU)
         self.preserves_outputs = bool(preserves_outputs)
         self.tolerance = FLOAT32 if isinstance(preserves_outputs, bool) else preserves_outputs
 
@@ -97,6 +100,10 @@ class Transform(Generic[P]):
             from onnxsmith.transforms.rewriting.declarations import update_declarations
 
             report.notes += update_declarations(edit)
+        if self.check_errors and not checked.get("force"):
+            from onnxsmith.transforms.rewriting.refusal import refuse_new_errors
+
+            refuse_new_errors(edit, f"{self.title.rstrip('…')} would give the model new errors:")
         return Outcome(edit.finish(), report, Step(self.name, plain(checked)))
 
     def __call__(self, model: Model, /, *args: P.args, **kwargs: P.kwargs) -> Model:
@@ -124,17 +131,27 @@ def transform(
     menu: str | None = None,
     quick: bool = False,
     preserves_outputs: bool | Tolerance = False,
+    check_errors: bool = True,
 ) -> Callable[[Callable[Concatenate[Edit, P], Report]], Transform[P]]:
     """Register a function of an `Edit` and keyword arguments. Its docstring is its help.
 
     `menu` is a path such as "Transform/Shapes"; without one, the window calls it from a gesture
     or a panel. `quick` promises a few milliseconds at any size, so it needs no thread.
     `preserves_outputs` offers to verify that; a transform that rounds says how closely.
+
+    A result with errors that the model did not have is refused, unless `check_errors` is off or
+    the option `force` is set. Hand edits, which have no menu, may pass through a broken state.
+    Repairs are not checked either, since fixing one error can uncover the next.
     """
 
     def register(function: Callable[Concatenate[Edit, P], Report]) -> Transform[P]:
         made = Transform(
-            function, title, menu=menu, quick=quick, preserves_outputs=preserves_outputs
+            function,
+            title,
+            menu=menu,
+            quick=quick,
+            preserves_outputs=preserves_outputs,
+            check_errors=check_errors,
         )
         taken = _registered.get(made.name)
         if taken is not None and taken.function.__module__ != function.__module__:

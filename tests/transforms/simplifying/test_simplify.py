@@ -1,4 +1,6 @@
+import numpy as np
 import pytest
+from onnx.reference import ReferenceEvaluator
 
 import onnxsmith
 from onnxsmith.model import Scopes
@@ -12,7 +14,7 @@ from tests.support.exports import (
     outcome,
     transformer,
 )
-from tests.support.models import corpus
+from tests.support.models import corpus, parse
 
 PARTS = ("fold_constants", "remove_dead", "remove_no_ops", "merge_duplicates", "fuse")
 # A body over x: float[N,2,4,4], and the operators that are left of it.
@@ -176,3 +178,63 @@ def test_before_opset_9_a_folded_output_is_no_constant_node():
     new = onnxsmith.simplify(model)
     assert_same_outputs(model, new)
     assert not new.graph.nodes
+
+
+@pytest.mark.parametrize("opset", [17, 29])
+def test_folding_keeps_to_the_models_opset(opset):
+    """HammingWindow's coefficients changed in opset 29."""
+    model = parse("g () => (float[8] y) <int64 n = {8}> { y = HammingWindow(n) }", opset)
+    values = [
+        ReferenceEvaluator(each.to_proto()).run(None, {})[0]
+        for each in (model, onnxsmith.simplify(model))
+    ]
+    np.testing.assert_allclose(*values, atol=1e-6)
+
+
+def test_growth_is_judged_net_for_nodes_that_share_a_weight():
+    model = build("""g (float[1,64] x) => (float[1,32] y) {
+        i = Slice ($w[64,32], #[0], #[16])  f = Slice (w, #[16], #[48])  o = Slice (w, #[48], #[64])
+        k = Concat <axis=0> (i, o, f)  y = MatMul (x, k)
+    }""")
+    new = onnxsmith.simplify(model, max_growth=0)
+    assert operators(new) == {"MatMul": 1}
+    assert [each.dims for each in new.graph.initializers] == [(64, 32)]
+    assert_same_outputs(model, new)
+
+
+def test_a_weight_that_is_still_needed_is_not_copied_past_the_limit():
+    model = build("""g (float[1,64] x) => (float[1,64] y) {
+        a = MatMul (x, $w[64,32])  t = Transpose (w)  y = MatMul (a, t)
+    }""")
+    new, report = outcome("simplify", model, max_growth=0)
+    assert new is model
+    assert "--max-growth" in report
+
+
+@pytest.mark.parametrize(
+    ("weight", "factor", "fault"),
+    [(1e-3, 1e-4, "underflow"), (1e3, 1e2, "overflow"), (1e-3, 1, "")],
+)
+def test_a_fusion_that_float16_cannot_hold_is_left(weight, factor, fault):
+    w, m = (np.float16(each * 1.5).view(np.uint16) for each in (weight, factor))
+    model = parse(f"""g (float16[1,1,1,1] x) => (float16[1,1,1,1] y)
+        <float16[1,1,1,1] w = {{{w}}}, float16[1] m = {{{m}}}>
+        {{ a = Conv(x, w) y = Mul(a, m) }}""")
+    new, report = outcome("simplify", model)
+    assert ("Mul" in operators(new)) == bool(fault)
+    assert not fault or f"{fault} float16" in report
+
+
+@pytest.mark.parametrize(
+    ("inputs", "body", "advice"),
+    [
+        ("float[2] x, float[2] w", "a = Neg ($w[2])  y = Add (x, a)", "freeze-initializers"),
+        ("float[N] x", "s = Shape (x)  y = ConstantOfShape (s)", "set-shape"),
+        ("float[2] x", "y = Exp (x)", "No constants to fold"),
+    ],
+)
+def test_nothing_to_simplify_says_why(inputs, body, advice):
+    model = build(f"g ({inputs}) => (float[M] y) {{ {body} }}")
+    new, report = outcome("simplify", model)
+    assert new is model
+    assert advice in report

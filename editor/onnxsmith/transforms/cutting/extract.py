@@ -14,7 +14,7 @@ from onnxsmith.transforms.cutting.standalone import keep_only
 from onnxsmith.transforms.rewriting.values import find_selection
 
 
-@transform("Extract…", menu="Transform/Cut and Join")
+@transform("Extract…", menu="Transform/Cut and Join", check_errors=False)
 def extract(
     edit: Edit,
     *,

@@ -33,7 +33,7 @@ _CONNECT = (
 )
 
 
-@transform("Merge…", menu="Transform/Cut and Join")
+@transform("Merge…", menu="Transform/Cut and Join", check_errors=False)
 def merge(
     edit: Edit,
     *,

@@ -19,7 +19,7 @@ class Replay(Report):
     instructions: list[Instruction] = field(default_factory=list)
 
 
-@transform("Apply Recipe…", menu="Transform")
+@transform("Apply Recipe…", menu="Transform", check_errors=False)
 def apply(
     edit: Edit,
     *,

@@ -2,16 +2,19 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from weakref import WeakKeyDictionary
 
 from onnxsmith.analysis.findings import analyse
 from onnxsmith.analysis.problems import Problem
 from onnxsmith.errors import Error
-from onnxsmith.model import Edit, Node, Scope
+from onnxsmith.model import Edit, Model, Node, Scope
 from onnxsmith.model.descriptions import within
 from onnxsmith.model.order import sorted_nodes
 from onnxsmith.model.text import quoted
 
 _MOST_REASONS = 12
+# A transform may check its result in its own words, and the registry then asks again.
+_latest: WeakKeyDictionary[Edit, tuple[Model, list[Problem]]] = WeakKeyDictionary()
 
 
 def refusal(headline: str, reasons: Sequence[str], advice: str = "") -> Error:
@@ -29,11 +32,16 @@ def named(scope: Scope, node: Node) -> str:
 
 def new_errors(edit: Edit) -> list[Problem]:
     """The errors of each kind that the edit has made more of."""
-    after = _errors(analyse(edit.finish()).problems)
-    before = _errors(analyse(edit.original).problems) if after else []
-    grown = Counter(each.kind for each in after) - Counter(each.kind for each in before)
-    known = {each.message for each in before}
-    return [each for each in after if each.kind in grown and each.message not in known]
+    model = edit.finish()
+    if model is edit.original:
+        return []
+    if edit not in _latest or _latest[edit][0] is not model:
+        after = _errors(analyse(model).problems)
+        before = _errors(analyse(edit.original).problems) if after else []
+        grown = Counter(each.kind for each in after) - Counter(each.kind for each in before)
+        known = {each.message for each in before}
+        _latest[edit] = model, [e for e in after if e.kind in grown and e.message not in known]
+    return _latest[edit][1]
 
 
 def refuse_new_errors(edit: Edit, headline: str, advice: str = "") -> None:

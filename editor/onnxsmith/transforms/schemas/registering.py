@@ -26,7 +26,7 @@ Operators = Annotated[
 ]
 
 
-@transform("Register Schemas…", menu="Transform")
+@transform("Register Schemas…", menu="Transform", check_errors=False)
 def register_schemas(
     edit: Edit,
     *,

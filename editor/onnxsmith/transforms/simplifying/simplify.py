@@ -99,7 +99,7 @@ def simplify(
         )
         advice = [*advice, *_shape_advice(edit)]
         return Report("There is nothing to simplify", kept=kept, notes=advice or [why])
-    refuse_new_errors(edit, "The model cannot be simplified:", "Switch off one part at a time.")
+    refuse_new_errors(edit, "The model cannot be simplified:", "Switch off one pass at a time.")
     return Report(
         f"Simplified {counted(before, 'node')} to {_node_count(edit):,}",
         kept=kept,

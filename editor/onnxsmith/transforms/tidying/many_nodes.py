@@ -22,7 +22,7 @@ def _distinct(edit: Edit, refs: Sequence[str]) -> list[tuple[GraphEdit, Node]]:
     return list({node.id: (scope, node) for scope, node in map(edit.find_node, refs)}.values())
 
 
-@transform("Set Attribute of Nodes…", menu="Transform/Nodes")
+@transform("Set Attribute of Nodes…", menu="Transform/Nodes", check_errors=False)
 def set_attribute_of_nodes(
     edit: Edit,
     *,
