@@ -90,7 +90,8 @@ def normalize_input(
         Sequence[float], Option("Standard deviation", "And divided by this.", when=_CUSTOM)
     ] = (),
     axis: Annotated[
-        int | None, Option("Channel axis", "By default 1 or the last, whichever fits.")
+        int | None,
+        Option("Channel axis", "By default 1 or the last, whichever fits.", advanced=True),
     ] = None,
 ) -> Report:
     """Compute (input − mean) × scale ÷ std inside the model.

@@ -15,7 +15,7 @@ from onnxsmith.model import Array, DType, Edit, GraphEdit, Node, Tensor
 from onnxsmith.model.tensor import BLOCK_ELEMENTS
 from onnxsmith.model.text import byte_size, counted, listed
 from onnxsmith.progress import advance
-from onnxsmith.transforms import Option, Report, transform
+from onnxsmith.transforms import Option, Report, Role, transform
 from onnxsmith.transforms.opsets.convert_opset import convert_opset
 from onnxsmith.transforms.rewriting.batch import Sequencer, stem, stored_like
 from onnxsmith.transforms.rewriting.calls import OmittedInputs
@@ -36,13 +36,19 @@ def quantize_dynamic(
         Sequence[Operator], Option("Operators", "Those whose weights are quantized.")
     ] = ("MatMul", "Gemm", "Conv", "Gather"),
     per_channel: Annotated[
-        bool, Option("A scale per channel", "More exact than one scale for each weight.")
+        bool,
+        Option("Per-channel scales", "More accurate than one scale per tensor.", advanced=True),
     ] = True,
     reduce_range: Annotated[
-        bool, Option("7 bits in products", "With 8, sums saturate on x86 processors without VNNI.")
+        bool,
+        Option(
+            "Reduce range to 7 bits",
+            "With 8, sums saturate on x86 processors without VNNI.",
+            advanced=True,
+        ),
     ] = True,
     keep_nodes: Annotated[
-        Sequence[str], Option("Nodes to keep", "These stay in float32, by name or by an output.")
+        Sequence[str], Option("Keep in float32", "Nodes that are not quantized.", Role.NODES)
     ] = (),
 ) -> Report:
     """Store weights in 8 bits, and quantize the values that meet them at run time.

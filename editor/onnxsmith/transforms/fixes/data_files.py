@@ -26,7 +26,8 @@ def locate_data(
         ),
     ],
     location: Annotated[
-        str, Option("Stands for", "The name that the model has for it, if several are missing.")
+        str,
+        Option("Replaces", "The file’s name in the model, if several are missing.", advanced=True),
     ] = "",
 ) -> Report:
     """Read external data that is missing, truncated or outside the model’s folder from a new path.

@@ -34,7 +34,12 @@ def convert_opset(
     ] = None,
     ir_version: Annotated[
         int | None,
-        Option("IR version", "By default it changes only if the opset needs it.", minimum=3),
+        Option(
+            "IR version",
+            "By default it changes only if the opset needs it.",
+            minimum=3,
+            advanced=True,
+        ),
     ] = None,
     ml_target: Annotated[
         int | None,

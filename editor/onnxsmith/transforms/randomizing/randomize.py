@@ -18,7 +18,7 @@ from onnxsmith.model.dtypes import COMPLEX_PARTS, FLOATS, INTEGERS, bit_width
 from onnxsmith.model.storage import Span, same_content
 from onnxsmith.model.text import counted, encode_text
 from onnxsmith.progress import advance, checkpoint
-from onnxsmith.transforms import Option, Report, Role, transform
+from onnxsmith.transforms import Choice, Option, Report, Role, When, transform
 from onnxsmith.transforms.randomizing.distributions import (
     BoundedDistribution,
     Distribution,
@@ -38,6 +38,25 @@ from onnxsmith.transforms.rewriting.calls import bodies_of
 _PACKED = {4: DType.UINT4, 2: DType.UINT2}
 _MASK_FILL = -1e3
 _REDRAWS = 16
+_DISTRIBUTIONS = (
+    Choice(
+        "matched",
+        "Like each tensor’s own",
+        "Normal, with the tensor’s mean, standard deviation and range, which the result reveals. "
+        "The likeliest to give finite outputs.",
+    ),
+    Choice(
+        "uniform",
+        "Uniform in each tensor’s range",
+        "Reveals only the ranges. Much wider than trained weights, so outputs may overflow.",
+    ),
+    Choice(
+        "fixed",
+        "The same distribution for all",
+        "One normal distribution, which reveals nothing of the replaced tensors. "
+        "It also fills weights whose data file is missing.",
+    ),
+)
 _REVEALS = {
     "matched": "The result reveals each tensor’s mean, deviation and bounds",
     "uniform": "The result reveals each tensor’s bounds",
@@ -48,28 +67,18 @@ _REVEALS = {
 def randomize(
     edit: Edit,
     *,
-    seed: Annotated[int, Option("Seed", "One seed gives the same bytes.", minimum=0)] = 0,
-    distribution: Annotated[
-        Distribution,
-        Option(
-            "Distribution",
-            choices=(
-                ("matched", "Normal, with each tensor’s own mean, deviation and bounds."),
-                ("uniform", "Uniform within each tensor’s own range."),
-                ("fixed", "The same normal for every tensor, which reveals nothing."),
-            ),
-        ),
-    ] = "matched",
-    std: Annotated[float, Option("Standard deviation", "Of the fixed distribution.")] = 0.02,
+    distribution: Annotated[Distribution, Option("New values", choices=_DISTRIBUTIONS)] = "matched",
+    std: Annotated[float, Option("Standard deviation", when=When("distribution", "fixed"))] = 0.02,
+    seed: Annotated[int, Option("Seed", "The same seed gives the same bytes.", minimum=0)] = 0,
     nodes: Annotated[
         Sequence[str],
-        Option("Nodes", "Only the weights of these nodes. By default all.", Role.SELECTION),
+        Option("Apply to", "Only the weights of these nodes. By default all.", Role.SELECTION),
     ] = (),
     trial: Annotated[
         bool, Option("Try the result", "Run it and the original, and report on their outputs.")
     ] = False,
 ) -> Report:
-    """Replace trained weights by random values.
+    """Replace trained weights by random values, to share a model without them.
 
     Constants that control the computation, such as shapes, exponents, masks and quantization
     scales, stay as they are. The report lists them, with the reason for each.
@@ -116,6 +125,7 @@ def randomize(
     edit.set_model(with_tensors(edit.model, new))
     values = counted(sum(tensor.size for tensor in new.values()), "value")
     report.summary = f"Randomized {counted(len(new), 'tensor')} ({values}) with seed {seed}"
+    report.subject = f"replaces {counted(len(new), 'weight')} ({values})"
     if distribution in _REVEALS:
         report.notes.append(f"{_REVEALS[distribution]}; the fixed distribution does not.")
     if kept_values:

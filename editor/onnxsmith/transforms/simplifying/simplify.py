@@ -12,7 +12,7 @@ from onnxsmith.model.text import counted, listed
 from onnxsmith.model.types import is_fixed
 from onnxsmith.operators import traits
 from onnxsmith.progress import advance
-from onnxsmith.transforms import Option, Report, transform
+from onnxsmith.transforms import Option, Report, When, transform
 from onnxsmith.transforms.fixes.dead_nodes import remove_dead as remove_dead_nodes
 from onnxsmith.transforms.rewriting import Rewriter, TypeLookup, rewriters
 from onnxsmith.transforms.rewriting.calls import remove_uncalled
@@ -35,7 +35,14 @@ def simplify(
         bool, Option("Fold constants", "Compute what does not depend on the inputs’ values.")
     ] = True,
     max_growth: Annotated[
-        float, Option("Maximum size increase (MB)", "How much folding may add, in all.", minimum=0)
+        float,
+        Option(
+            "Maximum size increase (MB)",
+            "How much folding may add, in all.",
+            minimum=0,
+            when=When("fold_constants", True),
+            advanced=True,
+        ),
     ] = 1.0,
     remove_dead: Annotated[
         bool,

@@ -8,7 +8,7 @@ from onnxsmith.errors import Error
 from onnxsmith.model import Edit, Model, Scopes
 from onnxsmith.model.text import quoted
 from onnxsmith.progress import checkpoint
-from onnxsmith.transforms import Option, Report, transform
+from onnxsmith.transforms import Choice, Option, Report, transform
 from onnxsmith.transforms.report import counts_text
 from onnxsmith.transforms.rewriting.refusal import refusal
 from onnxsmith.transforms.rewriting.relabelling import family_of, node_names, relabel, value_names
@@ -112,13 +112,23 @@ def _why_no_change(model: Model, pattern: str, only: Target, literal: bool) -> s
     return f"no name matches {quoted(pattern)}. Matching is case-sensitive."
 
 
+_TARGETS = (
+    Choice("all", "Nodes and values"),
+    Choice("nodes", "Only nodes"),
+    Choice("values", "Only values"),
+    Choice("weights", "Only weights"),
+    Choice("inputs", "Only model inputs"),
+    Choice("outputs", "Only model outputs"),
+)
+
+
 @transform("Rename by Pattern…", menu="Transform/Nodes")
 def rename_by_pattern(
     edit: Edit,
     *,
     pattern: Annotated[str, Option("Find", "A regular expression.")],
     replacement: Annotated[str, Option("Replace with", "\\1 stands for the first group.")] = "",
-    only: Annotated[Target, Option("Rename")] = "all",
+    only: Annotated[Target, Option("Rename", choices=_TARGETS)] = "all",
     literal: Annotated[bool, Option("Plain text, not a regular expression")] = False,
 ) -> Report:
     """Rename every node and value whose name matches, in subgraphs and functions too.

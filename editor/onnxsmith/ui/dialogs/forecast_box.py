@@ -30,6 +30,7 @@ class ForecastBox(QFrame):
         self.setObjectName("forecast")
         self._forecaster, self._options, self._always = forecaster, options, always
         self._refusal: Error | None = None  # of Apply; it stays until an option changes
+        self._is_untouched = True  # until then, a refusal only asks for options, so it is not red
         self.summary = label(wrap=True, selectable=True)
         self.problem = label(tone="error", wrap=True, selectable=True)
         self.remark = label(tone="muted", wrap=True)
@@ -77,7 +78,7 @@ class ForecastBox(QFrame):
         self._set_lines(min(max(lines, _LINES if self._always else 1), _MOST_LINES))
 
     def withdraw_refusal(self) -> None:
-        self._refusal = None
+        self._refusal, self._is_untouched = None, False
         self._refresh()
 
     def _shown(self) -> Forecast | Error | None:
@@ -100,6 +101,9 @@ class ForecastBox(QFrame):
             problem = str(result)[:_MOST_CHARACTERS]
             for name in self._options:
                 problem = problem.replace(f" ({name})", "")  # an option's name is for scripts
+        restyle(
+            self.problem, "tone", "muted" if self._is_untouched and not self._refusal else "error"
+        )
         restyle(self.summary, "tone", "" if isinstance(result, Forecast) else "muted")
         for widget, text in (
             (self.summary, summary),

@@ -35,18 +35,23 @@ class NodeField(Field):
         self._clear = self._edit.addAction(icon("close"), QLineEdit.ActionPosition.TrailingPosition)
         self._clear.setToolTip("Clear")
         self._clear.setVisible(False)
-        self._clear.triggered.connect(lambda: self.set_value([]))
+        self._clear.triggered.connect(self._empty)
         self.choose_button = QPushButton("Choose…", autoDefault=False)
         self.choose_button.clicked.connect(self._pick)
         selected = self._selected = document.selection.nodes[: 1 if self._single else None]
         self.use_selection = link_button(f"Use the selection ({counted(len(selected), 'node')})")
-        self.use_selection.clicked.connect(lambda: self.set_nodes(selected))
+        self.use_selection.clicked.connect(self._take_selection)
         option, placeholder = parameter.option, parameter.option.placeholder
         applies_to = option.role is Role.SELECTION and not parameter.required
         if applies_to:
             self.hint.clear()  # the placeholder says it
         self._edit.setPlaceholderText(
-            placeholder or ("The whole model" if applies_to else "" if self._single else "None")
+            placeholder
+            or (
+                "The whole model"
+                if applies_to
+                else "None" * (not self._single and not parameter.required)
+            )
         )
         if not self._single:
             self.add_tip(_SYNTAX)
@@ -71,6 +76,12 @@ class NodeField(Field):
         scopes = self._document.scopes
         modules = () if self._single else map(path_text, modules_of(scopes))
         return chain(modules, (node.name for s in scopes for node in s.graph.nodes if node.name))
+
+    def _empty(self) -> None:
+        self._set([])
+
+    def _take_selection(self) -> None:
+        self.set_nodes(self._selected)
 
     def _typed(self) -> None:
         self._exact = None
