@@ -93,6 +93,13 @@ def labels_of(cluster: Cluster, box: int, type_of: TypeOf, measure: Measure) -> 
             if _heads_right(cluster, box, net, start):
                 sides.reverse()
             baseline = start[1] + _DROP
+        if layout.moves:  # a moved box may lie where the layout left room
+            sides = [
+                side
+                for side in sides
+                if not (fit := _fitted(texts, [side], baseline, values, measure))
+                or not set(layout.boxes_in((fit.left, baseline - 8, fit.right, baseline))) - {box}
+            ]
         if label := _fitted(texts, sides, baseline, values, measure):
             if layout.horizontal:
                 label = label._replace(may_be_crossed=True)

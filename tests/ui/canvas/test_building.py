@@ -304,10 +304,10 @@ def test_no_badge_covers_a_port(window, horizontal):
         assert LIGHT.error not in {picture.pixelColor(*at).name() for at in around}, port
 
 
-def press_fix(window, kind):
+def press_fix(window, kind, number=0):
     checked(window)
     table = window.show_panel("problems").table
-    row = next(at for at, problem in enumerate(table.problems) if problem.kind == kind)
+    row = [at for at, problem in enumerate(table.problems) if problem.kind == kind][number]
     table.scrollTo(table.model().index(row, 0))
     QTest.mouseClick(table.viewport(), LEFT, pos=table.button_area(row).center())
     settle(window)
@@ -332,3 +332,11 @@ def test_a_fix_button_mends_the_model(window, kind, opset, text, expected):
     assert not checked(window).problems and document.undo_stack.count() == 1
     assert run(document.model, x=floats(1, -2))[0].tolist() == expected
     assert not window.commands["transform.repair"].isEnabled()
+
+
+def test_each_missing_input_has_its_own_button(window, document):
+    on.drop_operator(window, "Pow")
+    (node,) = document.selected_nodes()
+    press_fix(window, "missing-input", 1)
+    enter(window, "b")
+    assert document.scope.node(node.id).inputs == ("", "b")

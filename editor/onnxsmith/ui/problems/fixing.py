@@ -6,6 +6,7 @@ from onnxsmith.transforms import find_transform
 from onnxsmith.transforms.editing.wiring import first_empty_input
 from onnxsmith.transforms.fixes.registry import fix_label
 from onnxsmith.ui.dialogs import prompts
+from onnxsmith.ui.problems.live import Live
 from onnxsmith.ui.window import Window
 
 _PICK_VALUE = "pick-value"
@@ -28,8 +29,12 @@ def _pick_value(window: Window, problem: Problem) -> None:
 
     if found := window.document.scopes.locate(problem.nodes[0]):
         scope, node = found
-        dangling = [at for at, name in enumerate(node.inputs) if name and name == problem.value]
-        slot = next(iter(dangling or missing_inputs(scope, node)), first_empty_input(node))
+        slots = [at for at, name in enumerate(node.inputs) if name and name == problem.value]
+        if not slots:  # a node's missing inputs are reported in order
+            problems = Live.of(window.document).result.problems
+            alike = [p for p in problems if (p.kind, p.nodes) == (problem.kind, problem.nodes)]
+            slots = missing_inputs(scope, node)[alike.index(problem) if problem in alike else 0 :]
+        slot = next(iter(slots), first_empty_input(node))
         window.document.reveal(scope.id, [node.id])
         value_picker(window).open_for(node, slot)
 
