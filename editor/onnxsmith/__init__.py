@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from onnxsmith.transforms.converting.change_dtype import change_dtype
     from onnxsmith.transforms.converting.constants import constant_to_input, input_to_constant
     from onnxsmith.transforms.converting.narrowing import int64_to_int32
-    from onnxsmith.transforms.converting.precision import to_float16, to_float32
+    from onnxsmith.transforms.converting.precision import to_bfloat16, to_float16, to_float32
     from onnxsmith.transforms.converting.preprocessing import normalize_input, to_nchw, to_nhwc
     from onnxsmith.transforms.converting.quantization import quantize_dynamic
     from onnxsmith.transforms.cutting.extract import extract
@@ -178,6 +178,7 @@ __all__ = [
     "simplify",
     "sort_nodes",
     "strip",
+    "to_bfloat16",
     "to_float16",
     "to_float32",
     "to_nchw",

@@ -5,7 +5,9 @@ from dataclasses import replace
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
+from PIL import Image
 from PySide6.QtCore import QPoint
 from PySide6.QtTest import QTest
 
@@ -13,9 +15,20 @@ import onnxsmith
 from onnxsmith.cli import main
 from onnxsmith.model import Entry
 from onnxsmith.transforms import find_transform
+from tests.support.exports import cnn
 from tests.support.models import corpus_path, parse
 from tests.support.proof import CHAIN
-from tests.support.window import LEFT, answering, choose, drop, press, settle
+from tests.support.window import (
+    LEFT,
+    answering,
+    choose,
+    click_button,
+    drop,
+    press,
+    settle,
+    shown_dialog,
+    wait_until,
+)
 
 MARKUP = "</style></title><script>alert(1)</script><img src='http://example.invalid/x'>&amp;"
 
@@ -106,3 +119,35 @@ def test_the_diff_panel_has_a_summary_and_an_essential_switch(window, tmp_path):
     QTest.mouseClick(panel.essential, LEFT, pos=QPoint(8, panel.essential.height() // 2))
     settle(window)
     assert panel.status.text() == "No essential differences."
+
+
+def test_the_command_verifies_against_the_original(qapp, tmp_path):
+    paths = [tmp_path / f"{name}.onnx" for name in ("original", "half", "wrong")]
+    models = parse(CHAIN), onnxsmith.to_float16(parse(CHAIN)), parse(CHAIN.replace("Neg", "Abs"))
+    for model, path in zip(models, paths, strict=True):
+        onnxsmith.save(model, path)
+    half, wrong = (report(each, tmp_path, "--original", str(paths[0])).text for each in paths[1:])
+    assert "Compared with original.onnx" in half and "Cast 0 → 2" in half
+    assert "Verified on 4 seeded samples, rounding to float16" in half
+    assert "Not verified" in wrong
+
+
+def test_drop_a_folder_convert_read_the_verdict_and_export_the_report(window, tmp_path):
+    folder = tmp_path / "photos"
+    folder.mkdir()
+    for index, pixels in enumerate(np.random.default_rng(0).integers(0, 256, (3, 8, 8, 3), "u1")):
+        Image.fromarray(pixels).save(folder / f"{index}.png")
+    onnxsmith.save(cnn(), tmp_path / "cnn.onnx")
+    document = drop(window, tmp_path / "cnn.onnx")
+    drop(window, folder, on=window.show_panel("run"))
+    choose(window, "Transform", "Precision", "To Float16…")
+    dialog = shown_dialog(window)
+    if not dialog.verify.isChecked():
+        QTest.mouseClick(dialog.verify, LEFT, pos=QPoint(8, dialog.verify.height() // 2))
+    click_button(dialog, "Apply")
+    wait_until(lambda: "erified" in window.banner.text)
+    verdict = "Verified on 3 real samples from photos, rounding to float16 after each node"
+    assert verdict in window.banner.text and document.edited
+    page = export_report(window, tmp_path / "out.html")
+    assert verdict in page.text and "Calibrated on 3 real samples" in page.text
+    assert str(tmp_path) not in page.text

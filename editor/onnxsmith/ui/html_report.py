@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from xml.etree.ElementTree import Element, tostring
 
+from onnxsmith.analysis.comparison import Verification
 from onnxsmith.analysis.diff import Overview
 from onnxsmith.analysis.findings import find_problems
 from onnxsmith.analysis.problems import Problem, tally
@@ -27,16 +28,11 @@ from onnxsmith.ui.rendering import Request, render_bytes
 from onnxsmith.version import __version__
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+_PATHS = ("samples", "tokenizer")  # options that may hold a path as text
 _MOST_ROWS = 500
 _LONGEST_CELL = 1000  # characters
 _UNFOLDED_ROWS = 16
 _LARGEST_PICTURE = 20_000_000  # bytes
-
-
-@dataclass(frozen=True)
-class Verification:
-    passed: bool
-    lines: Sequence[str]  # the verdict first
 
 
 @dataclass(frozen=True)
@@ -53,6 +49,7 @@ class Baseline:
     title: str
     model: Model
     verification: Verification | None = None
+    outputs: Sequence[str] = ()  # a line of figures for each
 
 
 def check_report_path(path: Path) -> None:
@@ -76,7 +73,7 @@ def write_report(
     sections = [
         _section("Interface", _ports("Input", summary.inputs), _ports("Output", summary.outputs)),
         *([_comparison(baseline, model)] if baseline else []),
-        _section("Steps", *_steps(steps)),
+        *([_section("Steps", _tag("ol", *map(_step, steps)))] if steps else []),
         _section("Problems", *_problems(problems)),
         _section("Sizes", *_sizes(model, summary)),
         _section("Graph", _picture(model)),
@@ -154,15 +151,15 @@ def _ports(title: str, ports: Sequence[Port]) -> Element:
     return _table((title, "Type"), ((port.name, port.type) for port in ports))
 
 
-def _verdict(verification: Verification | None) -> Element:
+def _verdict(verification: Verification | None, outputs: Sequence[str] = ()) -> Element:
     if verification is None:
         return _tag("p", "The outputs were not compared.", css="verdict")
-    verdict, *details = verification.lines
-    css = "verdict passed" if verification.passed else "verdict failed"
-    shown_details = [_tag("pre", "\n".join(details))] if details else []
-    if len(details) > _UNFOLDED_ROWS:
-        shown_details = [_folded("Details", *shown_details)]
-    return _tag("div", _tag("p", verdict), *shown_details, css=css)
+    return _tag(
+        "div",
+        _tag("p", verification.headline),
+        *(_tag("p", line.strip(), css="muted") for line in (*outputs, *verification.notes)),
+        css=f"verdict {verification.verdict.lower().replace(' ', '-')}",
+    )
 
 
 def _comparison(baseline: Baseline, model: Model) -> Element:
@@ -170,14 +167,8 @@ def _comparison(baseline: Baseline, model: Model) -> Element:
     return _section(
         f"Compared with {baseline.title}",
         _table((), rows, "labelled"),
-        _verdict(baseline.verification),
+        *([_verdict(baseline.verification, baseline.outputs)] if baseline.verification else []),
     )
-
-
-def _steps(steps: Sequence[ReportedStep]) -> list[Element]:
-    if not steps:
-        return [_tag("p", "No steps are recorded.", css="muted")]
-    return [_tag("ol", *map(_step, steps))]
 
 
 def _step(done: ReportedStep) -> Element:
@@ -191,7 +182,10 @@ def _step(done: ReportedStep) -> Element:
 
 def _arguments_text(arguments: Mapping[str, object]) -> str:
     """Files go by their names, since the reader has no use for the author's folders."""
-    texts = {k: v.name if isinstance(v, Path) else str(v) for k, v in arguments.items()}
+    texts = {
+        name: Path(str(value)).name if isinstance(value, Path) or name in _PATHS else str(value)
+        for name, value in arguments.items()
+    }
     return " ".join(f"{k}={v[:200]}{'…' * (len(v) > 200)}" for k, v in texts.items())
 
 

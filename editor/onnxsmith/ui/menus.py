@@ -14,7 +14,10 @@ _LAYOUT: dict[str, tuple[tuple[str, ...], ...]] = {
         ("Register Schemas", "Apply Recipe"),
     ),
     "Transform/Shapes": (("Set Input Shape", "Set Batch"), ("Infer Shapes",)),
-    "Transform/Precision": (("To Float16", "To Float32"), ("Quantize to Int8", "Int64 to Int32")),
+    "Transform/Precision": (
+        ("To Float16", "To Bfloat16", "To Float32"),
+        ("Quantize to Int8", "Int64 to Int32"),
+    ),
     "Transform/Inputs and Outputs": (
         ("Normalize Input", "Input to NHWC", "Input to NCHW"),
         ("Change Input or Output Dtype",),

@@ -20,14 +20,14 @@ def weight_dtypes(model):
     return {each.dtype for each in model.graph.initializers} - {DType.INT64}
 
 
-@pytest.mark.parametrize("make", [cnn, transformer])
-def test_float16_keeps_the_interface_and_comes_back_without_casts(make):
+@pytest.mark.parametrize(("make", "casts"), [(cnn, 2), (transformer, 4)])
+def test_float16_keeps_the_interface_and_comes_back_without_casts(make, casts):
     model = make()
     half = onnxsmith.to_float16(model)
     assert_same_outputs(model, half, 1e-2)
     assert interface(half) == interface(model)
     assert weight_dtypes(half) == {DType.FLOAT16}
-    assert operators(half)["Cast"] == 2
+    assert operators(half)["Cast"] == casts  # a Transpose would crash the optimizer
     back = onnxsmith.to_float32(half)
     assert_same_outputs(model, back, 1e-2)
     assert weight_dtypes(back) == {DType.FLOAT}
@@ -91,7 +91,7 @@ def test_external_weights_stay_external_and_shrink(tmp_path):
     )
 
 
-def test_masks_are_clamped_and_epsilons_do_not_vanish():
+def test_masks_keep_their_value_and_epsilons_do_not_vanish():
     model = build("""g (float[2] x) => (float[2] y, float[2] z)
         <float least = {-3.4e38}, float epsilon = {1e-12}> {
         y = Mul (x, least)
@@ -100,8 +100,16 @@ def test_masks_are_clamped_and_epsilons_do_not_vanish():
     }""")
     half, report = outcome("to-float16", model)
     y, z = run(half, x=floats(0, 1))
-    assert (y.tolist(), z.round(2).tolist()) == ([0, -65504], [0, 1])
-    assert "“least”" in report
+    assert (y.tolist(), z.round(2).tolist()) == (floats(0, -3.4e38).tolist(), [0, 1])
+    assert "mask" in report and "epsilon" in report
+
+
+def test_a_huge_bound_becomes_the_largest_float16():
+    model = build("""g (float[2] x) => (float[2] y) <float low = {0}, float high = {3.4e38}> {
+        y = Clip (x, low, high)
+    }""")
+    half, report = outcome("to-float16", model)
+    assert Scopes(half).main.initializer("high").array() == 65504 and "“high”" in report
 
 
 def test_a_weight_that_is_too_large_keeps_its_nodes_in_float32():

@@ -16,16 +16,18 @@ from onnxsmith.analysis.shapes import infer_types
 from onnxsmith.model import Attribute, DType, Edit, GraphEdit, Model, Node, Scope, Scopes, Type
 from onnxsmith.model.record import new_id
 from onnxsmith.model.rewrite import all_tensors, fresh_node
+from onnxsmith.operators import traits
 from onnxsmith.schemas.catalogue import schema_for
 from onnxsmith.schemas.schema import Origin, Slot
 
 LOW_PRECISION = (DType.FLOAT16, DType.BFLOAT16)
 
-_DTYPE_ATTRIBUTES = ("to", "dtype", "output_dtype", "output_datatype")
+_DTYPE_ATTRIBUTES = frozenset(traits.DTYPE_ATTRIBUTE.values()) - {"value"}
 # They do no arithmetic, and onnxruntime runs them on any dtype.
 _EXACT = (
-    *("Constant", "Cast", "CastLike", "BitCast", "Shape", "Size", "Identity"),
-    *("Reshape", "Flatten", "Squeeze", "Unsqueeze", "Gather", "Concat", "Slice"),
+    *traits.RESHAPING,
+    *traits.SHAPE_READING,
+    *("Constant", "Cast", "CastLike", "BitCast", "Identity", "Gather", "Concat", "Slice"),
 )
 
 

@@ -8,17 +8,18 @@ from onnxsmith.errors import Error
 from onnxsmith.model import Edit, Node, Scope, dtype_name, parse_dtype
 from onnxsmith.model.dtypes import FLOATS, INTEGERS
 from onnxsmith.model.order import sorted_nodes
-from onnxsmith.transforms import Option, Report, Role, transform
-from onnxsmith.transforms.converting.groups import Group
+from onnxsmith.transforms import Choice, Option, Report, Role, transform
+from onnxsmith.transforms.converting.conversion import convert
+from onnxsmith.transforms.converting.dataflow import value_key
 from onnxsmith.transforms.converting.interface import Prelude, cast_outputs, tensor_type_of
-from onnxsmith.transforms.converting.outcome import convert
 from onnxsmith.transforms.converting.retyping import Retyping, fits
+from onnxsmith.transforms.converting.type_groups import TypeGroup
 from onnxsmith.transforms.opsets.ir_versions import require_ir_for_dtype
 from onnxsmith.transforms.rewriting.refusal import refuse_new_errors
 
 _MODES = (
-    ("cast", "Add a Cast, and leave the rest as it is."),
-    ("carry", "Take the dtype as far through the graph as the operators allow."),
+    Choice("cast", "Add a Cast", "The rest of the graph stays as it is."),
+    Choice("carry", "Propagate", "Take the dtype as far through the graph as the operators allow."),
 )
 
 
@@ -34,7 +35,7 @@ def change_dtype(
     dtype: Annotated[str, Option("Dtype", "Such as uint8 or float16.", Role.DTYPE)],
     mode: Annotated[Literal["cast", "carry"], Option("Mode", choices=_MODES)] = "cast",
 ) -> Report:
-    """Give an input or an output of the model another dtype. It keeps its name."""
+    """Change the dtype of a graph input or output. It keeps its name."""
     main, target = edit.main, parse_dtype(dtype)
     info = main.input(value) or main.output(value)
     if info is None:
@@ -45,7 +46,7 @@ def change_dtype(
         return Report(f"{value} is already {dtype_name(target)}")
     report = Report(f"Changed {value} from {dtype_name(source)} to {dtype_name(target)}")
     if mode == "carry":
-        carried = _carry(edit, value, source, target)
+        carried = _propagate(edit, value, source, target)
         report.notes, report.kept = [f"{carried.summary}.", *carried.notes], carried.kept
     else:
         if main.input(value):
@@ -59,13 +60,13 @@ def change_dtype(
     return report
 
 
-def _carry(edit: Edit, name: str, source: int, target: int) -> Report:
+def _propagate(edit: Edit, name: str, source: int, target: int) -> Report:
     if not any({source, target} <= family for family in (FLOATS, INTEGERS)):
         raise Error(
             f"In {dtype_name(target)}, the nodes would compute something else than in "
             f"{dtype_name(source)}. Use the mode cast."
         )
-    main, retyping = edit.main, _Carrying(edit, source, target)
+    main, retyping = edit.main, _Propagation(edit, source, target)
     if (default := main.tensor(name)) and not fits(default, target):
         raise Error(f"The stored value of {quoted(name)} does not fit {dtype_name(target)}.")
     retyping.interface = {name}
@@ -74,19 +75,19 @@ def _carry(edit: Edit, name: str, source: int, target: int) -> Report:
     retyping.plan()
     if main.input(name):
         outputs = (info.name for info in main.graph.outputs)
-        retyping.interface |= {each for each in outputs if (main.id, each) in retyping.moved}
+        retyping.interface |= {each for each in outputs if (main.id, each) in retyping.converted}
     report = convert(retyping, planned=True)
     if source in INTEGERS and retyping.plans:
         report.notes.append(f"Arithmetic now wraps around at the limits of {dtype_name(target)}.")
     return report
 
 
-class _Carrying(Retyping):
+class _Propagation(Retyping):
     """Forward from an input, unless `trace_back` has chosen the nodes."""
 
     def __init__(self, edit: Edit, source: int, target: int) -> None:
         super().__init__(edit, source, target)
-        self._chosen: set[tuple[int, Group]] | None = None
+        self._chosen: set[tuple[int, TypeGroup]] | None = None
 
     def trace_back(self, output: str) -> None:
         main, reached = self.edit.main, {output}
@@ -99,13 +100,13 @@ class _Carrying(Retyping):
                     reached.update(node.inputs[slot] for slot in group.inputs)
         self.interface |= {name for name in reached if main.input(name) and not main.tensor(name)}
 
-    def wants(self, scope: Scope, node: Node, group: Group) -> bool:
+    def converts(self, scope: Scope, node: Node, group: TypeGroup) -> bool:
         if self._chosen is not None:
             return (node.id, group) in self._chosen
-        keys = (self.key(scope, node.inputs[slot]) for slot in group.inputs)
-        return not self.moved.isdisjoint(keys) and self._weights_fit(scope, node, group)
+        keys = (value_key(scope, node.inputs[slot]) for slot in group.inputs)
+        return not self.converted.isdisjoint(keys) and self._weights_fit(scope, node, group)
 
-    def _weights_fit(self, scope: Scope, node: Node, group: Group) -> bool:
+    def _weights_fit(self, scope: Scope, node: Node, group: TypeGroup) -> bool:
         tensors = [scope.tensor(node.inputs[slot]) for slot in group.inputs]
         tensors.append(node.get("value") if node.is_op("ConstantOfShape") else None)
         return all(fits(tensor, self.target) for tensor in tensors if tensor) or self.keep(

@@ -6,22 +6,30 @@ from onnxsmith.model import DType, Edit, Node, Scope
 from onnxsmith.model.dtypes import INTEGERS
 from onnxsmith.model.literals import value_range
 from onnxsmith.model.order import sorted_nodes
+from onnxsmith.operators import traits
 from onnxsmith.transforms import Report, transform
-from onnxsmith.transforms.converting.groups import Group, takes_any_dtype
-from onnxsmith.transforms.converting.outcome import KeepIoTypes, convert, whole_interface
-from onnxsmith.transforms.converting.retyping import Key, Retyping, extremes
+from onnxsmith.transforms.converting.conversion import KeepIoTypes, convert, whole_interface
+from onnxsmith.transforms.converting.dataflow import Key, value_key
+from onnxsmith.transforms.converting.retyping import Retyping, extremes
+from onnxsmith.transforms.converting.type_groups import TypeGroup, takes_any_dtype
 
 _LIMIT = 2**31 - 1
 _POSITIONS = ("Shape", "ArgMax", "ArgMin", "NonZero", "NonMaxSuppression")
 # Their results are elements of their first input.
-_MOVING = (
-    *("Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Expand", "Tile"),
-    *("Slice", "Split", "Gather", "GatherElements", "GatherND", "ReduceMax", "ReduceMin"),
-)
-_CHOOSING = ("Concat", "Where", "Max", "Min", "Abs", "Neg", "Div", "Mod")
-_COMPARING = ("Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual")
+_SELECTING = (*traits.DATA_MOVEMENT, "ReduceMax", "ReduceMin")
+# Their results are no larger than their largest input.
+_NON_GROWING = ("Concat", "Where", "Max", "Min", "Abs", "Neg", "Div", "Mod")
 # Runtimes have int32 kernels for all of these, which is not so for all that the standard allows.
-_NARROWABLE = (*_MOVING, *_CHOOSING, *_COMPARING, "Add", "Sub", "Mul", "Cast", "ConstantOfShape")
+_NARROWABLE = (
+    *_SELECTING,
+    *_NON_GROWING,
+    *traits.COMPARISONS,
+    "Add",
+    "Sub",
+    "Mul",
+    "Cast",
+    "ConstantOfShape",
+)
 
 
 @transform("Int64 to Int32…", menu="Transform/Precision", preserves_outputs=True)
@@ -38,22 +46,22 @@ class _Narrowing(Retyping):
     def __init__(self, edit: Edit, keep_io_types: bool) -> None:
         super().__init__(edit, DType.INT64, DType.INT32)
         main = edit.main
-        edges = set() if keep_io_types else whole_interface(self)
-        self._bounds: dict[Key, float] = {(main.id, n): _LIMIT for n in edges if main.input(n)}
+        ports = set() if keep_io_types else whole_interface(self)
+        self._bounds: dict[Key, float] = {(main.id, n): _LIMIT for n in ports if main.input(n)}
         for scope in edit:
             for node in sorted_nodes(scope.graph.nodes):
                 for slot, name in enumerate(node.outputs):
                     if self.is_source(scope, name) and not node.is_op("Constant"):
                         self._bounds[scope.id, name] = self._result_bound(scope, node, slot)
-        self.interface = {name for name in edges if self._bound_of(main, name) <= _LIMIT}
-        self._safe: set[tuple[int, Group]] = set()
+        self.interface = {name for name in ports if self._bound_of(main, name) <= _LIMIT}
+        self._safe: set[tuple[int, TypeGroup]] = set()
         self._choose()
 
-    def wants(self, scope: Scope, node: Node, group: Group) -> bool:
+    def converts(self, scope: Scope, node: Node, group: TypeGroup) -> bool:
         """Not where it would take a Cast to get there."""
         names = (node.inputs[slot] for slot in group.inputs)
         return (node.id, group) in self._safe and all(
-            self.key(scope, name) in self.moved or self.stored(scope, name) for name in names
+            value_key(scope, name) in self.converted or self.stored(scope, name) for name in names
         )
 
     def _choose(self) -> None:
@@ -62,7 +70,7 @@ class _Narrowing(Retyping):
         for scope in reversed(list(self.edit)):
             outputs = {info.name for info in scope.graph.outputs}
             outputs -= self.interface if scope.is_main else set()
-            wide |= {self.key(scope, name) for name in outputs}
+            wide |= {value_key(scope, name) for name in outputs}
             for node in reversed(sorted_nodes(scope.graph.nodes)):
                 narrow: set[int] = set()
                 for group in self.groups(scope, node) if node.is_op(*_NARROWABLE) else ():
@@ -71,23 +79,23 @@ class _Narrowing(Retyping):
                         self._safe.add((node.id, group))
                         narrow.update(group.inputs)
                 wide |= {
-                    self.key(scope, name)
+                    value_key(scope, name)
                     for slot, name in enumerate(node.inputs)
                     if slot not in narrow and not takes_any_dtype(node, slot)
                 }
 
-    def _fits(self, scope: Scope, node: Node, group: Group) -> bool:
+    def _fits(self, scope: Scope, node: Node, group: TypeGroup) -> bool:
         inputs = [node.inputs[slot] for slot in group.inputs]
         if node.is_op("Slice") and not group.outputs:  # a bound beyond the end means the end
             inputs = [name for name in inputs if not self.stored(scope, name)]
         outputs = [node.outputs[slot] for slot in group.outputs]
         if all(self._bound_of(scope, name) <= _LIMIT for name in inputs + outputs):
             return True
-        return self.keep(scope, node, "its numbers may not fit")
+        return self.keep(scope, node, "its values may not fit")
 
     def _bound_of(self, scope: Scope, name: str) -> float:
         """No element is further from 0 than this."""
-        key = self.key(scope, name)
+        key = value_key(scope, name)
         if key not in self._bounds:
             tensor = self.stored(scope, name)
             self._bounds[key] = max(map(abs, extremes(tensor))) if tensor else math.inf
@@ -99,15 +107,15 @@ class _Narrowing(Retyping):
         if node.is_op("ConstantOfShape"):
             return max(map(abs, extremes(fill))) if (fill := node.get("value")) else math.inf
         if node.is_op("Cast") and not self.is_source(scope, node.input(0)):
-            dtype = self.facts.dtype(scope, node.input(0))
+            dtype = self.types.dtype(scope, node.input(0))
             if dtype == DType.BOOL:
                 return 1
             return value_range(dtype)[1] if dtype in INTEGERS else math.inf
-        if node.is_op(*_MOVING, "Cast"):
+        if node.is_op(*_SELECTING, "Cast"):
             return self._bound_of(scope, node.input(0))
         bounds = [self._bound_of(scope, n) for n in node.inputs if self.is_source(scope, n)]
         if not bounds or math.inf in bounds:
             return math.inf
         if node.is_op("Add", "Sub", "Mul"):
             return math.prod(bounds) if node.op_type == "Mul" else sum(bounds)
-        return max(bounds) if node.is_op(*_CHOOSING) else math.inf
+        return max(bounds) if node.is_op(*_NON_GROWING) else math.inf

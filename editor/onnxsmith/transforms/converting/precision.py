@@ -1,196 +1,142 @@
-"""The to-float16 and to-float32 transforms."""
+"""The to-float16, to-bfloat16 and to-float32 transforms."""
 
 from collections.abc import Sequence
-from itertools import starmap
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Unpack
 
-from onnxsmith.analysis.deviation import Tolerance
-from onnxsmith.analysis.problems import listed, quoted
+from onnxsmith.analysis import deviation
+from onnxsmith.analysis.running.low_precision import low_precision_dtypes
 from onnxsmith.errors import Error
-from onnxsmith.model import DType, Edit, Node, Scope, Tensor, dtype_name, parse_dtype
-from onnxsmith.model.literals import value_range
-from onnxsmith.model.order import sorted_nodes
-from onnxsmith.schemas.catalogue import find_schema
-from onnxsmith.transforms import Option, Report, transform
-from onnxsmith.transforms.converting.groups import Group
-from onnxsmith.transforms.converting.outcome import KeepIoTypes, convert, whole_interface
-from onnxsmith.transforms.converting.retyping import Key, Retyping, extremes
-from onnxsmith.transforms.rewriting.calls import bodies_of
+from onnxsmith.model import DType, Edit, dtype_name, parse_dtype
+from onnxsmith.transforms import Option, Report, Role, When, transform
+from onnxsmith.transforms.converting.conversion import KeepIoTypes
+from onnxsmith.transforms.converting.mixed_precision import MixedPrecision, size_note
+from onnxsmith.transforms.converting.retyping import Retyping
+from onnxsmith.transforms.converting.tuning import calibrate_and_tune
+from onnxsmith.transforms.sampling import SampleOptions, sample_set
 
-_NEED_PRECISION = (
-    *("Range", "NonMaxSuppression", "RoiAlign"),
-    # Runtimes lack the float16 forms of these, as they do of a Scatter with a reduction.
-    *("EyeLike", "HannWindow", "HammingWindow", "BlackmanWindow", "MeanVarianceNormalization"),
-    *("QuantizeLinear", "DequantizeLinear", "Bernoulli", "Multinomial"),
-    *("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"),
-)
-# Their results are small, however large their inputs.
-_BOUNDING = ("Softmax", "Sigmoid", "Tanh", "Sin", "Cos", "Log", "LayerNormalization")
-# What is computed from these stays in float32 up to the next layer or bounding operator.
-_EXACTING = ("DFT", "STFT", "CumSum")
-_LAYERS = ("Conv", "ConvTranspose", "MatMul", "Gemm", "RNN", "GRU", "LSTM")
-# Exporters write such numbers where they mean infinity: in masks, and as bounds.
-_MINUS_INFINITY, _INFINITY = -1e9, 1e30
-_FEW_ELEMENTS = 16
-_WIDE = (DType.INT32, DType.INT64, DType.UINT32, DType.UINT64, DType.FLOAT, DType.DOUBLE)
+_FIRST_BFLOAT16_OPSET = 13
+
+Calibrate = Annotated[
+    bool,
+    Option(
+        "Calibrate",
+        "Run the samples to find what must stay in float32. Without samples, seeded inputs are "
+        "run. If this is off, the graph’s structure alone decides.",
+    ),
+]
+MinSqnr = Annotated[
+    float | None,
+    Option(
+        "Minimum SQNR (dB)",
+        "Keep more nodes in float32, worst first, until each output meets it. By default the aim "
+        "is 36 dB, or 26 for bfloat16, while the weights stay within 60% of their size.",
+        minimum=0,
+        maximum=200,
+        when=When("calibrate", True),
+        placeholder="Automatic",
+    ),
+]
+WeightsOnly = Annotated[
+    bool,
+    Option("Weights only", "Store the weights in 16 bits, and compute in float32."),
+]
+KeepOperators = Annotated[
+    Sequence[str],
+    Option("Operators to keep", "These stay in float32.", Role.OPERATOR, advanced=True),
+]
+KeepNodes = Annotated[
+    Sequence[str], Option("Nodes to keep", "These stay in float32.", Role.NODES, advanced=True)
+]
 
 
-@transform("To Float16…", menu="Transform/Precision", preserves_outputs=Tolerance(1e-2, 1e-2, 1e-3))
+@transform("To Float16…", menu="Transform/Precision", preserves_outputs=deviation.FLOAT16)
 def to_float16(
     edit: Edit,
     *,
     keep_io_types: KeepIoTypes = True,
-    keep_operators: Annotated[
-        Sequence[str], Option("Operators to keep", "These stay in float32, such as Softmax.")
-    ] = (),
-    keep_nodes: Annotated[
-        Sequence[str], Option("Nodes to keep", "These stay in float32, by name or by an output.")
-    ] = (),
+    calibrate: Calibrate = True,
+    min_sqnr: MinSqnr = None,
+    weights_only: WeightsOnly = False,
+    keep_operators: KeepOperators = (),
+    keep_nodes: KeepNodes = (),
+    **sampling: Unpack[SampleOptions],
 ) -> Report:
-    """Store and compute in float16 what is float32 now.
+    """Convert float32 weights and nodes to float16.
 
-    Some nodes stay in float32 by themselves: arithmetic on shapes, running sums, Fourier
-    transforms, random draws, and those with a weight that float16 cannot hold.
+    Regions that would overflow, underflow or lose integers stay in float32. The report gives the
+    reason for each.
     """
-    present = {node.op_type for _, node in edit.walk()}
-    for op_type in keep_operators:
-        if op_type not in present and find_schema(edit.main, op_type) is None:
-            raise Error(f"There is no operator {quoted(op_type)} to keep in float32.")
-    retyping = _Halving(edit, keep_operators, {edit.find_node(ref)[1].id for ref in keep_nodes})
-    if not keep_io_types:
-        retyping.interface = whole_interface(retyping)
-    report = convert(retyping)
-    if retyping.clamped:
-        names = listed(list(retyping.clamped))
-        report.notes.append(f"Numbers that stand for infinity became ±65,504 in {names}.")
+    plan = MixedPrecision(edit.model, DType.FLOAT, DType.FLOAT16, keep_io_types, weights_only)
+    plan.keep_as_asked(keep_operators, [edit.find_node(ref)[1] for ref in keep_nodes])
+    return _to_16_bits(edit, plan, calibrate, min_sqnr, sampling)
+
+
+@transform("To Bfloat16…", menu="Transform/Precision", preserves_outputs=deviation.BFLOAT16)
+def to_bfloat16(
+    edit: Edit,
+    *,
+    keep_io_types: KeepIoTypes = True,
+    calibrate: Calibrate = True,
+    min_sqnr: MinSqnr = None,
+    weights_only: WeightsOnly = True,
+    keep_operators: KeepOperators = (),
+    keep_nodes: KeepNodes = (),
+    **sampling: Unpack[SampleOptions],
+) -> Report:
+    """Convert float32 weights to bfloat16, and on request the nodes too.
+
+    onnxruntime’s CPU provider cannot compute in bfloat16, so by default only the weights change.
+    """
+    if (edit.model.opset() or _FIRST_BFLOAT16_OPSET) < _FIRST_BFLOAT16_OPSET:
+        raise Error(
+            f"bfloat16 needs opset {_FIRST_BFLOAT16_OPSET} or later, but the model has opset "
+            f"{edit.model.opset()}. Use convert-opset first."
+        )
+    plan = MixedPrecision(edit.model, DType.FLOAT, DType.BFLOAT16, keep_io_types, weights_only)
+    plan.keep_as_asked(keep_operators, [edit.find_node(ref)[1] for ref in keep_nodes])
+    report = _to_16_bits(edit, plan, calibrate, min_sqnr, sampling)
+    if not weights_only and edit.model is not plan.model:
+        report.notes.append(
+            "onnxruntime’s CPU provider has few bfloat16 kernels, so the result needs a runtime "
+            "that has them. Run, Compare and Verify emulate one."
+        )
     return report
 
 
-@transform("To Float32…", menu="Transform/Precision", preserves_outputs=Tolerance(1e-2, 1e-2, 1e-3))
+def _to_16_bits(
+    edit: Edit,
+    plan: MixedPrecision,
+    calibrate: bool,
+    min_sqnr: float | None,
+    sampling: SampleOptions,
+) -> Report:
+    if not Retyping(edit, plan.source, plan.target, plan.types).has_source:
+        notes = []
+    elif calibrate:
+        notes = calibrate_and_tune(plan, sample_set(**sampling), min_sqnr)
+    elif min_sqnr is not None:
+        raise Error("A minimum SQNR needs calibration, which is turned off.")
+    else:
+        notes = ["Not calibrated: the graph’s structure alone chose what stays in float32."]
+    report = plan.apply(edit)
+    if edit.model is not plan.model:
+        notes.append(size_note(plan.model, edit.model))
+    report.notes[:0] = notes
+    return report
+
+
+@transform("To Float32…", menu="Transform/Precision", preserves_outputs=deviation.FLOAT16)
 def to_float32(
     edit: Edit,
     *,
     keep_io_types: KeepIoTypes = False,
     source: Annotated[
-        Literal["float16", "bfloat16", "float64"], Option("From", "The dtype to leave.")
+        Literal["float16", "bfloat16", "float64"], Option("From", "The dtype to convert.")
     ] = "float16",
 ) -> Report:
-    """Store and compute in float32, and remove the Cast nodes that this leaves idle."""
-    retyping = _Everywhere(edit, parse_dtype(source), DType.FLOAT)
-    if not keep_io_types:
-        retyping.interface = whole_interface(retyping)
-    return convert(retyping)
-
-
-class _Everywhere(Retyping):
-    """Every node moves whose weights the new dtype can hold."""
-
-    def __init__(self, edit: Edit, source: int, target: int) -> None:
-        super().__init__(edit, source, target)
-        self._too_large: dict[Key, bool] = {}
-        self._unbounded: set[Key] = set()  # what is computed with such a weight
-        while self._spread():
-            pass
-
-    def wants(self, scope: Scope, node: Node, group: Group) -> bool:
-        inputs = (node.inputs[slot] for slot in group.inputs)
-        if self._makes_large(scope, node) or any(self._is_large(scope, name) for name in inputs):
-            reason = f"its numbers may be too large for {dtype_name(self.target)}"
-            return self.keep(scope, node, reason)
-        return True
-
-    def opens(self, scope: Scope, node: Node) -> bool:
-        return not any(self._is_large(scope, name) for name in (*node.inputs, *node.outputs))
-
-    def _spread(self) -> bool:
-        """One pass over the model. Returns whether another may find more."""
-        known = len(self._unbounded)
-        for scope in self.edit:
-            for node in sorted_nodes(scope.graph.nodes):
-                bodies = [self.edit[graph.id] for graph in bodies_of(scope.model, node)]
-                values = [(scope, name) for name in node.inputs]
-                values += [(body, info.name) for body in bodies for info in body.graph.outputs]
-                if self._makes_large(scope, node) or any(starmap(self._is_large, values)):
-                    reached = [(body, info.name) for body in bodies for info in body.graph.inputs]
-                    if not node.is_op(*_BOUNDING):
-                        reached += [(scope, name) for name in node.outputs]
-                    self._unbounded |= {(s.id, n) for s, n in reached if self.is_source(s, n)}
-        return len(self._unbounded) > known and len(self.edit.places) > 1
-
-    def _makes_large(self, scope: Scope, node: Node) -> bool:
-        if node.is_op("Cast", "CastLike"):
-            tensor = scope.tensor(node.input(0))
-            return tensor is not None and tensor.dtype in _WIDE and self._exceeds(tensor)
-        fill = node.get("value") if node.is_op("ConstantOfShape") else None
-        return fill is not None and self._exceeds(fill)
-
-    def _is_large(self, scope: Scope, name: str) -> bool:
-        key = self.key(scope, name)
-        if key not in self._too_large:
-            tensor = scope.tensor(name)
-            is_source = tensor is not None and tensor.dtype == self.source
-            self._too_large[key] = is_source and tensor is not None and self._exceeds(tensor)
-        return self._too_large[key] or key in self._unbounded
-
-    def _exceeds(self, tensor: Tensor) -> bool:
-        low, high = value_range(self.target)
-        if value_range(self.source)[1] <= high:
-            return False
-        least, greatest = extremes(tensor)
-        return _MINUS_INFINITY < least < low or high < greatest < _INFINITY
-
-
-class _Halving(_Everywhere):
-    def __init__(self, edit: Edit, operators: Sequence[str], nodes: set[int]) -> None:
-        super().__init__(edit, DType.FLOAT, DType.FLOAT16)
-        self._operators, self._nodes = operators, nodes
-        self._counting = self._size_arithmetic()
-        self._exacting: set[Key] = set()
-
-    def wants(self, scope: Scope, node: Node, group: Group) -> bool:
-        is_exacting = any(self.key(scope, name) in self._exacting for name in node.inputs)
-        if node.is_op(*_EXACTING) or (is_exacting and not node.is_op(*_LAYERS)):
-            if not node.is_op(*_BOUNDING):
-                self._exacting |= {(scope.id, name) for name in node.outputs if name}
-            return self.keep(scope, node, "spectra and running sums need float32")
-        reduces = (
-            node.is_op("ScatterElements", "ScatterND") and node.get("reduction", "none") != "none"
-        )
-        if reduces or node.is_op(*_NEED_PRECISION):
-            return self.keep(scope, node, "its operator needs float32")
-        if node.id in self._counting:
-            return self.keep(scope, node, "it computes with sizes, which float16 would round")
-        if not super().wants(scope, node, group):
-            return False
-        # This comes last, so that what the rules above hand on to later nodes is not lost.
-        return not self._is_asked_to_stay(scope, node) or self.keep(scope, node, "as asked")
-
-    def opens(self, scope: Scope, node: Node) -> bool:
-        return not self._is_asked_to_stay(scope, node) and super().opens(scope, node)
-
-    def _is_asked_to_stay(self, scope: Scope, node: Node) -> bool:
-        """Keeping an If, a loop or a call keeps what is inside it."""
-        nodes = [node, *(owner for each in scope.outward() if (owner := each.place.owner))]
-        if function := scope.function:
-            found = (self.edit.locate(node_id) for node_id in self._nodes)
-            nodes += [p[1] for p in found if p and scope.model.function_for(p[1]) is function]
-            if function.name in self._operators:
-                return True
-        return any(each.op_type in self._operators or each.id in self._nodes for each in nodes)
-
-    def _size_arithmetic(self) -> set[int]:
-        """The nodes that read nothing but sizes and a few constants."""
-        sizes: set[Key] = set()
-        found = set()
-        for scope in self.edit:
-            for node in sorted_nodes(scope.graph.nodes):
-                others = [n for n in node.inputs if n and self.key(scope, n) not in sizes]
-                is_derived = (
-                    len(others) < len([name for name in node.inputs if name])
-                    and not node.is_op("ConstantOfShape", "Expand", "Tile")
-                    and all((t := scope.constant(n)) and t.size <= _FEW_ELEMENTS for n in others)
-                )
-                if is_derived or node.is_op("Shape", "Size", "Range"):
-                    sizes |= {(scope.id, name) for name in node.outputs}
-                    found.add(node.id)
-        return found
+    """Convert weights and nodes to float32, and remove the Cast nodes that become no-ops."""
+    plan = MixedPrecision(edit.model, parse_dtype(source), DType.FLOAT, keep_io_types)
+    report = plan.apply(edit)
+    if others := [d for d in low_precision_dtypes(edit.model) if d != plan.source]:
+        report.notes.append(f"To convert its {dtype_name(others[0])} values, make that the source.")
+    return report

@@ -23,6 +23,7 @@ def install(window: Window) -> None:
 def _export(window: Window) -> None:
     from onnxsmith.ui.dialogs.prompts import ask_save_path
     from onnxsmith.ui.html_report import Baseline, ReportedStep, check_report_path, write_report
+    from onnxsmith.ui.proof.state import Proof
 
     document = window.document
     suggested = (document.file or Path(document.title)).with_suffix(".html")
@@ -30,7 +31,11 @@ def _export(window: Window) -> None:
     if path is None:
         return
     check_report_path(path)
-    steps = [ReportedStep(each.step, each.report) for each in document.applied_steps]
+    verification_of = Proof.of(document).verification_of
+    steps = [
+        ReportedStep(each.step, each.report, verification_of(each.step))
+        for each in document.applied_steps
+    ]
     baseline = Baseline("the model as opened", document.original) if steps else None
     work = partial(write_report, path, document.title, document.model, steps, baseline)
     window.jobs.start("Exporting the report", work, lambda _: window.report(f"Wrote {path}."))

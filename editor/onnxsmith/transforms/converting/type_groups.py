@@ -1,37 +1,35 @@
-"""The slots of a node that must change dtype together, as its schema ties them."""
+"""The operands of a node that share a type constraint, and so change dtype together."""
 
 from collections import defaultdict
 from typing import NamedTuple
 
 from onnxsmith.model import Node, Scope
+from onnxsmith.operators import traits
 from onnxsmith.schemas.catalogue import schema_for
 from onnxsmith.schemas.type_names import tensor_name
-from onnxsmith.transforms.rewriting.facts import Facts
-
-# The attribute that decides the dtype of a result which no input is tied to.
-DTYPE_ATTRIBUTES = {
-    "Cast": "to",
-    "ConstantOfShape": "value",
-    **dict.fromkeys(("EyeLike", "Bernoulli", "RandomNormal", "RandomUniform"), "dtype"),
-    **dict.fromkeys(("RandomNormalLike", "RandomUniformLike"), "dtype"),
-    **dict.fromkeys(("HannWindow", "HammingWindow", "BlackmanWindow"), "output_datatype"),
-}
+from onnxsmith.transforms.rewriting import TypeLookup
 
 
-class Group(NamedTuple):
+class TypeGroup(NamedTuple):
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
 
 
 def takes_any_dtype(node: Node, slot: int) -> bool:
-    return slot == 0 and node.is_op("Cast", "CastLike", "Shape", "Size")
+    return slot == 0 and node.is_op("Cast", "CastLike", *traits.SHAPE_READING)
+
+
+def dtype_attribute(node: Node) -> str | None:
+    """The attribute that sets the dtype of its result. That of a quantizer follows its inputs."""
+    is_plain = node.in_default_domain and node.op_type not in traits.QUANTIZATION
+    return traits.DTYPE_ATTRIBUTE.get(node.op_type) if is_plain else None
 
 
 def convertible_groups(
-    scope: Scope, node: Node, facts: Facts, source: int, target: int
-) -> list[Group]:
+    scope: Scope, node: Node, types: TypeLookup, source: int, target: int
+) -> list[TypeGroup]:
     """Those that are of `source` now, and may be of `target`."""
-    if all(facts.dtype(scope, name) != source for name in (*node.outputs, *node.inputs)):
+    if all(types.dtype(scope, name) != source for name in (*node.outputs, *node.inputs)):
         return []
     is_opaque = any(node.subgraphs()) or node.is_op("Constant", "BitCast")
     schema = None if is_opaque or scope.model.function_for(node) else schema_for(scope, node)
@@ -49,9 +47,9 @@ def convertible_groups(
                 return []  # what a sequence holds is tied to its tensors outside the schema
             if tensor_name(target) in allowed:
                 members[slot.type][side].append(index)
-                dtypes[slot.type].add(facts.dtype(scope, name))
-    groups = {key: Group(tuple(ins), tuple(outs)) for key, (ins, outs) in members.items()}
-    setter = DTYPE_ATTRIBUTES.get(node.op_type) if node.in_default_domain else None
+                dtypes[slot.type].add(types.dtype(scope, name))
+    groups = {key: TypeGroup(tuple(ins), tuple(outs)) for key, (ins, outs) in members.items()}
+    setter = dtype_attribute(node)
     attribute = node.attribute(setter or "")
     is_settable = setter is not None and not (attribute and attribute.ref_attr_name)
     untied = [
@@ -61,5 +59,5 @@ def convertible_groups(
         return []  # such a result may follow an input in a way that the schema does not tell
     found = [group for key, group in groups.items() if dtypes[key] - {0} == {source}]
     if untied and attribute is None and node.op_type != "ConstantOfShape":
-        return [Group(sum((g.inputs for g in found), ()), (0,))] if found else []
+        return [TypeGroup(sum((g.inputs for g in found), ()), (0,))] if found else []
     return found

@@ -11,7 +11,7 @@ from onnxsmith.transforms.rewriting.refusal import refuse_new_errors, refuse_tan
 
 KeepIoTypes = Annotated[
     bool,
-    Option("Keep input and output types", "Cast at the edges, so that callers need no change."),
+    Option("Keep input and output types", "Add Cast nodes, so that callers need no change."),
 ]
 
 
@@ -36,13 +36,25 @@ def convert(retyping: Retyping, *, planned: bool = False) -> Report:
         retyping.plan()
     retyping.apply()
     if edit.model is before:
-        summary = f"There is no {dtype_name(retyping.source)} that can become {target}"
-        return Report(summary, kept=retyping.kept)
+        return Report(f"Nothing to convert: {_why_unchanged(retyping)}", kept=retyping.kept)
     refuse_new_errors(edit, f"The model cannot be converted to {target}:")
     what = counts_text({"node": len(retyping.plans), "weight": retyping.weights})
-    report = Report(f"Converted {what or 'the edges'} to {target}", kept=retyping.kept)
+    report = Report(f"Converted {what or 'the inputs and outputs'} to {target}", kept=retyping.kept)
     if retyping.interface:
-        report.notes.append(f"Now {target} at the edges: {listed(sorted(retyping.interface), 8)}.")
+        report.notes.append(
+            f"These inputs and outputs are now {target}: {listed(sorted(retyping.interface), 8)}."
+        )
     if retyping.casts:
         report.notes.append(f"Added {counted(retyping.casts, 'Cast node')}.")
     return report
+
+
+def _why_unchanged(retyping: Retyping) -> str:
+    source, target = dtype_name(retyping.source), dtype_name(retyping.target)
+    if not retyping.has_source:
+        return f"the model has no {source} values"
+    if whole_interface(retyping) and not retyping.interface and not retyping.kept:
+        return f"only its inputs and outputs could become {target}, and their types are kept"
+    if retyping.kept:
+        return f"its {source} values must stay, for the reasons listed"
+    return f"its {source} values are too few, or their operators take no {target}"

@@ -1,0 +1,98 @@
+"""Follows values through a model: into and out of subgraphs and functions, and around loops."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+
+from onnxsmith.model import Node, Scope, Scopes
+from onnxsmith.operators import traits
+from onnxsmith.progress import checkpoint
+from onnxsmith.transforms.rewriting.calls import bodies_of
+
+Key = tuple[int, str]  # the id of the graph that defines a value, and its name
+
+
+def value_key(scope: Scope, name: str) -> Key:
+    return (scope if scope.is_main else scope.definer(name) or scope).id, name
+
+
+class Step:
+    """A node, with the keys of its operands. Those that are left out have an empty name."""
+
+    __slots__ = ("inputs", "node", "outputs", "scope")
+
+    def __init__(self, scope: Scope, node: Node) -> None:
+        self.scope, self.node = scope, node
+        self.inputs = [value_key(scope, name) for name in node.inputs]
+        self.outputs = [(scope.id, name) for name in node.outputs]
+
+
+Visitor = Callable[[Step, set[Key]], Iterable[Key]]
+
+
+class Dataflow:
+    """A node with a body is no step: its operands are linked to those of the body instead."""
+
+    def __init__(self, scopes: Scopes) -> None:
+        self.steps: list[Step] = []
+        self.producers: dict[Key, list[Step]] = defaultdict(list)
+        self.consumers: dict[Key, list[Step]] = defaultdict(list)
+        self._successors: dict[Key, list[Key]] = defaultdict(list)
+        self._predecessors: dict[Key, list[Key]] = defaultdict(list)
+        for scope in scopes:
+            for node in scope.graph.nodes:
+                self._add(Step(scope, node))
+
+    def _add(self, step: Step) -> None:
+        bodies = bodies_of(step.scope.model, step.node)
+        for body in bodies:
+            for source, target in _links(step, step.scope.scopes[body.id]):
+                self._successors[source].append(target)
+                self._predecessors[target].append(source)
+        if bodies:
+            return
+        self.steps.append(step)
+        for key in step.outputs:
+            self.producers[key].append(step)
+        for key in () if step.node.is_op(*traits.SHAPE_READING) else dict.fromkeys(step.inputs):
+            self.consumers[key].append(step)
+
+    def forward(self, seeds: Iterable[Key], visit: Visitor) -> set[Key]:
+        """`visit` gets each consumer and the values reached so far, and returns further ones."""
+        return _closure(seeds, visit, self.consumers, self._successors)
+
+    def backward(self, seeds: Iterable[Key], visit: Visitor) -> set[Key]:
+        """The same as `forward`, with each producer."""
+        return _closure(seeds, visit, self.producers, self._predecessors)
+
+
+def _closure(
+    seeds: Iterable[Key],
+    visit: Visitor,
+    steps: dict[Key, list[Step]],
+    links: dict[Key, list[Key]],
+) -> set[Key]:
+    checkpoint()
+    pending = [key for key in dict.fromkeys(seeds) if key[1]]
+    reached = set(pending)
+    while pending:
+        key = pending.pop()
+        found = [each for step in steps.get(key, ()) for each in visit(step, reached)]
+        for each in (*found, *links.get(key, ())):
+            if each[1] and each not in reached:
+                reached.add(each)
+                pending.append(each)
+    return reached
+
+
+def _links(step: Step, body: Scope) -> Iterator[tuple[Key, Key]]:
+    node = step.node
+    inputs = [(body.id, info.name) for info in body.graph.inputs]
+    outputs = [value_key(body, info.name) for info in body.graph.outputs]
+    yield from zip(step.inputs, inputs, strict=False)
+    if node.is_op("Loop"):  # the body takes the iteration number too, and returns the condition
+        yield from zip(outputs, inputs[1:], strict=False)
+        outputs = outputs[1:]
+    elif node.is_op("Scan"):
+        states = len(inputs) - (node.get("num_scan_inputs") or 0)
+        yield from zip(outputs[:states], inputs, strict=False)
+    yield from zip(outputs, step.outputs, strict=False)
