@@ -64,8 +64,8 @@ def _adopt(nodes: list[Node], unplaced: list[Node], paths: dict[int, ModulePath]
 
 def is_mostly_named(nodes: Iterable[Node], paths: Mapping[int, ModulePath]) -> bool:
     """If not, the few paths are likely from edits, and say nothing about the other nodes."""
-    named = [bool(paths.get(node.id)) for node in nodes if node.op_type != "Constant"]
-    return sum(named) > _NAMED_SHARE * len(named)
+    found = list(map(paths.get, [node.id for node in nodes if node.op_type != "Constant"]))
+    return sum(map(bool, found)) > _NAMED_SHARE * len(found)
 
 
 def nodes_in_module(nodes: Iterable[Node], module: str) -> list[Node]:
@@ -107,7 +107,7 @@ def own_path(node: Node) -> ModulePath | None:
     name = node.name
     if "/" in name:
         # TensorFlow joins the names of fused operators with semicolons.
-        prefix = name.partition(";")[0].rpartition("/")[0]
+        prefix = (name.partition(";")[0] if ";" in name else name).rpartition("/")[0]
         # A node such as `image/Cast` is named after its value.
         is_value = prefix and (prefix in node.inputs or prefix in node.outputs)
         return None if is_value else _from_slashes(prefix)
@@ -119,8 +119,14 @@ def _common_prefix(a: ModulePath, b: ModulePath) -> ModulePath:
 
 
 def _cleaned(parts: Iterable[str]) -> ModulePath:
-    kept = (part for part in parts if part and not _EXPORTER_SCOPES.fullmatch(part))
-    return tuple(m[1] if (m := _JITTED.fullmatch(part)) else part for part in kept)[:_DEEPEST]
+    return tuple(filter(None, map(_module_name, parts)))[:_DEEPEST]
+
+
+@lru_cache(maxsize=4096)
+def _module_name(scope: str) -> str:
+    if _EXPORTER_SCOPES.fullmatch(scope):
+        return ""
+    return jitted[1] if (jitted := _JITTED.fullmatch(scope)) else scope
 
 
 @lru_cache(maxsize=4096)

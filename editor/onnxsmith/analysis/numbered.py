@@ -30,11 +30,13 @@ def series_of(group: Iterable[str]) -> dict[str, list[str]]:
 
 def common_type(types: Iterable[Type | None]) -> Type | None:
     """What the types agree on. A dimension in which they differ is unknown."""
-    first, *others = dict.fromkeys(types)
+    first, *others = types
     for other in others:
         if first is None or other is None or not first.tensor or first.dtype != other.dtype:
             return None
         a, b = first.shape, other.shape
+        if a == b:
+            continue
         if a is None or b is None or len(a) != len(b):
             first = Type.of(first.dtype, None)
         else:

@@ -10,7 +10,7 @@ from functools import lru_cache
 from math import prod
 
 from onnxsmith.model import Attribute, DType, Graph, Model, Node, SparseTensor, Tensor
-from onnxsmith.operators import versions_of
+from onnxsmith.operators import traits, versions_of
 
 Weight = Tensor | SparseTensor
 
@@ -58,6 +58,8 @@ def input_parameters(node: Node, slot: int, weight: Weight) -> int:
 
 def attribute_parameters(node: Node) -> int:
     """Those that a node holds itself: a tree ensemble's splits and leaves, a subgraph's weights."""
+    if not _may_hold_weights(node):
+        return 0
     return _in_attributes(node) + sum(_in_graph(graph) for _, graph in node.subgraphs())
 
 
@@ -83,7 +85,7 @@ def _collect(
     for node in graph.nodes:
         if node.op_type == "Constant" and node.outputs and (weight := constant_weight(node)):
             own[node.outputs[0]] = graph.id, weight
-        elif node.attributes or _is_quantized(node):
+        elif _is_quantized(node) or _may_hold_weights(node):
             others.append(node)
     counts.update({(graph.id, name): weight_parameters(each) for name, (_, each) in own.items()})
     visible, total = outer.new_child(own), 0
@@ -99,7 +101,7 @@ def _collect(
 
 def _in_attributes(node: Node) -> int:
     if node.domain != "ai.onnx.ml":
-        return 0 if node.op_type == "ConstantOfShape" else sum(map(_in_attribute, node.attributes))
+        return sum(map(_in_attribute, node.attributes))
     total = 0
     for attribute in node.attributes:
         name, value = attribute.name.removesuffix("_as_tensor"), attribute.value
@@ -122,6 +124,10 @@ def _quantized_inputs(op_type: str, domain: str) -> tuple[str, ...]:
     """The input names of a quantized operator. Empty for any other."""
     versions = versions_of(op_type, domain) if _QUANTIZED.search(op_type) else ()
     return tuple(slot.name for slot in versions[-1].inputs) if versions else ()
+
+
+def _may_hold_weights(node: Node) -> bool:
+    return node.domain not in ("", "ai.onnx") or node.op_type in traits.CONTROL_FLOW
 
 
 def _is_quantized(node: Node) -> bool:

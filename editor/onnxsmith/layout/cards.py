@@ -1,6 +1,6 @@
 """What each box says, and so how large it is."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from enum import Enum, auto
 from functools import lru_cache
 from textwrap import wrap
@@ -99,6 +99,7 @@ class Cards:
         self._diagram = diagram
         self.measure = measure
         self._sized = lru_cache(maxsize=8192)(self._size)
+        self._of_modules: dict[Module, tuple[int, Card]] = {}
         self._texts: dict[object, str] = {}
         self._model = diagram.scope.model
         self._alike: dict[object, tuple[Card, Node]] = {}
@@ -121,7 +122,7 @@ class Cards:
         node = item.node
         if node is None:
             return self._of_value(item)
-        stored = self._diagram.stored
+        stored, folds = self._diagram.stored, self._diagram.folds.by_source
         is_plain = not (node.domain or node.overload or node.doc_string or "" in node.inputs)
         if not is_plain or self._diagram.scope.model is not self._model:
             return self._of_node(item, node)
@@ -129,8 +130,8 @@ class Cards:
         key: tuple[object, ...] = (node.op_type, len(node.inputs))
         for slot, name in enumerate(item.reads):
             if name in stored:
-                key += slot, self._row_text(name)
-        if len(key) > 2 or item.module_name:
+                key += slot, self._row_text(name) if folds else self._stored_text(stored[name])
+        if item.module_name or (len(key) > 2 and _has_layer_name(node.op_type)):
             key += (self._layer_name(item, node),)
         if node.attributes:
             key += (None, *map(id, node.attributes))
@@ -180,16 +181,16 @@ class Cards:
 
     def _layer_name(self, item: Item, node: Node) -> str:
         """For a lone node or one with a weight matrix, its module: `query` in `query/MatMul`."""
-        if node.op_type != "Gather" and family_of(node.op_type) is not Family.LAYER:
+        if not _has_layer_name(node.op_type):
             return _short(item.module_name, 22)
+        stored = self._diagram.stored
         for name in item.reads:
-            if isinstance(weight := self._diagram.stored.get(name), Tensor) and weight.dims[1:]:
-                path: Sequence[str] | None = own_path(node)
+            if name in stored and isinstance(weight := stored[name], Tensor) and weight.dims[1:]:
+                path = own_path(node)
                 # A Conv with its normalization folded in has the path of that normalization.
-                if name.endswith(".weight") and (not path or node.op_type == "Conv"):
-                    path = name.split(".")[:-1]
-                last = path[-2:] if path and path[-1].isdecimal() else (path or [""])[-1:]
-                return _short(".".join(last), 22)
+                if (not path or node.op_type == "Conv") and name.endswith(".weight"):
+                    path = tuple(name.split(".")[:-1])
+                return _last_name(path[-2:]) if path else ""
         return _short(item.module_name, 22)
 
     def _of_value(self, item: Item) -> Card:
@@ -236,6 +237,13 @@ class Cards:
         return Card(_short(title(self._diagram, module), 44), Family.MODULE, (row,), 0, 0)
 
     def of_module(self, module: Module) -> Card:
+        revision, card = self._of_modules.get(module, (None, None))
+        if card is None or revision != module.revision:
+            card = self._describe(module)
+            self._of_modules[module] = module.revision, card
+        return card
+
+    def _describe(self, module: Module) -> Card:
         if module.origin is Origin.SHAPES:
             nodes = self._diagram.summary(module).nodes
             return self._sized(f"shape math ({nodes})", Family.SHAPE, (), CHEVRON)
@@ -255,6 +263,16 @@ class Cards:
 
 
 _short = lru_cache(maxsize=1024)(clipped)
+
+
+@lru_cache(maxsize=1024)
+def _has_layer_name(op_type: str) -> bool:
+    return op_type == "Gather" or family_of(op_type) is Family.LAYER
+
+
+@lru_cache(maxsize=1024)
+def _last_name(path: tuple[str, ...]) -> str:
+    return clipped(".".join(path) if path[-1].isdecimal() else path[-1], 22)
 
 
 @lru_cache(maxsize=1024)

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from functools import cached_property, lru_cache
-from itertools import islice
 
 from onnxsmith.layout.cards import CHEVRON, PADDING, Card, Cards, Face
 from onnxsmith.layout.diagram import Diagram
 from onnxsmith.layout.geometry import Point, Rect, shifted, turned
-from onnxsmith.layout.items import Box, Item, Module, Origin, Role
+from onnxsmith.layout.items import Box, Item, Module, Origin
 from onnxsmith.layout.layered import NOWHERE, LayoutGraph, Link, Spacing
 from onnxsmith.layout.layered.graph import MUCH_USED
 from onnxsmith.layout.screen_layout import ScreenLayout, frame_of
@@ -44,9 +43,8 @@ def _near_and_far(
     return reads, ()
 
 
-def _ports(names: Iterable[str]) -> list[str]:
-    ports = list(islice(names, _MOST_PORTS + 1))
-    return ports if len(ports) <= _MOST_PORTS else []
+def _ports(names: list[str]) -> list[str]:
+    return names if len(names) <= _MOST_PORTS else []
 
 
 class Cluster:
@@ -93,14 +91,18 @@ class Cluster:
         self.exits: list[str] = []
         if module.parent is not None:
             self.entries = _ports(
-                name
-                for name in summary.inlets
-                if diagram.readers[name] <= MUCH_USED and not diagram.is_numbered(Role.INPUT, name)
+                [
+                    name
+                    for name in summary.inlets
+                    if diagram.readers[name] <= MUCH_USED and name not in diagram.numbered_inputs
+                ]
             )
             self.exits = _ports(
-                name
-                for name, count in summary.outlets.items()
-                if count > 1 or not diagram.is_numbered(Role.OUTPUT, name)
+                [
+                    name
+                    for name, count in summary.outlets.items()
+                    if count > 1 or name not in diagram.numbered_outputs
+                ]
             )
         if port_order:
             for names in self.entries, self.exits:
@@ -142,18 +144,18 @@ class Cluster:
             number = numbers.setdefault(net, len(numbers))
             links.append(Link(source, number, target, source_port, port))
 
-        def join_bundled(names: list[str], target: int, role: Role) -> None:
-            """The numbered inputs or outputs among them, as `role` says, share an edge."""
+        def join_bundled(names: list[str], target: int, together: Container[str]) -> None:
+            """Those in `together` share an edge, however few they are."""
             by_source: dict[tuple[int, bool], list[str]] = {}
             for name in names:
-                key = origins.get(name, outside)[0], diagram.is_numbered(role, name)
+                key = origins.get(name, outside)[0], name in together
                 by_source.setdefault(key, []).append(name)
-            for (source, numbered), group in by_source.items():
+            for (source, is_together), group in by_source.items():
                 # The stubs inside a frame tell of such values.
                 if NOWHERE in (source, target) and max(source, target) in self.frames:
                     continue
                 ported = origins.get(group[0], outside)[1] is not None
-                crowded = (numbered or len(group) > _MOST_PARALLEL) and not ported
+                crowded = (is_together or len(group) > _MOST_PARALLEL) and not ported
                 for net in [tuple(group)] if crowded else [(name,) for name in group]:
                     join(net, target)
 
@@ -173,12 +175,16 @@ class Cluster:
             for name in inlets:
                 if name in ports:
                     join((name,), index, ports[name])
-            role = Role.OUTPUT if box.origin is Origin.NUMBERED else Role.INPUT
-            join_bundled([name for name in inlets if name not in ports], index, role)
+            is_group = box.origin is Origin.NUMBERED
+            numbered = diagram.numbered_outputs if is_group else diagram.numbered_inputs
+            if len(inlets) > len(ports):
+                join_bundled([name for name in inlets if name not in ports], index, numbered)
         for index, name in enumerate(self.exits, count + len(self.entries)):
             join((name,), index)
         outlets = diagram.summary(self.module).outlets
-        join_bundled([name for name in outlets if name not in self.exits], NOWHERE, Role.OUTPUT)
+        if len(outlets) > len(self.exits):
+            rest = [name for name in outlets if name not in self.exits]
+            join_bundled(rest, NOWHERE, diagram.numbered_outputs)
         self.nets = list(numbers)
         return links
 

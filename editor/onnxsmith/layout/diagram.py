@@ -62,9 +62,14 @@ class Diagram:
         size = len(items) + (len(self.folds.source_of_node) if options.only is None else 0)
         wanted = size > LARGE if options.modules is None else options.modules
         self.grouped = wanted or len(items) > LARGEST_FLAT
-        self.root = group_items(
-            items, self.sources, scope.graph.nodes, self.grouped, options.fold_shapes
-        )
+        # Folded nodes pass a module's path on to unnamed nodes before them.
+        nodes = scope.graph.nodes if self.folds.by_source else [i.node for i in items if i.node]
+        self.root = group_items(items, self.sources, nodes, self.grouped, options.fold_shapes)
+        groups = [box for box in self.root.children if isinstance(box, Module)]
+        numbered = [i for each in groups if each.origin is Origin.NUMBERED for i in each.items()]
+        self.numbered_inputs = {item.name for item in numbered if item.role is Role.INPUT}
+        self.numbered_outputs = {item.name for item in numbered if item.role is Role.OUTPUT}
+        """The graph inputs and outputs that are drawn in groups."""
 
     def _collect(self) -> list[Item]:
         """All items, in the order of the graph. `_settle` makes the same choices for one value."""
@@ -145,11 +150,12 @@ class Diagram:
         made: dict[str, int] = {}
         shared: dict[str, int] = {}
         items = nodes = parameters = 0
+        has_folds = bool(self.folds.by_source)
         for child in module.children:
             if isinstance(child, Item):
                 items += 1
                 if (node := child.node) is not None:
-                    nodes += 1 + (len(self._folded_into(child)) if self.folds.by_source else 0)
+                    nodes += 1 + (len(self._folded_into(child)) if has_folds else 0)
                     if node.domain or node.op_type in traits.CONTROL_FLOW:
                         parameters += attribute_parameters(node)
                 for slot, name in enumerate(child.reads):
@@ -341,11 +347,6 @@ class Diagram:
             if not module.is_detail and all(module in each for each in chains):
                 return module
         return None
-
-    def is_numbered(self, role: Role, name: str) -> bool:
-        """Whether a graph input or output is drawn in a group."""
-        item = self.items.get((role, name))
-        return bool(item and item.parent and item.parent.origin is Origin.NUMBERED)
 
     def touch(self, box: Box) -> None:
         for module in ancestors(box):

@@ -53,7 +53,7 @@ def _has_nodes(diagram: Diagram, module: Module) -> bool:
 
 def totals(diagram: Diagram, module: Module) -> str:
     summary = diagram.summary(module)
-    if module.origin is Origin.NUMBERED:
+    if not summary.nodes and module.origin is Origin.NUMBERED:
         return counted(summary.items, "input" if holds_inputs(module) else "output")
     return _totals(summary.nodes, summary.parameters)
 
@@ -92,9 +92,11 @@ def contents(diagram: Diagram, module: Module) -> Rows:
 
 def _series(diagram: Diagram, module: Module) -> Rows:
     rows = []
+    graph = diagram.scope.graph
+    declared = {i.name: i.type for i in (graph.inputs if holds_inputs(module) else graph.outputs)}
     series = series_of(item.name for item in module.items())
     for wildcard, names in islice(series.items(), _MOST_DETAILS):
-        type_ = common_type(map(diagram.scope.stored_type, names))
+        type_ = common_type(map(declared.get, names))
         texts = (
             text for text in (type_texts(type_) if type_ else ()) if len(text) <= _LONGEST_TYPE
         )

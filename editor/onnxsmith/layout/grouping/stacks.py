@@ -14,6 +14,8 @@ def in_stacks(children: list[Box]) -> list[Box]:
     """Layers that are numbered in sequence and built alike become one box, `12 × layers`."""
     runs: list[list[int]] = []
     expected: tuple[str, int, object] | None = None
+    build: object = None
+    last_outline: list[str] = []
     for index, child in enumerate(children):
         if not isinstance(child, Module):
             continue
@@ -21,7 +23,9 @@ def in_stacks(children: list[Box]) -> list[Box]:
         if number is None or child.origin not in (Origin.NAMES, Origin.REPEAT):
             expected = None
             continue
-        build = _build_of(child)
+        outline = [_part_name(box) for box in child.children]
+        if outline != last_outline or not any(outline):
+            build, last_outline = _build_of(child), outline
         if expected != (stem, number, build):
             runs.append([])
         runs[-1].append(index)
@@ -59,6 +63,8 @@ def _has_layer_operator(box: Box) -> bool:
 
 def in_ranges(children: list[Box]) -> list[Box]:
     """Of a long row of modules, the first stays in view as a sample and the rest become one."""
+    if len(children) <= MOST_MODULES:
+        return children
     places = [index for index, child in enumerate(children) if isinstance(child, Module)]
     if len(places) <= MOST_MODULES:
         return children

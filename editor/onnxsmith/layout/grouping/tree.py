@@ -31,7 +31,7 @@ def group_items(
     modules: bool,
     fold_shapes: bool,
 ) -> Module:
-    """`nodes` are all those of the graph, whether they are items or not."""
+    """`nodes` are those that the module paths come from."""
     root = Module("")
     root.expanded = True
     root.hold(_Grouper(items, sources, nodes).top() if modules else list(items))
@@ -89,10 +89,10 @@ class _Grouper:
         children = self._by_path(items, depth)
         if len(children) < _SMALLEST_MODULE:
             return children
-        loose = sum(isinstance(child, Item) for child in children)
+        loose = list(map(type, children)).count(Item)
         if loose > _MOST_LOOSE or (CLUTTER < loose == len(children) and not depth):
             children = self._each_loose_run(children, find_structure=True)
-            loose = sum(isinstance(child, Item) for child in children)
+            loose = list(map(type, children)).count(Item)
         if loose < len(children):
             children = in_stacks(children)
             if loose > CLUTTER or not depth:
@@ -100,10 +100,11 @@ class _Grouper:
         return in_ranges(children)
 
     def _by_path(self, items: list[Item], depth: int) -> list[Box]:
-        paths = map(self.paths.get, items)
-        labels = [path[depth] if path and len(path) > depth else None for path in paths]
-        if not any(labels):
+        paths = list(map(self.paths.get, items))
+        label_of = {p: p[depth] if p and len(p) > depth else None for p in set(paths)}
+        if not any(label_of.values()):
             return list(items)
+        labels = list(map(label_of.__getitem__, paths))
         gather = not depth and len(items) <= _MOST_REORDERED and labels.count(None) <= CLUTTER
         runs = schedule(items, labels, self.sources, gather)
         parts = Counter(label for label, run in runs if len(run) >= _SMALLEST_MODULE)

@@ -79,8 +79,6 @@ def _border(subject: Subject, nodes: Sequence[Node]) -> tuple[list[Section], lis
         for slot, name in enumerate(node.reads())
         if name in stored
     }
-    values = sum(counts.values()) + sum(
-        attribute_parameters(n) for n in nodes if not n.is_op("Constant")
-    )
+    values = sum(counts.values()) + sum(map(attribute_parameters, nodes))
     size = sum(max(tensor.nbytes, 0) for tensor in stored.values())
     return sections, [f"{counted(values, 'parameter')}, {byte_size(size)}"]
