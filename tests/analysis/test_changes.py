@@ -51,7 +51,8 @@ def test_a_changed_weight_marks_its_consumers():
     ("transform", "options", "text"),
     [
         ("remove_dead_nodes", {}, "Removes 1 Neg node."),
-        ("randomize", {}, "Changes 1 initializer (8 bytes)."),
+        ("randomize", {}, "Changes 1 initializer."),
+        ("rename", {"old": "w", "new": "v"}, "Changes 1 Mul node; renames 1 initializer."),
         ("convert_opset", {"target": 19}, "Raises the opset from 18 to 19."),
         ("set_shape", {"shape": "[4, 2]"}, "Makes the input “x” float32[4, 2]; makes the output"),
         ("infer_shapes", {}, "Updates the recorded types of 3 values."),

@@ -14,6 +14,7 @@ from tests.support.canvas import (
     edge_point,
     right_click_node,
 )
+from tests.support.dialogs import open_dialog
 from tests.support.models import DATA, as_bytes, floats, parse, run
 from tests.support.random_graphs import names
 from tests.support.window import (
@@ -190,12 +191,13 @@ def test_a_mixed_history_replays_to_the_same_bytes(window, tmp_path, monkeypatch
 @pytest.mark.parametrize("fits", [True, False])
 def test_a_recipe_from_the_menu_is_applied_whole_or_not_at_all(window, fits):
     document = show(window, parse(MODEL if fits else MODEL.replace("[act]", "")))
+    dialog = open_dialog(window, "Transform", "Apply Recipe…")
     with answering(RECIPE):
-        choose(window, "Transform", "Apply Recipe…")
+        click_button(dialog, "Browse…")
+    click_button(dialog, "Apply")
     settle(window)
-    assert (document.undo_stack.count(), window.banner.level) == (
-        (1, "info") if fits else (0, "error")
-    )
+    assert document.undo_stack.count() == fits
+    assert fits or "act" in dialog.problem.text()
 
 
 def test_a_recipe_needs_a_model(window):

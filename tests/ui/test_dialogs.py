@@ -88,7 +88,9 @@ def test_convert_opset_says_where_it_starts_from(window, document):
 
 def test_the_field_that_is_wrong_gets_the_focus(window, document):
     dialog = dialog_of(window, "Transform", "Convert Opset…")
+    click_button(dialog, "Advanced")
     type_into(dialog.fields["ir_version"].widget, "new")
+    dialog.fields["target"].widget.setFocus()
     click_button(dialog, "Apply")
     assert dialog.focusWidget() is dialog.fields["ir_version"].widget
 

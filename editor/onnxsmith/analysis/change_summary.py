@@ -1,14 +1,16 @@
 """A step's changes in one sentence: “Removes 2 nodes; raises the opset from 15 to 18.”"""
 
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterator
 
-from onnxsmith.analysis.changes import KINDS, Changes, Versions, operator_counts
+from onnxsmith.analysis.changes import KINDS, Changes, Side, Versions, operator_counts
 from onnxsmith.model import Model, Scopes, Tensor, ValueInfo
-from onnxsmith.model.scope import required_inputs
+from onnxsmith.model.scope import constant_tensor, required_inputs
 from onnxsmith.model.text import byte_size, counted, listed, quoted
 
 _VERBS = {"removed": "removes", "added": "adds", "changed": "changes"}
 _MOST_PORTS = 2
+_NOTABLE_BYTES = 100_000
 
 
 def summarize(changes: Changes, subject: str = "") -> str:
@@ -17,6 +19,7 @@ def summarize(changes: Changes, subject: str = "") -> str:
         return _new_model(changes.before, changes.after)
     parts = [subject] if subject else [*_nodes(changes), *_weights(changes.weights)]
     parts += [*_ports("input", changes.inputs), *_ports("output", changes.outputs)]
+    parts += _size_change(changes)
     parts += _headers(changes.before, changes.after)
     if not parts and changes.type_records:
         parts.append(f"updates the recorded types of {counted(changes.type_records, 'value')}")
@@ -36,16 +39,25 @@ def _nodes(changes: Changes) -> Iterator[str]:
 
 
 def _weights(weights: list[Versions[Tensor]]) -> Iterator[str]:
-    counts = {kind: sum(each.kind == kind for each in weights) for kind in KINDS}
-    if phrases := [f"{_VERBS[kind]} {number:,}" for kind, number in counts.items() if number]:
-        old, new = _size(w.before for w in weights), _size(w.after for w in weights)
-        size = " → ".join(dict.fromkeys(map(byte_size, filter(None, (old, new))))) or "empty"
-        noun = "initializer" + "s" * (len(weights) > 1)
-        yield f"{' and '.join(phrases)} {noun} ({size})"
+    counts = Counter(_VERBS[each.kind] for each in weights)
+    gone = {id(each.latest.data) for each in weights if each.kind == "removed"}
+    renamed = sum(each.kind == "added" and id(each.latest.data) in gone for each in weights)
+    counts.subtract(removes=renamed, adds=renamed, renames=-renamed)
+    numbers = [(verb, counts[verb]) for verb in (*_VERBS.values(), "renames") if counts[verb] > 0]
+    if numbers:
+        noun = "initializer" + "s" * (numbers[-1][1] > 1)
+        yield f"{' and '.join(f'{verb} {number:,}' for verb, number in numbers)} {noun}"
 
 
-def _size(tensors: Iterable[Tensor | None]) -> int:
-    return sum(max(each.nbytes, 0) for each in tensors if each is not None)
+def _size_change(changes: Changes) -> Iterator[str]:
+    def size(side: Side) -> int:
+        nodes = filter(None, (each.on(side) for each in changes.nodes))
+        tensors = (*(each.on(side) for each in changes.weights), *map(constant_tensor, nodes))
+        return sum(max(each.nbytes, 0) for each in tensors if each is not None)
+
+    old, new = size("before"), size("after")
+    if abs(new - old) >= _NOTABLE_BYTES:
+        yield f"makes the model {byte_size(abs(new - old))} {'larger' if new > old else 'smaller'}"
 
 
 def _ports(noun: str, ports: list[Versions[ValueInfo]]) -> Iterator[str]:

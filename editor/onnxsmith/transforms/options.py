@@ -61,7 +61,7 @@ class Option:
     """Describes an argument: `seed: Annotated[int, Option("Seed")] = 0`."""
 
     label: str
-    help: str = ""  # the dialog shows the first sentence, and all of it as a tooltip
+    help: str = ""  # of a long one, the dialog shows the first sentence, and the rest as a tooltip
     role: Role | None = None
     minimum: float | None = None
     maximum: float | None = None

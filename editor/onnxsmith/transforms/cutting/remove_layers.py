@@ -38,7 +38,12 @@ def remove_layers(
     ] = (),
     stack: Annotated[
         str,
-        Option("Stack", "Its module path, such as decoder.layers.", placeholder="The largest"),
+        Option(
+            "Stack",
+            "Its module path, such as decoder.layers.",
+            placeholder="The largest",
+            advanced=True,
+        ),
     ] = "",
 ) -> Report:
     """Remove repeated layers, such as a transformer’s, and reconnect the rest.

@@ -78,7 +78,7 @@ def randomize(
         bool, Option("Try the result", "Run it and the original, and report on their outputs.")
     ] = False,
 ) -> Report:
-    """Replace trained weights by random values, to share a model without them.
+    """Replace trained weights by random values.
 
     Constants that control the computation, such as shapes, exponents, masks and quantization
     scales, stay as they are. The report lists them, with the reason for each.

@@ -27,16 +27,27 @@ def set_batch(
     size: Annotated[str, Option("Size", "A number, or a symbol such as batch.")],
     inputs: Annotated[
         Sequence[str],
-        Option("Inputs", "Those with a batch axis. By default they are detected.", Role.INPUT),
+        Option(
+            "Inputs",
+            "Those with a batch axis. By default they are detected.",
+            Role.INPUT,
+            advanced=True,
+        ),
     ] = (),
     axis: Annotated[
         int | None,
         Option(
-            "Axis", "The inputs’ batch axis. By default the one named “batch”, or 0.", minimum=0
+            "Axis",
+            "The inputs’ batch axis. By default the one named “batch”, or 0.",
+            minimum=0,
+            advanced=True,
         ),
     ] = None,
     force: Annotated[
-        bool, Option("Force", "Skip the proof, and list the nodes that could not be repaired.")
+        bool,
+        Option(
+            "Force", "Skip the proof, and list the nodes that could not be repaired.", advanced=True
+        ),
     ] = False,
 ) -> Report:
     """Set the batch size, or make it symbolic.

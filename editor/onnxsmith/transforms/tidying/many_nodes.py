@@ -64,9 +64,10 @@ def change_operator(
     *,
     nodes: Selection,
     operator: Annotated[str, Option("Operator", "Such as Gelu.")],
-    domain: Annotated[str, Option("Domain", "By default the standard one.")] = "",
+    domain: Annotated[str, Option("Domain", "By default ai.onnx.", advanced=True)] = "",
     attributes: Annotated[
-        Mapping[str, Any] | None, Option("Attributes", "Attributes to set on the changed nodes.")
+        Mapping[str, Any] | None,
+        Option("Attributes", "Attributes to set on the changed nodes.", advanced=True),
     ] = None,
 ) -> Report:
     """Change the operator of nodes, keeping their names and edges.

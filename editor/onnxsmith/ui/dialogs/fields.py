@@ -30,6 +30,7 @@ from onnxsmith.ui.suggestions import make_completer
 from onnxsmith.ui.widgets import ENTER_KEYS, label, menu_text, tooltip
 
 _COMPLETING_KEYS = (*ENTER_KEYS, Qt.Key.Key_Escape, Qt.Key.Key_Tab, Qt.Key.Key_Backtab)
+_ONE_LINE = 64  # characters
 _NUMBER_WIDTH = 170
 _ROW_CHARACTERS = 56
 _SENTENCE_END = re.compile(r"(?<=\.)\s+(?=[A-Z])")
@@ -48,11 +49,12 @@ class Field(QObject):
         super().__init__()
         self.parameter, self.widget = parameter, widget
         self.title = parameter.option.label
-        first, *rest = _SENTENCE_END.split(parameter.option.help, 1)
+        text = parameter.option.help
+        first, *rest = _SENTENCE_END.split(text, 1) if len(text) > _ONE_LINE else [text]
         self.hint = label(first, "hint", wrap=True)
         self._tips: list[str] = []
         if rest:
-            self.add_tip(parameter.option.help)
+            self.add_tip(text)
         widget.setAccessibleName(self.title)
         widget.setAccessibleDescription(parameter.option.help)
 

@@ -89,7 +89,8 @@ class ForecastBox(QFrame):
         summary = problem = remark = ""
         report = result.outcome.report if isinstance(result, Forecast) else Report("")
         if isinstance(result, Forecast):
-            nothing = f"Nothing would change. {report.summary}."
+            said = report.summary.startswith("Nothing")
+            nothing = "Nothing would change. " * (not said) + f"{report.summary}."
             summary, remark = nothing if result.changes_nothing else result.text, _kept_text(report)
         elif result is None:
             job = self._forecaster.job
@@ -130,6 +131,8 @@ def _set_text(widget: QLabel, text: str) -> None:
 
 def _kept_text(report: Report) -> str:
     groups = sorted(report.kept_by_reason().items(), key=lambda group: -len(group[1]))
+    if len(groups) == 1:
+        return f"Keeps {len(report.kept):,}: {groups[0][0]}."
     reasons = [f"{reason} ({len(items):,})" for reason, items in groups[:_MOST_REASONS]]
     more = "; …" if len(groups) > _MOST_REASONS else "."
     return f"Keeps {len(report.kept):,}: {'; '.join(reasons)}{more}" if groups else ""

@@ -44,7 +44,7 @@ class NodeField(Field):
         option, placeholder = parameter.option, parameter.option.placeholder
         applies_to = option.role is Role.SELECTION and not parameter.required
         if applies_to:
-            self.hint.clear()  # the placeholder says it
+            self.hint.clear()  # its help is about leaving it empty, which the placeholder explains
         self._edit.setPlaceholderText(
             placeholder
             or (
@@ -55,6 +55,7 @@ class NodeField(Field):
         )
         if not self._single:
             self.add_tip(_SYNTAX)
+            self.hint.setText(self.hint.text() or "Node names, module paths or wildcards.")
         # One node is often selected only because it was being looked at.
         if option.role is not Role.NODES and (len(selected) > 1 or not applies_to):
             self.set_nodes(selected)

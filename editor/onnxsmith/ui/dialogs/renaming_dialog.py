@@ -48,7 +48,7 @@ class RenamingDialog(TransformDialog):
     def _plan(self) -> None:
         if not self.fields["pattern"].value():
             self.preview.clear()
-            self._conclude("Type a pattern to see what it would rename.", "muted")
+            self._conclude("", "muted")
             return
         work = partial(plan_renaming, self.document.model, **self.arguments())
         self._job = self.document.jobs.start("Preview", work, self._show, self._fail, quiet=True)

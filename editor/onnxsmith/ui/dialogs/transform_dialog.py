@@ -145,7 +145,7 @@ class TransformDialog(QDialog):
         footer = QHBoxLayout()
         footer.setSpacing(6)
         footer.addWidget(self.verify)
-        footer.addStretch()
+        footer.addStretch(1)
         footer.addWidget(self.preview_button)
         footer.addWidget(self.buttons)
         column = QVBoxLayout(self)

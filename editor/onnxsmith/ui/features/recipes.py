@@ -7,7 +7,7 @@ from pathlib import Path
 from onnxsmith import extensions
 from onnxsmith.errors import Error
 from onnxsmith.model.text import counted
-from onnxsmith.transforms import Report, Step, Transform, all_transforms
+from onnxsmith.transforms import Report, Step, all_transforms
 from onnxsmith.ui.actions import Action, when
 from onnxsmith.ui.dialogs import prompts
 from onnxsmith.ui.window import Window
@@ -36,7 +36,6 @@ def install(window: Window) -> None:
             enabled=_has_steps,
         ),
     )
-    window.transform_dialogs["apply"] = _ask_recipe
     window.drop_handlers.append(partial(_take_drop, window))
     window.commands.add_later(partial(_tell_of_failed_plugins, window))
 
@@ -71,13 +70,6 @@ def _export(window: Window, write: Exporter, title: str, ending: str, filters: s
         window.report(text)
 
     window.jobs.start(title, partial(write, done, path), tell)
-
-
-def _ask_recipe(window: Window, transform: Transform[...]) -> None:
-    from onnxsmith.transforms.recipes.recipe import FILES
-
-    if path := prompts.ask_open_path(window, "Apply Recipe", FILES):
-        window.document.run(transform, {"recipe": path})
 
 
 def _take_drop(window: Window, path: Path) -> bool:

@@ -38,7 +38,7 @@ from onnxsmith.ui.schemas.usage import Usage, custom_nodes
 from onnxsmith.ui.widgets import label, link_button, resize_within_screen, restyle
 from onnxsmith.ui.window import Window, accept_as_copy, dropped_paths
 
-_HELP = """Describe your own operators, so that they are checked and shapes flow through them.
+_HELP = """Describe custom operators, for checks and shape inference.
 
 Schemas are stored in the model. One with a body also becomes a function, so that the model runs.
 Your library keeps schemas for other models. A schema file, JSON or YAML, can be dropped here."""
