@@ -65,7 +65,10 @@ def test_edits_and_undo_leave_a_true_picture(seed):
         for node in history[-1].graph.nodes:
             assert node.op_type == "Constant" or (node.id in folded) != (node.id in diagram.items)
         if folded == fresh.folds.source_of_node:
-            assert diagram.readers == fresh.readers and diagram.items.keys() == fresh.items.keys()
+            assert (
+                diagram.use_counts == fresh.use_counts
+                and diagram.items.keys() == fresh.items.keys()
+            )
         assert_clean(scene)
     follow(scene, history[0])
     assert cards(scene) == before

@@ -149,7 +149,7 @@ def test_repeated_structure_gives_modules_where_there_are_no_names():
     (stack,) = child_modules(diagram.root)
     blocks = child_modules(stack)
     assert [diagram.summary(block).nodes for block in blocks] == [9] * 6
-    assert {len(diagram.summary(block).outlets) for block in blocks} == {1}
+    assert {len(diagram.summary(block).outputs) for block in blocks} == {1}
 
 
 def test_a_module_that_is_entered_twice_is_split_so_that_edges_point_down():
@@ -277,7 +277,7 @@ def test_following_random_edits_draws_what_a_fresh_start_draws(seed):
         follow(scene, history[-1])
         fresh = scene_of(history[-1], modules=False)
         assert cards(scene) == cards(fresh)
-        assert scene.diagram.readers == fresh.diagram.readers
+        assert scene.diagram.use_counts == fresh.diagram.use_counts
         assert {n: i.key for n, i in scene.diagram.sources.items()} == {
             n: i.key for n, i in fresh.diagram.sources.items()
         }

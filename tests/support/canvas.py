@@ -36,7 +36,7 @@ def box_of(window, node):
         if not named and node in diagram.sources:
             return diagram.sources[node]
         node = named[0] if named else diagram.scope.producer(node)
-    return diagram.holders(node.id if isinstance(node, Node) else node)[0]
+    return diagram.items_for(node.id if isinstance(node, Node) else node)[0]
 
 
 def output_box(window, name):
@@ -73,7 +73,7 @@ def node_point(window, node):
 def edge_point(window, value, reader=None):
     """A point on the edge that brings a value to a reader: by default, its first."""
     scene = canvas_of(window).scene
-    item = scene.diagram.readers_of([value])[0] if reader is None else box_of(window, reader)
+    item = scene.diagram.consumers_of([value])[0] if reader is None else box_of(window, reader)
     rect_of(window, item)
     port = next(port for port in ports_of(scene, item) if port.is_input and port.value == value)
     x, y = port.point

@@ -69,7 +69,7 @@ def test_every_corpus_file_opens_and_draws(window):
             document.enter(scope.id)
             settle(window)
             diagram = window.page.canvas.scene.diagram
-            assert all(diagram.holders(node.id) for node in scope.graph.nodes), name
+            assert all(diagram.items_for(node.id) for node in scope.graph.nodes), name
             window.grab()
         press(window, "Ctrl+W")
 

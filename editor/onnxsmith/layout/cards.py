@@ -1,4 +1,4 @@
-"""What each box says, and so how large it is."""
+"""The title, rows and size of each box."""
 
 from collections.abc import Callable
 from enum import Enum, auto
@@ -9,11 +9,11 @@ from typing import NamedTuple
 from onnxsmith.analysis.modules import own_path
 from onnxsmith.analysis.parameters import attribute_parameters, constant_weight
 from onnxsmith.layout.diagram import Diagram, Stored
-from onnxsmith.layout.digest import contents, holds_inputs, main_operators, title, totals
 from onnxsmith.layout.families import Family, family_of
 from onnxsmith.layout.items import Item, Module, Origin, Role
+from onnxsmith.layout.module_text import contents, holds_inputs, main_operators, title, totals
+from onnxsmith.layout.short_text import attribute_text, clipped, dims_text, short_dtype, tensor_text
 from onnxsmith.layout.slots import input_name, missing_inputs
-from onnxsmith.layout.wording import attribute_text, clipped, dims_text, short_dtype, tensor_text
 from onnxsmith.model import Node, Tensor
 from onnxsmith.model.rewrite import nested_graphs
 from onnxsmith.model.text import counted, short_count, shown
@@ -38,11 +38,11 @@ _NOTE_WIDTH, _NOTE_LINES = 30, 3
 _LONGEST_NOTE = 200
 """A longer doc string is mostly an exporter's stack trace, and gets one line."""
 
-_TELLING = frozenset(
+_SHOWN_ATTRIBUTES = frozenset(
     "alpha axes axis dtype equation group hidden_size kernel_shape mode num_heads perm strides "  # noqa: SIM905
     "to transA transB bits K N".split()
 )
-"""Attributes that say enough about a node to be worth a row."""
+"""The attributes that get a row."""
 _ROLES = {
     Role.INPUT: (Family.INPUT, ""),
     Role.OUTPUT: (Family.OUTPUT, ""),
@@ -199,7 +199,7 @@ class Cards:
         if item.role is Role.WEIGHT:
             scope = self._diagram.scope
             if weight := scope.initializer(item.name) or scope.sparse_initializer(item.name):
-                unused = "" if item.name in self._diagram.readers else "unused "
+                unused = "" if item.name in self._diagram.use_counts else "unused "
                 rows = (Row(unused + note, tensor_text(weight)),)
         return self._sized(clipped(item.name, 36) or "(no name)", family, rows, 6)
 
@@ -294,8 +294,8 @@ def _attribute_rows(node: Node) -> list[Row]:
     rows = []
     for attribute in node.attributes:
         name = attribute.name
-        if name in _TELLING or node.op_type == "Constant":
-            if not _goes_without_saying(node, name, attribute.value):
+        if name in _SHOWN_ATTRIBUTES or node.op_type == "Constant":
+            if not _is_default(node, name, attribute.value):
                 rows.append(Row(name.removesuffix("_shape"), attribute_text(attribute)))
         elif attribute.ref_attr_name:
             rows.append(Row(clipped(name, 18), attribute_text(attribute)))
@@ -310,7 +310,7 @@ def _attribute_rows(node: Node) -> list[Row]:
     return rows
 
 
-def _goes_without_saying(node: Node, name: str, value: object) -> bool:
+def _is_default(node: Node, name: str, value: object) -> bool:
     if name == "kernel_shape":
         return len(node.inputs) > 1  # the weight's row shows it
     if name == "strides":

@@ -93,14 +93,14 @@ class Cluster:
             self.entries = _ports(
                 [
                     name
-                    for name in summary.inlets
-                    if diagram.readers[name] <= MUCH_USED and name not in diagram.numbered_inputs
+                    for name in summary.inputs
+                    if diagram.use_counts[name] <= MUCH_USED and name not in diagram.numbered_inputs
                 ]
             )
             self.exits = _ports(
                 [
                     name
-                    for name, count in summary.outlets.items()
+                    for name, count in summary.outputs.items()
                     if count > 1 or name not in diagram.numbered_outputs
                 ]
             )
@@ -132,7 +132,7 @@ class Cluster:
                         origins[name] = index, None
             else:
                 ports = self.frames[index].exit_ports if index in self.frames else {}
-                for name in diagram.summary(box).outlets:
+                for name in diagram.summary(box).outputs:
                     origins[name] = index, ports.get(name)
 
         links: list[Link] = []
@@ -171,19 +171,19 @@ class Cluster:
                     join(far, index)
                 continue
             ports = self.frames[index].entry_ports if index in self.frames else {}
-            inlets = diagram.summary(box).inlets
-            for name in inlets:
+            inputs = diagram.summary(box).inputs
+            for name in inputs:
                 if name in ports:
                     join((name,), index, ports[name])
             is_group = box.origin is Origin.NUMBERED
             numbered = diagram.numbered_outputs if is_group else diagram.numbered_inputs
-            if len(inlets) > len(ports):
-                join_bundled([name for name in inlets if name not in ports], index, numbered)
+            if len(inputs) > len(ports):
+                join_bundled([name for name in inputs if name not in ports], index, numbered)
         for index, name in enumerate(self.exits, count + len(self.entries)):
             join((name,), index)
-        outlets = diagram.summary(self.module).outlets
-        if len(outlets) > len(self.exits):
-            rest = [name for name in outlets if name not in self.exits]
+        outputs = diagram.summary(self.module).outputs
+        if len(outputs) > len(self.exits):
+            rest = [name for name in outputs if name not in self.exits]
             join_bundled(rest, NOWHERE, diagram.numbered_outputs)
         self.nets = list(numbers)
         return links

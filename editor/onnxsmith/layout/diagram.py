@@ -1,4 +1,4 @@
-"""One graph as it is drawn: constants become rows, and inputs, outputs and gaps become boxes."""
+"""One graph as it is drawn: constants are rows; nodes, inputs and outputs are boxes."""
 
 from bisect import insort
 from collections import Counter
@@ -52,7 +52,8 @@ class Diagram:
         """The item where the edges of each value start."""
         self.stored: dict[str, Stored] = {}
         """The values that are drawn as rows."""
-        self.readers: Counter[str] = Counter()
+        self.use_counts: Counter[str] = Counter()
+        """How many node inputs and graph outputs use each value."""
         self.folds = Folds(scope, options.fold_qdq)
         self._gone: dict[Key, Item] = {}
 
@@ -78,10 +79,10 @@ class Diagram:
         nodes = [(node, node.reads() if node.attributes else node.inputs) for node in graph.nodes]
         if folded := self.folds.source_of_node:
             nodes = [(node, self.folds.drawn_inputs(node)) for node in graph.nodes]
-        readers = self.readers
-        readers.update(chain.from_iterable([reads for _, reads in nodes]))
-        readers.update(iter(outputs))
-        readers.pop("", None)
+        use_counts = self.use_counts
+        use_counts.update(chain.from_iterable([reads for _, reads in nodes]))
+        use_counts.update(iter(outputs))
+        use_counts.pop("", None)
 
         if folded:
             nodes = [each for each in nodes if each[0].id not in folded]
@@ -89,7 +90,7 @@ class Diagram:
         body, role = [], Role.NODE
         for node, reads in nodes:
             made = node.outputs
-            if node.op_type == "Constant" and is_constant(node) and (name := made[0]) in readers:  # noqa: SIM102
+            if node.op_type == "Constant" and is_constant(node) and (name := made[0]) in use_counts:  # noqa: SIM102
                 if name not in outputs and name not in stored and name not in sources:
                     stored[name] = node
                     continue
@@ -106,14 +107,14 @@ class Diagram:
         for name, weight in {weight.name: weight for weight in weights}.items():
             if name in sources or name in stored:
                 continue
-            if name in readers and name not in outputs:
+            if name in use_counts and name not in outputs:
                 stored[name] = weight
             else:
                 roles[name] = Role.WEIGHT
         for info in graph.inputs:
             if info.name not in sources and info.name not in stored:
                 roles.setdefault(info.name, Role.INPUT)
-        unknown = [name for name in readers if name not in sources and name not in stored]
+        unknown = [name for name in use_counts if name not in sources and name not in stored]
         for name in unknown:
             if name not in roles:
                 found = self._from_outside(name, name in outputs)
@@ -145,7 +146,7 @@ class Diagram:
         return module.summary
 
     def _summarize(self, module: Module) -> Summary:
-        sources, stored, readers = self.sources, self.stored, self.readers
+        sources, stored, use_counts = self.sources, self.stored, self.use_counts
         read: dict[str, int] = {}
         made: dict[str, int] = {}
         shared: dict[str, int] = {}
@@ -164,27 +165,27 @@ class Diagram:
                         continue
                     weight = stored.get(name)
                     if isinstance(weight, Node):
-                        nodes += readers[name] == 1
+                        nodes += use_counts[name] == 1
                         weight = constant_weight(weight)
                     if node and weight and weight.dims:
                         size = input_parameters(node, slot, weight)
-                        if readers[name] == 1:
+                        if use_counts[name] == 1:
                             parameters += size
                         elif size:
                             shared[name] = size
                 for name in child.makes:
-                    if name in readers and sources.get(name) is child:
-                        made[name] = readers[name]
+                    if name in use_counts and sources.get(name) is child:
+                        made[name] = use_counts[name]
             elif inner := child.summary:
-                for name, count in inner.inlets.items():
+                for name, count in inner.inputs.items():
                     read[name] = read.get(name, 0) + count
-                made.update(inner.outlets)
+                made.update(inner.outputs)
                 shared.update(inner.shared_weights)
                 items += inner.items
                 nodes += inner.nodes
                 parameters += inner.own_parameters
-        outlets = {name: left for name, n in made.items() if (left := n - read.pop(name, 0)) > 0}
-        return Summary(read, outlets, items, nodes, parameters, shared)
+        outputs = {name: left for name, n in made.items() if (left := n - read.pop(name, 0)) > 0}
+        return Summary(read, outputs, items, nodes, parameters, shared)
 
     def _folded_into(self, item: Item) -> list[Node]:
         """The folded nodes after an item, and those of weights and inputs that only it reads."""
@@ -193,7 +194,7 @@ class Diagram:
         names += [
             name
             for name in item.reads
-            if self.readers[name] == 1 and not (name in sources and sources[name].node)
+            if self.use_counts[name] == 1 and not (name in sources and sources[name].node)
         ]
         return [node for name in names if name in folds for node in folds[name].nodes]
 
@@ -203,28 +204,28 @@ class Diagram:
         self.scope = scope
         fresh: list[Item] = []
         read = [name for pair in pairs for side in pair if side for name in side.reads]
-        counts = {name: self.readers[name] for name in (*read, *names)}
+        counts = {name: self.use_counts[name] for name in (*read, *names)}
         for old, new in pairs:
             if old and new and old.node.id in self.items and _same_wiring(old, new):
                 self.items[old.node.id].node = new.node
                 self.touch(self.items[old.node.id])
                 continue
             if old:
-                self.readers.subtract(old.reads)
+                self.use_counts.subtract(old.reads)
                 names.update(old.reads, old.node.outputs)
                 self._remove(old.node.id)
             if new:
-                self.readers.update(new.reads)
+                self.use_counts.update(new.reads)
                 names.update(new.reads, new.node.outputs)
                 if not new.is_folded:
                     self._add(self._item_of(new.node), fresh)
-        self.readers.pop("", None)
+        self.use_counts.pop("", None)
         for name in sorted(names - {""}):
             self._settle(name, fresh)
             # How a value is counted and drawn depends on whether one, a few or many read it.
-            few, many = sorted((counts.get(name, self.readers[name]), self.readers[name]))
+            few, many = sorted((counts.get(name, self.use_counts[name]), self.use_counts[name]))
             if few <= 1 < many or few <= MUCH_USED < many:
-                for item in self.readers_of([name]):
+                for item in self.consumers_of([name]):
                     self.touch(item)
         fresh = [item for item in fresh if self.items.get(item.key) is item]
         for item in fresh:
@@ -264,14 +265,14 @@ class Diagram:
         scope, output = self.scope, (Role.OUTPUT, name)
         is_output = scope.output(name) is not None
         if is_output != (output in self.items):
-            self.readers[name] += 1 if is_output else -1
+            self.use_counts[name] += 1 if is_output else -1
             if is_output:
                 self._add(Item(output, Role.OUTPUT, (name,), ()), fresh)
             else:
                 self._remove(output)
-        if self.readers[name] <= 0:
-            self.readers.pop(name, None)
-        as_row = name in self.readers and not is_output
+        if self.use_counts[name] <= 0:
+            self.use_counts.pop(name, None)
+        as_row = name in self.use_counts and not is_output
 
         producers = () if name in self.folds.source_of_value else scope.producers(name)
         found: Role | Stored | None = None
@@ -281,7 +282,7 @@ class Diagram:
             found = weight if as_row else Role.WEIGHT
         elif scope.input(name):
             found = Role.INPUT
-        elif name in self.readers:
+        elif name in self.use_counts:
             found = self._from_outside(name, is_output)
 
         for node in producers:
@@ -303,7 +304,7 @@ class Diagram:
         source = self.sources.get(name)
         touched = [before[0], source, self.items.get(output)]
         if before[0] is not source or before[1] is not self.stored.get(name):
-            touched += self.readers_of([name])
+            touched += self.consumers_of([name])
         for item in filter(None, touched):
             self.touch(item)
 
@@ -341,7 +342,7 @@ class Diagram:
         if item.role in (Role.INPUT, Role.OUTPUT):
             return self.root
         near = [self.sources.get(name) for name in item.reads[:1]]
-        near += [each for each in self.readers_of(item.makes) if each.node]
+        near += [each for each in self.consumers_of(item.makes) if each.node]
         chains = [list(ancestors(each)) for each in near if each is not None and each.parent]
         for module in chains[0] if chains else ():
             if not module.is_detail and all(module in each for each in chains):
@@ -353,14 +354,14 @@ class Diagram:
             module.summary = None
             module.revision += 1
 
-    def holders(self, key: Key) -> list[Item]:
+    def items_for(self, key: Key) -> list[Item]:
         """The item with this key or, for a node drawn as a row or an edge, its consumers."""
         if key in self.items:
             return [self.items[key]]
         if isinstance(key, int) and key in self.folds.source_of_node:
-            return self.readers_of([self.folds.source_of_node[key]])
+            return self.consumers_of([self.folds.source_of_node[key]])
         node = self.scope.node(key) if isinstance(key, int) else None
-        return self.readers_of(node.outputs) if node else []
+        return self.consumers_of(node.outputs) if node else []
 
     def nodes_in(self, boxes: Iterable[Box]) -> list[int]:
         """The ids of these nodes, and of all that these modules count: also Constant rows."""
@@ -375,12 +376,14 @@ class Diagram:
         return found
 
     def _constants_read_once(self, items: list[Item]) -> list[int]:
-        stored, readers, scope = self.stored, self.readers, self.scope
-        rows = [stored[n] for item in items for n in item.reads if n in stored and readers[n] == 1]
+        stored, use_counts, scope = self.stored, self.use_counts, self.scope
+        rows = [
+            stored[n] for item in items for n in item.reads if n in stored and use_counts[n] == 1
+        ]
         ids = [each.id for each in rows if isinstance(each, Node)]
         return ids if scope.is_main else list(filter(scope.node, ids))  # not an outer graph's
 
-    def readers_of(self, names: Collection[str]) -> list[Item]:
+    def consumers_of(self, names: Collection[str]) -> list[Item]:
         folds = self.folds.by_source
         names = [*names, *(each for name in names if name in folds for each in folds[name].results)]
         keys: list[Key] = [node.id for name in names for node in self.scope.consumers(name)]

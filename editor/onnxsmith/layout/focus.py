@@ -19,7 +19,7 @@ def before(diagram: Diagram, item: Item) -> list[Item]:
 
 
 def after(diagram: Diagram, item: Item) -> list[Item]:
-    return diagram.readers_of([name for name in item.makes if name])
+    return diagram.consumers_of([name for name in item.makes if name])
 
 
 def focused(diagram: Diagram, items: Collection[Item], focus: Focus) -> frozenset[Key]:

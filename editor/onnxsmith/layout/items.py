@@ -18,7 +18,7 @@ class Role(Enum):
     MISSING = auto()
     """A name that is read, and that nothing defines."""
     WEIGHT = auto()
-    """An initializer that cannot be a row in its reader: it has none, or it is an output."""
+    """An initializer that cannot be a row in its consumer: it has none, or it is an output."""
 
 
 Key = int | tuple[Role, str]
@@ -52,7 +52,7 @@ class Item:
 
 
 class Origin(Enum):
-    """Why some items are a module."""
+    """What a module was derived from."""
 
     NAMES = auto()
     REPEAT = auto()
@@ -66,22 +66,22 @@ class Origin(Enum):
     RANGE = auto()
     """A stretch of a long row of modules."""
     STRETCH = auto()
-    """Neighbouring operators that have nothing else in common."""
+    """Adjacent operators that belong to no module."""
     SHAPES = auto()
 
 
 class Summary(NamedTuple):
-    """A module as seen from outside."""
+    """A module's inputs, outputs and totals."""
 
-    inlets: dict[str, int]
+    inputs: dict[str, int]
     """Values from outside, and how often each is read inside."""
-    outlets: dict[str, int]
+    outputs: dict[str, int]
     """Values from inside, and how often each is read outside."""
     items: int
     nodes: int
     own_parameters: int
     shared_weights: dict[str, int]
-    """Sizes of weights with several readers, kept apart so that each counts once."""
+    """Sizes of weights with several consumers, kept apart so that each counts once."""
 
     @property
     def parameters(self) -> int:

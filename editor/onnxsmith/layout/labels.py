@@ -1,4 +1,4 @@
-"""The texts on edges and stubs: the fullest wording for which there is room."""
+"""The texts on edges and stubs: the longest form that fits."""
 
 from collections.abc import Callable
 from itertools import pairwise
@@ -9,7 +9,7 @@ from onnxsmith.layout.cluster import Cluster, Net
 from onnxsmith.layout.geometry import Point, polyline
 from onnxsmith.layout.items import Item
 from onnxsmith.layout.screen_layout import ScreenLayout
-from onnxsmith.layout.wording import short_name, type_texts
+from onnxsmith.layout.short_text import short_name, type_texts
 from onnxsmith.model import Type
 
 TypeOf = Callable[[str], Type | None]
@@ -56,7 +56,7 @@ def _count_text(net: Net) -> str:
 
 
 def labels_of(cluster: Cluster, box: int, type_of: TypeOf, measure: Measure) -> list[Label]:
-    """Those of the edges that leave a box."""
+    """The labels of the edges that leave a box."""
     layout = cluster.layout
     starts = sorted(layout.starts.get(box, {}).items(), key=lambda each: each[1])
     source = cluster.boxes[box]

@@ -1,4 +1,4 @@
-"""What lies under a point."""
+"""Hit testing: the box, row or edge under a point."""
 
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -24,7 +24,7 @@ class Hit:
     reader: Box | None = None
     """For an edge, the box where it ends. At the border of a frame, None."""
     slot: int | None = None
-    """For an edge or a row, its place among the names that the reader reads."""
+    """For an edge or a row, its place among the names that the consumer reads."""
     is_stub: bool = False
     route: Route = ()
     """The course of an edge or a stub, in the scene."""

@@ -5,8 +5,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from onnxsmith.layout.diagram import Diagram, Options
-from onnxsmith.layout.digest import title
 from onnxsmith.layout.items import Item, Module
+from onnxsmith.layout.module_text import title
 from onnxsmith.layout.scene import Scene
 
 _LEVELS = 3

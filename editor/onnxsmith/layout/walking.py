@@ -1,4 +1,4 @@
-"""Which box an arrow key leads to."""
+"""Keyboard navigation: the box that an arrow key selects."""
 
 from math import dist
 
@@ -16,11 +16,11 @@ def along_edge(scene: Scene, box: Box, forward: bool) -> Box | None:
     if isinstance(box, Item):
         items = (after if forward else before)(diagram, box)
     elif forward:
-        items = diagram.readers_of(diagram.summary(box).outlets)
+        items = diagram.consumers_of(diagram.summary(box).outputs)
         inside = set(box.items())
         items = [item for item in items if item not in inside]
     else:
-        items = [diagram.sources[name] for name in diagram.summary(box).inlets]
+        items = [diagram.sources[name] for name in diagram.summary(box).inputs]
     boxes = [each for each in dict.fromkeys(map(scene.shown, items[:_MOST_TRIED])) if each != box]
     return None if rect is None else _nearest(scene, boxes, centre(rect))
 

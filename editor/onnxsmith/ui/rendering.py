@@ -71,5 +71,5 @@ def _chosen(main: Scope, request: Request) -> tuple[Scope, frozenset[Key] | None
     if len({each.id for each, _ in found}) > 1:
         raise Error("These nodes lie in different graphs. A picture shows one graph.")
     diagram = Diagram(found[0][0], Options(modules=False, fold_qdq=False))
-    keys = frozenset(item.key for _, node in found for item in diagram.holders(node.id))
+    keys = frozenset(item.key for _, node in found for item in diagram.items_for(node.id))
     return diagram.scope, keys

@@ -138,4 +138,4 @@ def test_fit_labels_the_modules_beside_a_graph_that_is_only_a_line(window, path)
     beside = canvas.camera.to_view((canvas.scene.bounds[0], node_top)).toPoint() - QPoint(10, 0)
     picture = canvas.grab().toImage()
     row = {picture.pixelColor(x, beside.y()).name() for x in range(beside.x())}
-    assert colours_of(theme()).coats[Family.MODULE].header.name() in row
+    assert colours_of(theme()).families[Family.MODULE].header.name() in row

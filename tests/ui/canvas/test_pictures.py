@@ -14,7 +14,7 @@ from onnxsmith.cli import main
 from onnxsmith.model import Node
 from onnxsmith.ui.canvas import export
 from tests.support import canvas as on
-from tests.support.drawing import model_of, small_net, stacked_net
+from tests.support.drawing import cached_decoder, model_of, qdq_net, small_net, stacked_net
 from tests.support.models import corpus_path
 from tests.support.window import answering, choose, settle, show
 
@@ -117,3 +117,10 @@ def test_the_window_exports_the_graph_or_the_selection(window, tmp_path):
     assert {"Relu", "MatMul"} & set(texts(tmp_path / "one.svg")) == {"Relu"}
     on.click_node(window, "add")
     assert window.document.selected_nodes()[0].name == "add"
+
+
+def test_a_picture_has_the_groups_and_folds_of_the_window(render):
+    text = render(cached_decoder(8), "decoder.svg").read_text("utf-8")
+    assert "8 × layers" in text and "past.*" in text and "past.3.key" not in text
+    assert "QuantizeLinear" not in render(qdq_net(1), "folded.svg").read_text("utf-8")
+    assert "QuantizeLinear" in render(qdq_net(1), "whole.svg", "--show-qdq").read_text("utf-8")

@@ -62,7 +62,7 @@ def test_every_graph_of_every_corpus_model_draws_cleanly(qtbot):
             document.enter(scope.id)
             scene = page.canvas.scene
             assert_clean(scene)
-            assert all(scene.diagram.holders(node.id) for node in scope.graph.nodes), name
+            assert all(scene.diagram.items_for(node.id) for node in scope.graph.nodes), name
             page.grab()
 
 
@@ -70,9 +70,9 @@ def test_every_graph_of_every_corpus_model_draws_cleanly(qtbot):
 def test_nodes_have_the_colour_of_their_kind_in_either_theme(window, theme):
     show(window, small_net())
     set_theme(theme.name)
-    coats = colours_of(theme).coats
-    assert header_colour(window, "matmul") == coats[Family.LAYER].header
-    assert header_colour(window, "relu") == coats[Family.ACTIVATION].header
+    families = colours_of(theme).families
+    assert header_colour(window, "matmul") == families[Family.LAYER].header
+    assert header_colour(window, "relu") == families[Family.ACTIVATION].header
     assert colour_at(window, on.empty_point(window)) == QColor(theme.canvas)
 
 
@@ -84,7 +84,7 @@ def luminance(colour):
 @pytest.mark.parametrize("theme", [LIGHT, DARK], ids=lambda each: each.name)
 def test_all_text_has_the_contrast_that_wcag_asks_for(theme):
     colours = colours_of(theme)
-    pairs = [(coat.title, coat.header) for coat in colours.coats.values()]
+    pairs = [(scheme.title, scheme.header) for scheme in colours.families.values()]
     pairs += [(colours.muted, ground) for ground in (colours.body, colours.canvas, *colours.frames)]
     for pair in pairs:
         low, high = sorted(map(luminance, pair))

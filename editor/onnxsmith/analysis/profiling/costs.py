@@ -37,7 +37,7 @@ class Cost:
     calls: int
     seconds: float
     multiply_adds: int | None  # None if a shape was unknown
-    parameters: int  # a shared weight counts at its first reader
+    parameters: int  # a shared weight counts at its first consumer
     weight_bytes: int
     output_bytes: int
     nodes: tuple[int, ...] = field(default=(), repr=False)  # their ids
@@ -109,7 +109,7 @@ def _costs(scopes: Scopes, trace: Trace) -> Iterator[Cost]:
         title = scope_ref(scope)
         for node in scope.graph.nodes:
             if node.is_op("Constant"):
-                continue  # it is a weight of its reader
+                continue  # it is a weight of its consumer
             parameters, weight_bytes = 0 if any(node.subgraphs()) else attribute_parameters(node), 0
             for slot, name in enumerate(node.inputs):
                 definer = scope.definer(name) if name else None

@@ -9,7 +9,7 @@ NOWHERE = -1
 """The end of a link that is outside this graph. The other end gets a stub."""
 
 MUCH_USED = 12
-"""A value with more readers than this reaches them by stubs."""
+"""A value with more consumers than this reaches them by stubs."""
 
 
 class Link(NamedTuple):

@@ -1,4 +1,4 @@
-"""The graph with a vertex wherever an edge crosses a band, and with stubs for the worst edges."""
+"""The layered graph: dummy vertices where edges cross bands, and stubs for very long edges."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""Order the vertices of each band so that few edges cross.
+"""Crossing reduction: order the vertices of each band (a rank of the layered graph).
 
 The graph is cut wherever a band holds one vertex. The pieces are independent, and pieces of the
 same structure (the layers of a transformer) are solved once.

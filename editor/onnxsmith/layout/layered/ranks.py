@@ -1,4 +1,4 @@
-"""Choose a band for each box, so that edges point down and are short."""
+"""Rank assignment: choose a band for each box, so that edges point down and are short."""
 
 from collections import Counter
 

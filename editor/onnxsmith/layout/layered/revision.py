@@ -1,4 +1,4 @@
-"""Lay out an edited graph so that what was there stays where it was.
+"""Incremental layout: after an edit, existing boxes keep their positions.
 
 New boxes and lanes take free places. Old ones move only to make room: down by a band when a box is
 put between two that were adjacent, or aside when a neighbour has grown.

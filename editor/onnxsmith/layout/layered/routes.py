@@ -1,4 +1,4 @@
-"""Turn bands and axes into rectangles, ports and routes."""
+"""Edge routing: turn bands and x coordinates into rectangles, ports and routes."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -200,7 +200,7 @@ def _extend(points: list[Point], point: Point) -> None:
 
 
 def _spread(wishes: dict[int, float], rect: Rect) -> dict[int, float]:
-    """Places along a side of a box, near to those wished for, in their order and apart."""
+    """Places along a side of a box, near the preferred ones, in order and spaced."""
     margin = min(_CORNER, (rect[2] - rect[0]) / 2)
     low, high = rect[0] + margin, rect[2] - margin
     middle = (low + high) / 2

@@ -1,4 +1,4 @@
-"""Network simplex: place points on a line so that the ties between them cost least.
+"""Network simplex: assign coordinates that minimize the weighted length of edges (ties).
 
 It chooses both the bands and the x coordinates. It starts from a valid placement and every step
 keeps it valid, so it can stop when its budget, which is linear in the size, is spent.

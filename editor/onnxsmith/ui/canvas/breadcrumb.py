@@ -1,10 +1,10 @@
-"""The way back from a subgraph, a function or a focus view."""
+"""The breadcrumb bar above a subgraph, a function or a focus view."""
 
 from functools import partial
 
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QPushButton
 
-from onnxsmith.layout.wording import clipped
+from onnxsmith.layout.short_text import clipped
 from onnxsmith.model import Scope
 from onnxsmith.model.text import counted
 from onnxsmith.ui.canvas.controller import SceneController

@@ -41,12 +41,12 @@ def radius_of(card: Card) -> float:
 
 def paint_card(painter: QPainter, card: Card, colours: Colours) -> None:
     """With its top left corner at the painter's origin."""
-    coat, radius = colours.coats[card.family], radius_of(card)
+    scheme, radius = colours.families[card.family], radius_of(card)
     whole = QRectF(0.5, 0.5, card.width - 1, card.height - 1 - STACK_DEPTH * card.stacked)
-    border = QPen(coat.border, 1)
+    border = QPen(scheme.border, 1)
     for depth in (STACK_DEPTH, STACK_DEPTH / 2) if card.stacked else ():
         painter.setPen(border)
-        painter.setBrush(coat.header)
+        painter.setBrush(scheme.header)
         painter.drawRoundedRect(whole.adjusted(depth, depth, -depth, depth), radius, radius)
     if card.family in (Family.MISSING, Family.VALUE):
         border.setDashPattern([4, 3])
@@ -54,9 +54,9 @@ def paint_card(painter: QPainter, card: Card, colours: Colours) -> None:
         painter.setPen(Qt.PenStyle.NoPen)
         painter.setBrush(colours.body)
         painter.drawRoundedRect(whole, radius, radius)
-        painter.fillPath(_header(card.width), coat.header)
+        painter.fillPath(_header(card.width), scheme.header)
     painter.setPen(border)
-    painter.setBrush(Qt.BrushStyle.NoBrush if card.rows else coat.header)
+    painter.setBrush(Qt.BrushStyle.NoBrush if card.rows else scheme.header)
     painter.drawRoundedRect(whole, radius, radius)
 
     left = (
@@ -65,10 +65,10 @@ def paint_card(painter: QPainter, card: Card, colours: Colours) -> None:
         else (card.width - fonts().measure(card.title, Face.TITLE)) / 2
     )
     if card.opens:
-        paint_chevron(painter, QPointF(0, 0), coat.title, is_open=False)
+        paint_chevron(painter, QPointF(0, 0), scheme.title, is_open=False)
         left = PADDING + CHEVRON
     painter.setFont(fonts()[Face.TITLE])
-    painter.setPen(coat.title)
+    painter.setPen(scheme.title)
     painter.drawText(QPointF(left, _TITLE_BASELINE), card.title)
     painter.setFont(fonts()[Face.ROW])
     if card.note:

@@ -1,4 +1,4 @@
-"""Where to put the camera: for a first view, and so that the picture holds still through change."""
+"""Camera placement: the first view, and keeping the view still through edits."""
 
 from collections import Counter
 from dataclasses import replace

@@ -58,7 +58,7 @@ def items_at(diagram: Diagram, selection: Selected) -> list[Item]:
         return items
     value = diagram.folds.drawn_as(selection.value)
     source = diagram.sources.get(value)
-    return [source] if source else diagram.readers_of([value])[:1]
+    return [source] if source else diagram.consumers_of([value])[:1]
 
 
 def highlight_of(diagram: Diagram, selection: Selected) -> Highlight:
@@ -89,14 +89,14 @@ class Marks:
         for overlay in overlays:
             tints: dict[Box, QColor] = {}
             for node, tint in overlay.tints.items():
-                for item in _holders(diagram, node):
+                for item in _items_for(diagram, node):
                     for box in lineage(item):
                         if box in tints and _strength(tints[box]) >= _strength(tint):
                             break
                         tints[box] = tint
             self.tints.update(tints)
             # A node and a Constant row in it may have one problem between them.
-            pins = ((i, b) for node, b in overlay.badges.items() for i in _holders(diagram, node))
+            pins = ((i, b) for node, b in overlay.badges.items() for i in _items_for(diagram, node))
             for item, badge in dict.fromkeys(pins):
                 self._pin(badge, item, *ancestors(item))
             for (scope, name), badge in overlay.value_badges.items():
@@ -110,7 +110,7 @@ class Marks:
     def _pin_to_value(self, diagram: Diagram, name: str, badge: Badge) -> None:
         selection = Selected(value=name)
         for item in items_at(diagram, selection):
-            if item.node is not None and name in item.makes and name in diagram.readers:
+            if item.node is not None and name in item.makes and name in diagram.use_counts:
                 self.on_edges[name].append(badge)
                 self._pin(badge, *ancestors(item))
             else:
@@ -132,8 +132,8 @@ class Marks:
         return self._summaries.get(box, badges)
 
 
-def _holders(diagram: Diagram, node: int) -> list[Item]:
-    return diagram.holders(node)[:_MOST_HIGHLIGHTED]
+def _items_for(diagram: Diagram, node: int) -> list[Item]:
+    return diagram.items_for(node)[:_MOST_HIGHLIGHTED]
 
 
 def _strength(tint: QColor) -> int:

@@ -18,7 +18,7 @@ _FULL_SIZE_FROM = 960
 _INSET = 6
 _FROM_CORNER = 12
 _SMALLEST_ZOOM = 0.04
-"""A graph that would be smaller than this is not shown whole: it slides past."""
+"""A graph that would be smaller than this is not shown whole: the minimap scrolls."""
 
 
 class Minimap(QWidget):
@@ -81,7 +81,7 @@ class Minimap(QWidget):
             painter.drawRoundedRect(seen.adjusted(0.6, 0.6, -0.6, -0.6), 2, 2)
 
     def _point_at(self, at: QPointF, bounds: Rect) -> Point:
-        """Along a side where the graph slides past, the minimap works as a scroll bar."""
+        """Along an axis on which the graph does not fit, the minimap works as a scroll bar."""
         camera = self._camera(bounds)
         point = list(camera.to_scene(at))
         for axis, (place, size) in enumerate(((at.x(), self.width()), (at.y(), self.height()))):

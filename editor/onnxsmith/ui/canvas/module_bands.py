@@ -6,8 +6,8 @@ from PySide6.QtGui import QPainter
 from onnxsmith.layout.cards import Face
 from onnxsmith.layout.families import Family
 from onnxsmith.layout.scene import Scene
+from onnxsmith.layout.short_text import clipped
 from onnxsmith.layout.spans import Spans
-from onnxsmith.layout.wording import clipped
 from onnxsmith.ui.canvas.camera import Camera
 from onnxsmith.ui.canvas.renderer import CARDS_FROM
 from onnxsmith.ui.canvas.style import Colours, fonts
@@ -36,7 +36,7 @@ def paint_module_bands(
     room = max(edge // step, 1)
     found = [span for span in spans.between(low, high, shortest) if span.level < room]
     levels = max((span.level for span in found), default=0) + 1
-    coat = colours.coats[Family.MODULE]
+    scheme = colours.families[Family.MODULE]
     painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
     painter.setFont(fonts()[Face.ROW])
     for text, level, start, end in found:
@@ -48,8 +48,8 @@ def paint_module_bands(
             if horizontal
             else QRectF(side, first, _COLUMN, length)
         )
-        painter.fillRect(band, coat.header)
+        painter.fillRect(band, scheme.header)
         if length >= (_SHORTEST_ROW if horizontal else _SHORTEST_COLUMN) - 2 * _GAP:
-            painter.setPen(coat.title)
+            painter.setPen(scheme.title)
             label = fonts().elided(clipped(text, 44), Face.ROW, band.width() - 2 * _GAP)
             painter.drawText(band, Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextDontClip, label)

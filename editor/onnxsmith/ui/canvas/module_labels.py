@@ -6,7 +6,7 @@ from PySide6.QtGui import QPainter, QPen
 from onnxsmith.layout.cards import Face
 from onnxsmith.layout.geometry import Rect
 from onnxsmith.layout.items import Module, Origin
-from onnxsmith.layout.wording import clipped
+from onnxsmith.layout.short_text import clipped
 from onnxsmith.ui.canvas.camera import Camera
 from onnxsmith.ui.canvas.renderer import NAMES_BELOW
 from onnxsmith.ui.canvas.style import Colours, faded, fonts
@@ -32,7 +32,7 @@ def paint_module_labels(
     around = [m for m, rect in seen if _has_scrolled_off(rect) and rect.contains(camera.middle)]
     taken = []
     if around:
-        names = [clipped(each.name, 28) for each in _telling(around)]
+        names = [clipped(each.name, 28) for each in _without_ranges(around)]
         while len(names) > 1 and fonts().measure("  ›  ".join(names), Face.ROW) > camera.width - 60:
             del names[0]
         taken.append(_plate(QPointF(_INSET, _INSET), text := "  ›  ".join(names)))
@@ -57,7 +57,7 @@ def _has_scrolled_off(frame: QRectF) -> bool:
     return frame.top() < -_INSET or frame.left() < -60
 
 
-def _telling(path: list[Module]) -> list[Module]:
+def _without_ranges(path: list[Module]) -> list[Module]:
     """A range of layers says nothing beside the name of one of them."""
     return [*(each for each in path[:-1] if each.origin is not Origin.RANGE), path[-1]]
 

@@ -5,7 +5,7 @@ from PySide6.QtGui import QPainter, QPen
 
 from onnxsmith.layout.cards import Face
 from onnxsmith.layout.ports import Port
-from onnxsmith.layout.wording import clipped
+from onnxsmith.layout.short_text import clipped
 from onnxsmith.ui.canvas.camera import Camera
 from onnxsmith.ui.canvas.style import colours_of, fonts
 from onnxsmith.ui.theme import theme

@@ -350,7 +350,7 @@ class SceneRenderer:
             groups[cards[index].family].append(rects[index])
         self.painter.setPen(_NO_PEN)
         for family, group in groups.items():
-            self.painter.setBrush(self.colours.coats[family].far)
+            self.painter.setBrush(self.colours.families[family].far)
             self.painter.drawRects(group)
 
     def _badges(self, seen: _Seen) -> None:

@@ -106,6 +106,6 @@ def follow_stub(canvas: Canvas, hit: Hit) -> None:
     if scene is None:
         return
     diagram = scene.diagram
-    ends = [diagram.sources.get(name)] if hit.reader else [*diagram.readers_of([name])]
+    ends = [diagram.sources.get(name)] if hit.reader else [*diagram.consumers_of([name])]
     if ends and ends[0] is not None and (rect := scene.rect_of(ends[0])):
         canvas.look(framing.revealing(canvas.camera, rect))

@@ -77,7 +77,7 @@ def fonts() -> Fonts:
     return Fonts()
 
 
-class Coat(NamedTuple):
+class FamilyColours(NamedTuple):
     header: QColor
     title: QColor
     border: QColor
@@ -96,15 +96,17 @@ class Colours:
         self.levels = {
             name: QColor(getattr(theme, name)) for name in ("error", "warning", "success")
         }
-        self.coats: dict[Family, Coat] = {}
+        self.families: dict[Family, FamilyColours] = {}
         for family, name in _STRONG.items():
             colour = QColor(name)
             rim = colour.lighter(135) if theme.dark else colour
-            self.coats[family] = Coat(colour, QColor("white"), rim, rim)
+            self.families[family] = FamilyColours(colour, QColor("white"), rim, rim)
         for family, name in _PALE.items():
             colour = QColor(name)
             header = mixed(self.body, colour, 0.14 if theme.dark else 0.17)
-            self.coats[family] = Coat(header, self.text, colour, mixed(self.canvas, colour, 0.65))
+            self.families[family] = FamilyColours(
+                header, self.text, colour, mixed(self.canvas, colour, 0.65)
+            )
         module = QColor(_PALE[Family.MODULE])
         self.frames = [mixed(self.canvas, module, share) for share in (0.06, 0.12)]
         """By depth, in turn."""

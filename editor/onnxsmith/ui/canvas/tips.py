@@ -1,9 +1,9 @@
 """The tooltip, and the text for a screen reader, of what is on the canvas."""
 
-from onnxsmith.layout.digest import totals
 from onnxsmith.layout.items import Box, Module
+from onnxsmith.layout.module_text import totals
 from onnxsmith.layout.picking import Hit
-from onnxsmith.layout.wording import tensor_text
+from onnxsmith.layout.short_text import tensor_text
 from onnxsmith.model import dtype_name
 from onnxsmith.ui.canvas.renderer import RenderState
 

@@ -217,7 +217,7 @@ def _layout() -> list[Action]:
             _on(lambda c: _choose(c, lambda old: replace(old, fold_shapes=not old.fold_shapes))),
             order=310,
             checked=_if(lambda canvas: canvas.controller.options.fold_shapes),
-            help="Draw Shape, Gather, Concat and their kin as one small node.",
+            help="Draw each group of nodes that only computes shapes as one small box.",
         ),
         action(
             "layout.fold_qdq",
@@ -233,7 +233,7 @@ def _layout() -> list[Action]:
             _on(lambda canvas: canvas.controller.start_afresh()),
             order=320,
             shortcuts=("Ctrl+L",),
-            help="Forget where nodes were moved to, and where edits have left them.",
+            help="Discard manual moves and lay the graph out again.",
         ),
     ]
 

@@ -28,10 +28,10 @@ from PySide6.QtWidgets import (
 from shiboken6 import invalidate, isValid
 
 from onnxsmith.layout.diagram import Diagram, Options
-from onnxsmith.layout.digest import holds_inputs, title, totals
 from onnxsmith.layout.families import Family, family_of
 from onnxsmith.layout.items import Box, Item, Module, Origin, Role, ancestors, lineage
-from onnxsmith.layout.wording import clipped
+from onnxsmith.layout.module_text import holds_inputs, title, totals
+from onnxsmith.layout.short_text import clipped
 from onnxsmith.model import Function
 from onnxsmith.model.text import short_count
 from onnxsmith.ui.canvas import keys, selecting
@@ -356,12 +356,12 @@ def _common(a: list[object], b: list[object]) -> int:
 
 @cache
 def _swatch(family: Family, colours: Colours) -> QIcon:
-    coat, pixmap = colours.coats[family], QPixmap(32, 32)
+    scheme, pixmap = colours.families[family], QPixmap(32, 32)
     pixmap.fill(Qt.GlobalColor.transparent)
     with QPainter(pixmap) as painter:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        painter.setPen(QPen(coat.border, 2))
-        painter.setBrush(coat.header)
+        painter.setPen(QPen(scheme.border, 2))
+        painter.setBrush(scheme.header)
         radius = 9 if family in (Family.INPUT, Family.OUTPUT) else 4
         painter.drawRoundedRect(QRectF(7, 7, 18, 18), radius, radius)
     return QIcon(pixmap)

@@ -11,7 +11,7 @@ from onnxsmith.analysis.numbered import common_type, series_of
 from onnxsmith.layout.diagram import Diagram
 from onnxsmith.layout.families import Family, family_of, resampling
 from onnxsmith.layout.items import Box, Item, Module, Origin, Role
-from onnxsmith.layout.wording import clipped, type_texts
+from onnxsmith.layout.short_text import clipped, type_texts
 from onnxsmith.model import Node
 from onnxsmith.model.text import counted, short_count
 
