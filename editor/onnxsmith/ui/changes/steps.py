@@ -83,12 +83,17 @@ def report_step(
     A `verdict` from running the model takes the place of the report's notes.
     """
     report, entry = outcome.report, entry_of(document, outcome)
+
+    def show_details() -> None:
+        report_step(window, document, outcome, verdict, level, buttons)  # its buttons stay of use
+        show_report(window, document, report, entry)
+
     own: dict[str, Callable[[], object]] = {}
     if entry is not None:
         own["Show Changes"] = partial(show_changes, window, document, entry)
     notes = [verdict] if verdict else report.notes[:_MOST_NOTES]
     if report.changed or report.kept or any(note not in notes for note in report.notes):
-        own["Details"] = partial(show_report, window, document, report, entry)
+        own["Details"] = show_details
     more = len(report.notes) - len(notes) if not verdict else 0
     text = "\n".join([report.summary, *notes, *[f"… and {more} more under Details."] * (more > 0)])
     if document is window.current:

@@ -56,16 +56,15 @@ class ChangeViewer(QFrame):
         self._places: list[Mark] = []
         self._index = -1
         self._is_open = True
-        self.side = own_side
+        self.side: Side = "after" if changes.replaces_model else own_side
         self.position = label(tone="muted")
         self._arrows = {"left": self._arrow("Previous change", -1, "P")}
         self._arrows["right"] = self._arrow("Next change", 1, "N")
         self._sides: dict[Side, QPushButton] = {}
         self._lay_out(title, buttons)
-        if not any(is_present(document.scopes, mark) for mark in changes.marks[own_side]):
-            # An import leaves nothing of the model, and later steps may have done the same.
-            self._own_side = None if changes.marks[own_side] else own_side
-            self.side = "after" if changes.replaces_model else own_side
+        own_marks = changes.marks[own_side]
+        if own_marks and not any(is_present(document.scopes, mark) for mark in own_marks):
+            self._own_side = None  # later steps have removed all that this one touched
         document.changed.connect(self.interrupt)
         window.document_closed.connect(self._close_with)
         themes().changed.connect(self._restyle)

@@ -71,7 +71,7 @@ class NodePicker(QDialog):
         resize_within_screen(self, 560, 540)
 
     def _tree_of_keys(self) -> dict[ModulePath, list[Key]]:
-        """What each module holds directly, in the order of the graph."""
+        """What each module holds directly: its modules, then its nodes, in the graph's order."""
         innermost = {node: path for path, members in self._modules.items() for node in members}
         children: dict[ModulePath, dict[Key, None]] = defaultdict(dict)
         for node in self._nodes:
@@ -79,7 +79,9 @@ class NodePicker(QDialog):
             for depth in range(len(path)):
                 children[path[:depth]][path[: depth + 1]] = None
             children[path][node] = None
-        return {path: list(keys) for path, keys in children.items()}
+        return {
+            path: sorted(keys, key=lambda k: isinstance(k, int)) for path, keys in children.items()
+        }
 
     def _lay_out(self, selected: Sequence[int]) -> None:
         header = self.tree.header()

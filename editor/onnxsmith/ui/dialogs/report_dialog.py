@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QColor, QGuiApplication
+from PySide6.QtGui import QColor, QGuiApplication, QKeyEvent
 from PySide6.QtWidgets import (
     QDialog,
     QDialogButtonBox,
@@ -16,7 +16,7 @@ from PySide6.QtWidgets import (
 from onnxsmith.model.text import shown
 from onnxsmith.transforms import Report
 from onnxsmith.ui.theme import theme
-from onnxsmith.ui.widgets import LinkLabel, Links, label, resize_within_screen, tooltip
+from onnxsmith.ui.widgets import ENTER_KEYS, LinkLabel, Links, label, resize_within_screen, tooltip
 
 _MOST_ROWS = 5000
 _FEW_ROWS = 12
@@ -52,8 +52,7 @@ class ReportDialog(QDialog):
         copy = buttons.addButton("Copy", QDialogButtonBox.ButtonRole.ActionRole)
         text = shown("\n".join(report.lines()))
         copy.clicked.connect(lambda: QGuiApplication.clipboard().setText(text))
-        for button in self.findChildren(type(copy)):
-            button.setAutoDefault(False)  # Enter follows a link
+        buttons.button(QDialogButtonBox.StandardButton.Close).setDefault(True)
         column = QVBoxLayout(self)
         column.setContentsMargins(18, 16, 18, 14)
         column.addWidget(label(report.summary, "heading", wrap=True))
@@ -67,6 +66,10 @@ class ReportDialog(QDialog):
         if parent.isWindow() and not isinstance(parent, QDialog):  # clear of the canvas's middle
             corner = parent.geometry().topRight()
             self.move(corner.x() - self.width() - 12, corner.y() + 90)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() not in ENTER_KEYS or not self.tree.hasFocus():  # there it follows a link
+            super().keyPressEvent(event)
 
     def _items(self, group: QTreeWidgetItem) -> list[str]:
         return list(self._groups.values())[self.tree.indexOfTopLevelItem(group)]

@@ -69,7 +69,7 @@ class SchemaManager(QDialog):
         self._document.changed.connect(self._refresh)
         self.finished.connect(self.deleteLater)
         self._refresh()
-        if self._usage and not standard.is_loaded():
+        if any(map(_is_pending, self._usage)):
             with_schemas(window.jobs, lambda: isValid(self) and self._refresh())
 
     def _lay_out(self) -> None:
@@ -155,7 +155,7 @@ class SchemaManager(QDialog):
         self._unknown = [
             operator
             for operator, nodes in self._usage.items()
-            if standard.is_loaded() and schema_for(*nodes[0]) is None
+            if not _is_pending(operator) and schema_for(*nodes[0]) is None
         ]
         unknown = [
             Row("::".join(each), "No schema. Double-click to draft one.", each, self._uses(each))
@@ -190,7 +190,7 @@ class SchemaManager(QDialog):
     def _status(self) -> str:
         if not self._usage:
             return "This model uses only standard operators."
-        if not standard.is_loaded():
+        if any(map(_is_pending, self._usage)):
             return "Looking for operators without a schema…"
         if not self._unknown:
             return "Every operator in this model has a schema."
@@ -279,6 +279,11 @@ class SchemaManager(QDialog):
     def dropEvent(self, event: QDropEvent) -> None:
         accept_as_copy(event)
         self._run(register_schemas, file=dropped_paths(event.mimeData())[0])
+
+
+def _is_pending(operator: Operator) -> bool:
+    """Whether onnxruntime may describe it, and its schemas are still on their way."""
+    return operator[0].startswith(standard.RUNTIME_DOMAINS) and not standard.is_loaded()
 
 
 def _schema_list(name: str, placeholder: str) -> RowList:
