@@ -1,22 +1,28 @@
 """Converts each float model of a folder with no options, and judges the result.
 
-    python benchmarks/float16_zoo.py FOLDER [NAME ...] [--emulated]
+    python benchmarks/float16_zoo.py FOLDER [NAME ...] [--evaluator reference|blas|emulated]
 
 The result must load in onnxruntime with default options, take at most 60% of the bytes, and be
-within 30 dB of float32 in onnx's reference evaluator. That evaluator takes minutes on a large
-model; --emulated uses onnxsmith's rounding emulation instead. A model is fed the first sample of
-FOLDER/samples/KIND/test where there is one, and else seeded inputs that calibration has not seen.
+within 30 dB of float32 in onnx's reference evaluator. NumPy's float16 matrix product takes
+minutes on a large model, so "blas" has the evaluator's products computed in float32 and rounded,
+which is also how NumPy accumulates them. "emulated" is onnxsmith's own rounding emulation.
+
+A model is fed the first sample of FOLDER/samples/KIND/test where there is one, and else seeded
+inputs that calibration has not seen.
 """
 
 import argparse
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import onnx
+import psutil
 from onnx.reference import ReferenceEvaluator
+from onnx.reference.ops.op_gemm import Gemm_7
+from onnx.reference.ops.op_matmul import MatMul
+from onnx.reference.ops_optimized import Conv
 
 import onnxsmith
 from onnxsmith.analysis.running import ProbeSession
@@ -33,6 +39,23 @@ SAMPLE_KINDS = {
     "smollm2": "prompt",
 }
 LEAST_SQNR, LARGEST_SHARE, LEAST_AGREEMENT = 30, 0.6, 0.99
+
+
+def through_float32(name: str, operator: type) -> type:
+    def run(self, *inputs, **attributes):
+        wide = (None if each is None else each.astype(np.float32) for each in inputs)
+        return (operator._run(self, *wide, **attributes)[0].astype(inputs[0].dtype),)
+
+    return type(name, (operator,), {"_run": run, "op_domain": ""})
+
+
+def evaluate(path: Path, feeds: dict[str, np.ndarray], evaluator: str) -> list[np.ndarray]:
+    if evaluator == "emulated":
+        return list(onnxsmith.run(onnxsmith.load(path), feeds).values())
+    products = {"MatMul": MatMul, "Gemm": Gemm_7, "Conv": Conv} if evaluator == "blas" else {}
+    operators = [through_float32(*each) for each in products.items()]
+    with np.errstate(all="ignore"):
+        return ReferenceEvaluator(onnx.load(path), new_ops=operators).run(None, feeds)
 
 
 def sample_files(path: Path) -> list[Path]:
@@ -72,22 +95,23 @@ def token_agreement(original, half: onnxsmith.Model, samples: list[Path]) -> flo
     return float(np.mean(np.concatenate(same, axis=None)))
 
 
-def judge(path: Path, folder: Path, emulated: bool) -> bool:
-    model, started = onnxsmith.load(path), time.perf_counter()
+def cpu_seconds() -> float:
+    """Of this process and its workers."""
+    own = psutil.Process()
+    return sum(sum(each.cpu_times()[:4]) for each in (own, *own.children()))
+
+
+def judge(path: Path, folder: Path, evaluator: str) -> bool:
+    model, started = onnxsmith.load(path), cpu_seconds()
     outcome = find_transform("to-float16").run(model, {})
-    seconds = time.perf_counter() - started
+    seconds = cpu_seconds() - started
     onnxsmith.save(outcome.model, out := folder / path.name)
     share = bytes_on_disk(out) / bytes_on_disk(path)
     feeds, original = inputs_for(path, model), onnxruntime.InferenceSession(str(path))
     onnxruntime.InferenceSession(str(out)).run(None, feeds)
-    if emulated:
-        found = list(onnxsmith.run(outcome.model, feeds).values())
-    else:
-        with np.errstate(all="ignore"):
-            found = ReferenceEvaluator(onnx.load(out)).run(None, feeds)
-    sqnr = worst_sqnr(original.run(None, feeds), found)
+    sqnr = worst_sqnr(original.run(None, feeds), evaluate(out, feeds, evaluator))
     holds = sqnr >= LEAST_SQNR and share <= LARGEST_SHARE
-    line = f"{path.stem:<18} {sqnr:5.1f} dB  {share:4.0%} of the bytes  {seconds:4.0f} s"
+    line = f"{path.stem:<18} {sqnr:5.1f} dB  {share:4.0%} of the bytes  {seconds:4.0f} CPU s"
     if path.stem.startswith("smollm2") and (samples := sample_files(path)):
         agreement = token_agreement(original, outcome.model, samples)
         holds &= agreement >= LEAST_AGREEMENT
@@ -102,7 +126,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("names", nargs="*")
-    parser.add_argument("--emulated", action="store_true")
+    parser.add_argument("--evaluator", choices=("reference", "blas", "emulated"), default="blas")
     arguments = parser.parse_args()
     onnxruntime.set_default_logger_severity(3)
     paths = [arguments.folder / f"{name}.onnx" for name in arguments.names]
@@ -110,7 +134,7 @@ def main() -> int:
     results = []
     for path in paths or sorted(floats):
         with tempfile.TemporaryDirectory() as folder:
-            results.append(judge(path, Path(folder), arguments.emulated))
+            results.append(judge(path, Path(folder), arguments.evaluator))
     return int(not all(results))
 
 

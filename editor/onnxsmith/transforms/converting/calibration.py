@@ -16,6 +16,8 @@ from onnxsmith.transforms.converting.sensitivity import noise_at
 from onnxsmith.workers import WorkerCrashed, WorkerStopped
 
 BROKEN = -60.0  # dB; stands for NaN, infinity or an output of another shape
+_MANY_BYTES = 256 << 20  # of inner values; one seeded sample of that size is like any other
+_BUDGET = 2 << 30  # each pass over a part of the values runs the model up to them again
 
 
 class ValueStatistics(Range):
@@ -42,6 +44,10 @@ class Calibration:
         self._session = ProbeSession([model], samples)
         self._session.outputs()
         self.samples = self._session.samples
+        if not samples.real and sum(self._session.trace().nbytes.values()) > _MANY_BYTES:
+            self.samples = self.samples.spread(1)
+            self._session = self._session.on(self.samples)
+        self._session.budget = _BUDGET
 
     def statistics(self) -> dict[Key, ValueStatistics]:
         """Of the float32 inputs and computed values. In a function, only its first call counts."""

@@ -56,9 +56,7 @@ class Retyping:
         self.cache: dict[int, tuple[Tensor, Tensor]] = {}  # by id: a constant and its conversion
         self._bound = {name for scope in edit for name in bound_names(scope)}
         self._generic: set[int] = set()  # functions whose calls differ in what they are given
-        self._converted_bodies: set[int] = (
-            set()
-        )  # subgraphs and functions whose inputs and outputs are converted
+        self._converted_bodies: set[int] = set()  # those whose inputs and outputs are converted
 
     def converts(self, scope: Scope, node: Node, group: TypeGroup) -> bool:
         """Asked in order of execution, so `converted` already tells of the node's inputs."""
@@ -181,18 +179,14 @@ class Retyping:
             self._convert_weights(scope)
             no_ops[scope.id] = self._rewire(scope)
         main = self.edit.main
-        for converted in (False, True):
-            names = [
-                info.name
-                for info in main.graph.outputs
-                if (info.name in self.interface)
-                == converted
-                != ((main.id, info.name) in self.converted)
-            ]
-            if names:
-                self.casts += len(
-                    cast_outputs(main, names, self._dtype(not converted), self._dtype(converted))
-                )
+        outputs = [info.name for info in main.graph.outputs]
+        computed = {name for name in outputs if (main.id, name) in self.converted}
+        for wrong, dtypes in (
+            (computed - self.interface, (self.target, self.source)),
+            (self.interface - computed, (self.source, self.target)),
+        ):
+            if names := [name for name in outputs if name in wrong]:
+                self.casts += len(cast_outputs(main, names, *dtypes))
         for scope in reversed(list(self.edit)):
             bypass(scope, [node for each in no_ops[scope.id] if (node := scope.node(each))])
 
@@ -235,12 +229,12 @@ class Retyping:
             return result
 
         self.weights += 1
-        if tensor.size <= _MOST_COPIED or id(tensor) not in self.cache:
-            self.cache[id(tensor)] = (
-                tensor,
-                tensor.with_blocks(map(piece, tensor.blocks()), self.target),
-            )
-        return self.cache[id(tensor)][1]
+        if id(tensor) in self.cache:
+            return self.cache[id(tensor)][1]
+        result = tensor.with_blocks(map(piece, tensor.blocks()), self.target)
+        if name not in self.clamped:  # a later report must hear of it again
+            self.cache[id(tensor)] = tensor, result
+        return result
 
     def _rewire(self, scope: GraphEdit) -> list[int]:
         """Returns the ids of the Cast nodes that now have nothing to do."""
