@@ -45,3 +45,12 @@ def advance(label: str, done: float = 0, total: float = 0) -> None:
     monitor = _monitor.get()
     if monitor is not None and monitor.listener is not None:
         monitor.listener(label, min(done / total, 1.0) if total else None)
+
+
+@contextmanager
+def phase(label: str, done: float = 0, total: float = 0) -> Iterator[None]:
+    """Report one step of a longer job, and hide the progress of its parts. It can be cancelled."""
+    advance(label, done, total)
+    monitor = _monitor.get()
+    with monitored(monitor and Monitor(None, monitor.cancelled)):
+        yield

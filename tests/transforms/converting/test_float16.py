@@ -9,7 +9,9 @@ from onnx.reference import ReferenceEvaluator
 
 import onnxsmith
 from onnxsmith.cli import main
+from onnxsmith.errors import Cancelled
 from onnxsmith.model import DType, Scopes, numpy_dtype, parse_dtype
+from onnxsmith.progress import Monitor, monitored
 from onnxsmith.transforms import find_transform
 from onnxsmith.transforms.converting.calibration import Calibration
 from onnxsmith.transforms.converting.regions import Regions
@@ -281,3 +283,18 @@ def test_new_nodes_stay_in_the_modules_that_exist():
     }""")
     nodes = Scopes(onnxsmith.to_float16(model)).main.graph.nodes
     assert len(nodes) > 5 and {node.name[:3] for node in nodes} == {"/a/", "/b/", "/c/"}
+
+
+def test_the_search_shows_its_progress_and_can_be_cancelled():
+    fractions = []
+
+    def listen(label, fraction):
+        if label.startswith("Ranking"):
+            fractions.append(fraction)
+        if len(fractions) == 2:
+            monitor.cancelled.set()
+
+    monitor = Monitor(listen)
+    with monitored(monitor), pytest.raises(Cancelled):
+        find_transform("to-float16").run(cancelling(6), {})
+    assert fractions == [0, 1 / 24]

@@ -8,7 +8,7 @@ from onnxsmith.errors import Error
 from onnxsmith.model import DType, Model, dtype_name
 from onnxsmith.model.rewrite import all_tensors
 from onnxsmith.model.text import counted
-from onnxsmith.progress import advance
+from onnxsmith.progress import phase
 from onnxsmith.transforms.converting.calibration import BROKEN, Calibration
 from onnxsmith.transforms.converting.mixed_precision import LARGEST_SHARE, MixedPrecision
 from onnxsmith.transforms.converting.sensitivity import Harm, SensitivitySearch, noise_at, sqnr_of
@@ -51,7 +51,6 @@ class _Tuner:
         self._sqnr = _DEFAULT_SQNR[plan.target] if min_sqnr is None else min_sqnr
         self._samples = _CHECK_SAMPLES if min_sqnr is None else len(calibration.samples)
         self._dtype = dtype_name(plan.target)
-        self._trials = count(1)
 
     def tune(self) -> list[str]:
         model = self._runnable()
@@ -88,14 +87,15 @@ class _Tuner:
     def _keep_harmful(self, model: Model, noise: float) -> tuple[float, list[str]]:
         plan, allowed = self._plan, noise_at(self._sqnr)
         candidates = plan.candidates()
+        trials, numbers = _DEFAULT_TRIALS if self._min_sqnr is None else _MOST_TRIALS, count()
 
         def measure(converted: frozenset[int]) -> float:
-            trial = plan.trial(set(candidates) - converted)
-            advance(f"Ranking the nodes by harm: trial {next(self._trials)}")
-            return self._calibration.noise(trial, _TRIAL_SAMPLES)
+            with phase("Ranking the nodes by harm", next(numbers), trials):
+                trial = plan.trial(set(candidates) - converted)
+                return self._calibration.noise(trial, _TRIAL_SAMPLES)
 
         search = SensitivitySearch(candidates, measure)
-        ranked = search.rank(allowed, _DEFAULT_TRIALS if self._min_sqnr is None else _MOST_TRIALS)
+        ranked = search.rank(allowed, trials)
         most_bytes = max(LARGEST_SHARE * _nbytes(plan.model), _nbytes(model) + _NEGLIGIBLE_BYTES)
         for runs in search.selections(ranked, allowed):
             trial = plan.trial([each for run in runs for each in run.candidates])
