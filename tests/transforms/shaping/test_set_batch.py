@@ -318,7 +318,8 @@ def test_a_squeeze_without_axes_keeps_a_batch_that_shrinks_to_one():
 
 
 def test_a_dynamic_axis_is_the_batch_only_if_the_graph_ties_it_to_the_batch():
-    new = onnxsmith.set_batch(fault("batch_state_axis"), size=4)
+    new, report = outcome("set-batch", fault("batch_state_axis"), size=4)
+    assert "It runs at batch 4" in report  # which takes longer audio than the default
     assert interface(new)["state"] == interface(new)["y"] == "float32[2, 4, 4]"
     pairs = build("g (float[?,3] x, float[3,?] keys) => (float[?,?] y) { y = MatMul (x, keys) }")
     assert interface(onnxsmith.set_batch(pairs, size=4))["keys"] == "float32[3, ?]"

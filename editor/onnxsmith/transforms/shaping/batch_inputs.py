@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from onnxsmith.analysis.inference.symbols import is_meaningful
-from onnxsmith.analysis.running import run_model
+from onnxsmith.analysis.running import Run, SampleSet
 from onnxsmith.analysis.running.dimensions import Dimensions
+from onnxsmith.analysis.running.run import run_sample
 from onnxsmith.errors import Error
 from onnxsmith.model import Edit, Model, Size, Sizes
 from onnxsmith.model.scope import required_inputs
@@ -104,10 +105,15 @@ def _batch_sizes(model: Model, axes: Mapping[str, int], batch: int) -> dict[str,
     return {size: batch for size in own if isinstance(size, str)}
 
 
+def run_with(model: Model, sizes: Mapping[str, int]) -> Run:
+    """Unlike `run_model`, it searches for sizes of the other dynamic dimensions."""
+    return run_sample(model, SampleSet.seeded(1).with_dims(sizes))
+
+
 def working_sizes(model: Model, axes: Mapping[str, int], batch: int) -> dict[str, int]:
     """A size for each dynamic dimension of the inputs, at which the model runs if it ever does."""
     dimensions, chosen = Dimensions(model), _batch_sizes(model, axes, batch)
     if set(dimensions.names) - chosen.keys():
         with suppress(Error):
-            return dimensions.sizes(chosen, run_model(model, dims=chosen).inputs)
+            return dimensions.sizes(chosen, run_with(model, chosen).inputs)
     return dimensions.sizes(chosen)

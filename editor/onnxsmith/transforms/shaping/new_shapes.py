@@ -15,6 +15,7 @@ from onnxsmith.model.types import is_fixed
 from onnxsmith.transforms import Report
 from onnxsmith.transforms.rewriting.refusal import new_errors, refusal
 from onnxsmith.transforms.rewriting.values import downstream
+from onnxsmith.transforms.shaping.batch_inputs import run_with
 from onnxsmith.transforms.shaping.constant_shapes import ShapeRepair
 from onnxsmith.transforms.shaping.refresh import input_shapes, refresh, set_input_shapes
 
@@ -123,7 +124,7 @@ def _sizes_text(sizes: Mapping[str, int]) -> str:
 
 def _failure_at(model: Model, sizes: Mapping[str, int]) -> str | None:
     try:
-        run_model(model, dims=sizes)
+        run_with(model, sizes)
     except RunFailed as error:
         return str(error)
     except Error:
