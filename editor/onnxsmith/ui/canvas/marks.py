@@ -44,7 +44,7 @@ class Highlight:
 
 def selected_items(diagram: Diagram, selection: Selected) -> list[Item]:
     """A value counts as the boxes that stand for it: an input, an output, a missing value."""
-    items = list(dict.fromkeys(chain.from_iterable(map(diagram.holders, selection.nodes))))
+    items = list(dict.fromkeys(chain.from_iterable(map(diagram.items_for, selection.nodes))))
     if selection.value is not None:
         keys = [(role, selection.value) for role in Role]
         items += [diagram.items[key] for key in keys if key in diagram.items]
