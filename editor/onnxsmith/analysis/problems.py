@@ -5,13 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from onnxsmith.model import Node, Scope
-from onnxsmith.model.descriptions import domain_text as domain_text
 from onnxsmith.model.descriptions import node_text
-from onnxsmith.model.descriptions import scope_text as scope_text
-from onnxsmith.model.descriptions import within as within
 from onnxsmith.model.text import counted
-from onnxsmith.model.text import listed as listed
-from onnxsmith.model.text import quoted as quoted
 
 Severity = Literal["error", "warning"]
 

@@ -106,9 +106,6 @@ ADAPTED = _steps(
     }
 )
 
-# These no longer take some input types, or combinations of them, that the version before took.
-NARROWED_TYPES = _steps({13: "Erf", 19: "QuantizeLinear", 28: "ReduceLogSum ReduceLogSumExp"})
-
 # No node is converted across these. The reason follows the node's name.
 REFUSED: Mapping[Step, str] = {
     ("Scan", 9): "has a batch axis in opset 8 and none from opset 9 on",

@@ -9,7 +9,6 @@ from onnx.reference import ReferenceEvaluator
 
 import onnxsmith
 from onnxsmith.operators import traits
-from onnxsmith.transforms.opsets import convert_opset
 from onnxsmith.transforms.opsets.adapters import DOWN, UP
 from tests.support.exports import build
 from tests.support.models import run
@@ -231,7 +230,6 @@ def test_a_label_encoder_maps_the_same_there_and_back(source, target, body):
 
 
 def test_every_adapter_is_run_by_a_case_above(monkeypatch):
-    monkeypatch.setattr(convert_opset, "refuse_new_errors", lambda *_: None)  # only to save time
     unused = set()
     for direction, table in (("up", UP), ("down", DOWN)):
         for step, adapter in table.items():

@@ -3,11 +3,11 @@
 from typing import Annotated, Literal
 
 from onnxsmith.analysis.deviation import Tolerance
-from onnxsmith.analysis.problems import listed, quoted
 from onnxsmith.errors import Error
 from onnxsmith.model import Edit, Node, Scope, dtype_name, parse_dtype
 from onnxsmith.model.dtypes import FLOATS, INTEGERS
 from onnxsmith.model.order import sorted_nodes
+from onnxsmith.model.text import listed, quoted
 from onnxsmith.transforms import Choice, Option, Report, Role, transform
 from onnxsmith.transforms.converting.conversion import convert
 from onnxsmith.transforms.converting.dataflow import value_key

@@ -62,6 +62,8 @@ def convert_opset(
     for domain, version in (("", target), (_ML, ml_target)):
         if version is not None:
             _convert(edit, domain, version, report)
+            # Each version of an operator takes its own set of types.
+            refuse_new_errors(edit, _headline(domain, version))
     if ir_version is not None:
         needs = [f"{what} needs IR {ir}" for ir, what in ir_needs(edit) if ir > ir_version]
         if needs:
@@ -97,6 +99,10 @@ def require_opset(edit: Edit, opset: int, what: str) -> list[str]:
     return [f"{what} needs opset {opset}, so that was raised.", *report.notes]
 
 
+def _headline(domain: str, target: int) -> str:
+    return f"The model cannot be converted to {domain and domain + ' '}opset {target}:"
+
+
 def _convert(edit: Edit, domain: str, target: int, report: Report) -> None:
     import onnx.defs
 
@@ -108,12 +114,11 @@ def _convert(edit: Edit, domain: str, target: int, report: Report) -> None:
         raise Error(f"The model imports no opset for {domain_text(domain)}. Add that import first.")
     if (used := max(scope.opset(domain) or 0 for scope in edit)) > newest:
         raise Error(f"The model’s opset {used} is newer than any that is known.")
-    headline = f"The model cannot be converted to {domain} opset {target}:".replace("  ", " ")
     if not domain and target > max(source, 8):
         report.notes += require_ir(edit, lowest_ir_version(target), f"Opset {target}")
     if reasons := _convert_nodes(edit, domain, target, report):
         computed = any("at run time" in each for each in reasons)
-        raise refusal(headline, reasons, _SIMPLIFY_FIRST * computed)
+        raise refusal(_headline(domain, target), reasons, _SIMPLIFY_FIRST * computed)
 
     def imports(opsets: tuple[Opset, ...]) -> tuple[Opset, ...]:
         return each(
@@ -122,11 +127,6 @@ def _convert(edit: Edit, domain: str, target: int, report: Report) -> None:
 
     functions = each(edit.model.functions, lambda f: changed(f, opsets=imports(f.opsets)))
     edit.update(opsets=imports(edit.model.opsets), functions=functions)
-    if target < max(used, source) or source < OLDEST_OPSET:
-        # Older versions take fewer types, and the oldest left more unchecked.
-        check = Edit(start)
-        check.set_model(edit.model)
-        refuse_new_errors(check, headline)
     if not domain and target < source and start.ir_version > (enough := lowest_ir_version(target)):
         report.notes.append(f"A runtime as old as opset {target} may also need IR {enough}.")
 

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from onnxsmith.analysis.conformance import form_problems, type_problems
 from onnxsmith.model import Kind, Node
 from onnxsmith.model.graph import plain_domain
 from onnxsmith.operators import version_steps
@@ -71,7 +70,6 @@ def _nonstandard(rw: Converter, node: Node, opset: int, versions: list[Schema]) 
     if versions and rw.target >= versions[0].since_version:
         if in_runtime and node.op_type not in version_steps.ADOPTED_FROM_RUNTIME:
             raise NotApplicable(f"uses onnxruntime’s {node.op_type}, which is not the standard’s")
-        _require_fit(rw, node, versions[0])
         return _converted(rw, node, versions[0].since_version)
     newest = max(opset, rw.target)
     if not in_runtime or any(s.deprecated and s.since_version <= newest for s in in_runtime):
@@ -81,12 +79,9 @@ def _nonstandard(rw: Converter, node: Node, opset: int, versions: list[Schema]) 
 
 
 def _raised(rw: Converter, node: Node, schema: Schema, newer: Schema) -> list[Node]:
-    step = (node.op_type, newer.since_version)
     _require_classified(newer)
-    if step in version_steps.NARROWED_TYPES:
-        _require_fit(rw, node, newer)
     rw.opset = newer.since_version
-    nodes = _adapted(rw, node, UP.get(step))
+    nodes = _adapted(rw, node, UP.get((node.op_type, newer.since_version)))
     for each in nodes:
         if each.id == node.id:
             _require_choices(each, schema, newer)
@@ -106,13 +101,6 @@ def _lowered(rw: Converter, node: Node, schema: Schema, older: Schema | None) ->
     return nodes
 
 
-def _require_fit(rw: Converter, node: Node, schema: Schema) -> None:
-    types = [type_name(rw.type_of(name)) if name else "" for name in node.inputs]
-    for problem in (*form_problems(node, schema), *type_problems(schema, types)):
-        if problem.severity == "error":
-            raise NotApplicable(problem.text.removesuffix("."))
-
-
 def _require_classified(newer: Schema) -> None:
     step = (newer.name, newer.since_version)
     if step in version_steps.REFUSED:
@@ -127,10 +115,9 @@ def _require_classified(newer: Schema) -> None:
 def _adapted(rw: Converter, node: Node, adapter: Adapter | None) -> list[Node]:
     if adapter is None:
         return [node]
+    rw.require_inputs(node)
     result = adapter(rw, node)
     nodes = rw.take()
-    if nodes or isinstance(result, str) or result.inputs != node.inputs:
-        rw.require_inputs(node)
     if isinstance(result, Node):
         return [*nodes, result]
     if not nodes or nodes[-1].outputs != (result,):
