@@ -78,7 +78,9 @@ def test_a_transform_declares_all_sample_options_at_once(tmp_path):
     def count(edit, **sampling: Unpack[SampleOptions]):
         return Report(sample_set(**sampling).description)
 
-    declared = Transform(count, "Count", menu=None, quick=False, preserves_outputs=False)
+    declared = Transform(
+        count, "Count", menu=None, quick=False, preserves_outputs=False, check_errors=False
+    )
     np.save(tmp_path / "a.npy", SAMPLES[0])
     outcome = declared.run(parse(CHAIN), {"samples": tmp_path, "image_preset": "bgr"})
     assert outcome.report.summary == f"1 real sample from {tmp_path.name}"

@@ -7,7 +7,7 @@ from onnx.reference import ReferenceEvaluator
 import onnxsmith
 from onnxsmith.analysis.comparison import verify
 from onnxsmith.analysis.deviation import FLOAT16, FLOAT32, INT8, deviation
-from onnxsmith.analysis.running import SampleSet, run_model
+from onnxsmith.analysis.running import ProbeSession, RunFailed, SampleSet, run_model
 from onnxsmith.analysis.running.not_finite import find_not_finite
 from tests.support.models import parse
 from tests.support.proof import CHAIN
@@ -140,3 +140,26 @@ def test_a_fault_that_a_batch_of_one_hides_is_found_by_seeded_samples():
     assert verdict(text, text.replace("Identity(x)", "Max(x, x)")).verdict == "Verified"
     summed = text.replace("{ y = Identity(x)", "<int64 axis = {0}> { y = CumSum(x, axis)")
     assert verdict(text, summed).failed
+
+
+def test_seeded_samples_reach_late_positions_and_masked_elements():
+    rope = "g (int64[N] position_ids) => (float[N] y) { p = Cast<to = 1>(position_ids) y = Sin(p) }"
+    half = rope.replace("1>(position_ids)", "10>(position_ids) s = Sin(p)")
+    assert verdict(rope, half.replace("y = Sin(p)", "y = Cast<to = 1>(s)")).failed
+    masked = """g (float[8] x, float[8] attention_mask) => (float[8] y) {
+      y = Mul(x, attention_mask) }"""
+    assert verdict(masked, masked.replace("Mul(x, attention_mask)", "Identity(x)")).failed
+    filled = "g (float[2] padding) => (float[2] y) <float fill = {-1e9}> { y = Mul(padding, fill) }"
+    assert run_model(parse(filled)).inputs["padding"].tolist() == [1, 1]
+
+
+def test_a_result_that_runs_only_under_emulation_is_not_verified(monkeypatch):
+    def refusing(session, index=0):
+        if session.has_low_precision and not session.settings.rounding:
+            raise RunFailed("no kernel")
+        return outputs(session, index)
+
+    outputs = ProbeSession.outputs
+    monkeypatch.setattr(ProbeSession, "outputs", refusing)
+    found = verdict(*(text.replace("4000.0", "3.0") for text in (NORM, HALF_NORM)))
+    assert found.failed and "does not run the result. no kernel" in str(found)

@@ -59,12 +59,19 @@ def test_drop_a_folder_convert_read_the_verdict_and_export_the_report(window, tm
     settle(window)
     verdict = "Verified on 3 real samples from photos, rounding to float16 after each node."
     assert verdict in window.banner.text and "top-1 agreement 100%" in window.banner.text
+    arguments = document.history[0].step.arguments
+    assert (arguments["samples"], arguments["image_preset"]) == (str(photos), "imagenet")
 
     click_button(window.banner, "Show Comparison")
     settle(window)
     overlay = document.overlays["panel.compare"]
     assert overlay.tints and {badge.level for badge in overlay.badges.values()} == {"info"}
     assert all(row.tone != "error" for row in window.show_panel("compare").table.rows)
+
+    with answering(tmp_path / "report.html"):
+        choose(window, "File", "Export Report…")
+    settle(window)
+    assert verdict in (tmp_path / "report.html").read_text("utf-8")
 
 
 def test_step_through_the_samples_and_go_to_the_worst(window, tmp_path):

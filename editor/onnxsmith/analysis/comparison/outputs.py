@@ -241,7 +241,7 @@ class Comparison:
                 "tolerance, so both ran without them."
             )
         if self.unloadable:
-            yield f"Without the rounding, onnxruntime does not run {self.names[1]}."
+            yield f"As it is, onnxruntime does not run {self.names[1]}. {self.unloadable}"
         if random := [pair for pair in self.outputs if pair.random]:
             nodes = (node for program in self.session.programs for node in program.random_nodes)
             operators = ", ".join(sorted({node.op_type for node in nodes}))

@@ -22,8 +22,8 @@ class Verification:
     @staticmethod
     def of(comparison: Comparison) -> "Verification":
         evidence, notes = comparison.evidence, tuple(comparison.notes)
-        if failure := comparison.unloadable:
-            summary = f"With default options, only the original runs: {failure}"
+        if comparison.unloadable:
+            summary = "The outputs agree only under emulation."
             return Verification("Not verified", evidence, summary, notes)
         if not comparison.same:
             return Verification("Not verified", evidence, comparison.summary, notes)

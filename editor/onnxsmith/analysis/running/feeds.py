@@ -24,9 +24,10 @@ def sample_feeds(models: Sequence[Model], samples: SampleSet, index: int) -> lis
     samples, seed = samples.with_dims(sample.dims), samples.seed + sample.draw
     try:
         if len(models) == 2:
-            return _Pair(models[0], models[1], samples).feeds(index, seed)
+            return _Pair(models[0], models[1], samples).feeds(index, seed, sample.edge_cases)
         given = samples.values(index, models[0])
-        return [complete_inputs(models[0], given, _dims(models[0], samples, given), seed)]
+        dims = _dims(models[0], samples, given)
+        return [complete_inputs(models[0], given, dims, seed, edge_cases=sample.edge_cases)]
     except Error as error:
         raise Error(samples.named(index, str(error))) from None
 
@@ -127,10 +128,10 @@ class _Pair:
         )
         return replace(first, batch=picture.batch), replace(second, batch=picture.batch)
 
-    def feeds(self, index: int, seed: int) -> list[Feeds]:
+    def feeds(self, index: int, seed: int, edge_cases: bool) -> list[Feeds]:
         given_a, given_b = self.given(index)
         dims_a = _dims(self.a, self.samples, given_a)
-        feeds_a = complete_inputs(self.a, given_a, dims_a, seed)
+        feeds_a = complete_inputs(self.a, given_a, dims_a, seed, edge_cases=edge_cases)
         if integers := self._integers(feeds_a, given_a, seed):
             feeds_a |= integers
         main_a = Scopes(self.a).main

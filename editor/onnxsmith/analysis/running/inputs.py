@@ -26,6 +26,8 @@ def complete_inputs(
     given: Mapping[str, Any] | None = None,
     dims: Mapping[str, int] | None = None,
     seed: int = 0,
+    *,
+    edge_cases: bool = False,
 ) -> dict[str, Any]:
     """A value for every input that needs one. A `str` among `given` is text that the user typed."""
     dimensions = Dimensions(model)
@@ -48,7 +50,7 @@ def complete_inputs(
         default = Scopes(model).main.initializer(name)
         shape = default.dims if default else dimensions.shape(name, sizes)
         values[name] = conformed(input_named(model, name), np.full(shape, fill))
-    seeder = Seeder(model, dimensions, sizes)
+    seeder = Seeder(model, dimensions, sizes, edge_cases=edge_cases)
     for info in required_inputs(model):
         if info.name not in values:
             values[info.name] = seeder.value(info, seed)

@@ -13,7 +13,7 @@ from onnxsmith.analysis.running.dimensions import Dimensions, words_of
 from onnxsmith.analysis.running.uses import Use, tensor_type, uses_of
 from onnxsmith.errors import Error
 from onnxsmith.model import Array, DType, Model, Scopes, Tensor, Type, ValueInfo, numpy_dtype
-from onnxsmith.model.dtypes import INTEGERS, bit_width
+from onnxsmith.model.dtypes import FLOATS, INTEGERS, bit_width
 from onnxsmith.model.text import byte_size, encode_text
 from onnxsmith.model.types import shape_text
 from onnxsmith.operators import traits
@@ -34,6 +34,7 @@ _CATEGORY_ATTRIBUTES = {
     "DictVectorizer": ("string_vocabulary", "int64_vocabulary"),
     "TfIdfVectorizer": ("pool_strings", "pool_int64s"),
 }
+_LATE_POSITION = 2049  # the first integer that float16 cannot hold
 _LARGEST = 4 << 30  # bytes
 _WORDS = ("the", "quick", "brown", "fox", "jumps", "over", "a", "lazy", "dog")
 _GATHERS = (traits.GATHERS - {"GatherND"}) | {"GatherBlockQuantized"}
@@ -61,7 +62,17 @@ def _uniform(low: float, high: float) -> Filling:
 
 
 class Seeder:
-    def __init__(self, model: Model, dimensions: Dimensions, sizes: Mapping[str, int]) -> None:
+    """With `edge_cases`, masks end in padding and positions are too large for float16."""
+
+    def __init__(
+        self,
+        model: Model,
+        dimensions: Dimensions,
+        sizes: Mapping[str, int],
+        *,
+        edge_cases: bool = False,
+    ) -> None:
+        self._edge_cases = edge_cases
         self._main = Scopes(model).main
         self._dimensions = dimensions
         self._sizes = sizes
@@ -108,8 +119,10 @@ class Seeder:
             return _all(1, "true")
         if dtype == DType.BOOL and re.search("cache|train|padding", name):
             return _all(0, "false")
-        if "mask" in name:
-            return _all(1, "ones")
+        if "mask" in name or any(map(_applies_mask, uses)):
+            return (
+                Filling("ones, then zeros", _padded_mask) if self._edge_cases else _all(1, "ones")
+            )
         if dtype == DType.BOOL:
             single = math.prod(self._dimensions.shape(info.name, self._sizes)) == 1
             return _all(1, "true") if single else Filling("true or false", _integers(0, 1).make)
@@ -136,7 +149,7 @@ class Seeder:
         bits = bit_width(dtype) - (not numpy_dtype(dtype).name.startswith("u"))
         most = min(limit or 1 << 62, 1 << bits) - 1
         if re.search(r"\bpos(itions?)?\b", words):
-            first = self._cache_length()
+            first = _LATE_POSITION if self._edge_cases else self._cache_length()
             text = f"positions {first}, {first + 1}, {first + 2}, …"
             return Filling(text, lambda _, shape: _positions(shape, first, most))
         if limit:
@@ -234,6 +247,23 @@ def _table_rows(use: Use) -> int | None:
     if use.is_at(0, "OneHot") and (depth := use.scope.tensor(use.node.input(1))):
         return int(depth.flat()[0]) if depth.size and not depth.fault() else None
     return None
+
+
+def _applies_mask(use: Use) -> bool:
+    """Whether the value is multiplied by a mask's fill value, such as -1e9."""
+    if not use.node.is_op("Mul") or use.slot > 1:
+        return False
+    other = use.scope.tensor(use.node.input(1 - use.slot))
+    if other is None or other.size != 1 or other.dtype not in FLOATS or other.fault():
+        return False
+    return float(other.flat()[0]) <= -1e4
+
+
+def _padded_mask(_: np.random.Generator, shape: Shape) -> Array:
+    mask = np.ones(shape)
+    if shape:
+        mask[..., shape[-1] - shape[-1] // 4 :] = 0
+    return mask
 
 
 def _positions(shape: Shape, first: int, most: int) -> Array:

@@ -8,14 +8,14 @@ from dataclasses import replace
 from itertools import count
 from typing import Generic, TypeVar, cast
 
-from onnxsmith.analysis.deviation import deviation
+from onnxsmith.analysis.running.draws import with_varied_draws
 from onnxsmith.analysis.running.failures import RunFailed, explained
 from onnxsmith.analysis.running.feeds import sample_feeds
 from onnxsmith.analysis.running.probes import Point, exposing, isolating
 from onnxsmith.analysis.running.program import Variant, program_for
 from onnxsmith.analysis.running.reducers import Last
 from onnxsmith.analysis.running.samples import SampleSet
-from onnxsmith.analysis.running.size_search import with_larger_batch, with_working_sizes
+from onnxsmith.analysis.running.size_search import with_working_sizes
 from onnxsmith.analysis.running.trace import Trace, batches
 from onnxsmith.errors import Error
 from onnxsmith.model import DType, Model, Scopes, Type, dtype_name
@@ -73,10 +73,8 @@ class ProbeSession:
         with suppress(Error):  # the first pass meets the same error, and explains it
             if find_sizes:
                 self.samples = with_working_sizes(self.models[0], self.samples, self._runs)
-            if not self.samples.real and len(self.samples) > 1 and self._draws_repeat():
-                self.samples = self.samples.pick([0])
-            if find_sizes and len(models) == 2 and not self.samples.real and len(self.samples) > 1:
-                self.samples = with_larger_batch(self.models[0], self.samples, self._runs)
+            if not self.samples.real and len(self.samples) > 1:
+                self.samples = with_varied_draws(self.models, self.samples, self._runs)
 
     def on(self, samples: SampleSet, *, optimized: bool | None = None) -> "ProbeSession":
         """The same staged models on other samples."""
@@ -302,13 +300,6 @@ class ProbeSession:
                 raise
             return False
         return True
-
-    def _draws_repeat(self) -> bool:
-        """If every input is given or constant, further draws would prove nothing more."""
-        first, second = (
-            [value for feeds in self.feeds(index) for value in feeds.values()] for index in (0, 1)
-        )
-        return deviation(first, second).agrees
 
 
 class _Progress:

@@ -53,20 +53,6 @@ def with_working_sizes(
     return samples
 
 
-def with_larger_batch(
-    model: Model, samples: SampleSet, runs: Callable[[SampleSet], bool]
-) -> SampleSet:
-    """The last seeded sample gets a batch of 2 if that runs: a batch of 1 hides many faults."""
-    dimensions = Dimensions(model)
-    settled = {*samples.dims, *implied_dims(model, dimensions, samples.given)}
-    batch = {n: 2 for n in dimensions.names if n not in settled and dimensions.is_batch(n)}
-    *others, last = samples.samples
-    last = replace(last, name=f"{last.name}, batch 2", dims=batch)
-    if batch and runs(replace(samples, samples=[last])):
-        return replace(samples, samples=[*others, last])
-    return samples
-
-
 def _is_searched(dimensions: Dimensions, symbol: str) -> bool:
     """Not a count of items: a model that fails at one count has a fault that another would hide."""
     inputs = [name for name, shape in dimensions.shapes.items() if symbol in shape]

@@ -22,6 +22,7 @@ class Sample:
     read: Callable[[Model, "SampleSet"], Mapping[str, Any]] | None = None
     draw: int = 0  # added to the seed
     dims: Mapping[str, int] = field(default_factory=dict)  # beside those of the set
+    edge_cases: bool = False  # for the seeded inputs
 
 
 @dataclass(frozen=True, eq=False)
