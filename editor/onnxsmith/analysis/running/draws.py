@@ -8,7 +8,6 @@ from typing import Any
 from onnxsmith.analysis.deviation import deviation
 from onnxsmith.analysis.running.dimensions import Dimensions
 from onnxsmith.analysis.running.feeds import sample_feeds
-from onnxsmith.analysis.running.inputs import implied_dims
 from onnxsmith.analysis.running.samples.sample_set import Sample, SampleSet
 from onnxsmith.errors import Error
 from onnxsmith.model import Model
@@ -28,7 +27,7 @@ def with_varied_draws(
 
     draws = list(samples.samples)
     changes: list[tuple[str, dict[str, Any]]] = [("edge cases", {"edge_cases": True})]
-    if len(models) == 2:
+    if len(models) == 2 and not samples.given:
         changes.append(("batch 2", {"dims": _larger_batch(models[0], samples)}))
     for index, (title, change) in zip(range(1, len(draws)), changes, strict=False):
         plain = draws[index]
@@ -42,5 +41,4 @@ def with_varied_draws(
 
 def _larger_batch(model: Model, samples: SampleSet) -> dict[str, int]:
     dimensions = Dimensions(model)
-    settled = {*samples.dims, *implied_dims(model, dimensions, samples.given)}
-    return {n: 2 for n in dimensions.names if n not in settled and dimensions.is_batch(n)}
+    return {n: 2 for n in dimensions.names if n not in samples.dims and dimensions.is_batch(n)}
