@@ -197,7 +197,10 @@ class Builder(Matchable[Value, Step]):
                 pieces[-1] += numbers
             elif numbers:
                 pieces.append(numbers)
-        return self.op("Concat", *(pieces or [[]]), axis=0)
+        if len(pieces) > 1:
+            return self.op("Concat", *pieces, axis=0)
+        only = pieces[0] if pieces else []
+        return only if isinstance(only, Value) else self.constant(only)
 
     def reshape(self, x: Value, *parts: Value | int | Sequence[int]) -> Value:
         """The parts are those of `sizes`. As in ONNX, 0 copies a size."""

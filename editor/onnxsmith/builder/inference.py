@@ -16,13 +16,6 @@ from onnxsmith.operators.evaluation import python_slice
 Shape = Sequence[Size] | None
 Rule = Callable[[Step], Shape]
 
-_SEQUENCE_MAKERS = (
-    "SequenceEmpty",
-    "SequenceConstruct",
-    "SequenceInsert",
-    "SequenceErase",
-    "SplitToSequence",
-)
 _RULES: dict[str, Rule] = dict.fromkeys(traits.SHAPE_PRESERVING, lambda step: step[0].shape)
 _RANKLESS = (
     "Reshape",
@@ -43,7 +36,7 @@ def infer(step: Step) -> None:
         value.dtype = result_dtype(op_type, index, dtypes, step.attributes)
         if not value.dtype and all(each.dtype for each in step.inputs if each):
             raise NotApplicable(f"uses {op_type}, whose dtype does not follow from its inputs")
-        value.is_sequence = op_type in _SEQUENCE_MAKERS
+        value.is_sequence = op_type in traits.SEQUENCE_MAKING
     if op_type == "Identity":
         step.outputs[0].is_sequence = step[0].is_sequence
     if op_type not in _RANKLESS and (first is None or first.shape is None):

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 
 from onnxsmith.model import DType
-from onnxsmith.operators import traits
 
 NEWEST_OPSET = 26
 
@@ -17,8 +16,6 @@ _IR_BY_LAST_DTYPE = {
     DType.FLOAT8E8M0: 12,
     DType.INT2: 13,
 }
-
-REDUCTIONS = tuple(sorted(traits.REDUCTIONS))
 
 
 def lowest_ir_version(opset: int, dtypes: Iterable[int] = ()) -> int:

@@ -1,10 +1,13 @@
 """Frameworks compute in more dtypes than ONNX allows or onnxruntime runs. Casts bridge the gap."""
 
+from functools import cache
 from typing import Any
 
 from onnxsmith.builder import Builder, Operand, Value
 from onnxsmith.model import DType, dtype_name
 from onnxsmith.model.dtypes import FLOATS
+from onnxsmith.operators import traits
+from onnxsmith.operators.emitting import same_type_slots
 
 _FLOAT = frozenset({DType.FLOAT16, DType.FLOAT})
 _FLOATS = _FLOAT | {DType.DOUBLE}
@@ -37,13 +40,15 @@ _GROUPS: list[tuple[frozenset[DType], str]] = [
     (frozenset({DType.FLOAT, DType.DOUBLE, DType.INT64}), "Unique"),
 ]
 _DTYPES = {op_type: dtypes for dtypes, names in _GROUPS for op_type in names.split()}
-# Inputs that are not data although they may have its dtype. For the others, all are.
-_DATA_SLOTS = {
-    **dict.fromkeys(("CumSum", "Expand", "Resize", "Tile", "TopK", "Trilu"), (0,)),
-    **dict.fromkeys((name for name in _DTYPES if name.startswith("Reduce")), (0,)),
-    "Pad": (0, 2),
-    "Where": (1, 2),
-}
+
+
+@cache
+def _data_slots(op_type: str, count: int) -> tuple[int, ...]:
+    """The inputs that share the data's type. Others, such as axes, may happen to have its dtype."""
+    if op_type in traits.NORMALIZATIONS or op_type == "GridSample":  # several float types
+        return tuple(range(count))
+    first = int(op_type == "Where")
+    return first, *same_type_slots(op_type, count)[first]
 
 
 class PortableBuilder(Builder):
@@ -57,7 +62,7 @@ class PortableBuilder(Builder):
         allowed = _DTYPES.get(op_type)
         if allowed is None:
             return super().ops(op_type, count, *inputs, **attributes)
-        slots = _DATA_SLOTS.get(op_type, range(len(inputs)))
+        slots = _data_slots(op_type, len(inputs))
         data = {at: x for at, x in enumerate(inputs) if at in slots and isinstance(x, Value)}
         dtype = next((x.dtype for x in data.values()), DType.FLOAT)
         if (
@@ -81,7 +86,7 @@ class PortableBuilder(Builder):
             for at, x in enumerate(inputs)
         ]
         results = self.ops(op_type, count, *widened, **attributes)
-        kept = count if op_type in ("GRU", "LSTM", "RNN") else 1  # later ones are indices
+        kept = count if op_type in traits.RECURRENT else 1  # later ones are indices
         return [
             self.cast(y, dtype) if at < kept and y.dtype == wide else y
             for at, y in enumerate(results)

@@ -64,6 +64,9 @@ MATRIX_PRODUCTS = _ops("Einsum Gemm MatMul MatMulInteger QLinearMatMul")
 RECURRENT = _ops("GRU LSTM RNN")
 WINDOWS = _ops("BlackmanWindow HammingWindow HannWindow")
 CONTROL_FLOW = _ops("If Loop Scan SequenceMap")
+SEQUENCE_MAKING = _ops(
+    "SequenceConstruct SequenceEmpty SequenceErase SequenceInsert SplitToSequence"
+)
 QUANTIZATION = _ops("DequantizeLinear DequantizePacked DynamicQuantizeLinear QuantizeLinear")
 
 RANDOM_DISTRIBUTIONS = _ops("RandomNormal RandomNormalLike RandomUniform RandomUniformLike")

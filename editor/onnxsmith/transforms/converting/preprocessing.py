@@ -15,8 +15,9 @@ from onnxsmith.model.literals import sizes_text
 from onnxsmith.model.text import quoted
 from onnxsmith.transforms import Choice, Option, Report, When, transform
 from onnxsmith.transforms.converting.interface import Prelude
+from onnxsmith.transforms.rewriting import Rewriter
 from onnxsmith.transforms.rewriting.refusal import refuse_new_errors
-from onnxsmith.transforms.rewriting.values import InputName, bypass
+from onnxsmith.transforms.rewriting.values import InputName
 
 _CUSTOM = When("preset", None)
 
@@ -56,8 +57,11 @@ def _move_channels(edit: Edit, name: str, *, last: bool) -> Report:
     ]
     prelude.then("Transpose", perm=back)
     added = prelude.finish(new_type)
-    bypass(main, [replace(node, inputs=(name,)) for node in undoing])
-    main.remove_orphans([prelude.last])
+    rw = Rewriter(main)
+    for node in undoing:
+        rw.bypass(node, name)
+    rw.release(prelude.last)
+    rw.commit()
     report = Report(f"{name} now takes {sizes_text(new_type.shape)}")
     report.created = [node_id for node_id in added if main.node(node_id)]
     refuse_new_errors(edit, f"The layout of {quoted(name)} cannot be changed:")

@@ -16,9 +16,10 @@ from onnxsmith.model.tensor import BLOCK_ELEMENTS
 from onnxsmith.model.text import byte_size, counted, listed
 from onnxsmith.progress import advance
 from onnxsmith.transforms import Option, Report, Role, transform
-from onnxsmith.transforms.opsets.convert_opset import convert_opset
-from onnxsmith.transforms.rewriting.batch import Sequencer, stem, stored_like
+from onnxsmith.transforms.opsets.convert_opset import require_opset
+from onnxsmith.transforms.rewriting import NotApplicable, Rewriter
 from onnxsmith.transforms.rewriting.calls import OmittedInputs
+from onnxsmith.transforms.rewriting.derived import stored_like
 from onnxsmith.transforms.rewriting.refusal import named, refuse_new_errors
 from onnxsmith.transforms.rewriting.values import bound_names
 
@@ -59,9 +60,7 @@ def quantize_dynamic(
     report, saved = Report(""), 0
     if not any(_weight(scope, node) for scope, node in edit.walk(*operators) if operators):
         return Report("There is no float32 weight to quantize", notes=[_advice(edit, operators)])
-    if (edit.model.opset() or 0) < _FIRST_OPSET:
-        notes = convert_opset.function(edit, target=_FIRST_OPSET).notes
-        report.notes += [f"Quantization needs opset {_FIRST_OPSET}, so that was raised.", *notes]
+    report.notes += require_opset(edit, _FIRST_OPSET, "Quantization")
     weights: dict[object, _Weight] = {}
     omitted = OmittedInputs(edit.model)
     for scope in edit:
@@ -73,16 +72,16 @@ def quantize_dynamic(
                 continue
             try:
                 if node.id in staying:
-                    raise _Kept("as asked")
+                    raise NotApplicable("as asked")
                 if bound.intersection(node.inputs[:2]):
-                    raise _Kept("training or an annotation refers to its inputs")
+                    raise NotApplicable("training or an annotation refers to its inputs")
                 if omitted.holds(scope, node.input(2)):
-                    raise _Kept("a call of its function leaves out the bias")
+                    raise NotApplicable("a call of its function leaves out the bias")
                 quantizer.quantize(node, tensor)
                 report.changed.append(named(scope, node))
-            except _Kept as reason:
-                report.kept.append((named(scope, node), str(reason)))
-        quantizer.commit()
+            except NotApplicable as error:
+                report.kept.append((named(scope, node), error.reason))
+        quantizer.rw.commit(constants_only=True)
         saved += quantizer.saved
     if not report.changed:
         edit.set_model(edit.original)
@@ -91,10 +90,6 @@ def quantize_dynamic(
     report.summary = f"Quantized {counted(len(report.changed), 'node')} to int8"
     report.notes.append(f"Their weights are {byte_size(saved)} smaller.")
     return report
-
-
-class _Kept(Exception):
-    """Why a node stays as it is."""
 
 
 class _Weight(NamedTuple):
@@ -124,7 +119,7 @@ def _weight(scope: GraphEdit, node: Node) -> Tensor | None:
     return tensor if tensor and is_matrix and tensor.dtype == DType.FLOAT else None
 
 
-class _Quantizer(Sequencer):
+class _Quantizer:
     def __init__(
         self,
         scope: GraphEdit,
@@ -132,7 +127,7 @@ class _Quantizer(Sequencer):
         per_channel: bool,
         reduce_range: bool,
     ) -> None:
-        super().__init__(scope)
+        self.scope, self.rw = scope, Rewriter(scope)
         self.weights, self.per_channel = weights, per_channel
         self.product_top = 63 if reduce_range else 127
         self.saved = 0
@@ -140,22 +135,26 @@ class _Quantizer(Sequencer):
 
     def quantize(self, node: Node, tensor: Tensor) -> None:
         if any(attribute.ref_attr_name for attribute in node.attributes):
-            raise _Kept("it takes an attribute from its function’s caller")
-        self.start(stem(node))
-        if node.op_type == "Gather":
-            self._gather(node, tensor)
-        elif node.op_type == "Conv":
-            self._convolution(node, tensor)
-        else:
-            self._product(node, tensor)
-        self.nodes[-1] = replace(self.nodes[-1], outputs=node.outputs)
-        self.put(node, *self.nodes)
+            raise NotApplicable("it takes an attribute from its function’s caller")
+        with self.rw.at(node):
+            if node.op_type == "Gather":
+                self._gather(node, tensor)
+            elif node.op_type == "Conv":
+                self._convolution(node, tensor)
+            else:
+                self._product(node, tensor)
+        *nodes, last = self.rw.take()
+        self.rw.replace(node, *nodes, replace(last, outputs=node.outputs))
+
+    def op(self, op_type: str, *inputs: str, **attributes: int) -> str:
+        """These nodes are the same from opset 11 on, so they need no types to be inferred."""
+        return self.rw.emit(op_type, inputs, 1, domain="", **attributes).outputs[0]
 
     def _in_place_of(self, node: Node, op_type: str, *inputs: str) -> str:
         """It keeps the node's name and description."""
         result = self.scope.edit.unique_name(f"{node.outputs[0]}_quantized")
         attributes = () if node.op_type == "Gemm" else node.attributes
-        self.nodes.append(
+        self.rw.add(
             replace(node, op_type=op_type, inputs=inputs, outputs=(result,), attributes=attributes)
         )
         return result
@@ -167,9 +166,9 @@ class _Quantizer(Sequencer):
 
     def _product(self, node: Node, tensor: Tensor) -> None:
         if len(tensor.dims) != 2:
-            raise _Kept("its weight is a stack of matrices")
+            raise NotApplicable("its weight is a stack of matrices")
         if node.get("transA") or node.get("alpha", 1) != 1 or node.get("beta", 1) != 1:
-            raise _Kept("it has transA, alpha or beta")
+            raise NotApplicable("it has transA, alpha or beta")
         axis = 1 if self.per_channel else None
         weight = self._stored(
             node.input(1), tensor, axis, top=self.product_top, transposed=bool(node.get("transB"))
@@ -184,7 +183,7 @@ class _Quantizer(Sequencer):
         weight = self._stored(node.input(1), tensor, axis, unsigned=True)
         result = self._integer_form(node, "ConvInteger", weight)
         if node.input(2):
-            sizes = self.constant([-1] + [1] * (len(tensor.dims) - 2), "channels", DType.INT64)
+            sizes = self.rw.constant([-1] + [1] * (len(tensor.dims) - 2), name="channels")
             self.op("Add", result, self.op("Reshape", node.input(2), sizes))
 
     def _integer_form(self, node: Node, op_type: str, weight: _Weight) -> str:
@@ -192,8 +191,7 @@ class _Quantizer(Sequencer):
         if data not in self._activations:
             parts = ("quantized", "scale", "zero_point")
             self._activations[data] = tuple(edit.unique_name(f"{data}_{part}") for part in parts)
-            quantizing = self.node("DynamicQuantizeLinear", [data], self.like)
-            self.nodes.append(replace(quantizing, outputs=self._activations[data]))
+            self.rw.emit("DynamicQuantizeLinear", [data], self._activations[data])
         values, scale, zero_point = self._activations[data]
         sums = self._in_place_of(
             node, op_type, values, weight.values, zero_point, weight.zero_point
@@ -239,7 +237,8 @@ class _Quantizer(Sequencer):
         )
         stored = [replace(part, name=name) for name, part in zip(weight, parts, strict=True)]
         if home.id == self.scope.id:
-            self.constants |= {each.name: each for each in stored}
+            for each in stored:
+                self.rw.store(each.name, each)
         else:
             home.add_constant(*stored)
         self.saved += tensor.nbytes - sum(part.nbytes for part in parts)
@@ -261,6 +260,6 @@ def _largest(tensor: Tensor, axis: int | None) -> Array:
     across = {None: None, 0: 1, 1: 0}[axis]
     parts = np.concatenate([np.abs(rows).max(across, keepdims=True) for _, rows in _rows(tensor)])
     if not (parts < _MASK_FILL).all():
-        raise _Kept("its weight is not finite, or holds numbers that stand for infinity")
+        raise NotApplicable("its weight is not finite, or holds numbers that stand for infinity")
     largest: Array = parts if axis == 0 else parts.max(0, keepdims=True)
     return largest

@@ -36,7 +36,7 @@ from onnxsmith.transforms.converting.type_groups import (
 from onnxsmith.transforms.rewriting import Rewriter, TypeLookup
 from onnxsmith.transforms.rewriting.calls import OmittedInputs, called_functions
 from onnxsmith.transforms.rewriting.refusal import named
-from onnxsmith.transforms.rewriting.values import bound_names, bypass
+from onnxsmith.transforms.rewriting.values import bound_names
 
 _MOST_COPIED = 1024  # elements; a larger weight that is read in both dtypes gets a Cast
 
@@ -188,7 +188,10 @@ class Retyping:
             if names := [name for name in outputs if name in wrong]:
                 self.casts += len(cast_outputs(main, names, *dtypes))
         for scope in reversed(list(self.edit)):
-            bypass(scope, [node for each in no_ops[scope.id] if (node := scope.node(each))])
+            rw = Rewriter(scope)
+            for node in filter(None, map(scope.node, no_ops[scope.id])):
+                rw.bypass(node, node.inputs[0])
+            rw.commit(constants_only=True)
 
     def _dtype(self, converted: bool) -> int:
         return self.target if converted else self.source

@@ -9,13 +9,13 @@ from typing import Annotated, Literal
 from onnxsmith.builder import Builder, OpsetTooLow, Value, build_nodes
 from onnxsmith.errors import Error
 from onnxsmith.formats.onnx.wire import signed
-from onnxsmith.model import Edit, GraphEdit, Model, Node, Opset, Type
+from onnxsmith.model import Edit, GraphEdit, Node, Opset, Type
 from onnxsmith.model.dtypes import FLOATS
 from onnxsmith.model.rewrite import each
 from onnxsmith.model.text import counted
 from onnxsmith.progress import advance
 from onnxsmith.transforms import Choice, Option, Report, Role, When, transform
-from onnxsmith.transforms.opsets.convert_opset import OLDEST_OPSET, convert_opset
+from onnxsmith.transforms.opsets.convert_opset import OLDEST_OPSET, require_opset
 from onnxsmith.transforms.random_ops import function as backing
 from onnxsmith.transforms.random_ops import philox, sources
 from onnxsmith.transforms.random_ops.call_tree import CallTree, is_backed, is_lowerable
@@ -133,7 +133,9 @@ def lower_random(
             report = _Lowering(make_source(CallTree(attempt, selected, done))).run()
             break
         except OpsetTooLow as error:
-            start, conversion = _converted(edit.model, error.needed, mode)
+            raised = Edit(edit.model)
+            conversion = require_opset(raised, error.needed, f"The mode {mode}")
+            start = raised.finish()
     if report.changed:
         edit.set_model(attempt.finish())
         count = counted(len(report.changed), "random operator")
@@ -144,16 +146,6 @@ def lower_random(
     elif selected:
         report.summary = "The selection has no random operators. Apply it to the whole model"
     return report
-
-
-def _converted(model: Model, opset: int, mode: str) -> tuple[Model, list[str]]:
-    edit, old = Edit(model), model.opset() or 0
-    try:
-        # It may be only a function that lags behind.
-        report = convert_opset.function(edit, target=max(opset, old))
-    except Error as error:
-        raise Error(f"The mode {mode} needs opset {opset} here. {error}") from error
-    return edit.finish(), [f"{report.summary}, as the mode {mode} needs.", *report.notes]
 
 
 class _Lowering:

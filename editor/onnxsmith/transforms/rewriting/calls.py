@@ -13,7 +13,7 @@ from onnxsmith.model.rewrite import (
     renamed_graph,
 )
 from onnxsmith.schemas.catalogue import schema_at
-from onnxsmith.transforms.rewriting.batch import stem
+from onnxsmith.transforms.rewriting.derived import stem
 
 
 def instantiate(

@@ -372,6 +372,11 @@ class Rewriter(Matchable[str, Node]):
                 copies.append(Node.of("Identity", [value], [output]))
         self.replace(old, *copies)
 
+    def bypass(self, node: Node, value: str) -> None:
+        """Remove a node whose result equals a value, unless it gives a graph output its name."""
+        if self.substitute(node.outputs[0], value):
+            self.replace(node)
+
     def can_substitute(self, output: str, value: str) -> bool:
         """Whether `replace_outputs` can do without an Identity node."""
         source, output = self._final(value), self._final(output)

@@ -15,6 +15,7 @@ from onnxsmith.matching import Match, Rule, Rules, closest_miss, matches_at
 from onnxsmith.matching.matcher import is_operator
 from onnxsmith.model import Node
 from onnxsmith.model.order import sorted_nodes
+from onnxsmith.model.record import collector_paused
 from onnxsmith.model.text import quoted
 from onnxsmith.operators import NotApplicable
 from onnxsmith.progress import checkpoint
@@ -39,6 +40,7 @@ class NearMiss:
     reason: str  # follows that node's name
 
 
+@collector_paused()
 def find_matches(
     rw: Rewriter, rules: Iterable[Rule], near_misses: list[NearMiss] | None = None
 ) -> list[Found]:
@@ -49,6 +51,7 @@ def find_matches(
     return list(_Scan(rw, near_misses).run(rules, lambda found: None))
 
 
+@collector_paused()
 def apply_rules(
     rw: Rewriter,
     rules: Iterable[Rule],

@@ -71,35 +71,3 @@ def find_selection(edit: Edit, refs: Iterable[str]) -> tuple[GraphEdit, list[Nod
         raise Error("The nodes must all lie in one graph.")
     chosen = {node.id for _, node in found}
     return scope, [node for node in scope.graph.nodes if node.id in chosen]
-
-
-def bypass(scope: GraphEdit, nodes: Iterable[Node]) -> int:
-    """Remove nodes that pass on their first input. Returns how many could go.
-
-    A graph output keeps its name: the producer upstream takes it over, if it is free to.
-    """
-    bound = bound_names(scope)
-    names: dict[str, str] = {}
-    gone = []
-
-    def final(name: str) -> str:
-        while name in names:
-            name = names[name]
-        return name
-
-    for node in nodes:
-        source, result = final(node.input(0)), node.outputs[0]
-        if source == result or not source:
-            continue
-        if not (scope.output(result) or result in bound):
-            names[result] = source
-        elif scope.producer(source) and not (scope.output(source) or source in bound):
-            names[source] = result
-        else:
-            continue
-        gone.append(node)
-    if gone:
-        scope.remove(*gone)
-        scope.forget(names)
-        scope.rename({name: final(name) for name in names})
-    return len(gone)
