@@ -55,7 +55,7 @@ def test_only_the_random_node_changes(mode):
 def test_the_opset_is_raised_only_as_needed_and_reported(mode, opset):
     model = parse('<ir_version: 3, opset_import: ["" : 8]>' + NOISY)
     assert run_with_noise(lowered(model, mode), {"x": X})[0].shape == X.shape
-    assert f"opset 8 to {opset}" in report_of(model, mode=mode).notes[0]
+    assert f"needs opset {opset}, so that was raised" in report_of(model, mode=mode).notes[0]
 
 
 @pytest.mark.parametrize("mode", ["noise-input", "freeze"])
