@@ -18,6 +18,7 @@ class Settings:
     provider: str = CPU
     library: Path | None = None  # of custom operators
     rounding: bool = True  # to float16 and bfloat16 after each such node
+    threads: int = 0  # for each operator; 0 is one for each core
 
     @property
     def emulates(self) -> bool:

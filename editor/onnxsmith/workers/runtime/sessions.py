@@ -2,6 +2,8 @@
 
 import ctypes
 import json
+import math
+import sys
 import time
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
@@ -31,6 +33,8 @@ from onnxsmith.workers.runtime.request import (
 _MOST_SESSIONS = 2  # the two sides of a comparison
 _REMOTE_PROVIDERS = {"AzureExecutionProvider"}  # it calls endpoints that the model names
 _PROFILE_SECONDS = 2.0
+_MOST_TURNS = 6
+_TURN_SECONDS = 0.1 if sys.platform == "win32" else 0.005  # there, CPU time has 16 ms steps
 _KERNEL_SUFFIX = "_kernel_time"
 
 
@@ -143,6 +147,25 @@ def profile(request: Request, feeds: Feeds, most_runs: int) -> list[KernelCall]:
     ]
 
 
+def time_runs(requests: Sequence[Request], feeds: Sequence[Feeds]) -> list[float]:
+    """The CPU seconds of one run of each model. They take turns, and the best turn counts."""
+    with _refusals():
+        sessions = [_open(request) for request in requests]
+        best, spent = [math.inf] * len(requests), 0.0
+        for turn in range(_MOST_TURNS):
+            advance("Timing")
+            for index, session in enumerate(sessions):
+                inputs = {name: _as_input(value) for name, value in feeds[index].items()}
+                started, runs = time.process_time(), 0
+                while (seconds := time.process_time() - started) < _TURN_SECONDS:
+                    session.run(None, inputs)
+                    runs += 1
+                best[index], spent = min(best[index], seconds / max(runs, 1)), spent + seconds
+            if turn > 1 and spent > _PROFILE_SECONDS:
+                break
+    return best
+
+
 def _typed_shapes(listed: list[dict[str, list[int]]]) -> tuple[tuple[str, tuple[int, ...]], ...]:
     return tuple((dtype, tuple(shape)) for each in listed for dtype, shape in each.items())
 
@@ -165,6 +188,7 @@ def _open(request: Request, *, profiled: bool = False) -> Any:
     provider = _provider(request.settings.provider)
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
+    options.intra_op_num_threads = request.settings.threads
     # Idle threads that spin would take the processor from the window.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     if not request.optimized:
