@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Container, Mapping, Sequence
 from functools import cached_property, lru_cache
 
@@ -132,8 +133,8 @@ class Cluster:
                         origins[name] = index, None
             else:
                 ports = self.frames[index].exit_ports if index in self.frames else {}
-                for name in diagram.summary(box).outputs:
-                    origins[name] = index, ports.get(name)
+                origins.update(dict.fromkeys(diagram.summary(box).outputs, (index, None)))
+                origins.update({name: (index, port) for name, port in ports.items()})
 
         links: list[Link] = []
         numbers: dict[Net, int] = {}
@@ -146,10 +147,11 @@ class Cluster:
 
         def join_bundled(names: list[str], target: int, together: Container[str]) -> None:
             """Those in `together` share an edge, however few they are."""
-            by_source: dict[tuple[int, bool], list[str]] = {}
+            by_source: dict[tuple[int, bool], list[str]] = defaultdict(list)
             for name in names:
-                key = origins.get(name, outside)[0], name in together
-                by_source.setdefault(key, []).append(name)
+                by_source[
+                    origins[name][0] if name in origins else NOWHERE, name in together
+                ].append(name)
             for (source, is_together), group in by_source.items():
                 # The stubs inside a frame tell of such values.
                 if NOWHERE in (source, target) and max(source, target) in self.frames:

@@ -150,7 +150,7 @@ class Diagram:
         read: dict[str, int] = {}
         made: dict[str, int] = {}
         shared: dict[str, int] = {}
-        items = nodes = parameters = 0
+        items = nodes = parameters = layers = 0
         has_folds = bool(self.folds.by_source)
         for child in module.children:
             if isinstance(child, Item):
@@ -177,15 +177,22 @@ class Diagram:
                     if name in use_counts and sources.get(name) is child:
                         made[name] = use_counts[name]
             elif inner := child.summary:
-                for name, count in inner.inputs.items():
-                    read[name] = read.get(name, 0) + count
+                again = {
+                    name: read[name] + inner.inputs[name]
+                    for name in read.keys() & inner.inputs.keys()
+                }
+                read.update(inner.inputs)
+                read.update(again)
                 made.update(inner.outputs)
                 shared.update(inner.shared_weights)
                 items += inner.items
+                layers += inner.layers
                 nodes += inner.nodes
                 parameters += inner.own_parameters
         outputs = {name: left for name, n in made.items() if (left := n - read.pop(name, 0)) > 0}
-        return Summary(read, outputs, items, nodes, parameters, shared)
+        if module.origin not in (Origin.STACK, Origin.RANGE):
+            layers = int(nodes > 0 and not module.is_detail)
+        return Summary(read, outputs, items, nodes, parameters, layers, shared)
 
     def _folded_into(self, item: Item) -> list[Node]:
         """The folded nodes after an item, and those of weights and inputs that only it reads."""

@@ -80,6 +80,8 @@ class Summary(NamedTuple):
     items: int
     nodes: int
     own_parameters: int
+    layers: int
+    """Of a stack or a range, the modules that have nodes. Else 1 if it has any."""
     shared_weights: dict[str, int]
     """Sizes of weights with several consumers, kept apart so that each counts once."""
 

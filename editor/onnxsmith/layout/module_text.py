@@ -34,21 +34,7 @@ def title(diagram: Diagram, module: Module) -> str:
     """Its name. That of a stack counts the layers that edits have left."""
     if module.origin is not Origin.STACK:
         return module.name
-    return _COUNT.sub(f"{_count_layers(diagram, module):,}", module.name, count=1)
-
-
-def _count_layers(diagram: Diagram, module: Module) -> int:
-    return sum(
-        _count_layers(diagram, child)
-        if child.origin is Origin.RANGE
-        else _has_nodes(diagram, child)
-        for child in module.children
-        if isinstance(child, Module) and child.origin is not Origin.SHAPES
-    )
-
-
-def _has_nodes(diagram: Diagram, module: Module) -> bool:
-    return diagram.summary(module).nodes > 0
+    return _COUNT.sub(f"{diagram.summary(module).layers:,}", module.name, count=1)
 
 
 def totals(diagram: Diagram, module: Module) -> str:

@@ -1,7 +1,7 @@
 """Where modules begin and end along the flow, for a graph that is too far away to read."""
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from onnxsmith.layout.diagram import Diagram, Options
@@ -25,6 +25,7 @@ class Spans:
 
     def __init__(self, scene: Scene) -> None:
         self._scene = scene
+        self._title = cache(lambda module: title(self._diagram, module))
         self._children: dict[Module, list[tuple[Module, Extent]]] = {}
 
     @cached_property
@@ -42,7 +43,7 @@ class Spans:
                     continue
                 holds_all = start < low and high < end
                 if not holds_all:
-                    yield Span(title(self._diagram, child), level, start, end)
+                    yield Span(self._title(child), level, start, end)
                 if holds_all or level + 1 < _LEVELS:
                     pending.append((child, level + (not holds_all)))
 

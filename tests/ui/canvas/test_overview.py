@@ -77,6 +77,12 @@ def test_an_operator_count_selects_its_nodes(window):
     document = show(window, cached_decoder(3))
     ui.click(window, "MatMul 10 nodes")
     assert [node.op_type for node in document.selected_nodes()] == ["MatMul"] * 10
+    window.page.canvas.setFocus()
+    press(window, "Del")
+    assert "operator::MatMul" not in ui.keys(window)
+    press(window, "Ctrl+Z")
+    document.select()
+    ui.click(window, "MatMul 10 nodes")
 
 
 def test_an_operator_in_a_subgraph_is_counted_and_leads_there(window):

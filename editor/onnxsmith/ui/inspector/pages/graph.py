@@ -4,11 +4,9 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain
-from operator import attrgetter
 from typing import TYPE_CHECKING
 
-from onnxsmith.analysis.numbered import common_type, numbered_groups, series_of
-from onnxsmith.model import Function, Opset, Scope, Type, ValueInfo
+from onnxsmith.model import Function, Opset, Type, ValueInfo
 from onnxsmith.model.literals import type_text
 from onnxsmith.model.text import counted
 from onnxsmith.ui.inspector.description import (
@@ -23,6 +21,12 @@ from onnxsmith.ui.inspector.description import (
     text_part,
 )
 from onnxsmith.ui.inspector.pages.common import doc_row, metadata_section, rename_value
+from onnxsmith.ui.inspector.pages.graph_counts import (
+    OperatorKey,
+    operator_counts,
+    operator_key,
+    port_groups,
+)
 from onnxsmith.ui.inspector.subject import Subject
 from onnxsmith.ui.suggestions import visible_values
 
@@ -31,7 +35,6 @@ if TYPE_CHECKING:
 
 _FIRST_PORTS = 5  # more would bury the rest of the page
 _FIRST_OPERATORS = 6
-_OPERATOR_KEY = attrgetter("domain", "op_type")
 _OPSET_TIP = "Only the number changes here. Convert Opset rewrites the nodes too."
 _MODEL_FIELDS = {
     "ir_version": "IR version",
@@ -135,23 +138,22 @@ def _port_sections(subject: Subject, side: str, order: int, draft: Draft) -> Ite
     """Numbered inputs or outputs are summed up in a row, and listed in a section of their own."""
     scope = subject.scope
     listed = scope.graph.inputs if side == "input" else scope.graph.outputs
-    groups = numbered_groups(info.name for info in listed if not scope.initializer(info.name))
-    grouped = {name for names in groups.values() for name in names}
-    series = (each for names in groups.values() for each in series_of(names).items())
+    groups, series = port_groups(subject.document, side, listed)
+    grouped = set[str]().union(*groups.values())
     rows = chain(
         _ports(subject, side, lambda name: name not in grouped),
-        (_series_row(scope, side, *each) for each in series),
+        (_series_row(side, *each) for each in series),
     )
     key, title = f"graph_{side}s", f"{side.capitalize()}s"
     yield Section(key, title, rows, order, len(listed), add=draft, first=_FIRST_PORTS)
     for wildcard, names in groups.items():
-        members = _ports(subject, side, set(names).__contains__)
+        members = _ports(subject, side, names.__contains__)
         yield Section(f"{key}:{wildcard}", wildcard, members, order + 1, len(names), folded=True)
 
 
-def _series_row(scope: Scope, side: str, wildcard: str, names: list[str]) -> Row:
-    declared = type_text(common_type(map(scope.stored_type, names))) or "various types"
-    cells = Caption(wildcard, "text"), Caption(counted(len(names), side))
+def _series_row(side: str, wildcard: str, count: int, shared: Type | None) -> Row:
+    declared = type_text(shared) or "various types"
+    cells = Caption(wildcard, "text"), Caption(counted(count, side))
     return Row(f"{side}s:{wildcard}", None, cells, [Caption(declared)])
 
 
@@ -159,16 +161,16 @@ def _operators(subject: Subject) -> Section:
     """A selection lies in one graph, so those in subgraphs have a link of their own."""
     scope, document = subject.scope, subject.document
     scopes = list(document.scopes if scope.is_main else scope.inward())
-    counts = {s.id: Counter(map(_OPERATOR_KEY, s.graph.nodes)) for s in scopes}
-    totals: Counter[tuple[str, str]] = Counter()
+    counts = operator_counts(document, scopes)
+    totals: Counter[OperatorKey] = Counter()
     for each in counts.values():
         totals.update(each)
 
-    def select(scope_id: int, key: tuple[str, str]) -> None:
+    def select(scope_id: int, key: OperatorKey) -> None:
         nodes = document.scopes[scope_id].graph.nodes
-        document.reveal(scope_id, [node.id for node in nodes if _OPERATOR_KEY(node) == key])
+        document.reveal(scope_id, [node.id for node in nodes if operator_key(node) == key])
 
-    def row(key: tuple[str, str], total: int) -> Row:
+    def row(key: OperatorKey, total: int) -> Row:
         domain, op_type = key
         links, here = [], counts[scope.id][key]
         if here:
