@@ -178,6 +178,8 @@ class Builder(Matchable[Value, Step]):
 
     def shape(self, x: Value, start: int = 0, end: int | None = None) -> Value:
         """The sizes of a range of axes, as a list."""
+        if (known := x.static_shape) is not None and not x.is_sequence:
+            return self.constant(known[start:end], DType.INT64)
         return self.op("Shape", x, start=start or None, end=end)
 
     def size(self, x: Value, axis: int) -> Value:
