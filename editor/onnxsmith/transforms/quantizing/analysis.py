@@ -1,0 +1,378 @@
+"""What static quantization would do to a model: each layer's harm, and the trade-offs on offer.
+
+analysis = QuantizationAnalysis(model, samples=folder)
+point = analysis.measure(analysis.recommended())
+quantize_static(model, **analysis.arguments(point.kept))
+"""
+
+import math
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import Any, Unpack
+
+from onnxsmith.analysis.running import ProbeSession, SampleSet
+from onnxsmith.analysis.running.probes import Point
+from onnxsmith.errors import Error
+from onnxsmith.formats.onnx.encode import encode, size_of
+from onnxsmith.model import DType, Model, Scopes, Tensor
+from onnxsmith.model.refs import node_ref
+from onnxsmith.model.rewrite import all_tensors, map_tensors
+from onnxsmith.model.text import counted
+from onnxsmith.operators import traits
+from onnxsmith.progress import phase
+from onnxsmith.transforms.converting.sensitivity import SensitivitySearch, noise_at, sqnr_of
+from onnxsmith.transforms.quantizing.calibration import Activation, Calibration, CalibrationOptions
+from onnxsmith.transforms.quantizing.fidelity import ONE_THREAD, Reference
+from onnxsmith.transforms.quantizing.form import QdqForm
+from onnxsmith.transforms.quantizing.layers import Layer, find_layers
+from onnxsmith.transforms.quantizing.preparation import origin, prepare
+from onnxsmith.transforms.quantizing.qdq import write_qdq
+from onnxsmith.transforms.rewriting.refusal import named
+from onnxsmith.transforms.sampling import SampleOptions, sample_set
+from onnxsmith.workers.runtime import runtime_worker, sessions
+
+_NOISE_SAMPLES = 8
+_MOST_HELD_OUT = 32
+_MOST_TRIALS = 80
+_RANKING_RUNS = 5  # for each calibration sample, over all trials
+_CHEAP_WORK = 3e11  # multiply-adds that take a few seconds, which any ranking may spend
+_MOST_RANKING_SAMPLES = 16
+_VALUE_BYTES = 192 << 20
+_ELEMENT_WORK = 30  # moving one element takes about as long as this many multiply-adds
+# What a layer in float must gain, in dB: for all of the weights' size, and for all of the work.
+_SIZE_PRICE, _WORK_PRICE, _LAYER_PRICE = 100.0, 30.0, 0.05
+# Up to each SQNR, what one dB is worth.
+_WORTH = ((15.0, 3.0), (30.0, 1.0), (40.0, 0.3))
+
+
+class NothingToQuantize(Error):
+    kept: list[tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class Sensitivity:
+    layer: Layer
+    node_id: int  # in the original model; for a layer that was inlined, its call
+    sqnr: float  # of the worst output, in dB, with only this layer quantized
+    together: int  # how many neighbours were measured as one; `sqnr` is then an equal share
+    weight_bytes: int  # in float32
+    work: float  # its share of the layers' estimated time in float
+
+    @property
+    def label(self) -> str:
+        return self.layer.node.label
+
+
+@dataclass(frozen=True)
+class Tradeoff:
+    """One quantized model, as measured."""
+
+    kept: frozenset[Layer]  # in float
+    sqnr: float  # of the worst output, in dB, on the held-out samples
+    nbytes: int
+    seconds: float  # of CPU time for one sample, on one thread
+    float_seconds: float  # the original's, in the same measurement
+
+    @property
+    def speed(self) -> float:
+        return self.float_seconds / self.seconds
+
+
+class QuantizationAnalysis:
+    """Making one calibrates. The rest is computed when first asked for, and is slow too.
+
+    A choice is a set of `layers` to keep in float. All work reports progress and can be cancelled.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        form: QdqForm = QdqForm(),  # noqa: B008 (frozen)
+        options: CalibrationOptions = CalibrationOptions(),  # noqa: B008
+        *,
+        random_samples: bool = False,
+        **sampling: Unpack[SampleOptions],
+    ) -> None:
+        self.original, self.form = model, form
+        self._arguments = {**asdict(form), **asdict(options), **sampling}
+        self._arguments["random_samples"] = random_samples
+        samples = _samples(sampling, random_samples)
+        self._prepared = prepare(model, form.opset)
+        layers, refused = find_layers(self._prepared.model, outputs=form.quantize_outputs)
+        self.refused = [(named(scope, node), why) for scope, node, why in refused]
+        self._require(layers)
+        session = ProbeSession([self._prepared.model], samples, ONE_THREAD)
+        self.calibration_samples, self.held_out = _split(session.samples)
+        self._session = session.on(self.calibration_samples)
+        self._session.budget = _VALUE_BYTES
+        self._calibration = Calibration(self._session, layers, form, options)
+        self.layers = self._calibration.layers  # in execution order
+        self.refused += [(named(s, node), why) for s, node, why in self._calibration.refused]
+        self._require(self.layers)
+        self.notes = [*self._prepared.notes, *session.samples.notes]
+        self._sqnrs: dict[frozenset[Layer], float] = {}
+        self._tradeoffs: dict[frozenset[Layer], Tradeoff] = {}
+
+    def _require(self, layers: Collection[Layer]) -> None:
+        if not layers:
+            error = NothingToQuantize(_advice(self.original))
+            error.kept = self.refused
+            raise error
+
+    # Layers and values.
+
+    def node_id(self, layer: Layer) -> int:
+        """Of the node that stands for it in the original model."""
+        found = origin(self.original, layer.scope, layer.node)
+        return found[1].id if found else layer.node.id
+
+    def layers_of(self, node_ids: Collection[int]) -> frozenset[Layer]:
+        """Those that these nodes of the original model are, call or hold in their subgraphs."""
+
+        def ids(layer: Layer) -> Iterator[int | None]:
+            yield self.node_id(layer)
+            yield self._prepared.bodies.get(layer.node.id)
+            yield from (each.place.owner and each.place.owner.id for each in layer.scope.outward())
+
+        return frozenset(x for x in self.layers if node_ids and any(i in node_ids for i in ids(x)))
+
+    @property
+    def activations(self) -> dict[Point, Activation]:
+        """The histogram and clipping range of each value, by its graph's id and its name."""
+        return self._calibration.activations
+
+    # Ranking.
+
+    @cached_property
+    def sensitivities(self) -> list[Sensitivity]:
+        """In the order in which layers return to float: the most harm for its cost first."""
+        work = self._work
+        trials, total = min(len(self.layers), _MOST_TRIALS), sum(work.values())
+        runs = max(_RANKING_RUNS * len(self.calibration_samples), _CHEAP_WORK / total)
+        count = min(max(int(runs / trials), 1), _MOST_RANKING_SAMPLES)
+        reference = Reference(self._prepared.model, self.calibration_samples.spread(count))
+        done = iter(range(_MOST_TRIALS * 2))
+
+        def noise(layers: frozenset[Layer]) -> float:
+            with phase("Ranking the nodes by harm", next(done), trials):
+                return reference.noise(write_qdq(self._calibration, layers))
+
+        if len(self.layers) <= _MOST_TRIALS:
+            harms = {layer: (noise(frozenset([layer])), 1) for layer in self.layers}
+        else:
+            search = SensitivitySearch(self.layers, noise)
+            ranked = search.rank(search.noise(frozenset(self.layers)) / 4, _MOST_TRIALS)
+            harms = {
+                x: (r.noise / len(r.candidates), len(r.candidates))
+                for r in ranked
+                for x in r.candidates
+            }
+        order = sorted(self.layers, key=lambda layer: -harms[layer][0] / self._price([layer]))
+        return [
+            Sensitivity(
+                x,
+                self.node_id(x),
+                sqnr_of(harms[x][0]),
+                harms[x][1],
+                4 * x.weight.tensor.size,
+                work[x] / total,
+            )
+            for x in order
+        ]
+
+    @cached_property
+    def _work(self) -> dict[Layer, float]:
+        """In multiply-adds. An estimate, since timings would make the choice vary between runs."""
+        trace, found = self._session.trace(), {}
+        for layer in self.layers:
+            elements = trace.nbytes.get((layer.scope.id, layer.node.outputs[0]), 4) / 4
+            depth = layer.weight.tensor.size / layer.weight.dims[layer.axis] if layer.input else 0
+            found[layer] = max(elements, 1) * (depth + _ELEMENT_WORK)
+        return found
+
+    @cached_property
+    def _prices(self) -> dict[Layer, float]:
+        size = sum({x.weight.point: x.weight.tensor.size for x in self.layers}.values())
+        work = sum(self._work.values())
+        return {
+            x: _SIZE_PRICE * x.weight.tensor.size / size
+            + _WORK_PRICE * self._work[x] / work
+            + _LAYER_PRICE
+            for x in self.layers
+        }
+
+    def _price(self, layers: Iterable[Layer]) -> float:
+        return sum(self._prices[layer] for layer in layers)
+
+    def worst(self, count: int, besides: frozenset[Layer] = frozenset()) -> frozenset[Layer]:
+        others = [each.layer for each in self.sensitivities if each.layer not in besides]
+        return besides.union(others[:count])
+
+    # Choices.
+
+    def recommended(self, kept: frozenset[Layer] = frozenset()) -> frozenset[Layer]:
+        """`kept`, and the worst layers for as long as the fidelity is worth the size and time."""
+        ranked = [each for each in self.sensitivities if each.layer not in kept]
+
+        def merit(sqnr: float, count: int) -> float:
+            return _worth(sqnr) - self._price(each.layer for each in ranked[:count])
+
+        def predicted(count: int) -> float:
+            return merit(sqnr_of(sum(noise_at(each.sqnr) for each in ranked[count:])), count)
+
+        # Noise adds only roughly, so the counts around the predicted one are measured.
+        guess = max(range(len(ranked)), key=predicted, default=0)
+        counts = {
+            0,
+            guess // 2,
+            guess * 3 // 4,
+            guess,
+            guess * 5 // 4 + 1,
+            guess * 3 // 2 + 2,
+            guess * 2 + 4,
+        }
+        tried = sorted(count for count in counts if count < len(ranked) or not count)
+        merits = {}
+        for index, count in enumerate(tried):
+            if not merits or merit(math.inf, count) > max(merits.values()):
+                with phase("Checking on held-out samples", index, len(tried)):
+                    merits[count] = merit(self.sqnr(self.worst(count, kept)), count)
+        return self.worst(max(merits, key=merits.__getitem__), kept)
+
+    def meeting(self, min_sqnr: float, kept: frozenset[Layer] = frozenset()) -> frozenset[Layer]:
+        """`kept`, and as few of the worst layers as were found to reach this SQNR."""
+
+        def sqnr(count: int) -> float:
+            with phase(f"Checking with {counted(count, 'more node')} in float"):
+                return self.sqnr(self.worst(count, kept) if count else kept)
+
+        failing, best = -1, -math.inf
+        for count in _ladder(len(self.layers) - len(kept)):
+            if sqnr(count) >= min_sqnr:
+                break
+            failing, best = count, max(best, sqnr(count))
+        else:
+            raise Error(
+                f"{min_sqnr:g} dB cannot be met with any node quantized: the best found is "
+                f"{best:.1f} dB. Ask for less, or try 16-bit activations or to-float16."
+            )
+        while count - failing > 1:
+            middle = (failing + count) // 2
+            failing, count = (failing, middle) if sqnr(middle) >= min_sqnr else (middle, count)
+        return self.worst(count, kept) if count else kept
+
+    def curve(self) -> Iterator[Tradeoff]:
+        """From no layer in float to all but one, each point as soon as it is measured."""
+        counts = sorted({*_ladder(len(self.layers)), len(self.recommended())})
+        for index, count in enumerate(counts):
+            with phase("Measuring the trade-offs", index, len(counts)):
+                point = self.measure(self.worst(count))
+            yield point
+
+    # Any one choice.
+
+    def model(self, kept: Collection[Layer]) -> Model:
+        return write_qdq(self._calibration, set(self.layers).difference(kept))
+
+    @cached_property
+    def _reference(self) -> Reference:
+        return Reference(self.original, self.held_out)
+
+    def sqnr(self, kept: frozenset[Layer]) -> float:
+        if kept not in self._sqnrs:
+            self._sqnrs[kept] = sqnr_of(self._reference.noise(self.model(kept)))
+        return self._sqnrs[kept]
+
+    def measure(self, kept: frozenset[Layer]) -> Tradeoff:
+        if kept not in self._tradeoffs:
+            sqnr, model = self.sqnr(kept), self.model(kept)
+            self._tradeoffs[kept] = Tradeoff(
+                kept, sqnr, file_size(model), *_seconds([model, self.original], self.held_out)
+            )
+        return self._tradeoffs[kept]
+
+    def arguments(self, kept: Collection[Layer]) -> dict[str, Any]:
+        """Those with which `quantize_static` makes just this model, without ranking again."""
+        nodes, inlined = [], []
+        for layer in filter(kept.__contains__, self.layers):
+            found = origin(self.original, layer.scope, layer.node)
+            if found and self.layers_of({found[1].id}).issubset(kept):
+                nodes.append(node_ref(*found))
+            else:
+                inlined.append(node_ref(layer.scope, layer.node))
+        chosen = {"tune": False, "keep_nodes": list(dict.fromkeys(nodes)), "keep_inlined": inlined}
+        return self._arguments | chosen
+
+
+def file_size(model: Model) -> int:
+    """With its external data."""
+    return size_of(encode(map_tensors(model, Tensor.inlined)))
+
+
+def _seconds(models: list[Model], samples: SampleSet) -> list[float]:
+    session = ProbeSession(models, samples, ONE_THREAD, find_sizes=False)
+    variants = [program.plain for program in session.programs]
+    requests = [replace(each.request(ONE_THREAD), optimized=True) for each in variants]
+    feeds = [each.feeds(inputs) for each, inputs in zip(variants, session.feeds(), strict=True)]
+    return runtime_worker().call(sessions.time_runs, requests, feeds)
+
+
+def _samples(sampling: SampleOptions, random_samples: bool) -> SampleSet:
+    samples = sample_set(**sampling)
+    if not samples.real and not random_samples:
+        raise Error(
+            "Static quantization needs samples of real inputs, from which it learns each value’s "
+            "range. Give --samples a folder of 30 or more images, .npz, .npy or .wav files, or a "
+            "text file. quantize-dynamic needs none. To calibrate on noise, which is good only for "
+            "measuring size and speed, pass --random-samples."
+        )
+    if len(samples) < 2:
+        raise Error(
+            "Static quantization needs at least 2 samples, so that one can judge what the other "
+            "calibrated. 30 or more are better."
+        )
+    return (
+        samples
+        if samples.real
+        else replace(samples, samples=SampleSet.seeded(_NOISE_SAMPLES).samples)
+    )
+
+
+def _split(samples: SampleSet) -> tuple[SampleSet, SampleSet]:
+    """A quarter is held out, evenly spaced, since sets are often sorted by class."""
+    total = len(samples)
+    count = min(max(total // 4, 1), _MOST_HELD_OUT)
+    held = [(n + 1) * total // count - 1 for n in range(count)]
+    return samples.pick(i for i in range(total) if i not in held), samples.pick(held)
+
+
+def _ladder(total: int) -> list[int]:
+    """Counts below `total`, each about half as many again as the last."""
+    counts = [0]
+    while counts[-1] < total - 1:
+        counts.append(min(max(counts[-1] * 3 // 2, counts[-1] + 1), total - 1))
+    return counts
+
+
+def _worth(sqnr: float) -> float:
+    worth, start = 0.0, 0.0
+    for end, rate in _WORTH:
+        worth += rate * (min(sqnr, end) - start)
+        if sqnr <= end:
+            break
+        start = end
+    return worth
+
+
+def _advice(model: Model) -> str:
+    nodes = [node for scope in Scopes(model) for node in scope.graph.nodes]
+    if any(
+        node.op_type in traits.QUANTIZATION or node.op_type.startswith("QLinear") for node in nodes
+    ):
+        return "The model is quantized already."
+    if any(t.dtype in (DType.FLOAT16, DType.BFLOAT16, DType.DOUBLE) for t in all_tensors(model)):
+        return "Only float32 nodes are quantized. Convert the model with to-float32 first."
+    return (
+        "No Conv, ConvTranspose, Gemm, MatMul or Gather has a float32 weight that can be quantized."
+    )

@@ -1,0 +1,205 @@
+"""The quantize-static transform."""
+
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Unpack
+
+from onnxsmith.analysis.deviation import INT8, sqnr_text
+from onnxsmith.errors import Error
+from onnxsmith.model import Edit
+from onnxsmith.model.refs import node_ref
+from onnxsmith.model.text import byte_size, counted, quoted, suggestion
+from onnxsmith.transforms import Choice, Option, Report, Role, When, transform
+from onnxsmith.transforms.quantizing.analysis import (
+    NothingToQuantize,
+    QuantizationAnalysis,
+    Tradeoff,
+    file_size,
+)
+from onnxsmith.transforms.quantizing.calibration import CalibrationOptions
+from onnxsmith.transforms.quantizing.form import ActivationType, QdqForm
+from onnxsmith.transforms.quantizing.layers import Layer
+from onnxsmith.transforms.quantizing.ranges import Method
+from onnxsmith.transforms.rewriting.refusal import named
+from onnxsmith.transforms.sampling import SampleOptions
+
+_POOR_SQNR = 15.0
+_FEW_SAMPLES = 12
+_METHODS = (
+    Choice("mse", "Least error", "Clips where the mean squared error is least."),
+    Choice("percentile", "Percentile", "Clips a fixed share of each tail."),
+    Choice("minmax", "Min/max", "Covers every number that was seen."),
+)
+
+
+def _advanced(label: str, text: str) -> Option:
+    return Option(label, text, advanced=True)
+
+
+@transform("Quantize to Static Int8…", menu="Transform/Precision", preserves_outputs=INT8)
+def quantize_static(
+    edit: Edit,
+    *,
+    tune: Annotated[
+        bool,
+        Option("Keep sensitive nodes in float", "Rank the nodes by harm, and keep the worst."),
+    ] = True,
+    min_sqnr: Annotated[
+        float | None,
+        Option(
+            "Minimum SQNR (dB)",
+            "Keep nodes in float, worst first, until each output meets it. By default, nodes are "
+            "kept for as long as the fidelity is worth their size and time.",
+            minimum=0,
+            maximum=200,
+            when=When("tune", True),
+            placeholder="Automatic",
+        ),
+    ] = None,
+    method: Annotated[
+        Method, Option("Calibration", "How ranges are chosen.", choices=_METHODS)
+    ] = "mse",
+    percentile: Annotated[
+        float,
+        Option(
+            "Percentile",
+            "Where each tail is clipped.",
+            minimum=51,
+            maximum=100,
+            when=When("method", "percentile"),
+        ),
+    ] = 99.999,
+    activations: Annotated[
+        ActivationType, Option("Activations", "Weights are always int8.")
+    ] = "uint8",
+    symmetric: Annotated[bool, Option("Symmetric activations", "Centre each range on 0.")] = False,
+    per_channel: Annotated[
+        bool, _advanced("Per-channel weights", "More accurate than one scale per tensor.")
+    ] = True,
+    reduce_range: Annotated[
+        bool,
+        _advanced(
+            "Avoid saturation",
+            "Limit the weights for x86 processors without VNNI. It costs less than half a bit.",
+        ),
+    ] = True,
+    float_bias: Annotated[
+        bool, _advanced("Float biases", "TensorRT needs them. Otherwise they are int32.")
+    ] = False,
+    quantize_outputs: Annotated[
+        bool,
+        _advanced(
+            "Quantize convolution outputs", "onnxruntime needs that to run a Conv in integers."
+        ),
+    ] = True,
+    equalize: Annotated[
+        bool,
+        _advanced(
+            "Equalize channels", "Apply cross-layer equalization and SmoothQuant where they help."
+        ),
+    ] = True,
+    bias_correction: Annotated[
+        bool, _advanced("Bias correction", "Cancel the mean error of the rounded weights.")
+    ] = True,
+    keep_operators: Annotated[
+        Sequence[str],
+        Option("Operators to keep", "These stay in float.", Role.OPERATOR, advanced=True),
+    ] = (),
+    keep_nodes: Annotated[
+        Sequence[str], Option("Nodes to keep", "These stay in float.", Role.NODES, advanced=True)
+    ] = (),
+    keep_inlined: Annotated[
+        Sequence[str],
+        _advanced(
+            "Inlined nodes to keep", "Nodes of one function call, by their names in the result."
+        ),
+    ] = (),
+    random_samples: Annotated[
+        bool,
+        _advanced(
+            "Calibrate on noise",
+            "Do without samples. The result is good only for measuring size and speed.",
+        ),
+    ] = False,
+    **sampling: Unpack[SampleOptions],
+) -> Report:
+    """Quantize weights and activations, with ranges calibrated on samples.
+
+    It writes QuantizeLinear and DequantizeLinear nodes, and leaves the nodes that harm the outputs
+    most in float. Inputs and outputs keep their types.
+    """
+    if min_sqnr is not None and not tune:
+        raise Error("A minimum SQNR needs tuning, which is turned off.")
+    node_ids = {edit.find_node(ref)[1].id for ref in keep_nodes}
+    form = QdqForm(activations, symmetric, per_channel, reduce_range, float_bias, quantize_outputs)
+    options = CalibrationOptions(method, percentile, equalize, bias_correction)
+    try:
+        analysis = QuantizationAnalysis(
+            edit.model, form, options, random_samples=random_samples, **sampling
+        )
+    except NothingToQuantize as nothing:
+        return Report("There is nothing to quantize", kept=nothing.kept, notes=[str(nothing)])
+    asked = analysis.layers_of(node_ids).union(
+        _inlined(analysis, keep_inlined),
+        (layer for layer in analysis.layers if layer.node.op_type in keep_operators),
+    )
+    reasons = dict.fromkeys(asked, "as asked")
+    if len(asked) == len(analysis.layers):
+        return Report("Every node that could be quantized is kept in float")
+    if tune:
+        kept = (
+            analysis.recommended(asked) if min_sqnr is None else analysis.meeting(min_sqnr, asked)
+        )
+        for each in analysis.sensitivities if kept != asked else ():
+            if each.layer in kept - asked:
+                reasons[each.layer] = f"sensitive; quantized alone, it gives {each.sqnr:.0f} dB"
+    result = analysis.measure(frozenset(reasons))
+    edit.set_model(analysis.model(result.kept))
+    changed = [named(each.scope, each.node) for each in analysis.layers if each not in reasons]
+    staying = [(named(x.scope, x.node), reasons[x]) for x in analysis.layers if x in reasons]
+    summary = f"Quantized {counted(len(changed), 'node')} to int8"
+    summary += f", and kept {len(staying):,} in float" if staying else ""
+    notes = [*_measurements(analysis, result), *analysis.notes]
+    return Report(
+        summary,
+        changed,
+        staying + analysis.refused,
+        notes,
+        subject=f"quantizes {counted(len(changed), 'node')}",
+    )
+
+
+def _inlined(analysis: QuantizationAnalysis, refs: Sequence[str]) -> Iterator[Layer]:
+    layers = {node_ref(layer.scope, layer.node): layer for layer in analysis.layers if refs}
+    for ref in refs:
+        if ref not in layers:
+            raise Error(
+                f"No node {quoted(ref)} can be quantized. {suggestion(ref, layers)}".strip()
+            )
+        yield layers[ref]
+
+
+def _measurements(analysis: QuantizationAnalysis, result: Tradeoff) -> Iterator[str]:
+    before, samples = file_size(analysis.original), analysis.calibration_samples
+    yield f"Size: {byte_size(before)} → {byte_size(result.nbytes)} ({result.nbytes / before:.0%})."
+    yield (
+        f"Time: {result.float_seconds * 1e3:.3g} ms → {result.seconds * 1e3:.3g} ms "
+        f"({result.speed:.2f}× the speed), in onnxruntime on one thread of this processor."
+    )
+    fidelity = (
+        f"Fidelity: the worst output has an SQNR of {sqnr_text(result.sqnr)} against the original"
+    )
+    if result.kept:
+        fidelity += f" ({sqnr_text(analysis.sqnr(frozenset()))} with no node kept in float)"
+    held_out = counted(len(analysis.held_out), "sample")
+    yield f"{fidelity}, on {held_out} that calibration did not see."
+    yield f"Calibrated on {samples.description}."
+    if result.speed < 1:
+        yield "The result is slower than the original here. Measure it on the target device."
+    if result.nbytes > before:
+        yield "The result is larger than the original, whose weights are too small to gain."
+    if result.sqnr < _POOR_SQNR:
+        yield "That fidelity is poor. Set a minimum SQNR, or try 16-bit activations."
+    if not samples.real:
+        yield "The ranges come from noise, so that fidelity says nothing about real inputs."
+    elif len(samples) < _FEW_SAMPLES:
+        yield "So few samples may miss the ranges of real inputs. 30 or more are better."
