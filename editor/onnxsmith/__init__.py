@@ -69,6 +69,7 @@ if TYPE_CHECKING:
     )
     from onnxsmith.transforms.properties.nodes import set_node, set_node_output
     from onnxsmith.transforms.properties.values import set_value
+    from onnxsmith.transforms.quantizing.static import quantize_static
     from onnxsmith.transforms.random_ops.lower_random import lower_random
     from onnxsmith.transforms.randomizing.randomize import randomize
     from onnxsmith.transforms.recipes.apply import apply
@@ -149,6 +150,7 @@ __all__ = [
     "paste",
     "profile",
     "quantize_dynamic",
+    "quantize_static",
     "randomize",
     "register_schemas",
     "register_with_onnx",

@@ -11,7 +11,8 @@ from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any, Unpack
 
-from onnxsmith.analysis.running import ProbeSession, SampleSet
+from onnxsmith.analysis.findings import analyse
+from onnxsmith.analysis.running import ProbeSession, RunFailed, SampleSet
 from onnxsmith.analysis.running.probes import Point
 from onnxsmith.errors import Error
 from onnxsmith.formats.onnx.encode import encode, size_of
@@ -28,7 +29,7 @@ from onnxsmith.transforms.quantizing.form import QdqForm
 from onnxsmith.transforms.quantizing.layers import Layer, find_layers
 from onnxsmith.transforms.quantizing.preparation import origin, prepare
 from onnxsmith.transforms.quantizing.qdq import write_qdq
-from onnxsmith.transforms.rewriting.refusal import named
+from onnxsmith.transforms.rewriting.refusal import named, refusal
 from onnxsmith.transforms.sampling import SampleOptions, sample_set
 from onnxsmith.workers.runtime import runtime_worker, sessions
 
@@ -106,6 +107,7 @@ class QuantizationAnalysis:
         self.calibration_samples, self.held_out = _split(session.samples)
         self._session = session.on(self.calibration_samples)
         self._session.budget = _VALUE_BYTES
+        self._require_running()
         self._calibration = Calibration(self._session, layers, form, options)
         self.layers = self._calibration.layers  # in execution order
         self.refused += [(named(s, node), why) for s, node, why in self._calibration.refused]
@@ -119,6 +121,14 @@ class QuantizationAnalysis:
             error = NothingToQuantize(_advice(self.original))
             error.kept = self.refused
             raise error
+
+    def _require_running(self) -> None:
+        try:
+            self._session.trace()
+        except RunFailed as failure:
+            errors = [p.message for p in analyse(self.original).problems if p.severity == "error"]
+            headline = "Calibration has to run the model, which fails:"
+            raise refusal(headline, errors or [str(failure)]) from None
 
     # Layers and values.
 
