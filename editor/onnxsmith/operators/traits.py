@@ -16,8 +16,6 @@ BROADCASTING = (
 )
 # Two inputs may be swapped.
 COMMUTATIVE = LOGICAL | VARIADIC_ELEMENTWISE | (BITWISE - {"BitShift"}) | _ops("Add Equal Mul")
-# The second operand with which the result is the first.
-NEUTRAL_ELEMENT = {"Add": 0, "Sub": 0, "Mul": 1, "Div": 1, "Pow": 1, "And": 1, "Or": 0}
 
 # Each element of the result follows from the same element of the first input.
 UNARY_ELEMENTWISE = _ops(
