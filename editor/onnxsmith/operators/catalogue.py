@@ -11,7 +11,6 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from onnxsmith.model import DType, Kind
-from onnxsmith.model.graph import plain_domain
 from onnxsmith.resources import resource
 
 
@@ -81,10 +80,6 @@ def _version(op_type: str, stored: list[Any]) -> Version:
 def last_known_opset() -> int:
     """Of the default domain. In a later opset, any operator may have changed."""
     return max(int(versions[-1][0]) for versions in _stored()[""].values())
-
-
-def op_types(domain: str = "") -> list[str]:
-    return list(_stored().get(plain_domain(domain), ()))
 
 
 @cache
