@@ -99,7 +99,7 @@ def test_the_panels_fit_a_small_screen(window):
     show(window, corpus("mlp"))
     window.say("A report\nof four\nshort\nlines")
     bottom, right = window.docks["bottom"], window.docks["right"]
-    for panel in bottom.holders:
+    for panel in bottom.panels:
         window.show_panel(panel)
         settle(window)
         assert window.size().toTuple() == (1024, 560), panel

@@ -54,7 +54,7 @@ def test_controls_have_accessible_names(window):
     show(window, corpus("mlp"))
     click_node(window, "MatMul_0")
     for dock in window.docks.values():
-        for panel in dock.holders:
+        for panel in dock.panels:
             window.show_panel(panel)
             settle(window)
             found += nameless(window)

@@ -14,6 +14,7 @@ from tests.support.models import parse
 from tests.support.window import (
     LEFT,
     click_button,
+    click_item,
     settle,
     show,
     shown_dialog,
@@ -138,3 +139,13 @@ def test_a_module_is_completed_after_a_comma_and_the_focus_stays(window, documen
         QTest.keyClick(QApplication.activePopupWidget(), key)
     assert field.text() == "*Abs, first" and dialog.focusWidget() is field
     assert changed_outputs(window, dialog) == ["a", "b", "y"]
+
+
+def test_operators_are_ticked_in_a_menu_of_those_that_the_model_has(window, document):
+    dialog = open_dialog(window, "Transform", "Precision", "To Float16…")
+    click_button(dialog, "Advanced")
+    row = dialog.fields["keep_operators"].widget.parentWidget()
+    for title in ("Relu (2)", "Abs (1)", "Relu (2)"):
+        click_button(row, "Choose…")
+        click_item(QApplication.activePopupWidget(), title)
+    assert dialog.arguments()["keep_operators"] == ["Abs"]

@@ -42,7 +42,7 @@ def _weights(weights: list[Versions[Tensor]]) -> Iterator[str]:
     counts = Counter(_VERBS[each.kind] for each in weights)
     gone = {id(each.latest.data) for each in weights if each.kind == "removed"}
     renamed = sum(each.kind == "added" and id(each.latest.data) in gone for each in weights)
-    counts.subtract(removes=renamed, adds=renamed, renames=-renamed)
+    counts.update({"removes": -renamed, "adds": -renamed, "renames": renamed})
     numbers = [(verb, counts[verb]) for verb in (*_VERBS.values(), "renames") if counts[verb] > 0]
     if numbers:
         noun = "initializer" + "s" * (numbers[-1][1] > 1)

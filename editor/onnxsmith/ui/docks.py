@@ -36,7 +36,7 @@ class Panel:
     shortcut: str = ""
 
 
-class _Holder(QWidget):
+class _LazyPanel(QWidget):
     def __init__(self, panel: Panel) -> None:
         super().__init__()
         self.panel = panel
@@ -66,7 +66,7 @@ class Dock(QDockWidget):
         self.wanted = side != "bottom"  # shown whenever a model is open
         self._allowed = self._sized = False
         self.extent = _AREAS[side][1]  # its width, or at the bottom its height
-        self.holders: dict[str, _Holder] = {}
+        self.panels: dict[str, _LazyPanel] = {}
         self.tabs = QTabWidget(documentMode=True)
         self.tabs.currentChanged.connect(self.toggled)
         self._close = QToolButton()
@@ -86,9 +86,9 @@ class Dock(QDockWidget):
         self._close.setIcon(icon("close"))
 
     def add(self, panel: Panel) -> None:
-        index = sum(each.panel.order <= panel.order for each in self.holders.values())
-        holder = self.holders[panel.id] = _Holder(panel)
-        self.tabs.insertTab(index, holder, panel.title)
+        index = sum(each.panel.order <= panel.order for each in self.panels.values())
+        lazy = self.panels[panel.id] = _LazyPanel(panel)
+        self.tabs.insertTab(index, lazy, panel.title)
         if not self.isVisible():
             self.tabs.setCurrentIndex(0)
 
@@ -98,7 +98,7 @@ class Dock(QDockWidget):
 
     def set_allowed(self, allowed: bool) -> None:
         self._allowed = allowed
-        self.setVisible(self.wanted and allowed and bool(self.holders))
+        self.setVisible(self.wanted and allowed and bool(self.panels))
         if not self.isHidden() and not self._sized:
             self._sized = True
             across = (
@@ -114,19 +114,19 @@ class Dock(QDockWidget):
             self.extent = self.height() if self._side == "bottom" else self.width()
 
     def take_focus(self) -> None:
-        holder = self.tabs.currentWidget()
-        if isinstance(holder, _Holder):
-            holder.content().setFocus(Qt.FocusReason.TabFocusReason)
+        lazy = self.tabs.currentWidget()
+        if isinstance(lazy, _LazyPanel):
+            lazy.content().setFocus(Qt.FocusReason.TabFocusReason)
 
     def prepare(self) -> None:
         """Build the panel that will be shown first."""
-        if self.wanted and isinstance(holder := self.tabs.currentWidget(), _Holder):
-            holder.content()
+        if self.wanted and isinstance(lazy := self.tabs.currentWidget(), _LazyPanel):
+            lazy.content()
 
     def shows(self, panel_id: str) -> bool:
-        return self.wanted and self.tabs.currentWidget() is self.holders[panel_id]
+        return self.wanted and self.tabs.currentWidget() is self.panels[panel_id]
 
     def open(self, panel_id: str) -> QWidget:
-        self.tabs.setCurrentWidget(self.holders[panel_id])
+        self.tabs.setCurrentWidget(self.panels[panel_id])
         self.set_wanted(True)
-        return self.holders[panel_id].content()
+        return self.panels[panel_id].content()

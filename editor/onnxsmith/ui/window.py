@@ -209,7 +209,7 @@ class Window(QMainWindow):
         )
 
     def show_panel(self, panel_id: str) -> QWidget:
-        return next(dock for dock in self.docks.values() if panel_id in dock.holders).open(panel_id)
+        return next(dock for dock in self.docks.values() if panel_id in dock.panels).open(panel_id)
 
     def say(self, text: str, level: str = "info", buttons: Buttons | None = None) -> None:
         self.banner.say(text, level, buttons)

@@ -44,9 +44,7 @@ KeepOperators = Annotated[
     Sequence[str],
     Option("Operators to keep", "These stay in float32.", Role.OPERATOR, advanced=True),
 ]
-KeepNodes = Annotated[
-    Sequence[str], Option("Nodes to keep", "These stay in float32.", Role.NODES, advanced=True)
-]
+KeepNodes = Annotated[Sequence[str], Option("Nodes to keep", "These stay in float32.", Role.NODES)]
 
 
 @transform("To Float16…", menu="Transform/Precision", preserves_outputs=deviation.FLOAT16)

@@ -52,7 +52,7 @@ def selected_items(diagram: Diagram, selection: Selected) -> list[Item]:
 
 
 def items_at(diagram: Diagram, selection: Selected) -> list[Item]:
-    """Where to look for the selection: a value is at its source, or in the rows of its readers."""
+    """Where to look for the selection: a value is at its producer, or in a consumer's rows."""
     items = selected_items(diagram, selection)
     if items or selection.value is None:
         return items

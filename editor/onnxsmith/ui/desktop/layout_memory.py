@@ -20,15 +20,15 @@ def _restore(window: Window) -> None:
             dock.set_wanted(str(stored.value(f"layout/{side}/open")).lower() == "true")
         if (size := str(stored.value(f"layout/{side}/size"))).isdecimal():
             dock.extent = min(int(size), 4000)
-        if holder := dock.holders.get(str(stored.value(f"layout/{side}/panel"))):
-            dock.tabs.setCurrentWidget(holder)
+        if panel := dock.panels.get(str(stored.value(f"layout/{side}/panel"))):
+            dock.tabs.setCurrentWidget(panel)
 
 
 def _store(window: Window) -> None:
     stored = settings()
     stored.setValue("layout/geometry", window.saveGeometry())
     for side, dock in window.docks.items():
-        current = (name for name, each in dock.holders.items() if each is dock.tabs.currentWidget())
+        current = (name for name, each in dock.panels.items() if each is dock.tabs.currentWidget())
         stored.setValue(f"layout/{side}/open", dock.wanted)
         stored.setValue(f"layout/{side}/size", dock.extent)
         stored.setValue(f"layout/{side}/panel", next(current, ""))

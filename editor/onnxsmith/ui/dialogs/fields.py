@@ -64,11 +64,11 @@ class Field(QObject):
             each.setToolTip(tooltip("\n".join(self._tips)))
 
     def row(self) -> QWidget | None:
-        """What stands beside the title. None if the user is not asked."""
+        """The widget beside the title. None if the user is not asked."""
         return self.widget
 
     def footer(self) -> QWidget:
-        """What stands below the row."""
+        """The widget below the row."""
         return self.hint
 
     def suggest(self, names: Iterable[str]) -> None:

@@ -75,13 +75,13 @@ class OptionsForm(QFormLayout):
     def _add_rows(self, *, advanced: bool) -> None:
         for name, field in self.fields.items():
             if field.parameter.option.advanced == advanced and (row := field.row()) is not None:
-                holder = self._rows[name] = QWidget()
-                column = QVBoxLayout(holder)
+                container = self._rows[name] = QWidget()
+                column = QVBoxLayout(container)
                 column.setContentsMargins(0, 0, 0, 0)
                 column.setSpacing(2)
                 column.addWidget(row)
                 column.addWidget(field.footer())
-                self.addRow(_title(field.title, row), holder)
+                self.addRow(_title(field.title, row), container)
 
     def add_row(self, title: str, widget: QWidget, *, first: bool = False) -> None:
         """A dialog's own row, at the top or just above Advanced."""
@@ -92,12 +92,12 @@ class OptionsForm(QFormLayout):
         """Let Tab follow the rows, whichever were made first."""
         roles = self.ItemRole.FieldRole, self.ItemRole.SpanningRole
         items = (self.itemAt(row, role) for row in range(self.rowCount()) for role in roles)
-        holders = dict.fromkeys(widget for item in items if item and (widget := item.widget()))
+        containers = dict.fromkeys(widget for item in items if item and (widget := item.widget()))
         chain = [
             each
-            for holder in holders
-            for each in (holder, *holder.findChildren(QWidget))
-            if each.focusPolicy() & Qt.FocusPolicy.TabFocus and each.window() is holder.window()
+            for container in containers
+            for each in (container, *container.findChildren(QWidget))
+            if each.focusPolicy() & Qt.FocusPolicy.TabFocus and each.window() is container.window()
         ]
         for first, second in pairwise(chain):
             QWidget.setTabOrder(first, second)
@@ -123,12 +123,12 @@ class OptionsForm(QFormLayout):
     def _refresh(self) -> None:
         names, unfolded = self._applicable(), self.advanced.isChecked()
         any_advanced = False
-        for name, holder in self._rows.items():
+        for name, container in self._rows.items():
             field = self.fields[name]
             is_advanced = field.parameter.option.advanced
             any_advanced |= is_advanced and name in names
-            self.setRowVisible(holder, name in names and (unfolded or not is_advanced))
-            if field.hint.parent() is holder:
+            self.setRowVisible(container, name in names and (unfolded or not is_advanced))
+            if field.hint.parent() is container:
                 field.hint.setVisible(bool(field.hint.text()))
         if self.indexOf(self.advanced) >= 0:
             self.setRowVisible(self.advanced, any_advanced)

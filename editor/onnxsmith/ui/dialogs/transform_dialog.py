@@ -75,8 +75,8 @@ class TransformDialog(QDialog):
         self._fitted_height = 0
         sampling = [each.name for each in transform.parameters if each.option.role is Role.SAMPLES]
         omitted = [*(fixed or ()), *sampling, self._check.option if self._check else ""]
-        self._form_holder = QWidget()
-        self.form = OptionsForm(self._form_holder, document, transform, given or {}, omitted)
+        self._form_widget = QWidget()
+        self.form = OptionsForm(self._form_widget, document, transform, given or {}, omitted)
         self.form.fixed.update(fixed or {})
         self.fields = self.form.fields
         self.samples = self._add_samples_row() if sampling else None
@@ -134,7 +134,7 @@ class TransformDialog(QDialog):
         options.setContentsMargins(0, 0, 0, 0)
         options.setSpacing(14)
         options.addWidget(self.header)
-        options.addWidget(self._form_holder)
+        options.addWidget(self._form_widget)
         options.addStretch()
         self._scroll = QScrollArea(widgetResizable=True)
         self._scroll.setFrameShape(QFrame.Shape.NoFrame)

@@ -326,15 +326,15 @@ class SectionView(QWidget):
 
 
 def _arrange(
-    column: QVBoxLayout, old: Sequence[QWidget], new: Sequence[QWidget], refuge: QWidget
+    column: QVBoxLayout, old: Sequence[QWidget], new: Sequence[QWidget], fallback: QWidget
 ) -> None:
-    """Put `new` at the end of the column. If the focus is in what leaves, `refuge` gets it."""
+    """Put `new` at the end of the column. If the focus is in what leaves, `fallback` gets it."""
     focused = QApplication.focusWidget() if old else None
     for widget in old:
         column.removeWidget(widget)
         if widget not in new:
             if focused is not None and widget.isAncestorOf(focused):
-                refuge.setFocus()
+                fallback.setFocus()
             widget.hide()
     for widget in new:
         column.addWidget(widget)

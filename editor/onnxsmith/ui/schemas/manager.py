@@ -70,7 +70,7 @@ class SchemaManager(QDialog):
         self.finished.connect(self.deleteLater)
         self._refresh()
         if any(map(_is_pending, self._usage)):
-            with_schemas(window.jobs, lambda: isValid(self) and self._refresh())
+            with_schemas(window.jobs, lambda: self._refresh() if isValid(self) else None)
 
     def _lay_out(self) -> None:
         def ours() -> list[Schema]:

@@ -25,7 +25,7 @@ from onnxsmith.ui.suggestions import operator_names, visible_values
 
 _MOST_TENSORS = 6  # each gets a table
 _MOST_VALUES = 8  # of a constant, to be written out beside its input
-_MOST_READERS = 2
+_MOST_CONSUMERS = 2
 
 
 def node_page(subject: Subject, node: Node) -> Page:
@@ -187,13 +187,13 @@ def _written_out(scope: Scope, name: str) -> str:
 
 def _readers(subject: Subject, name: str) -> list[Cell]:
     scope = subject.scope
-    readers = scope.consumers(name)
+    consumers = scope.consumers(name)
     cells: list[Cell] = [
         Link(f"to {each.op_type}", subject.to_node(scope, each), f"Go to {each.label}")
-        for each in readers[:_MOST_READERS]
+        for each in consumers[:_MOST_CONSUMERS]
     ]
-    if len(readers) > _MOST_READERS:
-        cells = [Link(f"to {len(readers):,} nodes", subject.to_value(name), "List them")]
+    if len(consumers) > _MOST_CONSUMERS:
+        cells = [Link(f"to {len(consumers):,} nodes", subject.to_value(name), "List them")]
     if scope.output(name):
         cells.append(Link("graph output", subject.to_value(name)))
     return cells or [Caption("unused")]

@@ -29,7 +29,7 @@ from onnxsmith.ui.inspector.pages.tensor import TensorRows
 from onnxsmith.ui.inspector.subject import Subject
 
 _SHAPE_TIP = (
-    "Digits are sizes, words are symbols, and ? is unknown.\n"
+    "Numbers are fixed dimensions, words are symbolic ones, and ? is unknown.\n"
     "[] is a scalar. Leave it empty if the rank is unknown."
 )
 _TYPE_TIP = "Such as float32[N, 3], seq(int64[?]), optional(bool[]) or map(string, float32)."
