@@ -44,7 +44,7 @@ def test_a_report_goes_when_its_step_is_undone(window, document):
 def test_a_verdict_goes_when_the_model_is_no_longer_the_one_that_was_verified(window, document):
     strip(window)
     click_button(window.banner, "Verify Outputs")
-    wait_until(lambda: "Verified." in window.banner.text)
+    wait_until(lambda: "Verified on" in window.banner.text)
     document.attempt(onnxsmith.rename, old="x", new="renamed")
     assert not window.banner.isVisible()
 
