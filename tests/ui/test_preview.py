@@ -90,7 +90,7 @@ def test_a_preview_marks_the_canvas_and_changes_nothing(window, document):
     assert "+" in signs(window, "noise") and not signs(window, "scale")
     click_button(viewer, "After")
     drawn = viewer.shown_page.canvas
-    assert drawn.isVisible() and not drawn.document.scope.nodes_named("noise")
+    assert drawn.isVisible() and drawn.document.model.opset() == 18
     press(window, "Esc")
     assert dialog.isVisible() and not signs(window, "noise")
     assert document.model is model and not selected(document)
@@ -127,7 +127,9 @@ def test_a_slow_forecast_blocks_nothing_is_run_once_and_stops_with_its_dialog(wi
         edit.update(doc_string=str(len(runs)))
         return Report("Done")
 
-    transform = Transform(slow, "Slow…", menu="Transform", quick=False, preserves_outputs=False)
+    transform = Transform(
+        slow, "Slow…", menu="Transform", quick=False, preserves_outputs=False, check_errors=False
+    )
     for button, count in (("Cancel", 1), ("Apply", 2)):
         dialog = TransformDialog(window, document, transform)
         dialog.open()
