@@ -179,12 +179,13 @@ class Cluster:
                     join((name,), index, ports[name])
             is_group = box.origin is Origin.NUMBERED
             numbered = diagram.numbered_outputs if is_group else diagram.numbered_inputs
-            if len(inputs) > len(ports):
+            only_stubs = index in self.frames and origins.keys() & inputs.keys() <= ports.keys()
+            if len(inputs) > len(ports) and not only_stubs:
                 join_bundled([name for name in inputs if name not in ports], index, numbered)
         for index, name in enumerate(self.exits, count + len(self.entries)):
             join((name,), index)
         outputs = diagram.summary(self.module).outputs
-        if len(outputs) > len(self.exits):
+        if len(outputs) > len(self.exits) and len(self.frames) < count:
             rest = [name for name in outputs if name not in self.exits]
             join_bundled(rest, NOWHERE, diagram.numbered_outputs)
         self.nets = list(numbers)

@@ -189,10 +189,13 @@ class Diagram:
                 layers += inner.layers
                 nodes += inner.nodes
                 parameters += inner.own_parameters
-        outputs = {name: left for name, n in made.items() if (left := n - read.pop(name, 0)) > 0}
+        for name in made.keys() & read.keys():
+            made[name] -= read.pop(name)
+            if made[name] <= 0:
+                del made[name]
         if module.origin not in (Origin.STACK, Origin.RANGE):
             layers = int(nodes > 0 and not module.is_detail)
-        return Summary(read, outputs, items, nodes, parameters, layers, shared)
+        return Summary(read, made, items, nodes, parameters, layers, shared)
 
     def _folded_into(self, item: Item) -> list[Node]:
         """The folded nodes after an item, and those of weights and inputs that only it reads."""

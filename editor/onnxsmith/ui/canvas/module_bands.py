@@ -1,7 +1,9 @@
 """Labelled bands beside a graph that is so far away that it is only a thin line."""
 
-from PySide6.QtCore import QRectF, Qt
-from PySide6.QtGui import QPainter
+from functools import lru_cache
+
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QPainter, QStaticText
 
 from onnxsmith.layout.cards import Face
 from onnxsmith.layout.families import Family
@@ -39,6 +41,7 @@ def paint_module_bands(
     scheme = colours.families[Family.MODULE]
     painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
     painter.setFont(fonts()[Face.ROW])
+    painter.setPen(scheme.title)
     for text, level, start, end in found:
         first, last = (round((min(max(at, low), high) - low) * camera.zoom) for at in (start, end))
         length = last - first - _GAP
@@ -50,6 +53,14 @@ def paint_module_bands(
         )
         painter.fillRect(band, scheme.header)
         if length >= (_SHORTEST_ROW if horizontal else _SHORTEST_COLUMN) - 2 * _GAP:
-            painter.setPen(scheme.title)
-            label = fonts().elided(clipped(text, 44), Face.ROW, band.width() - 2 * _GAP)
-            painter.drawText(band, Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextDontClip, label)
+            label = _label(text, int(band.width()) - 2 * _GAP)
+            size = label.size()
+            painter.drawStaticText(band.center() - QPointF(size.width(), size.height()) / 2, label)
+
+
+@lru_cache(maxsize=512)
+def _label(text: str, width: int) -> QStaticText:
+    label = QStaticText(fonts().elided(clipped(text, 44), Face.ROW, width))
+    label.setTextFormat(Qt.TextFormat.PlainText)
+    label.prepare(font=fonts()[Face.ROW])
+    return label
