@@ -20,9 +20,9 @@ import numpy as np
 import onnx
 import psutil
 from onnx.reference import ReferenceEvaluator
+from onnx.reference.ops.op_conv import Conv
 from onnx.reference.ops.op_gemm import Gemm_7
 from onnx.reference.ops.op_matmul import MatMul
-from onnx.reference.ops_optimized import Conv
 
 import onnxsmith
 from onnxsmith.analysis.running import ProbeSession

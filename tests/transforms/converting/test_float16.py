@@ -193,6 +193,7 @@ def test_the_report_names_harmful_nodes_that_are_too_large_to_keep():
     half, report = outcome("to-float16", model)
     assert weights(half)["w"] == DType.FLOAT16
     assert "below 36 dB" in report and "MatMul → b" in report
+    assert "“cancel” (Sub) amplifies the error" in report
     assert sqnr(model, onnxsmith.to_float16(model, min_sqnr=40), feeds_for(model)) > 40
 
 

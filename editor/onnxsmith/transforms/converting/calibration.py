@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from onnxsmith.analysis.comparison import Comparison
+from onnxsmith.analysis.deviation import ErrorSums
 from onnxsmith.analysis.running import Probe, ProbeSession, RunFailed, Settings
 from onnxsmith.analysis.running.reducers import Range
 from onnxsmith.analysis.running.samples import SampleSet
@@ -67,6 +68,15 @@ class Calibration:
         """The noise power of the worst output, relative to that of its signal."""
         session = ProbeSession([self.model, converted], self.samples.spread(most_samples))
         return noise_at(max(Comparison(session).sqnr, BROKEN))
+
+    def noise_by_value(self, converted: Model) -> dict[Key, float]:
+        """The accumulated noise of each inner value that both models have, on one sample."""
+        session = ProbeSession([self.model, converted], self.samples.spread(1))
+        session.budget = _BUDGET
+        shared = set(session.points(1))
+        probes = {p: Probe(ErrorSums(), p, p) for p in session.points() if p in shared}
+        sums = session.reduce(probes, "Following the error")
+        return {point: noise_at(max(each.result().sqnr, BROKEN)) for point, each in sums.items()}
 
     def failure(self, converted: Model) -> str:
         """Why onnxruntime cannot run it as it is, with default options. Empty if it can."""

@@ -8,7 +8,6 @@ from onnxsmith.errors import Error
 from onnxsmith.formats.onnx.encode import encode, size_of
 from onnxsmith.model import Edit, Model, Node, Scope, Scopes, Tensor, dtype_name
 from onnxsmith.model.descriptions import within
-from onnxsmith.model.order import sorted_nodes
 from onnxsmith.model.rewrite import map_tensors, nested_nodes
 from onnxsmith.model.text import byte_size, counted, listed, quoted
 from onnxsmith.operators import versions_of
@@ -55,7 +54,7 @@ class MixedPrecision:
     @cached_property
     def _nodes(self) -> dict[int, tuple[Scope, Node]]:
         """By id, each graph in execution order."""
-        return {n.id: (scope, n) for scope in self.scopes for n in sorted_nodes(scope.graph.nodes)}
+        return {n.id: (scope, n) for scope in self.scopes for n in _depth_first(scope)}
 
     def keep_as_asked(self, operators: Sequence[str], nodes: Sequence[Node]) -> None:
         """Keeping an If, a loop or a call keeps what is inside it."""
@@ -163,6 +162,23 @@ class MixedPrecision:
             more = counted(len(names) - _MOST_NAMED + 2, "more node")
             names[_MOST_NAMED - 3 : -1] = [more]
         return ", ".join(names) + within(scope)
+
+
+def _depth_first(scope: Scope) -> list[Node]:
+    """An execution order that keeps each branch together. Exporters may interleave them."""
+    order: list[Node] = []
+    seen: set[int] = set()
+    last = (scope.producer(info.name) for info in scope.graph.outputs)
+    pending = [(node, False) for node in reversed([*filter(None, last), *scope.graph.nodes])]
+    while pending:
+        node, is_ready = pending.pop()
+        if is_ready:
+            order.append(node)
+        elif node.id not in seen:
+            seen.add(node.id)
+            producers = filter(None, map(scope.producer, reversed(node.reads())))
+            pending += [(node, True), *((each, False) for each in producers)]
+    return order
 
 
 def size_note(before: Model, after: Model) -> str:

@@ -37,19 +37,14 @@ class SensitivitySearch(Generic[K]):
     def __init__(self, candidates: Sequence[K], measure: Callable[[frozenset[K]], float]) -> None:
         self._candidates = tuple(candidates)
         self._measure = measure
-        self._known: dict[frozenset[K], float] = {}
-
-    def noise(self, converted: frozenset[K]) -> float:
-        if converted not in self._known:
-            self._known[converted] = self._measure(converted)
-        return self._known[converted]
 
     def rank(self, allowed_noise: float, trials: int) -> list[Harm[K]]:
         """All candidates in runs, the worst first.
 
         Within `trials`, those that must stay for the noise to be allowed end up one to a run.
         """
-        ranked = [self._harm(self._candidates)]
+        is_split = len(self._candidates) > 1 and trials > 1  # so the whole needs no trial
+        ranked = [Harm(self._candidates, math.inf) if is_split else self._harm(self._candidates)]
         for _ in range(trials // 2):
             harmful = ranked[: max(_count_to_keep(ranked, allowed_noise), 1)]
             longest = max(harmful, key=lambda each: len(each.candidates))
@@ -75,7 +70,7 @@ class SensitivitySearch(Generic[K]):
         yield list(ranked)
 
     def _harm(self, candidates: tuple[K, ...]) -> Harm[K]:
-        return Harm(candidates, self.noise(frozenset(candidates)))
+        return Harm(candidates, self._measure(frozenset(candidates)))
 
 
 def _count_to_keep(ranked: Sequence[Harm[K]], allowed_noise: float) -> int:

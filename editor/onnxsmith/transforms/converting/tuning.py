@@ -19,6 +19,7 @@ _NEGLIGIBLE_BYTES = 50_000
 _CHECK_SAMPLES, _TRIAL_SAMPLES = 8, 2
 _DEFAULT_TRIALS, _MOST_TRIALS = 24, 80
 _MOST_NAMED = 12  # runs of nodes
+_MOST_AMPLIFIERS, _LEAST_GAIN = 3, 10  # a factor in noise power
 
 
 def calibrate_and_tune(
@@ -100,7 +101,7 @@ class _Tuner:
         for runs in search.selections(ranked, allowed):
             trial = plan.trial([each for run in runs for each in run.candidates])
             if self._min_sqnr is None and _nbytes(trial) > most_bytes:
-                return noise, self._shortfall(runs)
+                return noise, [*self._shortfall(runs), *self._amplifiers(model)]
             if self._calibration.noise(trial, self._samples) <= allowed:
                 break
         else:
@@ -124,6 +125,21 @@ class _Tuner:
             f"and over {LARGEST_SHARE:.0%} of the weights’ size: set a minimum SQNR to keep them. "
             "These change the outputs most, each run of nodes converted alone:",
             *(f"{self._plan.describe(r.candidates)}: {_effect(r)}." for r in runs[:_MOST_NAMED]),
+        ]
+
+    def _amplifiers(self, model: Model) -> list[str]:
+        """The nodes at which a small error becomes a large one, such as the sine of a phase."""
+        noises, found = self._calibration.noise_by_value(model), []
+        for step in self._plan.regions.flow.steps:
+            before, after = (
+                max((noises.get(key, 0) for key in keys), default=0)
+                for keys in (step.inputs, step.outputs)
+            )
+            if before and after > max(before * _LEAST_GAIN, noise_at(self._sqnr)):
+                found.append((before / after, step.node.id, sqnr_of(before), sqnr_of(after)))
+        return [
+            f"{self._plan.describe([node_id])} amplifies the error, from {a:.0f} dB to {b:.0f} dB."
+            for _, node_id, a, b in sorted(found)[:_MOST_AMPLIFIERS]
         ]
 
 
