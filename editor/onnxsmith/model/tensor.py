@@ -21,7 +21,7 @@ from onnxsmith.model.dtypes import (
     unpack_bits,
 )
 from onnxsmith.model.record import Entry, Record, lookup
-from onnxsmith.model.storage import Data, Unavailable, read_range, store
+from onnxsmith.model.storage import Data, Unavailable, read_range, same_content, store
 from onnxsmith.model.text import decode_text, encode_text
 from onnxsmith.progress import checkpoint
 
@@ -147,6 +147,13 @@ class Tensor(Record):
     def inlined(self) -> Tensor:
         """The same values, to be saved inside the model file."""
         return replace(self, data_location=0, external_data=()) if self.is_external else self
+
+
+def same_values(a: Tensor, b: Tensor) -> bool:
+    """Bit for bit. False if either cannot be read."""
+    if (a.dtype, a.dims, a.strings) != (b.dtype, b.dims, b.strings) or a.fault() or b.fault():
+        return False
+    return same_content(a.data or b"", b.data or b"")
 
 
 def _string(item: object) -> bytes:

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from onnxsmith.analysis.deviation import deviation_of_blocks, error_text
 from onnxsmith.analysis.diff.differences import arrow, brief, description_changes, repeat_changes
 from onnxsmith.analysis.diff.essential import differs_by_rounding
-from onnxsmith.analysis.diff.fingerprints import equal_values
 from onnxsmith.model import Attribute, DType, Kind, SparseTensor, Tensor, Type
 from onnxsmith.model.attribute import VALUE_FIELDS
 from onnxsmith.model.attribute_text import KIND_NAMES, attribute_text
 from onnxsmith.model.literals import tensor_text
 from onnxsmith.model.record import Record
+from onnxsmith.model.tensor import same_values
 
 _MOST_PRINTED = 8  # elements
 
@@ -29,7 +29,7 @@ def tensor_changes(old: Tensor, new: Tensor, essential: bool = False) -> Iterato
         if same_type and (old.data, old.strings) == (new.data, new.strings) and not old.is_external:
             return
         yield f"cannot be compared: {fault}"
-    elif equal_values(old, new) or (essential and same_type and differs_by_rounding(old, new)):
+    elif same_values(old, new) or (essential and same_type and differs_by_rounding(old, new)):
         return
     elif max(old.size, new.size) <= _MOST_PRINTED:
         yield arrow(tensor_text(old), tensor_text(new))

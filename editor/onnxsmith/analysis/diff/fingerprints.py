@@ -6,7 +6,7 @@ from functools import cached_property
 from onnxsmith.model import Attribute, Graph, Node, Tensor
 from onnxsmith.model.graph import plain_domain
 from onnxsmith.model.order import sorted_nodes
-from onnxsmith.model.storage import read_range, same_content
+from onnxsmith.model.storage import read_range
 from onnxsmith.progress import checkpoint
 
 _SAMPLED = 32  # bytes; enough to tell one layer's weights from the next one's
@@ -20,13 +20,6 @@ def tensor_hash(tensor: Tensor) -> int:
     """Of its type and its first bytes."""
     sample = read_range(tensor.data, 0, _SAMPLED) if tensor.data else tensor.strings[:1]
     return hash((tensor.dtype, tensor.dims, sample))
-
-
-def equal_values(a: Tensor, b: Tensor) -> bool:
-    """Bit for bit. False if either cannot be read."""
-    if (a.dtype, a.dims, a.strings) != (b.dtype, b.dims, b.strings) or a.fault() or b.fault():
-        return False
-    return same_content(a.data or b"", b.data or b"")
 
 
 def _attribute_hash(attribute: Attribute) -> int:

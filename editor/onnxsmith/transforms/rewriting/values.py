@@ -4,9 +4,8 @@ from collections.abc import Iterable
 from typing import Annotated
 
 from onnxsmith.errors import Error
-from onnxsmith.model import Edit, GraphEdit, Node, Scope, Tensor, ValueInfo
+from onnxsmith.model import Edit, GraphEdit, Node, Scope, ValueInfo
 from onnxsmith.model.scope import required_inputs
-from onnxsmith.model.storage import same_content
 from onnxsmith.model.text import listed, quoted
 from onnxsmith.transforms import Option, Role
 
@@ -28,11 +27,6 @@ def bound_names(scope: Scope) -> set[str]:
     """The values that annotations or training refer to. They keep their names and their data."""
     names = {entry.value for each in scope.graph.annotations for entry in each.parameters}
     return names | {each.tensor_name for each in scope.graph.annotations} | trained_names(scope)
-
-
-def same_values(a: Tensor, b: Tensor) -> bool:
-    alike = (a.dtype, a.dims, a.strings) == (b.dtype, b.dims, b.strings)
-    return alike and not (a.fault() or b.fault()) and same_content(a.data or b"", b.data or b"")
 
 
 def find_input(edit: Edit, name: str) -> ValueInfo:
