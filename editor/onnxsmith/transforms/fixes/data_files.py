@@ -36,7 +36,7 @@ def locate_data(
     """
     lost = list(dict.fromkeys(t.location for t in all_tensors(edit.model) if _is_lost(t)))
     if not lost:
-        return Report("No data file is missing")
+        return Report("No data file is missing. To move the weights, save the model with --weights")
     places = _places(lost, file, location)
     files = {path: ExternalFiles(path.parent, trusted=True) for path in places.values()}
     report, ends = Report(""), dict.fromkeys(files, 0)

@@ -12,13 +12,18 @@ from onnxsmith.transforms import Report, transform
 from onnxsmith.transforms.fixes.registry import register_safe_fix
 from onnxsmith.transforms.report import counts_text
 
+_NOTHING_DEAD = (
+    "No node is dead: an output depends on each. Remove an output first, or use extract, to drop "
+    "its nodes"
+)
+
 
 @transform("Remove Dead Nodes", menu="Transform/Repair", preserves_outputs=True)
 def remove_dead_nodes(edit: Edit) -> Report:
     """Remove the nodes and initializers that no output depends on."""
     nodes, weights = remove_dead(edit)
     what = counts_text({"dead node": len(nodes), "unused initializer": len(weights)})
-    return Report(f"Removed {what}" if what else "No node is dead", changed=nodes + weights)
+    return Report(f"Removed {what}" if what else _NOTHING_DEAD, changed=nodes + weights)
 
 
 def remove_dead(edit: Edit) -> tuple[list[str], list[str]]:

@@ -17,7 +17,7 @@ def add_missing_imports(edit: Edit) -> Report:
 
 
 def import_missing(edit: Edit, *, only_certain: bool) -> Report:
-    report = Report("No import is missing")
+    report = Report("No import is missing. Use convert-opset to change a version")
     for missing in SchemaLookup(Scopes(edit.model)).missing_imports():
         scope = edit[missing.scope]
         what = f"{domain_text(missing.domain)}{within(scope)}"

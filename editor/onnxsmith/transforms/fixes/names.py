@@ -23,7 +23,7 @@ def make_names_unique(edit: Edit) -> Report:
 
 
 def rename_clashes(edit: Edit, *, split_values: bool) -> Report:
-    report = Report("All names are unique already")
+    report = Report("All names are unique already. Use rename-by-pattern to change them")
     for scope in edit:
         done = [*_name_graph(scope), *_rename_nodes(scope), *_rename_initializers(scope)]
         report.changed += [text + within(scope) for text in done]

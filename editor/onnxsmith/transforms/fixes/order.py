@@ -11,7 +11,7 @@ from onnxsmith.transforms.fixes.registry import register_safe_fix
 @transform("Sort Nodes", menu="Transform/Repair", preserves_outputs=True)
 def sort_nodes(edit: Edit) -> Report:
     """Sort the nodes topologically, moving as few as possible."""
-    report = Report("The nodes are in order already")
+    report = Report("The nodes are in order already: each comes after its producers")
     for scope in edit:
         before = list(scope.graph.nodes)
         after = sorted_nodes(before)

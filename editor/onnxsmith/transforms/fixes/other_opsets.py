@@ -24,7 +24,7 @@ def adapt_nodes(edit: Edit) -> Report:
 
     For example, the axes attribute of a ReduceMean in opset 18 becomes an input.
     """
-    report = Report("No node is written for another opset")
+    report = Report("No node is written for another opset. Use convert-opset to change the opset")
     types, omitted = TypeLookup(edit.model), OmittedInputs(edit.model)
     for scope in edit:
         rw = Converter(scope, types, omitted)

@@ -15,7 +15,7 @@ def add_missing_outputs(edit: Edit) -> Report:
     """
     main = edit.main
     if main.graph.outputs:
-        return Report("The model already has outputs")
+        return Report("The model already has outputs. Use add-output to add another")
     last = [node for node in main.graph.nodes if not any(map(main.consumers, node.outputs))]
     computing = [node for node in last if not node.is_op("Constant")] or last
     names = list(dict.fromkeys(name for node in computing for name in node.outputs if name))

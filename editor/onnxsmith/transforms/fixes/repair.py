@@ -25,11 +25,18 @@ def repair(edit: Edit) -> Report:
             done.append(step)
             problems = find_problems(edit.model)
     summary = "; ".join(step.summary[:1].lower() + step.summary[1:] for step in done)
-    idle = "Nothing could be repaired" if problems else "No problems"
+    idle = (
+        "Nothing could be repaired: no problem has an unambiguous fix"
+        if problems
+        else "No problems"
+    )
     return Report(
         f"Repaired: {summary}" if done else idle,
         changed=[item for step in done for item in step.changed],
-        kept=[(problem.message, "it needs your decision") for problem in problems],
+        kept=[
+            (f"{problem.message} {problem.remedy}", "it needs your decision")
+            for problem in problems
+        ],
         notes=[note for step in done for note in step.notes]
         + [f"Left: {tally(problems)}."] * bool(problems),
     )

@@ -16,6 +16,10 @@ from onnxsmith.transforms.fixes.registry import register_safe_fix
 from onnxsmith.transforms.opsets.ir_versions import IR_WITH_FUNCTION_TYPES
 
 _MOST_ROUNDS = 5  # one stale record can hide another
+_NOTHING_NEW = (
+    "No type was new: the model declares all that can be inferred. Fixed input shapes (set-shape) "
+    "or schemas for custom operators may give more"
+)
 
 
 @transform("Infer Shapes", menu="Transform/Shapes", preserves_outputs=True)
@@ -45,9 +49,7 @@ def infer_shapes(edit: Edit) -> Report:
                 report.kept.append((name + within(scope), reason))
         written += _write(scope, types, made)
     done = written or report.changed
-    report.summary = (
-        f"Wrote the types of {counted(written, 'value')}" if done else "No type was new"
-    )
+    report.summary = f"Wrote the types of {counted(written, 'value')}" if done else _NOTHING_NEW
     return report
 
 
@@ -150,7 +152,10 @@ def drop_stale_shapes(edit: Edit) -> Report:
             break
     changed = list(dict.fromkeys(changed))
     count = counted(len(changed), "stale type")
-    return Report(f"Dropped {count}" if changed else "No type is stale", changed=changed)
+    return Report(
+        f"Dropped {count}" if changed else "No type is stale: all agree with inference",
+        changed=changed,
+    )
 
 
 def _drop_records(scope: GraphEdit, names: Container[str]) -> None:
@@ -179,7 +184,10 @@ def _correct_interface(scope: GraphEdit, names: Container[str], types: dict[str,
 @transform("Type Outputs", menu="Transform/Repair", preserves_outputs=True)
 def type_outputs(edit: Edit) -> Report:
     """Give the inferred type to each graph output that has no type or no shape."""
-    report, main = Report("Every output has a type"), edit.main
+    report, main = (
+        Report("Every output has a type. Use infer-shapes to fill in unknown dimensions"),
+        edit.main,
+    )
     lacking = [o for o in main.graph.outputs if not is_complete(o.type) or lacks_rank(o.type)]
     types = infer_types(edit.model, exact=True)[main.id] if lacking else {}
     for info in lacking:

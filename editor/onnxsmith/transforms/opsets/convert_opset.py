@@ -80,7 +80,12 @@ def convert_opset(
     ]
     if not steps and edit.model != before:
         steps = [f"the functions to opset {target or ml_target}"]
-    report.summary = f"Converted {' and '.join(steps)}" if steps else "The versions already match"
+    report.summary = (
+        f"Converted {' and '.join(steps)}"
+        if steps
+        else f"The model already has opset {before.opset()} and IR {before.ir_version}. Give "
+        "another version, or use adapt-nodes for nodes that do not fit this one"
+    )
     return report
 
 
