@@ -11,11 +11,11 @@ from functools import cached_property
 
 from onnxsmith.analysis.diff.fingerprints import (
     Fingerprints,
-    equal_values,
     operator_of,
     tensor_hash,
 )
 from onnxsmith.model import Graph, Node
+from onnxsmith.model.tensor import same_values
 from onnxsmith.progress import checkpoint
 
 Key = Callable[[Fingerprints, Node], Hashable]  # None matches nothing
@@ -98,7 +98,7 @@ class Matching:
 
         def equal(candidates: Iterable[tuple[str, str]]) -> Iterator[tuple[str, str]]:
             free = ((x, y) for x, y in candidates if x not in found and y not in taken)
-            return ((x, y) for x, y in free if equal_values(a[x], b[y]))
+            return ((x, y) for x, y in free if same_values(a[x], b[y]))
 
         by_name = [(name, name) for name in a if name in b]
         pair((x, y) for x, y in by_consumer if x == y)

@@ -1,6 +1,7 @@
 """Merges two graphs: resolves name clashes, and connects outputs to inputs."""
 
 from onnxsmith.model import Edit, Graph, GraphEdit, Model, Node, Scope, Tensor, ValueInfo
+from onnxsmith.model.tensor import same_values
 from onnxsmith.model.text import quoted
 from onnxsmith.schemas.schema import is_standard
 from onnxsmith.transforms import Report
@@ -12,7 +13,7 @@ from onnxsmith.transforms.rewriting.relabelling import (
     relabelled,
     value_names,
 )
-from onnxsmith.transforms.rewriting.values import bound_names, same_values
+from onnxsmith.transforms.rewriting.values import bound_names
 
 
 def merge_graph(

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from onnxsmith.formats.npy import read_npy
 from onnxsmith.model import DType, Edit, dtype_name
+from onnxsmith.model.tensor import same_values
 from onnxsmith.transforms import Option, Report, ScopeRef, transform
-from onnxsmith.transforms.rewriting.values import same_values
 from onnxsmith.transforms.tensors.conversion import converted
 from onnxsmith.transforms.tensors.slots import TensorAttribute, TensorName, find_slot
 
