@@ -81,6 +81,9 @@ def test_random_actions_end_in_no_crash_no_growth_and_the_original_bytes(window)
     Recovery(window)
     cancel_dialogs(window, lambda dialog: not isinstance(dialog, TransformDialog))
     path = resource("examples", "control-flow.onnx")
+    for dock in window.docks.values():  # they are built on first use, which is not growth
+        for panel in dock.panels.values():
+            panel.content()
     first = session(window, path)
     widgets, objects = footprint(window)
     second = session(window, path)
