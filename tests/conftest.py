@@ -9,6 +9,13 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # tests import onnxruntime themselves
 os.environ["QT_QPA_PLATFORM"] = os.environ.get("ONNXSMITH_TEST_PLATFORM", "offscreen")
 
 
+def pytest_configure(config):
+    from tests.support.older_runtimes import OlderRuntime, older_version
+
+    if installed := older_version():
+        config.pluginmanager.register(OlderRuntime(installed))
+
+
 @pytest.fixture(autouse=True)
 def private_home(tmp_path_factory, monkeypatch):
     home = tmp_path_factory.mktemp("home")

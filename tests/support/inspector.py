@@ -1,7 +1,7 @@
 """Using the inspector by real keys and clicks. Rows are named by their keys, such as "shape"."""
 
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QKeySequence
+from PySide6.QtCore import QEvent, Qt
+from PySide6.QtGui import QKeyEvent, QKeySequence
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication, QComboBox, QTextEdit
 
@@ -57,8 +57,8 @@ def write(editor, entry):
         elif character.isascii():
             QTest.keyClicks(editor, character)
         else:
-            action, key = QTest.KeyAction.Click, Qt.Key.Key_unknown
-            QTest.sendKeyEvent(action, editor, key, character, Qt.KeyboardModifier.NoModifier)
+            event = QKeyEvent(QEvent.Type.KeyPress, 0, Qt.KeyboardModifier.NoModifier, character)
+            QApplication.sendEvent(editor, event)
 
 
 def pick(box, entry):

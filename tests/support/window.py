@@ -110,7 +110,7 @@ def drop_data(window, data, widget, at=None):
     """Through the native window, so that Qt picks the receiver as it does for a real drop."""
     point = QPointF(widget.mapTo(window, at or widget.rect().center()))
     rest = Qt.DropAction.CopyAction, data, LEFT, Qt.KeyboardModifier.NoModifier
-    QApplication.sendEvent(window.windowHandle(), QDragEnterEvent(point, *rest))
+    QApplication.sendEvent(window.windowHandle(), QDragEnterEvent(point.toPoint(), *rest))
     QApplication.sendEvent(window.windowHandle(), QDropEvent(point, *rest))
 
 

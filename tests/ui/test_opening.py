@@ -1,7 +1,7 @@
 import shutil
 
 import pytest
-from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
+from PySide6.QtCore import QMimeData, QPoint, Qt, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDragMoveEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
@@ -158,7 +158,7 @@ def test_a_dragged_file_is_never_moved(window):
     data.setUrls([QUrl.fromLocalFile(corpus_path("mlp"))])
     offered = Qt.DropAction.MoveAction | Qt.DropAction.CopyAction
     for kind in (QDragEnterEvent, QDragMoveEvent):
-        event = kind(QPointF(300, 300), offered, data, LEFT, Qt.KeyboardModifier.ShiftModifier)
+        event = kind(QPoint(300, 300), offered, data, LEFT, Qt.KeyboardModifier.ShiftModifier)
         assert event.proposedAction() == Qt.DropAction.MoveAction
         QApplication.sendEvent(window.windowHandle(), event)
         assert event.isAccepted() and event.dropAction() == Qt.DropAction.CopyAction

@@ -73,7 +73,7 @@ def test_the_drop_highlight_shows_over_an_open_model(window, document, tmp_path)
     canvas = window.page.canvas
     point = QPointF(canvas.mapTo(window, canvas.rect().center()))
     rest = Qt.DropAction.CopyAction, data, LEFT, Qt.KeyboardModifier.NoModifier
-    QApplication.sendEvent(window.windowHandle(), QDragEnterEvent(point, *rest))
+    QApplication.sendEvent(window.windowHandle(), QDragEnterEvent(point.toPoint(), *rest))
     assert window.drop_highlight.isVisible()
     QApplication.sendEvent(window.windowHandle(), QDragLeaveEvent())
     assert not window.drop_highlight.isVisible()
