@@ -35,14 +35,16 @@ def _quietly(release: Callable[..., object], *arguments: int) -> None:
 if sys.platform == "win32":
 
     def _acquire(folder: Path, held: ExitStack) -> bool:
-        path, flags = folder / ".onnxsmith.lock", os.O_CREAT | os.O_EXCL | os.O_TEMPORARY
-        try:
-            held.callback(_quietly, os.close, retrying(lambda: os.open(path, flags)))
-        except FileExistsError:
-            with suppress(OSError):
-                path.open("rb").close()  # refused while it is held; else a power cut left it
-                path.unlink()
-            return False
+        """Whoever has the file open holds the lock, since until then nobody can delete it."""
+        path = folder / ".onnxsmith.lock"
+        _quietly(path.unlink)
+        with ExitStack() as attempt:
+            attempt.callback(_quietly, path.unlink)
+            try:
+                attempt.callback(_quietly, retrying(lambda: path.open("xb")).close)
+            except FileExistsError:
+                return False
+            held.push(attempt.pop_all())
         return True
 
 else:

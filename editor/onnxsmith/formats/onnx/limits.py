@@ -46,10 +46,10 @@ def check_entries(message: type[Record], buffer: Buffer, at: int, end: int, entr
 
 @cache
 def _run_of(message: type[Record]) -> re.Pattern[bytes]:
-    """Unpacked values, each in a field of its own. This passes them twenty times as fast."""
+    """Unpacked values, each in a field of its own. This passes them far faster than `scan`."""
     single = [
         rb"\x%02x%s" % (tag, _VALUES[tag & 7])
         for tag, known in BY_TAG[message].items()
-        if tag < 0x80 and known.kind in (set(Scalar) if tag & 7 != DELIMITED else {TEXT, BYTES})
+        if tag < 0x80 and known.kind in (tuple(Scalar) if tag & 7 != DELIMITED else (TEXT, BYTES))
     ]
     return re.compile(b"(?:%s){%d}+" % (b"|".join(single), _RUN), re.DOTALL)
