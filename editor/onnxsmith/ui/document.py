@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
@@ -19,6 +19,7 @@ from onnxsmith.model.refs import node_ref, scope_ref
 from onnxsmith.model.text import shown
 from onnxsmith.transforms import Outcome, Report, Step, Transform
 from onnxsmith.ui.jobs import Jobs
+from onnxsmith.ui.retyping import Retyping
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -65,13 +66,15 @@ class _Swap(QUndoCommand):
 
     def __init__(self, text: str, show: Callable[[T], object], before: T, after: T) -> None:
         super().__init__(shown(text))
-        self._undo, self._redo = partial(show, before), partial(show, after)
+        self._show: Callable[[Any], object] = show
+        self.before: object = before
+        self.after: object = after
 
     def redo(self) -> None:
-        self._redo()
+        self._show(self.after)
 
     def undo(self) -> None:
-        self._undo()
+        self._show(self.before)
 
 
 class Document(QObject):
@@ -84,6 +87,7 @@ class Document(QObject):
     state_changed = Signal()  # the title, the file, or whether it is modified or busy
     stepped = Signal()  # to another place in the history
     applied = Signal(object, object)  # the `Transform` and its `Outcome`
+    retyped = Signal(object)  # notes on the outputs whose declarations followed the last edit
     failed = Signal(object)  # an `Error` to show
 
     def __init__(
@@ -118,6 +122,7 @@ class Document(QObject):
         self.selection = Selected()
         self.overlays: dict[str, Overlay] = {}
         self.busy = ""  # the label of the transform or save that is under way
+        self.retyping = Retyping(jobs)
         self._types: dict[str, Types] = {}
         self._extensions: dict[object, Any] = {}
 
@@ -210,9 +215,12 @@ class Document(QObject):
 
         `work` stands in for running the transform, where a dry run has done that already.
         """
+        again = partial(self.run, transform, arguments, done, failed)
+        if not transform.quick and work is None and self.retyping.postpone(again):
+            return
         refuse = failed or self.failed.emit
         before = self.model
-        work = work or partial(transform.run, before, arguments)
+        work = work or partial(transform.run, before, arguments, retype=not transform.quick)
 
         def commit(outcome: Outcome) -> None:
             if self.model is not before:
@@ -237,7 +245,7 @@ class Document(QObject):
     def attempt(self, transform: Transform[P], /, *_: P.args, **arguments: P.kwargs) -> Outcome:
         """`apply` at once on this thread, raising the `Error`: for editors that refuse in place."""
         self._require_idle()
-        outcome = transform.run(self.model, arguments)
+        outcome = transform.run(self.model, arguments, retype=not transform.quick)
         self._commit(transform, outcome)
         return outcome
 
@@ -269,10 +277,24 @@ class Document(QObject):
             show = self._show
             if source := entry.report.imported_from:
                 show = partial(self._show_with_file, _detached(entry.after, source))
-            self._push(_Swap(entry.report.summary, show, entry.before, entry.after), entry)
+            command = _Swap(entry.report.summary, show, entry.before, entry.after)
+            self._push(command, entry)
+            if transform.menu is None and transform.quick:
+                self.retyping.start(entry.before, entry.after, partial(self._amend, entry, command))
             if created := [each for each in outcome.report.created if self.scope.node(each)]:
                 self.select(created)
         self.applied.emit(transform, outcome)
+
+    def _amend(self, entry: HistoryEntry, command: _Swap, model: Model, notes: list[str]) -> None:
+        if model is entry.after or not any(each is entry for each in self.history[-1:]):
+            return
+        amended = replace(entry, after=model)
+        self._entries = [amended if each is entry else each for each in self._entries]
+        command.after = model
+        entry.report.notes += notes
+        if self.model is entry.after:
+            self._show(model)
+            self.retyped.emit(notes)
 
     def _show_with_file(self, other: dict[str, object], model: Model) -> None:
         """An import and the model before it each have their own file, to be saved to or not."""

@@ -1,14 +1,12 @@
 """Keeps the declared types of graph outputs and value_info true through a hand edit."""
 
-import threading
-
-from onnxsmith.analysis.findings import Analyser
 from onnxsmith.analysis.shapes import infer_types
 from onnxsmith.model import (
     Edit,
     GraphChange,
     GraphEdit,
     Kind,
+    Model,
     Node,
     Scope,
     Scopes,
@@ -22,7 +20,6 @@ from onnxsmith.schemas.type_names import type_name
 from onnxsmith.transforms.rewriting.recorded_shapes import map_recorded
 
 _MOST_SHAPE_ELEMENTS = 64  # a larger constant is no shape, axes or scales operand
-_MOST_NODES_IN_PLACE = 5000  # above this, inference takes longer than a click should
 _NO_EFFECT_ON_TYPES = (Kind.FLOAT, Kind.GRAPH, Kind.GRAPHS)  # a subgraph has a change of its own
 _TYPE_PRESERVING = traits.SHAPE_PRESERVING - traits.DTYPE_ATTRIBUTE.keys()
 
@@ -32,14 +29,8 @@ def update_declarations(edit: Edit) -> list[str]:
 
     One that the edit set itself stays, and so does one that it did not affect, even if stale.
     """
-    if _would_stall_window(edit):
-        return []
     before, after = Scopes(edit.original), edit.finish()
-    changes = change_between(before.model, after).graphs
-    if not any(
-        graph_id not in before or _may_change_types(before[graph_id], edit[graph_id], change)
-        for graph_id, change in changes.items()
-    ):
+    if not may_change_types(before.model, after):
         return []
     olds, news = infer_types(before.model), infer_types(after)
     exact: dict[int, dict[str, Type]] = {}
@@ -58,11 +49,12 @@ def update_declarations(edit: Edit) -> list[str]:
     return [f"Output {quoted(new.name)} is now {new.type}." for old, new in pairs if old != new]
 
 
-def _would_stall_window(edit: Edit) -> bool:
-    """The window makes quick edits on its own thread, which must not wait long for the worker."""
-    if not Analyser.open_ones() or threading.current_thread() is not threading.main_thread():
-        return False
-    return sum(len(scope.graph.nodes) for scope in edit) > _MOST_NODES_IN_PLACE
+def may_change_types(before: Model, after: Model) -> bool:
+    olds, news = Scopes(before), Scopes(after)
+    return any(
+        graph_id not in olds or _may_change_types(olds[graph_id], news[graph_id], change)
+        for graph_id, change in change_between(before, after).graphs.items()
+    )
 
 
 def _may_change_types(old: Scope, new: Scope, change: GraphChange) -> bool:
