@@ -100,7 +100,7 @@ def box_name(box: Box) -> str:
     """A node goes by its first output, since node names may be empty or repeated."""
     if isinstance(box, Module):
         return f"module:{box.name}"
-    name = next(filter(None, box.makes), box.name) if box.node else box.name
+    name = next(filter(None, box.outputs), box.name) if box.node else box.name
     return f"{box.role.name.lower()}:{name}"
 
 

@@ -128,7 +128,7 @@ class Cards:
             return self._of_node(item, node)
         # Most nodes of a large model look like one before them.
         key: tuple[object, ...] = (node.op_type, len(node.inputs))
-        for slot, name in enumerate(item.reads):
+        for slot, name in enumerate(item.inputs):
             if name in stored:
                 key += slot, self._row_text(name) if folds else self._stored_text(stored[name])
         if item.module_name or (len(key) > 2 and _has_layer_name(node.op_type)):
@@ -140,7 +140,7 @@ class Cards:
             if len(self._alike) > 8192:
                 self._alike.clear()
             known = self._of_node(item, node), node
-            if len(item.reads) == len(node.inputs):
+            if len(item.inputs) == len(node.inputs):
                 self._alike[key] = known
         return known[0]
 
@@ -150,8 +150,8 @@ class Cards:
         if diagram.scope.model is not self._model:
             self._model, self._alike = diagram.scope.model, {}
         rows = []
-        for slot, name in enumerate(item.reads):
-            if name in stored and (slot < len(node.inputs) or item.reads.index(name) == slot):
+        for slot, name in enumerate(item.inputs):
+            if name in stored and (slot < len(node.inputs) or item.inputs.index(name) == slot):
                 label = (
                     input_name(input_names(diagram.scope, node), slot)
                     if slot < len(node.inputs)
@@ -184,7 +184,7 @@ class Cards:
         if not _has_layer_name(node.op_type):
             return _short(item.module_name, 22)
         stored = self._diagram.stored
-        for name in item.reads:
+        for name in item.inputs:
             if name in stored and isinstance(weight := stored[name], Tensor) and weight.dims[1:]:
                 path = own_path(node)
                 # A Conv with its normalization folded in has the path of that normalization.

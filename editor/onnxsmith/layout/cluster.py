@@ -128,7 +128,7 @@ class Cluster:
         }
         for index, box in enumerate(self.boxes):
             if isinstance(box, Item):
-                for name in box.makes:
+                for name in box.outputs:
                     if sources.get(name) is box:
                         origins[name] = index, None
             else:
@@ -163,9 +163,9 @@ class Cluster:
 
         for index, box in enumerate(self.boxes):
             if isinstance(box, Item):
-                reads, far = _near_and_far(box.reads, origins, sources)
+                reads, far = _near_and_far(box.inputs, origins, sources)
                 for name in reads:
-                    if name in sources:  # `join`, spelled out for the bulk of all links
+                    if name in sources:  # `join`, inlined for the bulk of all links
                         source, port = origins.get(name, outside)
                         number = numbers.setdefault((name,), len(numbers))
                         links.append(Link._make((source, number, index, port, None)))

@@ -36,7 +36,7 @@ class Options:
 
 class _Drawn(NamedTuple):
     node: Node
-    reads: tuple[str, ...]
+    inputs: tuple[str, ...]
     is_folded: bool
 
 
@@ -123,7 +123,7 @@ class Diagram:
                 else:
                     stored[name] = found
         heads = [Item((role, name), role, (), (name,)) for name, role in roles.items()]
-        sources.update({item.makes[0]: item for item in heads})
+        sources.update({item.outputs[0]: item for item in heads})
         tails = [Item((Role.OUTPUT, name), Role.OUTPUT, (name,), ()) for name in outputs]
         items = heads + body + tails
         self.items = {item.key: item for item in items}
@@ -159,7 +159,7 @@ class Diagram:
                     nodes += 1 + (len(self._folded_into(child)) if has_folds else 0)
                     if node.domain or node.op_type in traits.CONTROL_FLOW:
                         parameters += attribute_parameters(node)
-                for slot, name in enumerate(child.reads):
+                for slot, name in enumerate(child.inputs):
                     if name in sources:
                         read[name] = read.get(name, 0) + 1
                         continue
@@ -173,7 +173,7 @@ class Diagram:
                             parameters += size
                         elif size:
                             shared[name] = size
-                for name in child.makes:
+                for name in child.outputs:
                     if name in use_counts and sources.get(name) is child:
                         made[name] = use_counts[name]
             elif inner := child.summary:
@@ -200,10 +200,10 @@ class Diagram:
     def _folded_into(self, item: Item) -> list[Node]:
         """The folded nodes after an item, and those of weights and inputs that only it reads."""
         folds, sources = self.folds.by_source, self.sources
-        names = [name for name in item.makes if sources.get(name) is item]
+        names = [name for name in item.outputs if sources.get(name) is item]
         names += [
             name
-            for name in item.reads
+            for name in item.inputs
             if self.use_counts[name] == 1 and not (name in sources and sources[name].node)
         ]
         return [node for name in names if name in folds for node in folds[name].nodes]
@@ -213,7 +213,7 @@ class Diagram:
         pairs, names = self._drawn_pairs(scope, change)
         self.scope = scope
         fresh: list[Item] = []
-        read = [name for pair in pairs for side in pair if side for name in side.reads]
+        read = [name for pair in pairs for side in pair if side for name in side.inputs]
         counts = {name: self.use_counts[name] for name in (*read, *names)}
         for old, new in pairs:
             if old and new and old.node.id in self.items and _same_wiring(old, new):
@@ -221,12 +221,12 @@ class Diagram:
                 self.touch(self.items[old.node.id])
                 continue
             if old:
-                self.use_counts.subtract(old.reads)
-                names.update(old.reads, old.node.outputs)
+                self.use_counts.subtract(old.inputs)
+                names.update(old.inputs, old.node.outputs)
                 self._remove(old.node.id)
             if new:
-                self.use_counts.update(new.reads)
-                names.update(new.reads, new.node.outputs)
+                self.use_counts.update(new.inputs)
+                names.update(new.inputs, new.node.outputs)
                 if not new.is_folded:
                     self._add(self._item_of(new.node), fresh)
         self.use_counts.pop("", None)
@@ -265,7 +265,7 @@ class Diagram:
         for source in sources:
             for node in folds.nodes_around(scope, source):
                 if node.id not in old and before.node(node.id):  # only a new fold changes it
-                    old[node.id] = _Drawn(node, self.items[node.id].reads, False)
+                    old[node.id] = _Drawn(node, self.items[node.id].inputs, False)
         ids = dict.fromkeys([*old, *(node.id for node in news)])
         pairs = [(old.get(i), drawn(now) if (now := scope.node(i)) else None) for i in ids]
         return pairs, {*change.values, *sources}
@@ -328,7 +328,7 @@ class Diagram:
             fresh.append(item)
             return
         # It returns to its old place, as after an undo.
-        former.node, former.reads, former.makes = item.node, item.reads, item.makes
+        former.node, former.inputs, former.outputs = item.node, item.inputs, item.outputs
         self.items[item.key] = former
         if former.parent is not None:
             insort(former.parent.children, former, key=lambda box: box.order)
@@ -351,8 +351,8 @@ class Diagram:
         """The innermost module around a new item's neighbours."""
         if item.role in (Role.INPUT, Role.OUTPUT):
             return self.root
-        near = [self.sources.get(name) for name in item.reads[:1]]
-        near += [each for each in self.consumers_of(item.makes) if each.node]
+        near = [self.sources.get(name) for name in item.inputs[:1]]
+        near += [each for each in self.consumers_of(item.outputs) if each.node]
         chains = [list(ancestors(each)) for each in near if each is not None and each.parent]
         for module in chains[0] if chains else ():
             if not module.is_detail and all(module in each for each in chains):
@@ -388,7 +388,7 @@ class Diagram:
     def _constants_read_once(self, items: list[Item]) -> list[int]:
         stored, use_counts, scope = self.stored, self.use_counts, self.scope
         rows = [
-            stored[n] for item in items for n in item.reads if n in stored and use_counts[n] == 1
+            stored[n] for item in items for n in item.inputs if n in stored and use_counts[n] == 1
         ]
         ids = [each.id for each in rows if isinstance(each, Node)]
         return ids if scope.is_main else list(filter(scope.node, ids))  # not an outer graph's
@@ -408,5 +408,5 @@ def _stored_in(scope: Scope, name: str) -> Stored | None:
 
 
 def _same_wiring(old: _Drawn, new: _Drawn) -> bool:
-    same = old.node.outputs == new.node.outputs and old.reads == new.reads
+    same = old.node.outputs == new.node.outputs and old.inputs == new.inputs
     return same and not new.is_folded and not is_constant(new.node)

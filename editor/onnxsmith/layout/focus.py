@@ -15,11 +15,11 @@ class Focus(Enum):
 
 
 def before(diagram: Diagram, item: Item) -> list[Item]:
-    return [diagram.sources[name] for name in item.reads if name in diagram.sources]
+    return [diagram.sources[name] for name in item.inputs if name in diagram.sources]
 
 
 def after(diagram: Diagram, item: Item) -> list[Item]:
-    return diagram.consumers_of([name for name in item.makes if name])
+    return diagram.consumers_of([name for name in item.outputs if name])
 
 
 def focused(diagram: Diagram, items: Collection[Item], focus: Focus) -> frozenset[Key]:

@@ -26,20 +26,20 @@ Key = int | tuple[Role, str]
 
 
 class Item:
-    __slots__ = ("key", "makes", "module_name", "node", "order", "parent", "reads", "role")
+    __slots__ = ("inputs", "key", "module_name", "node", "order", "outputs", "parent", "role")
 
     def __init__(
         self,
         key: Key,
         role: Role,
-        reads: tuple[str, ...],
-        makes: tuple[str, ...],
+        inputs: tuple[str, ...],
+        outputs: tuple[str, ...],
         node: Node | None = None,
     ) -> None:
         self.key = key
         self.role = role
-        self.reads = reads
-        self.makes = makes
+        self.inputs = inputs
+        self.outputs = outputs
         self.node = node
         self.order = 0
         self.parent: Module | None = None
@@ -48,7 +48,7 @@ class Item:
 
     @property
     def name(self) -> str:
-        return self.node.label if self.node else (self.reads or self.makes)[0]
+        return self.node.label if self.node else (self.inputs or self.outputs)[0]
 
 
 class Origin(Enum):

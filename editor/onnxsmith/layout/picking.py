@@ -80,7 +80,7 @@ def _on_box(cluster: Cluster, index: int, x: float, y: float) -> Hit:
     if not 0 <= number < len(rows):
         return Hit(box)
     slot = rows[number].slot
-    values = () if slot is None else (box.reads[slot],)
+    values = () if slot is None else (box.inputs[slot],)
     return Hit(box, values, rows[number].graph, slot=slot, empty_slot=rows[number].empty_slot)
 
 
@@ -104,7 +104,7 @@ def slot_links(cluster: Cluster, index: int) -> dict[int, int]:
         each for each in cluster.layout.links_at.get(index, ()) if links[each].target == index
     ]
     found: dict[int, int] = {}
-    for slot, name in enumerate(item.reads if isinstance(item, Item) else ()):
+    for slot, name in enumerate(item.inputs if isinstance(item, Item) else ()):
         if len(found) < len(incoming) and cluster.nets[links[incoming[len(found)]].net] == (name,):
             found[slot] = incoming[len(found)]
     return found

@@ -42,7 +42,7 @@ def ports_of(scene: Scene, item: Item) -> list[Port]:
     labels = slot_names(scene.diagram.scope, item.node) if item.node else []
     values = item.node.inputs if item.node else ()
     if item.role is Role.OUTPUT:
-        labels, values = ["output"], item.reads
+        labels, values = ["output"], item.inputs
     labels = labels[:_MOST_PORTS]
     loose = [slot for slot in range(len(labels)) if not inputs.get(slot)][:_MOST_FREE_PORTS]
     free = _free_places(rect, list(inputs.values()), True, layout.horizontal, len(loose))
@@ -54,9 +54,9 @@ def ports_of(scene: Scene, item: Item) -> list[Port]:
             ports.append(Port(item, True, slot, label, value, (point[0] + dx, point[1] + dy)))
 
     starts = {cluster.nets[net][0]: point for net, point in layout.starts.get(index, {}).items()}
-    spare = len(item.makes) - len(starts)
+    spare = len(item.outputs) - len(starts)
     free = _free_places(rect, list(starts.values()), False, layout.horizontal, spare)
-    for slot, value in enumerate(item.makes[:_MOST_PORTS]):
+    for slot, value in enumerate(item.outputs[:_MOST_PORTS]):
         if value:
             x, y = starts.get(value) or next(free)
             ports.append(Port(item, False, slot, value, value, (x + dx, y + dy)))

@@ -260,8 +260,8 @@ class Scene:
 
     def _offset_of_neighbour(self, item: Item) -> Point:
         sources = self.diagram.sources
-        near = [sources[name] for name in item.reads if name in sources]
-        near += self.diagram.consumers_of(item.makes)
+        near = [sources[name] for name in item.inputs if name in sources]
+        near += self.diagram.consumers_of(item.outputs)
         return self.offset_of(near[0]) if near else (0, 0)
 
     def _put(self, items: list[Item], offset: Point) -> None:

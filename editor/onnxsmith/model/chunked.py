@@ -273,11 +273,11 @@ class Table(Generic[K, T]):
             patches[key] = [item for item in table[key] if id(item) not in gone]
         for item in came:
             for key in dict.fromkeys(self._keys(item)):
-                patches[key] = holders = list(table[key])
-                if holders:
-                    insort(holders, item, key=listed.position)
+                patches[key] = items = list(table[key])
+                if items:
+                    insort(items, item, key=listed.position)
                 else:
-                    holders.append(item)
+                    items.append(item)
         if len(patches) > _MOST_PATCHES:
             merged = {key: _Many(items) for key, items in patches.items()}
             return Table(listed, self._keys, {**self._base, **merged}, {})

@@ -29,7 +29,7 @@ def _spell(match: re.Match[str]) -> str:
 
 
 def shown(text: str) -> str:
-    """Text that is safe to print: stray bytes and control characters are spelled out."""
+    """Text that is safe to print: stray bytes and control characters are escaped."""
     return text if text.isprintable() else _HIDDEN.sub(_spell, text)
 
 

@@ -85,10 +85,12 @@ class Transform(Generic[P]):
                 raise Error(f"{self.name} needs the option “{parameter.name}”.")
         return {name: known[name].checked(arguments[name]) for name in known if name in arguments}
 
-    def run(self, model: Model, arguments: Mapping[str, Any], *, retype: bool = True) -> Outcome:
+    def run(
+        self, model: Model, arguments: Mapping[str, Any], *, update_types: bool = True
+    ) -> Outcome:
         """All of it happens, or an `Error` is raised and nothing does.
 
-        Without `retype`, a hand edit does not wait for inference to update the declared types.
+        Without `update_types`, a hand edit leaves declared types alone, and so needs no worker.
         """
         checked = self.checked(arguments)
         edit = Edit(model)
@@ -99,7 +101,7 @@ class Transform(Generic[P]):
         # The step keeps module paths and wildcards, so that a recipe fits other models too.
         options = (p for p in self.parameters if p.name in checked)
         report = function(edit, **{p.name: p.expanded(checked[p.name], edit) for p in options})
-        if self.menu is None and retype:  # a hand edit
+        if self.menu is None and update_types:  # a hand edit
             from onnxsmith.transforms.rewriting.declarations import update_declarations
 
             report.notes += update_declarations(edit)

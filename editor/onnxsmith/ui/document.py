@@ -18,8 +18,8 @@ from onnxsmith.model import Model, Node, Scope, Scopes, Type, change_between
 from onnxsmith.model.refs import node_ref, scope_ref
 from onnxsmith.model.text import shown
 from onnxsmith.transforms import Outcome, Report, Step, Transform
+from onnxsmith.ui.declarations import DeclarationUpdater
 from onnxsmith.ui.jobs import Jobs
-from onnxsmith.ui.retyping import Retyping
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -87,7 +87,7 @@ class Document(QObject):
     state_changed = Signal()  # the title, the file, or whether it is modified or busy
     stepped = Signal()  # to another place in the history
     applied = Signal(object, object)  # the `Transform` and its `Outcome`
-    retyped = Signal(object)  # notes on the outputs whose declarations followed the last edit
+    declarations_updated = Signal(object)  # notes on the outputs that followed the last edit
     failed = Signal(object)  # an `Error` to show
 
     def __init__(
@@ -122,7 +122,7 @@ class Document(QObject):
         self.selection = Selected()
         self.overlays: dict[str, Overlay] = {}
         self.busy = ""  # the label of the transform or save that is under way
-        self.retyping = Retyping(jobs)
+        self.declarations = DeclarationUpdater(jobs)
         self._types: dict[str, Types] = {}
         self._extensions: dict[object, Any] = {}
 
@@ -216,11 +216,11 @@ class Document(QObject):
         `work` stands in for running the transform, where a dry run has done that already.
         """
         again = partial(self.run, transform, arguments, done, failed)
-        if not transform.quick and work is None and self.retyping.postpone(again):
+        if not transform.quick and work is None and self.declarations.postpone(again):
             return
         refuse = failed or self.failed.emit
         before = self.model
-        work = work or partial(transform.run, before, arguments, retype=not transform.quick)
+        work = work or partial(transform.run, before, arguments, update_types=not transform.quick)
 
         def commit(outcome: Outcome) -> None:
             if self.model is not before:
@@ -245,7 +245,7 @@ class Document(QObject):
     def attempt(self, transform: Transform[P], /, *_: P.args, **arguments: P.kwargs) -> Outcome:
         """`apply` at once on this thread, raising the `Error`: for editors that refuse in place."""
         self._require_idle()
-        outcome = transform.run(self.model, arguments, retype=not transform.quick)
+        outcome = transform.run(self.model, arguments, update_types=not transform.quick)
         self._commit(transform, outcome)
         return outcome
 
@@ -280,7 +280,9 @@ class Document(QObject):
             command = _Swap(entry.report.summary, show, entry.before, entry.after)
             self._push(command, entry)
             if transform.menu is None and transform.quick:
-                self.retyping.start(entry.before, entry.after, partial(self._amend, entry, command))
+                self.declarations.start(
+                    entry.before, entry.after, partial(self._amend, entry, command)
+                )
             if created := [each for each in outcome.report.created if self.scope.node(each)]:
                 self.select(created)
         self.applied.emit(transform, outcome)
@@ -294,7 +296,8 @@ class Document(QObject):
         entry.report.notes += notes
         if self.model is entry.after:
             self._show(model)
-            self.retyped.emit(notes)
+            if notes:
+                self.declarations_updated.emit(notes)
 
     def _show_with_file(self, other: dict[str, object], model: Model) -> None:
         """An import and the model before it each have their own file, to be saved to or not."""

@@ -222,7 +222,9 @@ class Filing(QObject):
     ) -> None:
         """`then` runs only if the save succeeds."""
         prompts.commit_editor()
-        if document.retyping.postpone(partial(self.save_to, document, path, weights, form, then)):
+        if document.declarations.postpone(
+            partial(self.save_to, document, path, weights, form, then)
+        ):
             return
         if not all(allows(document, path) for allows in self.save_guards):
             return

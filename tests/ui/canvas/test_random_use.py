@@ -51,7 +51,7 @@ def use_at_random(window, draw):
 
 
 def wiring(diagram):
-    return {key: (item.reads, item.makes, item.node) for key, item in diagram.items.items()}
+    return {key: (item.inputs, item.outputs, item.node) for key, item in diagram.items.items()}
 
 
 def use_and_check(window, model, seed, steps=40):

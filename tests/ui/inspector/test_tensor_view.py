@@ -50,7 +50,7 @@ def test_the_figures_and_the_histogram(view):
     counts = np.histogram(finite, 48)[0]
     assert list(view.histogram.histogram.counts) == counts.tolist()
     QTest.keyClick(view.histogram, Qt.Key.Key_Right)
-    assert view.histogram.reading.endswith(f": {counts[1]} values")
+    assert view.histogram.picked_text.endswith(f": {counts[1]} values")
 
 
 @dataclass(frozen=True)

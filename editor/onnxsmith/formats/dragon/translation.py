@@ -64,8 +64,10 @@ def _convert(b: Builder, call: Call) -> None:
     except CONVERTER_FAULTS as fault:
         raise located(fault, f"The {operator.type} {operator.label}", b) from None
     if call.rehearsed:
-        for value, twin in zip(call.results, call.rehearsed.results, strict=True):
-            value.refine(twin.shape and [n if isinstance(n, int) else None for n in twin.shape])
+        for value, rehearsed in zip(call.results, call.rehearsed.results, strict=True):
+            value.refine(
+                rehearsed.shape and [n if isinstance(n, int) else None for n in rehearsed.shape]
+            )
     _hand_on_names(call, b.main.steps[first_step:])
 
 

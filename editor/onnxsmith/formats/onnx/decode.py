@@ -120,7 +120,7 @@ class Decoder:
     def _fields(
         self, message: type[Record], at: int, end: int, depth: int, values: dict[str, Any]
     ) -> dict[str, Any]:
-        """Adds to `values`, by name. It runs for every field, so it is spelled out."""
+        """Adds to `values`, by name. It runs for every field, so helpers are inlined."""
         buffer, by_tag = self._buffer, _PLANS[message]
         first = at
         while at < end:

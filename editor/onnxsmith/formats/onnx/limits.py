@@ -1,10 +1,11 @@
 """Counts a message's fields before it is built, so that a small file cannot take all memory."""
 
 import re
+from collections.abc import Mapping
 from functools import cache
 
 from onnxsmith.errors import Error
-from onnxsmith.formats.onnx.messages import BY_TAG, BYTES, DATA, FLOAT, TEXT, Scalar
+from onnxsmith.formats.onnx.messages import BY_TAG, BYTES, DATA, FLOAT, TEXT, Field, Scalar
 from onnxsmith.formats.onnx.wire import DELIMITED, FIXED32, FIXED64, VARINT, Buffer, scan
 from onnxsmith.model import Attribute, Tensor
 from onnxsmith.model.record import Record
@@ -24,7 +25,7 @@ _VALUES = {
 def check_entries(message: type[Record], buffer: Buffer, at: int, end: int, entries: int) -> None:
     by_tag, numbers, next_try = BY_TAG[message], 0, _RUN
     holds_values = message in (Attribute, Tensor)  # elsewhere a string is a name, such as an input
-    fields = scan(buffer, at, end)
+    fields, tags = scan(buffer, at, end), _value_tags(by_tag)
     while (field := next(fields, None)) is not None:
         number, wire_type, _, body, at = field
         known = by_tag.get(number << 3 | wire_type)
@@ -34,7 +35,7 @@ def check_entries(message: type[Record], buffer: Buffer, at: int, end: int, entr
             packed = known.kind is not DATA and wire_type != known.wire_type
             numbers += (at - body) // (4 if known.kind is FLOAT else 1) if packed else 1
             if numbers >= next_try:
-                while numbers <= MAX_NUMBERS and (run := _run_of(message).match(buffer, at, end)):
+                while numbers <= MAX_NUMBERS and (run := _run_of(tags).match(buffer, at, end)):
                     checkpoint()
                     numbers, at = numbers + _RUN, run.end()
                 fields, next_try = scan(buffer, at, end), numbers + _RUN
@@ -44,12 +45,17 @@ def check_entries(message: type[Record], buffer: Buffer, at: int, end: int, entr
             raise Error(f"One of its attributes or lists has more than {MAX_NUMBERS:,} values.")
 
 
-@cache
-def _run_of(message: type[Record]) -> re.Pattern[bytes]:
-    """Unpacked values, each in a field of its own. This passes them far faster than `scan`."""
-    single = [
-        rb"\x%02x%s" % (tag, _VALUES[tag & 7])
-        for tag, known in BY_TAG[message].items()
+def _value_tags(by_tag: Mapping[int, Field]) -> tuple[int, ...]:
+    """The one-byte keys of fields that hold a single value."""
+    return tuple(
+        tag
+        for tag, known in by_tag.items()
         if tag < 0x80 and known.kind in (tuple(Scalar) if tag & 7 != DELIMITED else (TEXT, BYTES))
-    ]
-    return re.compile(b"(?:%s){%d}+" % (b"|".join(single), _RUN), re.DOTALL)
+    )
+
+
+@cache
+def _run_of(tags: tuple[int, ...]) -> re.Pattern[bytes]:
+    """Unpacked values, each in a field of its own. This passes them far faster than `scan`."""
+    single = b"|".join(rb"\x%02x%s" % (tag, _VALUES[tag & 7]) for tag in tags)
+    return re.compile(b"(?:%s){%d}+" % (single, _RUN), re.DOTALL)

@@ -103,13 +103,13 @@ class _Draft:
             return tensor.data.cause, tensor.data.message
         return None if tensor.data is None else self.place(tensor.data)
 
-    def _number(self, holder: File | SourceFile) -> int:
-        if holder not in self._numbers:
-            file = holder
+    def _number(self, source: File | SourceFile) -> int:
+        if source not in self._numbers:
+            file = source
             if isinstance(file, SourceFile):
                 file = File(
                     str(file.path), file.size, file.stamp.modified, tuple(sorted(file.used))
                 )
             self.files.append(file)
-            self._numbers[holder] = len(self.files)
-        return self._numbers[holder]
+            self._numbers[source] = len(self.files)
+        return self._numbers[source]

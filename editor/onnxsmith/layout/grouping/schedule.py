@@ -35,7 +35,7 @@ def schedule(
     waiting = [0] * len(items)
     blocked: dict[L | None, int] = defaultdict(int)
     for index, item in enumerate(items):
-        for name in item.reads:
+        for name in item.inputs:
             before = place.get(sources[name], index) if name in sources else index
             if before < index:
                 after[before].append(index)
@@ -96,7 +96,7 @@ def components(items: Sequence[Item], sources: Mapping[str, Item]) -> dict[Item,
         return item
 
     for item in items:
-        for name in item.reads:
+        for name in item.inputs:
             if (source := sources.get(name)) in leader:
                 leader[find(item)] = find(source)
     return {item: find(item) for item in items}

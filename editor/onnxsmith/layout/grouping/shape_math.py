@@ -25,7 +25,7 @@ def shape_arithmetic(items: Iterable[Item], sources: Mapping[str, Item]) -> set[
             if node.inputs and sources.get(node.inputs[0]) in found:
                 of_shapes.add(item)
         elif node.op_type in _ON_SHAPES or node.op_type == "ConstantOfShape":
-            inputs = [sources[name] for name in item.reads if name in sources]
+            inputs = [sources[name] for name in item.inputs if name in sources]
             # Filling a tensor of a measured shape makes data, unless the measured thing is a shape.
             allowed = of_shapes if node.op_type == "ConstantOfShape" else found
             if all(source in allowed for source in inputs) and (

@@ -46,8 +46,8 @@ def stretch(boxes: list[Box]) -> Module:
 
 
 def _widths(items: list[Item]) -> Numbers:
-    made = [item.makes if item.node else () for item in items]
-    return cut_widths([item.reads if item.node else () for item in items], made)
+    made = [item.outputs if item.node else () for item in items]
+    return cut_widths([item.inputs if item.node else () for item in items], made)
 
 
 def _stage_cuts(items: list[Item], widths: Numbers) -> list[int]:

@@ -67,18 +67,18 @@ class _Grouper:
         return [*heads, *inputs, *self._children(inside, 0), *tails, *outputs]
 
     def _beside_their_nodes(self, items: list[Item]) -> list[Item]:
-        heads = {item.name: item for item in items if item.node is None and item.makes}
+        heads = {item.name: item for item in items if item.node is None and item.outputs}
         tails = {item.name: item for item in items if item.role is Role.OUTPUT}
         if not heads and not tails:
             return items
         ordered = []
         for item in items:
             if item.node is not None:
-                for name in item.reads:
+                for name in item.inputs:
                     if name in heads:
                         ordered.append(heads.pop(name))
                 ordered.append(item)
-                for name in item.makes:
+                for name in item.outputs:
                     if name in tails:
                         ordered.append(tails.pop(name))
         return [*ordered, *heads.values(), *tails.values()]

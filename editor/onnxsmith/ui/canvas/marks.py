@@ -68,8 +68,8 @@ def highlight_of(diagram: Diagram, selection: Selected) -> Highlight:
         found.value = diagram.folds.drawn_as(selection.value)
         found.made.add(found.value)
     elif len(items) <= _MOST_HIGHLIGHTED:
-        found.made.update(name for item in items for name in item.makes)
-        found.read.update(name for item in items for name in item.reads)
+        found.made.update(name for item in items for name in item.outputs)
+        found.read.update(name for item in items for name in item.inputs)
     return found
 
 
@@ -110,7 +110,7 @@ class Marks:
     def _pin_to_value(self, diagram: Diagram, name: str, badge: Badge) -> None:
         selection = Selected(value=name)
         for item in items_at(diagram, selection):
-            if item.node is not None and name in item.makes and name in diagram.use_counts:
+            if item.node is not None and name in item.outputs and name in diagram.use_counts:
                 self.on_edges[name].append(badge)
                 self._pin(badge, *ancestors(item))
             else:

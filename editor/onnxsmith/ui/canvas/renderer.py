@@ -319,11 +319,11 @@ class SceneRenderer:
         cluster = seen.cluster
         for index in seen.cards:
             box = cluster.boxes[index]
-            if not isinstance(box, Item) or value not in box.reads:
+            if not isinstance(box, Item) or value not in box.inputs:
                 continue
             left, top, right, _ = cluster.layout.rects[index]
             for number, row in enumerate(cluster.cards[index].rows):
-                if row.slot is not None and box.reads[row.slot] == value:
+                if row.slot is not None and box.inputs[row.slot] == value:
                     y = top + HEADER + ROW_MARGIN + number * ROW
                     self.painter.setPen(QPen(self.colours.accent, 1.5))
                     self.painter.setBrush(faded(self.colours.accent, 0.15))

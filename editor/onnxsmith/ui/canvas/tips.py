@@ -47,7 +47,7 @@ def _about_box(render_state: RenderState, box: Box) -> list[str]:
         ]
     if box.node is None:
         return [_about_value(render_state, box.name)]
-    made = [f"→ {_about_value(render_state, name)}" for name in box.makes[:_MOST_VALUES] if name]
+    made = [f"→ {_about_value(render_state, name)}" for name in box.outputs[:_MOST_VALUES] if name]
     return [f"{box.node.op_type}  {box.node.name}".strip(), *made, _note(box.node.doc_string)]
 
 

@@ -284,7 +284,7 @@ def _focus(canvas: Canvas, focus: Focus) -> None:
 
 def _joined(canvas: Canvas, only: frozenset[object]) -> bool:
     sources = canvas.scene.diagram.sources if canvas.scene else {}
-    reads = (name for item in canvas.selected_items() for name in item.reads)
+    reads = (name for item in canvas.selected_items() for name in item.inputs)
     return any(name in sources and sources[name].key in only for name in reads)
 
 

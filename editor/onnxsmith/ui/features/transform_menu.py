@@ -43,12 +43,12 @@ def install(window: Window) -> None:
         for menu in (window.commands.submenu("Transform"), imports):
             menu.addAction(QAction("…", menu))  # or the system would hide the still empty menu
     window.document_opened.connect(partial(_report_steps, window))
-    window.document_closed.connect(lambda document: document.retyping.stop())
+    window.document_closed.connect(lambda document: document.declarations.stop())
 
 
 def _report_steps(window: Window, document: Document) -> None:
     document.applied.connect(partial(_show_report, window, document))
-    document.retyped.connect(lambda notes: notes and window.say("\n".join(notes)))
+    document.declarations_updated.connect(lambda notes: window.say("\n".join(notes)))
 
 
 def _add_actions(window: Window) -> None:

@@ -29,7 +29,7 @@ class HistogramView(QWidget):
         self._pick(None)
 
     @property
-    def reading(self) -> str:
+    def picked_text(self) -> str:
         """The figures of the bar that is picked."""
         if self._picked is None:
             return ""
@@ -42,7 +42,7 @@ class HistogramView(QWidget):
     def _pick(self, bar: int | None) -> None:
         bars = len(self.histogram.counts)
         self._picked = None if bar is None or not bars else min(max(bar, 0), bars - 1)
-        self.setAccessibleDescription(self.reading)
+        self.setAccessibleDescription(self.picked_text)
         self.update()
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
@@ -80,9 +80,9 @@ class HistogramView(QWidget):
             colour = QColor(colours.text if bar == self._picked else colours.accent)
             painter.fillRect(QRectF(left, _BARS_HEIGHT - height, right - left - 1, height), colour)
         below = self.rect().adjusted(0, _BARS_HEIGHT + 3, 0, 0)
-        painter.setPen(QColor(colours.text if self.reading else colours.muted))
-        if self.reading:
-            painter.drawText(below, Qt.AlignmentFlag.AlignHCenter, self.reading)
+        painter.setPen(QColor(colours.text if self.picked_text else colours.muted))
+        if self.picked_text:
+            painter.drawText(below, Qt.AlignmentFlag.AlignHCenter, self.picked_text)
             return
         last = max(edges[-1] - 1, edges[0]) if isinstance(edges[-1], int) else edges[-1]
         painter.drawText(below, Qt.AlignmentFlag.AlignLeft, figure(edges[0]))

@@ -18,7 +18,7 @@ class _Pending:
     job: Job
 
 
-class Retyping:
+class DeclarationUpdater:
     def __init__(self, jobs: Jobs) -> None:
         self._jobs = jobs
         self._pending: _Pending | None = None
