@@ -39,9 +39,9 @@ def constant_mismatch(
         is_axes = named is not None and named.name in _AXES
         if not (is_axes and _same_axes(graph, node, inputs, found, values)):
             return lambda: f"has the constant {_text(found)}, not {_text(values)}"
-    if broadcasts and tensor.dims:
+    if broadcasts and len(tensor.dims) != values.ndim:
         others = (each for at, each in enumerate(inputs) if each and at != slot)
-        if all((graph.rank_of(each) or 0) < len(tensor.dims) for each in others):
+        if all((graph.rank_of(each) or 0) < max(len(tensor.dims), values.ndim) for each in others):
             return lambda: f"has a constant of shape {list(tensor.dims)}, which may add axes"
     return None
 

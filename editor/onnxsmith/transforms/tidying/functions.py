@@ -49,7 +49,7 @@ def make_function(
     if not outputs:
         raise Error("These nodes produce no value that the function could return.")
     _refuse_cycle(scope, inputs, made)
-    _refuse_unloadable(inside)
+    refuse_unloadable(inside)
     report = Report(f"Made function {name} of {counted(len(inside), 'node')}")
     hidden = made.keys() - set(outputs)
     typed = edit.model.ir_version >= IR_WITH_FUNCTION_TYPES
@@ -101,7 +101,7 @@ def _refuse_cycle(scope: Scope, inputs: list[str], made: Iterable[str]) -> None:
             )
 
 
-def _refuse_unloadable(nodes: list[Node]) -> None:
+def refuse_unloadable(nodes: list[Node]) -> None:
     for node in nested_nodes(nodes):
         if node.overload:
             raise Error(
