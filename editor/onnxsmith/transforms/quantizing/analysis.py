@@ -298,7 +298,7 @@ class QuantizationAnalysis:
         if kept not in self._tradeoffs:
             sqnr, model = self.sqnr(kept), self.model(kept)
             self._tradeoffs[kept] = Tradeoff(
-                kept, sqnr, file_size(model), *_seconds([model, self.original], self.held_out)
+                kept, sqnr, file_size(model), *run_seconds([model, self.original], self.held_out)
             )
         return self._tradeoffs[kept]
 
@@ -320,7 +320,7 @@ def file_size(model: Model) -> int:
     return size_of(encode(map_tensors(model, Tensor.inlined)))
 
 
-def _seconds(models: list[Model], samples: SampleSet) -> list[float]:
+def run_seconds(models: list[Model], samples: SampleSet) -> list[float]:
     session = ProbeSession(models, samples, ONE_THREAD, find_sizes=False)
     variants = [program.plain for program in session.programs]
     requests = [replace(each.request(ONE_THREAD), optimized=True) for each in variants]

@@ -72,12 +72,12 @@ class Connector:
     output: Point
 
 
-def find_weight(scope: Scope, name: str) -> Weight | None:
+def find_weight(scope: Scope, name: str, read_as: int = DType.FLOAT) -> Weight | None:
     transposed, dtype = False, None
     while (home := scope.definer(name) if name else None) is not None:
         if tensor := home.constant(name):
             is_float = tensor.dtype in (DType.FLOAT, DType.FLOAT16, DType.BFLOAT16, DType.DOUBLE)
-            is_usable = is_float and (dtype or tensor.dtype) == DType.FLOAT and tensor.size
+            is_usable = is_float and (dtype or tensor.dtype) == read_as and tensor.size
             is_usable = is_usable and (not transposed or len(tensor.dims) == 2)
             return Weight((home.id, name), tensor, transposed) if is_usable else None
         producer = home.producer(name)
@@ -87,8 +87,8 @@ def find_weight(scope: Scope, name: str) -> Weight | None:
             and list(producer.get("perm", [1, 0])) == [1, 0]
         ):
             transposed = not transposed
-        elif producer and producer.is_op("Cast") and producer.get("to") == DType.FLOAT:
-            dtype = DType.FLOAT
+        elif producer and producer.is_op("Cast") and producer.get("to") == read_as:
+            dtype = read_as
         else:
             break
         scope, name = home, producer.input(0)
@@ -156,11 +156,7 @@ def _layer(scope: Scope, node: Node, shapes: set[str], outputs: bool) -> Layer |
         return None
     if len(weight.dims) > 2 and not node.is_op("Conv", "ConvTranspose"):
         raise NotApplicable("its weight is a stack of matrices")
-    limit = _TABLE_MASK_FILL if is_table else MASK_FILL
-    if not all(
-        (abs(block.astype("f4", copy=False)) < limit).all() for block in weight.tensor.blocks()
-    ):
-        raise NotApplicable("its weight is a mask, or is not finite")
+    refuse_mask(weight, is_table=is_table)
     if is_table:
         if node.get("axis", 0) not in (0, -2):
             raise NotApplicable("it gathers columns")
@@ -174,6 +170,14 @@ def _layer(scope: Scope, node: Node, shapes: set[str], outputs: bool) -> Layer |
     return Layer(
         scope, node, weight, axis, output and activation, (scope.id, node.input(0)), output
     )
+
+
+def refuse_mask(weight: Weight, *, is_table: bool) -> None:
+    limit = _TABLE_MASK_FILL if is_table else MASK_FILL
+    if not all(
+        (abs(block.astype("f4", copy=False)) < limit).all() for block in weight.tensor.blocks()
+    ):
+        raise NotApplicable("its weight is a mask, or is not finite")
 
 
 def _activation(scope: Scope, node: Node) -> Node | None:

@@ -86,7 +86,7 @@ def quantize_weight(
         return block if factors is None else block * factors[group_of[rows]]
 
     in_pairs = form.reduce_range and form.bits == 8 and in_products
-    scales = np.concatenate([_peaks(scaled(rows), in_pairs) for rows in blocks]) / _TOP
+    scales = np.concatenate([channel_peaks(scaled(rows), in_pairs) for rows in blocks]) / _TOP
     bias *= gains
     if input_scale:
         scales = np.maximum(scales, np.abs(bias) / (input_scale * _TOP_BIAS))
@@ -112,7 +112,7 @@ def quantize_weight(
     )
 
 
-def _peaks(block: Array, in_pairs: bool) -> Array:
+def channel_peaks(block: Array, in_pairs: bool) -> Array:
     """For each output channel, the magnitude that becomes 127.
 
     x86 processors without VNNI add the products of two neighbouring weights in 16 bits, which
