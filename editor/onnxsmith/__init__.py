@@ -58,6 +58,7 @@ if TYPE_CHECKING:
     from onnxsmith.transforms.fixes.outputs import add_missing_outputs
     from onnxsmith.transforms.fixes.repair import repair
     from onnxsmith.transforms.fixes.types import drop_stale_shapes, infer_shapes, type_outputs
+    from onnxsmith.transforms.fusing.fuse import fuse
     from onnxsmith.transforms.importing import import_dragon, import_paddle
     from onnxsmith.transforms.opsets.convert_opset import convert_opset
     from onnxsmith.transforms.properties.attributes import remove_attribute, set_attribute
@@ -131,6 +132,7 @@ __all__ = [
     "export_schemas",
     "extract",
     "freeze_initializers",
+    "fuse",
     "import_dragon",
     "import_paddle",
     "infer_shapes",

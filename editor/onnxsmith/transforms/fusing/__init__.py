@@ -1,0 +1,1 @@
+"""The fuse transform, with one module of rules for each family of operators."""

@@ -1,0 +1,200 @@
+"""Attention, from the product of queries and keys to that of weights and values."""
+
+import math
+from dataclasses import replace
+from functools import partial
+
+from onnxsmith.matching import Rules
+from onnxsmith.model import Node, Sizes
+from onnxsmith.transforms.fusing import masks
+from onnxsmith.transforms.fusing.fuser import NO_MATCH, Fuser
+from onnxsmith.transforms.fusing.heads import unrepeated
+from onnxsmith.transforms.fusing.scores import Masking, Scores, matrix_product, read_scores
+from onnxsmith.transforms.fusing.sizes import (
+    fits,
+    fixed,
+    is_same_shape,
+    padded,
+    shape_value,
+)
+from onnxsmith.transforms.rewriting import NotApplicable
+
+ATTENTION = Rules()
+_FOLDED_TRANSPOSE = "y = Reshape <...> (Transpose <perm = [0, 2, 1]> (flat), shape)"
+
+
+@ATTENTION.add("[root] y = MatMul|Einsum <...> (weights, v)", shared=True)
+def attention(rw: Fuser, root: Node, weights: str, v: str) -> str:
+    if matrix_product(rw, root) != "plain":
+        raise NotApplicable(NO_MATCH)
+    softmax, guard, layouts = _softmax(rw, weights)
+    scores = read_scores(rw, softmax)
+    operands = rw.inputs_of(scores.product)
+    is_transposed = matrix_product(rw, scores.product) == "plain"
+    heads = _heads(rw, softmax, scores, [*scores.layouts, *layouts], v)
+    maskings, dtype = masks.effective(rw, scores.maskings), rw.dtype_of(operands[0])
+    is_guarded = guard is not None
+    if guard is not None and guard.value:  # zeroes the masked weights, as Attention does for -inf
+        own = [(each.op_type, each.value, each.fills_where) for each in scores.maskings]
+        if own != [("Where", guard.value, guard.fills_where)]:
+            raise rw.refusal(softmax, "its weights are masked again after the Softmax")
+        masks.require_additive(rw, softmax, maskings, dtype)
+        maskings = [replace(each, number=-math.inf) for each in maskings]
+    is_causal = masks.is_causal(rw, maskings)
+    if not is_causal:
+        masks.require_additive(rw, softmax, maskings, dtype)
+    others = [each.value for each in scores.maskings] + [name for _, name in scores.factors]
+    rw.claim("Attention", softmax, dtype, *operands, v, *others)
+
+    q, q_scale = _unscaled(rw, operands[0])
+    k, k_scale = _keys(rw, operands[1]) if is_transposed else _unscaled(rw, operands[1])
+    scale, shape = scores.scale * q_scale * k_scale, rw.shape_of(q) or ()
+    is_default = isinstance(size := shape[-1], int) and abs(scale**2 * size - 1) < 1e-6
+    precision = rw.dtype_of(softmax.outputs[0])
+    attributes = {
+        "is_causal": 1 if is_causal else None,
+        "scale": None if is_default else scale,
+        "softcap": scores.softcap or None,
+        "softmax_precision": None if precision == dtype else precision,
+    }
+    mask = []
+    if maskings and not is_causal:
+        in_4d = partial(_mask_in_4d, rw, q, heads)
+        made = masks.additive_mask(rw, maskings, dtype, in_4d, is_guarded=is_guarded)
+        mask = [_expanded(rw, made, maskings, q, v)]
+    for op_type, factor in scores.factors:
+        q = rw.with_shape(rw.op(op_type, q, factor), shape)
+    if len(shape) == 4:
+        k, v = _grouped(rw, k, v)
+    elif heads > 1:
+        q, k, v = (_unfolded(rw, name, heads) for name in (q, k, v))
+    else:
+        attributes |= {"q_num_heads": 1, "kv_num_heads": 1}
+    # onnxruntime wants the values in the dtype of the queries.
+    result_dtype = rw.dtype_of(weights)
+    same = v if result_dtype == dtype else rw.op("Cast", v, to=dtype)
+    y = rw.fused("Attention", q, k, same, *mask, **attributes)
+    if heads > 1:
+        y = rw.op("Reshape", y, shape_value(rw, (operands[0], 0), (operands[0], 1), (v, 3)))
+    return y if result_dtype == dtype else rw.op("Cast", y, to=result_dtype)
+
+
+def _softmax(rw: Fuser, weights: str) -> tuple[Node, Masking | None, list[Sizes]]:
+    """The Softmax behind the weights, what zeroes some of them, and the shapes that they take."""
+    guard, layouts = None, []
+    while not (found := rw.match("y = Softmax <axis = -1> (x)", weights)):
+        if step := rw.match("y = Where (IsNaN (x), 0, x)", weights):
+            guard = guard or Masking("Where")
+        elif step := rw.match("y = Where (condition, 0, x)", weights):
+            if guard and guard.value:
+                raise NotApplicable(NO_MATCH)
+            guard = Masking("Where", step["condition"], fills_where=True)
+        elif step := rw.match("y = Reshape <...> (x, shape)", weights):
+            layouts.append(rw.shape_of(weights) or ())
+        elif not (step := rw.match("y = Cast <...> (x)", weights)) or not rw.is_float(weights):
+            raise NotApplicable(NO_MATCH)
+        weights = step["x"]
+    return found.root, guard, layouts
+
+
+def _heads(rw: Fuser, softmax: Node, scores: Scores, layouts: list[Sizes], v: str) -> int:
+    """Checks the shapes. Returns the number of heads that 3-D operands hold in their first axis."""
+    names = (*rw.inputs_of(scores.product), v, scores.product.outputs[0])
+    queries, keys, values, shape = (rw.shape_of(name) or () for name in names)
+    if not (queries and keys and values and shape):
+        advice = "; inline the function first" * bool(rw.scope.function)
+        raise rw.refusal(softmax, f"the ranks of its queries, keys and values are unknown{advice}")
+    if not len(queries) == len(keys) == len(values) in (3, 4):
+        raise rw.refusal(softmax, "its queries, keys and values are not all 3-D or all 4-D")
+    is_broadcast = not all(map(fits, keys[:-2] + values[:-2], values[:-2] + keys[:-2]))
+    is_broadcast |= not (fits(queries[0], keys[0]) and all(map(fits, keys[:-2], queries)))
+    factors = [padded(rw.shape_of(name) or (), len(shape)) for _, name in scores.factors]
+    if is_broadcast or not all(all(map(fits, factor, queries)) for factor in factors):
+        raise rw.refusal(softmax, "it broadcasts its queries, keys or values")
+    views = {each[:-2] for each in layouts if not is_same_shape(each, shape)}
+    sizes = [size for view in views for size in view[1:]]
+    is_kept = all(each[-2:] == shape[-2:] or is_same_shape(each, shape) for each in layouts)
+    # A view splits the first axis: into batch and heads if 3-D, or batch and windows if 4-D.
+    is_split = all(len(view) == len(shape) - 1 and view[2:] == shape[1:-2] for view in views)
+    is_restored = not layouts or is_same_shape(rw.shape_of(rw.root.input(0)), shape)
+    is_fixed = len({view[1:] for view in views}) <= 1 and all(isinstance(s, int) for s in sizes)
+    if not (is_kept and is_split and is_fixed and (is_restored or not views)):
+        raise rw.refusal(softmax, "its scores are reshaped in a way that Attention cannot express")
+    for step in (each for each in scores.maskings if each.value):
+        own = rw.shape_of(step.value)
+        if own is None or len(own) > len(step.layout):
+            raise rw.refusal(softmax, "its mask has an unknown rank, or more axes than its scores")
+        own = padded(own, len(step.layout))
+        if not all(map(fits, own, step.layout)) or (len(own) == 5 and own[0] != 1):
+            raise rw.refusal(softmax, "its mask does not broadcast to the shape of its scores")
+    return fixed(sizes[0]) if views and len(shape) == 3 else 1
+
+
+def _unscaled(rw: Fuser, value: str) -> tuple[str, float]:
+    """The value before it was multiplied by positive constants, and their product."""
+    scale = 1.0
+    while match := rw.match("y = Mul|Div (x, $factor)", value):
+        factor = rw.scalar(match["factor"], match["x"])
+        if factor is None or not 0 < factor < math.inf or not rw.is_private(value):
+            break
+        value, scale = match["x"], scale * (factor if match.root.is_op("Mul") else 1 / factor)
+    return value, scale
+
+
+def _keys(rw: Fuser, transposed: str) -> tuple[str, float]:
+    """The keys with their features last, and the factor that was taken out of them."""
+    transposed, scale = _unscaled(rw, transposed)
+    found = rw.shape_of(transposed) or ()
+    axes, shape = list(range(len(found))), (*found[:-2], found[-1], found[-2])
+    source, order = transposed, axes
+    if match := rw.match("y = Transpose <perm = @order> (x)", transposed):
+        source, order = match["x"], match["order"] or axes[::-1]
+    elif (match := rw.match(_FOLDED_TRANSPOSE, transposed)) and (
+        folding := rw.match("y = Reshape <...> (x, shape)", match["flat"])
+    ):
+        is_kept = (rw.shape_of(match["flat"]) or ())[1:] == shape[-2:]
+        if is_kept and is_same_shape(rw.shape_of(folding["x"]), shape):
+            source, order = folding["x"], [*axes[:-2], axes[-1], axes[-2]]
+    order = [*order[:-2], order[-1], order[-2]]
+    source, inner = _unscaled(rw, source)
+    keys = source if order == axes else rw.with_shape(rw.op("Transpose", source, perm=order), shape)
+    return keys, scale * inner
+
+
+def _grouped(rw: Fuser, k: str, v: str) -> tuple[str, str]:
+    keys, values = unrepeated(rw, k), unrepeated(rw, v)
+    counts = {(rw.shape_of(name) or ())[1] for name in (keys, values)}
+    return (keys, values) if len(counts) == 1 else (k, v)
+
+
+def _unfolded(rw: Fuser, value: str, heads: int) -> str:
+    """From [batch * heads, rows, columns] to [batch, heads, rows, columns]."""
+    _, rows, columns = rw.shape_of(value) or ()
+    match = rw.match("y = Reshape <...> (x, shape)", value)
+    if match and (rw.shape_of(match["x"]) or ())[1:] == (heads, rows, columns):
+        return str(match["x"])
+    unfolded = rw.op("Reshape", value, shape_value(rw, -1, heads, (value, 1), (value, 2)))
+    return rw.with_shape(unfolded, (f"{unfolded} batch", heads, rows, columns))
+
+
+def _mask_in_4d(rw: Fuser, q: str, heads: int, value: str, layout: Sizes) -> str:
+    shape = padded(rw.shape_of(value) or (), len(layout))
+    if len(layout) == 3 and shape[0] != 1:
+        return _unfolded(rw, value, heads) if heads > 1 else rw.shared("Unsqueeze", value, [1])
+    if len(layout) == 5 and rw.rank_of(value) == 5:
+        value = rw.shared("Squeeze", value, [0])
+    if len(layout) == 5 and shape[1] != 1:  # one mask for each window, the same in each image
+        sizes = shape_value(rw, (q, 0), 1, 1, 1), shape_value(rw, fixed(layout[1]), 1, 1, 1)
+        return rw.shared("Tile", value, rw.shared("Div", *sizes))
+    return value
+
+
+def _expanded(rw: Fuser, mask: str, maskings: list[Masking], q: str, v: str) -> str:
+    """The operator does not broadcast a mask along the keys, nor onnxruntime along the queries."""
+    shapes = [shape for each in maskings if (shape := rw.shape_of(each.value))]
+    sizes: list[int | tuple[str, int]] = []
+    for axis, value in ((-2, q), (-1, v)):
+        shape = rw.shape_of(value) or ()
+        is_full = any(len(own) >= -axis and own[axis] == shape[-2] for own in shapes)
+        sizes.append(1 if is_full else (value, len(shape) - 2))
+    return mask if sizes == [1, 1] else rw.shared("Expand", mask, shape_value(rw, *sizes))

@@ -1,0 +1,141 @@
+"""The fuse transform."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from typing import Annotated
+
+from onnxsmith.errors import Error
+from onnxsmith.matching import Rules
+from onnxsmith.model import Edit, GraphEdit
+from onnxsmith.progress import advance
+from onnxsmith.transforms import Option, Report, transform
+from onnxsmith.transforms.fusing import activations, norms
+from onnxsmith.transforms.fusing.attention import ATTENTION
+from onnxsmith.transforms.fusing.fuser import Fuser, Fusing
+from onnxsmith.transforms.fusing.rotary import PARTIAL_ROTARY, ROTARY
+from onnxsmith.transforms.fusing.sizes import release_shapes
+from onnxsmith.transforms.fusing.surroundings import absorb_caches, absorb_heads
+from onnxsmith.transforms.opsets.convert_opset import OLDEST_OPSET, require_opset
+from onnxsmith.transforms.rewriting import TypeLookup
+from onnxsmith.transforms.rewriting.refusal import named, refuse_tangles
+from onnxsmith.transforms.rewriting.rules import apply_rules
+
+# In the order of the passes: what contains another kind comes before it.
+_KINDS: dict[str, tuple[Rules, ...]] = {
+    "GroupNormalization": (norms.GROUP_NORM,),
+    "LayerNormalization": (norms.LAYER_NORM,),
+    "RMSNormalization": (norms.RMS_NORM,),
+    "Gelu": (activations.GELU,),
+    "HardSwish": (activations.HARD_SWISH,),
+    "Swish": (activations.SWISH,),
+    "Mish": (activations.MISH,),
+    "RotaryEmbedding": (PARTIAL_ROTARY, ROTARY),
+    "Attention": (ATTENTION,),
+}
+_FINISHING: tuple[Callable[[Fuser], int], ...] = (
+    release_shapes,
+    lambda rw: len(apply_rules(rw, norms.AFFINE)),
+    absorb_caches,
+    absorb_heads,
+    release_shapes,
+)
+
+
+@transform("Fuse…", menu="Transform", preserves_outputs=True)
+def fuse(
+    edit: Edit,
+    *,
+    layer_norm: Annotated[bool, Option("LayerNormalization", "Needs opset 17.")] = True,
+    rms_norm: Annotated[bool, Option("RMSNormalization", "Needs opset 23.")] = True,
+    group_norm: Annotated[bool, Option("GroupNormalization", "Needs opset 21.")] = True,
+    gelu: Annotated[bool, Option("Gelu", "By erf or tanh. Needs opset 20.")] = True,
+    hard_swish: Annotated[bool, Option("HardSwish", "Needs opset 14.")] = True,
+    swish: Annotated[bool, Option("Swish", "Also called SiLU. Needs opset 24.")] = True,
+    mish: Annotated[bool, Option("Mish", "Needs opset 18.")] = True,
+    rotary_embedding: Annotated[bool, Option("RotaryEmbedding", "Needs opset 23.")] = True,
+    attention: Annotated[bool, Option("Attention", "Needs opset 23.")] = True,
+    max_opset: Annotated[
+        int | None,
+        Option(
+            "Maximum opset",
+            "Fuse nothing that would raise the opset beyond this.",
+            minimum=OLDEST_OPSET,
+            placeholder="No limit",
+        ),
+    ] = None,
+) -> Report:
+    """Replace decomposed norms, activations and attention by standard operators.
+
+    The opset is raised as far as the fused operators need. The rest of the graph stays as it is.
+    """
+    refuse_tangles(edit, "fused")
+    switches = (group_norm, layer_norm, rms_norm, gelu, hard_swish, swish, mish)
+    chosen = zip(_KINDS.values(), (*switches, rotary_embedding, attention), strict=True)
+    passes = [rules for kind, is_on in chosen if is_on for rules in kind]
+    before, source = len(_node_ids(edit)), edit.model.opset()
+    trial = Fusing(TypeLookup(edit.model, general=True), {}, max_opset, _node_ids(edit))
+    # A run that is not committed shows which opset is needed, and which passes find anything.
+    found = {
+        scope.id: [rules for rules in passes if _run(rw, rules)]
+        for scope in _scopes(Edit(edit.model))
+        for rw in [Fuser(scope, trial)]
+    }
+    if not any(found.values()):
+        return Report("There is nothing to fuse", kept=list(trial.kept.values()))
+    notes = _raise_opset(edit, trial.opset)
+    fusing = Fusing(
+        trial.types, trial.forms, trial.opset or source, _node_ids(edit), kept=trial.kept
+    )
+    for scope in _scopes(edit):
+        if found.get(scope.id):
+            _fuse_graph(scope, fusing, found[scope.id])
+    fused = [
+        (scope, node)
+        for scope in edit
+        for node in scope.graph.nodes
+        if node.op_type in _KINDS and node.id not in fusing.old_nodes
+    ]
+    counts = Counter(node.op_type for _, node in fused)
+    what = ", ".join(f"{counts[kind]:,} {kind}" for kind in _KINDS if counts[kind])
+    return Report(
+        f"Fused {what}",
+        changed=[named(scope, node) for scope, node in fused],
+        kept=[each for node_id, each in fusing.kept.items() if edit.locate(node_id)],
+        notes=[f"Nodes: {before:,} to {len(_node_ids(edit)):,}", *notes, *sorted(fusing.notes)],
+        subject=f"fuses {what}",
+    )
+
+
+def _scopes(edit: Edit) -> Iterator[GraphEdit]:
+    """Before opset 7, broadcasting had other rules."""
+    return (scope for scope in edit if (scope.opset() or 0) >= OLDEST_OPSET)
+
+
+def _node_ids(edit: Edit) -> set[int]:
+    return {node.id for scope in edit for node in scope.graph.nodes}
+
+
+def _run(rw: Fuser, rules: Rules) -> bool:
+    advance("Fusing")
+    return bool(apply_rules(rw, rules))
+
+
+def _raise_opset(edit: Edit, opset: int) -> list[str]:
+    source = edit.model.opset()
+    try:
+        notes = require_opset(edit, opset, "Fusing") if opset else []
+    except Error as error:
+        advice = "A lower maximum opset (--max-opset) fuses what does not need that."
+        raise Error(f"{error}\n{advice}") from error
+    if source != edit.model.opset():
+        notes[0] = f"Raised the opset from {source} to {opset}, which the fused operators need."
+    return notes
+
+
+def _fuse_graph(scope: GraphEdit, fusing: Fusing, passes: Sequence[Rules]) -> None:
+    for rules in passes:
+        _run(rw := Fuser(scope, fusing), rules)
+        rw.commit()
+    for finish in _FINISHING:
+        while finish(rw := Fuser(scope, fusing)):
+            rw.commit()
