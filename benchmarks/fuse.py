@@ -2,9 +2,9 @@
 
     python -m benchmarks.fuse [--onnxscript] MODEL...
 
-Outputs are compared in onnxruntime at two batch sizes and lengths. Masks are padded on the right and
-on the left, and one is all padding. Times are CPU seconds without loading, after a warm-up; ours
-include the analysis worker's. Reading its time needs Linux.
+Outputs are compared in onnxruntime at two batch sizes and lengths. Masks are padded on the right
+and on the left, and one is all padding. Times are CPU seconds without loading, after a warm-up;
+ours include the analysis worker's. Reading its time needs Linux.
 """
 
 import argparse

@@ -182,6 +182,11 @@ class Fuser(Rewriter):
             return None
         return float(tensor.array().item())
 
+    def integers(self, value: str | None) -> list[int]:
+        """The elements of a constant operand. There are none if it is left out."""
+        array = self.array_of(value or "")
+        return [] if array is None else list(map(int, array.flat))
+
     def is_float(self, value: str) -> bool:
         return self.dtype_of(value) in (*TOLERANCES, DType.DOUBLE)
 

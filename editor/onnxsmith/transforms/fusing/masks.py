@@ -18,7 +18,7 @@ from onnxsmith.transforms.fusing.triangles import spans, triangle
 
 _MASKING = -9984.0  # -10000 in bfloat16. Its exponential is 0, beside any plausible score.
 _ABSORBING = -1e30  # adding a score to it changes nothing
-_LOWEST = {  # each dtype's lowest number, and the next one
+_LOWEST: dict[int, tuple[float, float]] = {  # each dtype's lowest number, and the next one
     DType.FLOAT: (-(2 - 2**-23) * 2.0**127, -(2 - 2**-22) * 2.0**127),
     DType.BFLOAT16: (-(2 - 2**-7) * 2.0**127, -(2 - 2**-6) * 2.0**127),
     DType.FLOAT16: (-65504.0, -65472.0),

@@ -55,7 +55,7 @@ def _mean(rw: Fuser, value: str) -> tuple[str, Axes] | None:
     if match.root.is_op("GlobalAveragePool"):
         axes = list(range(2, len(shape or ())))
     else:
-        axes = np.ravel(rw.array_of(match["axes"])).tolist()
+        axes = rw.integers(match["axes"])
     if not axes or (shape is None and (max(axes) >= 0 or not match["keep"])):
         return None
     axes = sorted(axis - len(shape or ()) * (axis >= 0) for axis in axes)
@@ -116,7 +116,7 @@ def _is_same(rw: Fuser, a: str, b: str) -> bool:
 
 
 def _norm(rw: Fuser, value: str, centered: tuple[str, Axes] | None = None) -> _Norm:
-    """Reads data / sqrt(statistic + epsilon). With `centered`, that is the data, and no factor is."""
+    """Reads data / sqrt(statistic + epsilon). `centered` is the data, if that is no factor."""
     whole = product(rw, value)
     roots, factors = whole.raised_to(-0.5), whole.raised_to(1)
     scales = [name for name in factors if rw.is_weight(name)]

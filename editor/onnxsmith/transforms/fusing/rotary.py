@@ -36,9 +36,9 @@ def _part(rw: Fuser, value: str) -> tuple[str, range] | None:
     if node is None or not shape or not isinstance(width := shape[-1], int):
         return None
     if match := rw.match("y = Slice (x, $start, $end, [-1], $step?)", value):
-        start, end = (np.ravel(rw.array_of(match[name]))[0] for name in ("start", "end"))
-        step = int(np.ravel(rw.array_of(match["step"]))[0]) if match["step"] else 1
-        return (source, range(width)[start:end:step]) if step > 0 else None
+        bounds = [each for name in ("start", "end", "step") for each in rw.integers(match[name])]
+        is_forward = len(bounds) == 2 or (len(bounds) == 3 and bounds[2] > 0)
+        return (source, range(width)[slice(*bounds)]) if is_forward else None
     if node.is_op("Split") and node.get("axis") in (-1, len(shape) - 1):
         sizes = [(rw.shape_of(name) or [None])[-1] for name in node.outputs]
         ends = np.cumsum([0, *(size for size in sizes if isinstance(size, int))])

@@ -47,7 +47,7 @@ def matrix_product(rw: Fuser, node: Node) -> Literal["plain", "transposed"] | No
         return "plain"
     operands, _, result = str(node.get("equation")).replace(" ", "").partition("->")
     a, _, b = operands.partition(",")
-    batch, (row, column) = result[:-2], result[-2:].ljust(2)
+    batch, row, column = result[:-2], result[-2:-1], result[-1:]
     inner, letters = a[-1:], (result + a[-1:]).replace("...", "")
     if a != batch + row + inner or len(set(letters)) != len(letters) or not letters.isalpha():
         return None

@@ -65,13 +65,13 @@ def _triangle(rw: Fuser, value: str, depth: int) -> Triangle | None:
         return None
     if node.is_op("Trilu"):
         diagonal = rw.scalar(inputs[1]) if inputs[1:] else 0
-        results = {(0, 0): Triangle(source.lower, 0), (1, 1): Triangle(0, source.upper)}
-        return results.get((node.get("upper", 1), diagonal))
+        if node.get("upper", 1):
+            return Triangle(0, source.upper) if diagonal == 1 else None
+        return Triangle(source.lower, 0) if diagonal == 0 else None
     if source.is_uniform:
         return source
     if match := rw.match("y = Slice (x, $starts, ends, axes?, $steps?)", value):
-        steps = rw.array_of(match["steps"]) if match["steps"] else 1
-        is_corner = not np.any(rw.array_of(match["starts"])) and np.all(steps == 1)
+        is_corner = not any(rw.integers(match["starts"])) and {*rw.integers(match["steps"])} <= {1}
         return source if is_corner else None
     is_kept = node.is_op("Expand", *traits.RESHAPING) and spans(rw, inputs[0], shape)
     return source if is_kept else None
@@ -83,7 +83,7 @@ def _stored(array: Array) -> Triangle | None:
     array = np.atleast_2d(array)
     first = array.reshape(-1, *array.shape[-2:])[0]
     lower, upper = first[0, 0], first[0, -1]
-    is_triangle = (array == np.where(np.tri(*first.shape, dtype=bool), lower, upper)).all()
+    is_triangle = (array == np.where(np.tri(*first.shape, dtype=np.bool_), lower, upper)).all()
     return Triangle(float(lower), float(upper)) if is_triangle else None
 
 
@@ -108,7 +108,7 @@ def _compared(rw: Fuser, node: Node) -> Triangle | None:
     if b and (least := rw.scalar(small)) is not None:
         return Triangle(1, 1) if least + is_strict <= b[1] else None
     if a and b:  # the comparison is a - b <= limit, without the offsets
-        limit = b[1] - a[1] - is_strict
+        limit = int(b[1] - a[1]) - is_strict
         return {(-1, -2, 0): Triangle(1, 0), (-2, -1, -1): Triangle(0, 1)}.get((a[0], b[0], limit))
     return None
 
