@@ -36,7 +36,10 @@ FAULTS = OUTCOMES[-3:]
 
 _NEWEST_RUN = 28  # the newest opset that onnxruntime 1.32 loads
 _UNSUPPORTED = re.compile(r"NOT_IMPLEMENTED|Current official support|Unsupported model IR version")
-_WARNS = re.compile(r"Kept \(it |not proved|lost allowzero|now needs a size|taken to be")
+_WARNS = re.compile(
+    r"Kept \((it |an input that all samples share)|not proved|Not calibrated|lost allowzero"
+    r"|now needs a size|taken to be"
+)
 
 
 def same(case, result, outputs):
@@ -165,6 +168,12 @@ def _errors(model):
     return [problem.message for problem in onnxsmith.check(model) if problem.severity == "error"]
 
 
+def _is_as_before(case, model, result, outputs, compare, judge):
+    """Where a judge departs from the test's outputs, it must do so as for the original model."""
+    status, before = RUNNER.run(model, feeds_for(model, case), judge)
+    return status == "ok" and not compare(replace(case, outputs=before), result, outputs)
+
+
 def verdict(case, model, transform, compare):
     try:
         loaded = onnxsmith.load(model)
@@ -182,18 +191,17 @@ def verdict(case, model, transform, compare):
     status, outputs = RUNNER.run(result, feeds)
     why = compare(case, result, outputs) if status == "ok" else outputs
     lacks_kernel = _UNSUPPORTED.search(why)
-    if why and status == "ok" and case.judge == "reference":
-        # Where onnxruntime departs from the standard, it is enough that it does so as before.
-        was_ok, before = RUNNER.run(model, feeds_for(model, case))
-        if was_ok == "ok" and not compare(replace(case, outputs=before), result, outputs):
-            return "right", ""
     if why and (lacks_kernel or case.judge == "reference"):
+        if status == "ok" and _is_as_before(case, model, result, outputs, compare, "onnxruntime"):
+            return "right", ""
         if errors := _errors(transformed):  # the reference evaluator checks little
             return "does not run", errors[0]
         status, outputs = RUNNER.run(result, feeds, "reference")
-        why = compare(case, result, outputs) if status == "ok" else outputs
         if status != "ok":  # it lacks many old versions of operators
-            return "no kernel", why
+            return "no kernel", outputs
+        why = compare(case, result, outputs)
+        if why and _is_as_before(case, model, result, outputs, compare, "reference"):
+            return "right", ""
     if not why:
         return "right", ""
     if any(_WARNS.search(report.getMessage()) for report in reports):

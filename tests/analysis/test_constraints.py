@@ -5,7 +5,7 @@ import pytest
 import onnxsmith
 from onnxsmith.operators import constraints, versions_of
 from tests.support.exports import build, feeds_for
-from tests.support.models import DATA, run
+from tests.support.models import DATA, assert_valid, parse, run
 from tests.support.problems import kinds
 
 ATTENTION = "Attention (x, $k[1,2,5,4], $v[1,2,5,6], $m[3,5])"
@@ -92,3 +92,13 @@ def test_the_tables_name_inputs_and_attributes_that_exist():
     for op_type, name in (*constraints.ATTRIBUTE_RANGES, *constraints.REQUIRED_AT_RUN_TIME.items()):
         versions = versions_of(op_type) or versions_of(op_type, "ai.onnx.ml")
         assert not op_type or name in versions[-1].attributes, (op_type, name)
+
+
+@pytest.mark.parametrize(("op", "severity"), [("com.microsoft.Gelu", "warning"), ("Relu", "error")])
+def test_a_wrong_output_shape_that_onnx_and_onnxruntime_both_accept_is_a_warning(op, severity):
+    model = parse(f"""<ir_version: 8, opset_import: ["" : 17, "com.microsoft" : 1]>
+        g (float[2,3] x) => (float[6] y) {{ a = {op}(x)  y = Neg(a) }}""")
+    assert [(p.kind, p.severity) for p in onnxsmith.check(model)] == [("stale-type", severity)]
+    if severity == "warning":
+        assert_valid(model)
+        assert runs(model)

@@ -297,14 +297,31 @@ class Frame:
             node, NodeProblem("error", "type-mismatch", text, "Cast one to match the other.")
         )
 
+    def _is_contrib_output(self, name: str) -> bool:
+        """Whether it is a model output that depends on one of onnxruntime's own operators.
+
+        onnx's checker cannot infer its shape, and onnxruntime only logs a wrong one.
+        """
+        scope = self.scope
+        pending, seen = [name] if scope.is_main and scope.output(name) else [], set()
+        while pending:
+            node = scope.producer(pending.pop())
+            if node is not None and node.id not in seen:
+                if self.inference.schemas.is_runtime_only(scope, node):
+                    return True
+                seen.add(node.id)
+                pending += filter(None, node.reads())
+        return False
+
     def _report_stale(
         self, name: str, value: InferredValue, stored: Type, conflict: str, node: Node | None
     ) -> None:
         if self.trial or (self.skipped and value.dtype == stored.dtype):
             return
         actual = self.inference.shown_type(value._replace(dtype=value.dtype or stored.dtype))
+        is_tolerated = value.dtype == stored.dtype and self._is_contrib_output(name)
         problem = Problem(
-            "error" if conflict == "wrong" else "warning",
+            "error" if conflict == "wrong" and not is_tolerated else "warning",
             "stale-type",
             f"Value {quoted(name)}{within(self.scope)} is declared {shown(str(stored))} "
             f"but is {shown(str(actual))}.",
