@@ -36,7 +36,7 @@ _BOUNDED = (traits.NORMALIZATIONS - {"BatchNormalization", "LRN"}) | {
 }
 # They compute with coordinates, or runtimes lack their float16 kernels.
 _FLOAT32_OPERATORS = (traits.RANDOM | traits.WINDOWS | traits.QUANTIZATION) | {
-    *("Range", "RoiAlign", "EyeLike", "MeanVarianceNormalization"),
+    *("Range", "RoiAlign", "EyeLike", "MeanVarianceNormalization", "MelWeightMatrix"),
 }
 
 
