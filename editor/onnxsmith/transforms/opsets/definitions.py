@@ -1,5 +1,6 @@
 """The function bodies by which the standard defines many operators."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -17,12 +18,16 @@ from onnxsmith.transforms.rewriting.calls import instantiate
 
 def definition_nodes(rw: Converter, node: Node, schema: Schema) -> tuple[list[Node], int]:
     """The body wired to the node, and its opset. No nodes if there is none without subgraphs."""
-    function = _definition(rw, node, schema)
-    if function is None or any(True for each in function.nodes for _ in each.subgraphs()):
+
+    def type_of(name: str) -> Type | None:
+        rw.require_dtype(name)
+        return rw.type_of(name)
+
+    function = definition(node, schema, type_of)
+    if function is None:
         return [], 0
     rw.require_inputs(node)
-    defaults = tuple(each.default for each in schema.attributes if each.default)
-    body, _ = instantiate(rw.scope.edit, replace(function, attribute_defaults=defaults), node)
+    body, _ = instantiate(rw.scope.edit, function, node)
 
     @cache
     def inferred() -> dict[str, Type]:
@@ -48,7 +53,10 @@ def definition_nodes(rw: Converter, node: Node, schema: Schema) -> tuple[list[No
     return computed, opset_version(function.opsets) or schema.since_version
 
 
-def _definition(rw: Converter, node: Node, schema: Schema) -> Function | None:
+def definition(
+    node: Node, schema: Schema, type_of: Callable[[str], Type | None]
+) -> Function | None:
+    """The oldest body for this node, unless it has subgraphs. Some depend on the inputs' types."""
     import onnx.defs
 
     source: Any = onnx.defs.get_schema(schema.name, schema.since_version, schema.domain)
@@ -57,9 +65,7 @@ def _definition(rw: Converter, node: Node, schema: Schema) -> Function | None:
     elif source.has_context_dependent_function:
         for attribute in node.attributes:
             given(node, attribute.name)
-        for name in filter(None, node.inputs):
-            rw.require_dtype(name)
-        types = [serialize(found) if (found := rw.type_of(name)) else b"" for name in node.inputs]
+        types = [serialize(t) if name and (t := type_of(name)) else b"" for name in node.inputs]
         opset = min(source.context_dependent_function_opset_versions)
         try:
             data = source.get_context_dependent_function_with_opset_version(
@@ -69,4 +75,8 @@ def _definition(rw: Converter, node: Node, schema: Schema) -> Function | None:
             return None
     else:
         return None
-    return Decoder(data).decode(Function)
+    function = Decoder(data).decode(Function)
+    if any(True for each in function.nodes for _ in each.subgraphs()):
+        return None
+    defaults = tuple(each.default for each in schema.attributes if each.default)
+    return replace(function, attribute_defaults=defaults)

@@ -9,9 +9,8 @@ from typing import Annotated, Literal
 from onnxsmith.builder import Builder, OpsetTooLow, Value, build_nodes
 from onnxsmith.errors import Error
 from onnxsmith.formats.onnx.wire import signed
-from onnxsmith.model import Edit, GraphEdit, Node, Opset, Type
+from onnxsmith.model import Edit, GraphEdit, Node, Type
 from onnxsmith.model.dtypes import FLOATS
-from onnxsmith.model.rewrite import each
 from onnxsmith.model.text import counted
 from onnxsmith.progress import advance
 from onnxsmith.transforms import Choice, Option, Report, Role, When, transform
@@ -22,7 +21,7 @@ from onnxsmith.transforms.random_ops.call_tree import CallTree, is_backed, is_lo
 from onnxsmith.transforms.random_ops.draws import RandomNode, describe
 from onnxsmith.transforms.random_ops.noise import Seeds
 from onnxsmith.transforms.rewriting import Rewriter, TypeLookup
-from onnxsmith.transforms.rewriting.calls import remove_uncalled
+from onnxsmith.transforms.rewriting.calls import remove_uncalled, remove_unused_imports
 from onnxsmith.transforms.rewriting.derived import stem
 from onnxsmith.transforms.rewriting.refusal import named, refusal
 
@@ -234,14 +233,7 @@ class _Lowering:
         edit, before = self.edit, self.edit.model
         custom = [node for node in self.replaced if not node.in_default_domain]
         remove_uncalled(edit, {f.id for node in custom if (f := before.function_for(node))})
-        used = {node.domain for _, node in edit.walk()} | {f.domain for f in edit.model.functions}
-        if gone := {node.domain for node in custom} - used:
-
-            def kept(opsets: tuple[Opset, ...]) -> tuple[Opset, ...]:
-                return tuple(opset for opset in opsets if opset.domain not in gone)
-
-            functions = each(edit.model.functions, lambda f: replace(f, opsets=kept(f.opsets)))
-            edit.update(opsets=kept(edit.model.opsets), functions=functions)
+        remove_unused_imports(edit, {node.domain for node in custom})
 
 
 def _replace(rw: Rewriter, b: Builder, old: Node, results: list[Value]) -> None:

@@ -3,7 +3,18 @@
 from collections.abc import Container, Iterable, Mapping
 from dataclasses import replace
 
-from onnxsmith.model import Attribute, Edit, Function, Graph, Model, Node, Scope, Scopes, ValueInfo
+from onnxsmith.model import (
+    Attribute,
+    Edit,
+    Function,
+    Graph,
+    Model,
+    Node,
+    Opset,
+    Scope,
+    Scopes,
+    ValueInfo,
+)
 from onnxsmith.model.graph import plain_domain
 from onnxsmith.model.rewrite import (
     changed,
@@ -129,6 +140,18 @@ def remove_uncalled(edit: Edit, among: Container[int] | None = None) -> list[str
     if len(kept) < len(model.functions):
         edit.update(functions=tuple(f for f in model.functions if f.id in kept))
     return [function.name for function in model.functions if function.id not in kept]
+
+
+def remove_unused_imports(edit: Edit, domains: set[str]) -> None:
+    """Remove the opset imports of those of these domains that no node or function has."""
+    used = {node.domain for _, node in edit.walk()} | {f.domain for f in edit.model.functions}
+    if gone := domains - used:
+
+        def kept(opsets: tuple[Opset, ...]) -> tuple[Opset, ...]:
+            return tuple(opset for opset in opsets if opset.domain not in gone)
+
+        functions = tuple(changed(f, opsets=kept(f.opsets)) for f in edit.model.functions)
+        edit.update(opsets=kept(edit.model.opsets), functions=functions)
 
 
 FunctionKey = tuple[str, str, str]  # domain, name and overload

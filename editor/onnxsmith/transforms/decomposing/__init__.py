@@ -1,0 +1,1 @@
+"""Replacing fused operators by simpler standard ones."""
