@@ -29,7 +29,6 @@ if TYPE_CHECKING:
     from onnxsmith.transforms.converting.narrowing import int64_to_int32
     from onnxsmith.transforms.converting.precision import to_bfloat16, to_float16, to_float32
     from onnxsmith.transforms.converting.preprocessing import normalize_input, to_nchw, to_nhwc
-    from onnxsmith.transforms.converting.quantization import quantize_dynamic
     from onnxsmith.transforms.cutting.extract import extract
     from onnxsmith.transforms.cutting.merge import merge
     from onnxsmith.transforms.cutting.paste import duplicate, paste
@@ -70,6 +69,7 @@ if TYPE_CHECKING:
     )
     from onnxsmith.transforms.properties.nodes import set_node, set_node_output
     from onnxsmith.transforms.properties.values import set_value
+    from onnxsmith.transforms.quantizing.dynamic import quantize_dynamic
     from onnxsmith.transforms.quantizing.static import quantize_static
     from onnxsmith.transforms.random_ops.lower_random import lower_random
     from onnxsmith.transforms.randomizing.randomize import randomize

@@ -1,8 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import onnxsmith
-from onnxsmith.model import DType, Scopes
+from onnxsmith.model import DType, Edit, Entry, Scopes
+from onnxsmith.model.text import byte_size
 from tests.support.exports import (
     assert_same_outputs,
     build,
@@ -13,7 +16,7 @@ from tests.support.exports import (
     outcome,
     transformer,
 )
-from tests.support.models import corpus, run
+from tests.support.models import as_bytes, corpus, run
 
 
 @pytest.mark.parametrize("per_channel", [False, True])
@@ -76,3 +79,58 @@ def test_chosen_nodes_and_operators_stay():
     model = cnn()
     assert operators(onnxsmith.quantize_dynamic(model, operators=["Gemm"]))["Conv"] == 1
     assert onnxsmith.quantize_dynamic(model, operators=["Gemm"], keep_nodes=["l"]) is model
+
+
+TIED = """g (int64[1,T] ids) => (float[1,T,512] y) {
+    e = Gather ($table[512,64], ids)  t = Transpose (table)  y = MatMul (e, t) }"""
+LSTM = """g (float[T,1,16] x) => (float[T,2,1,8] y, float[2,1,8] h) {
+    y, h = LSTM <hidden_size = 8, direction = "bidirectional"> (x, $w[2,32,16], $r[2,32,8]) }"""
+
+
+@pytest.mark.parametrize("per_channel", [False, True])
+def test_a_tied_embedding_becomes_one_table_and_the_saving_is_true(per_channel):
+    model = build(TIED)
+    new, report = outcome("quantize-dynamic", model, per_channel=per_channel)
+    assert_same_outputs(model, new, 0.06)
+    assert [t.dtype for t in new.graph.initializers if t.size > 512] == [DType.INT8]
+    assert f"→ {byte_size(len(as_bytes(new)))} (2" in report
+
+
+def test_a_weight_that_also_stays_in_float_is_named():
+    _, report = outcome("quantize-dynamic", build(TIED), operators=["Gather"])
+    assert "still read “table” in float" in report
+    assert "(12" in report  # percent
+
+
+@pytest.mark.parametrize("per_channel", [False, True])
+def test_an_lstm_is_left_with_the_reason_unless_it_is_asked_for(per_channel):
+    model = build(LSTM)
+    new, report = outcome("quantize-dynamic", model)
+    assert new is model
+    assert "add LSTM to the operators" in report
+    new = onnxsmith.quantize_dynamic(model, operators=["LSTM"], per_channel=per_channel)
+    assert operators(new) == {"DynamicQuantizeLSTM": 1}
+    assert_same_outputs(model, new, 0.03)
+
+
+def test_columns_of_a_table_behind_a_transpose_are_gathered_rightly():
+    model = build("""g (int64[3] i) => (float[6,3] y, float[3,6] z) {
+        t = Transpose ($w[5,6])  y = Gather <axis = 1> (t, i)  z = Gather (w, i) }""")
+    assert_same_outputs(model, onnxsmith.quantize_dynamic(model), 0.01)
+
+
+def test_no_sum_of_two_neighbouring_products_passes_16_bits():
+    new = onnxsmith.quantize_dynamic(
+        build("g (float[1,64] x) => (float[1,9] y) { y = MatMul (x, $w[64,9]) }")
+    )
+    weight = Scopes(new).main.initializer("w_quantized").array().astype(int)
+    assert np.abs(weight[::2] + weight[1::2]).max() * 255 < 2**15
+    assert np.abs(weight).max() > 64
+
+
+def test_new_nodes_inherit_the_module_of_their_layer():
+    edit, module = Edit(cnn()), (Entry("namespace", "net: Net/net.stem: Stem/conv: aten.conv"),)
+    for scope, node in list(edit.walk()):
+        scope.replace(replace(node, metadata=module))
+    new = onnxsmith.quantize_dynamic(edit.finish())
+    assert {node.metadata for node in new.graph.nodes} == {module}
