@@ -20,6 +20,7 @@ import numpy as np
 import onnx
 import psutil
 from onnx.reference import ReferenceEvaluator
+from onnx.reference.ops.op_batch_normalization import BatchNormalization_14
 from onnx.reference.ops.op_conv import Conv
 from onnx.reference.ops.op_gemm import Gemm_7
 from onnx.reference.ops.op_matmul import MatMul
@@ -41,6 +42,15 @@ SAMPLE_KINDS = {
 LEAST_SQNR, LARGEST_SHARE, LEAST_AGREEMENT = 30, 0.6, 0.99
 
 
+class BatchNormalization(BatchNormalization_14):
+    """For opsets 9 to 13 the evaluator mixes in the batch's statistics, in float32 too."""
+
+    op_domain = ""
+
+    def _run(self, *inputs, epsilon=1e-5, **_):
+        return super()._run(*inputs, epsilon=epsilon, training_mode=0)
+
+
 def through_float32(name: str, operator: type) -> type:
     def run(self, *inputs, **attributes):
         wide = (None if each is None else each.astype(np.float32) for each in inputs)
@@ -53,7 +63,7 @@ def evaluate(path: Path, feeds: dict[str, np.ndarray], evaluator: str) -> list[n
     if evaluator == "emulated":
         return list(onnxsmith.run(onnxsmith.load(path), feeds).values())
     products = {"MatMul": MatMul, "Gemm": Gemm_7, "Conv": Conv} if evaluator == "blas" else {}
-    operators = [through_float32(*each) for each in products.items()]
+    operators = [BatchNormalization, *(through_float32(*each) for each in products.items())]
     with np.errstate(all="ignore"):
         return ReferenceEvaluator(onnx.load(path), new_ops=operators).run(None, feeds)
 
