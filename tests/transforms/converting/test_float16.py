@@ -299,3 +299,12 @@ def test_the_search_shows_its_progress_and_can_be_cancelled():
     with monitored(monitor), pytest.raises(Cancelled):
         find_transform("to-float16").run(cancelling(6), {})
     assert fractions == [0, 1 / 24]
+
+
+def test_a_result_that_is_kept_in_a_branch_leaves_it_in_float32():
+    model = build("""g (bool c, int8[1] q) => (float[1] y) <float s = {5000}> {
+        y = If(c) <then_branch = t () => (float[1] a) { a = DequantizeLinear(q, s) },
+                   else_branch = e () => (float[1] b) { b = DequantizeLinear(q, s) }>
+    }""")
+    half = onnxsmith.to_float16(model, calibrate=False)
+    assert run(half, {"c": np.array(True), "q": np.int8([100])})[0] == 5e5

@@ -219,7 +219,11 @@ class _Retyping(Retyping):
     def converts_body(self, scope: Scope, node: Node) -> bool:
         keys = [value_key(scope, name) for name in (*node.inputs, *node.outputs)]
         for body in bodies_of(scope.model, node):
-            keys += (value_key(self.edit[body.id], i.name) for i in (*body.inputs, *body.outputs))
+            inner = self.edit[body.id]
+            keys += (value_key(inner, info.name) for info in (*body.inputs, *body.outputs))
+            producers = (inner.producer(info.name) for info in body.outputs)
+            if any(each and each.id in self._reasons for each in producers):
+                return False  # or a result that was kept would be rounded on its way out
         return (
             not self._weights_only and node.id not in self._reasons and self._wide.isdisjoint(keys)
         )

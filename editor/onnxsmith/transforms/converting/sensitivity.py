@@ -9,6 +9,7 @@ dozen trials.
 import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Generic, TypeVar
 
 K = TypeVar("K", bound=Hashable)
@@ -36,7 +37,7 @@ class SensitivitySearch(Generic[K]):
 
     def __init__(self, candidates: Sequence[K], measure: Callable[[frozenset[K]], float]) -> None:
         self._candidates = tuple(candidates)
-        self._measure = measure
+        self.noise = cache(measure)
 
     def rank(self, allowed_noise: float, trials: int) -> list[Harm[K]]:
         """All candidates in runs, the worst first.
@@ -70,7 +71,7 @@ class SensitivitySearch(Generic[K]):
         yield list(ranked)
 
     def _harm(self, candidates: tuple[K, ...]) -> Harm[K]:
-        return Harm(candidates, self._measure(frozenset(candidates)))
+        return Harm(candidates, self.noise(frozenset(candidates)))
 
 
 def _count_to_keep(ranked: Sequence[Harm[K]], allowed_noise: float) -> int:
