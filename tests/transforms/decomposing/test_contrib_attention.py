@@ -76,7 +76,9 @@ def test_multi_head_attention_that_is_kept():
     qkv = normal(3, 2, 3, 8)
     assert "“qk”" in Case("MultiHeadAttention", *qkv, num_heads=2, outputs="ykvq").reason()
     inputs = *qkv, None, None, None, *normal(2, 2, 2, 9, 4), int32([2])
-    assert "past_sequence_length" in Case("MultiHeadAttention", *inputs, num_heads=2).reason()
+    shared = Case("MultiHeadAttention", *inputs, num_heads=2, outputs="ykv")
+    assert "past_sequence_length" in shared.reason()
+    assert "without present" in Case("MultiHeadAttention", *inputs[:8], num_heads=2).reason()
 
 
 @pytest.mark.parametrize("interleaved", [0, 1])
@@ -94,6 +96,8 @@ def test_rotary_embedding_that_is_kept():
     inputs = normal(2, 3, 16), np.array([0]), *normal(2, 9, 4)
     assert "packed" in Case("RotaryEmbedding", *inputs, is_packed_batching=1).reason()
     assert "scale" in Case("RotaryEmbedding", *inputs, scale=2.0).reason()
+    narrower = {"rotary_embedding_dim": 4, "num_heads": 2, "static": True}
+    assert "width" in Case("RotaryEmbedding", *inputs, **narrower).reason()
 
 
 # The new tokens, the length of the past buffer, and each row's length after the step.

@@ -82,6 +82,7 @@ def test_embed_layer_normalization(segments, mask, positions):
         {},
         {"activation": "Relu"},
         {"activation": "Tanh"},
+        {"activation": "HardSwish"},
         {"activation": "Sigmoid"},
         {"activation": "LeakyRelu", "activation_params": [0.3]},
         {"activation": "Clip", "activation_params": [-0.5, 2.0]},

@@ -37,6 +37,10 @@ def test_layer_normalization(opset):
     standard("LayerNormalization", *inputs, opset=opset, axis=1, epsilon=0.3, outputs="ymi").check()
 
 
+def test_group_normalization_with_a_scale_per_group():
+    standard("GroupNormalization", X, normal(2), normal(2), num_groups=2, opset=18).check()
+
+
 def test_normalizations_keep_their_precision_beside_a_large_mean():
     x, ones = X + 3000, np.ones(6, np.float32)
     wide = x.astype(np.float64)

@@ -24,6 +24,15 @@ def split_heads(b: Builder, x: Value, heads: int) -> Value:
     return b.transpose(b.reshape(x, 0, 0, heads, -1), _SWAP_HEADS)
 
 
+def past_of(e: Expansion, slot: int) -> list[Value]:
+    """The past keys at this slot and the past values at the next, if there are any."""
+    if not (e.node.input(slot) or e.node.input(slot + 1)):
+        return []
+    if sum(map(bool, e.node.outputs[1:3])) < 2:  # onnxruntime joins past and new keys in those
+        raise uncovered("has a past without present outputs")
+    return [e.input(slot, 4), e.input(slot + 1, 4)]
+
+
 def scores_of(e: Expansion, query: Value, key: Value) -> Value:
     """The query is scaled first, so that the product does not overflow in float16."""
     b = e.b
@@ -88,7 +97,7 @@ def _attention(e: Expansion) -> list[Value]:
     for name in ("do_rotary", "past_present_share_buffer"):
         if e.attribute(name):
             raise uncovered(f"sets “{name}”")
-    e.attribute("rotary_embedding_dim")  # it has no effect without do_rotary
+    e.ignore("rotary_embedding_dim")  # it has no effect without do_rotary
     projected = biased(b.op("MatMul", e.input(0, 3), e.input(1, 2)), e.optional(2, 1))
     parts = b.ops("Split", 3, projected, e.attribute("qkv_hidden_sizes") or None, axis=2)
     qkv = [split_heads(b, part, heads) for part in parts]
@@ -100,8 +109,7 @@ def _attention(e: Expansion) -> list[Value]:
 
 @decomposes(CONTRIB, "MultiHeadAttention")
 def _multi_head_attention(e: Expansion) -> list[Value]:
-    past = [e.input(6, 4), e.input(7, 4)] if e.node.input(6) or e.node.input(7) else []
-    return _attend(e, _projections(e), past, e.optional(4), e.optional(5, 4))
+    return _attend(e, _projections(e), past_of(e, 6), e.optional(4), e.optional(5, 4))
 
 
 def _projections(e: Expansion) -> list[Value]:

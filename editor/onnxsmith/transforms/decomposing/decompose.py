@@ -81,6 +81,8 @@ def decompose(
     _require_known(edit, operators)
     selected = {each.id for ref in nodes for each in _with_inner(edit.find_node(ref)[1])}
     unwanted = set(operators) or (set() if group == "onnxruntime" else set(FUSED))
+    if len(selected) == 1 and not operators:  # one node is a choice, whatever its operator
+        unwanted.add(edit.find_node(nodes[0])[1].op_type)
 
     def is_chosen(scope: Scope, node: Node) -> bool:
         if (nodes and node.id not in selected) or scope.model.function_for(node):
@@ -92,8 +94,6 @@ def decompose(
             return node.op_type in operators
         return is_own or (node.in_default_domain and node.op_type in unwanted)
 
-    if nodes and not operators and not any(is_chosen(*each) for each in edit.walk()):
-        unwanted |= {node.op_type for _, node in edit.walk() if node.id in selected}
     report, done = Report(""), Counter[str]()
     # A body may hold another chosen operator, and types become known as contrib operators go.
     while replaced := _pass(edit, is_chosen, unwanted, keep_quantized, report):

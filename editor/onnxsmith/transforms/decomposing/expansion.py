@@ -37,6 +37,10 @@ class Expansion:
         self._read.add(name)
         return self.rw.attribute(self.node, name, default)
 
+    def ignore(self, *operands: int | str) -> None:
+        """Inputs by slot and attributes by name that have no effect, or are read another way."""
+        self._read.update(operands)
+
     def count(self, name: str) -> int:
         """A required attribute that must be positive."""
         value = self.attribute(name)

@@ -6,7 +6,13 @@ Its cache is a buffer: each row of the batch has its own length, and new keys ar
 from onnxsmith.builder import Builder, Value
 from onnxsmith.builder.idioms import count_up
 from onnxsmith.model import DType
-from onnxsmith.transforms.decomposing.attention import context_of, masked, scores_of, split_heads
+from onnxsmith.transforms.decomposing.attention import (
+    context_of,
+    masked,
+    past_of,
+    scores_of,
+    split_heads,
+)
 from onnxsmith.transforms.decomposing.expansion import CONTRIB, Expansion, decomposes, uncovered
 from onnxsmith.transforms.decomposing.rotary import rotated
 
@@ -36,30 +42,24 @@ def _group_query_attention(e: Expansion) -> list[Value]:
     steps = b.unsqueeze(count_up(b, count), [1])
     positions = starts + steps
     interleaved = bool(e.attribute("rotary_interleaved"))
-    caches, ids = [e.optional(slot, 2) for slot in (7, 8)], e.optional(9, 2)
+    e.ignore(7, 8, 9)  # without do_rotary
     if e.attribute("do_rotary"):
         places = b.squeeze(positions, [3])
-        if ids:  # of a prompt, only the very first counts
+        if ids := e.optional(9, 2):  # of a prompt, only the very first counts
             first = b.op("Gather", b.reshape(ids, -1), 0)
             places = b.op("Where", is_prompt, places + first, b.unsqueeze(ids, [1]))
-        cos, sin = (b.op("Gather", cache or e.input(7), places) for cache in caches)
+        cos, sin = (b.op("Gather", e.input(slot, 2), places) for slot in (7, 8))
         query, key = (rotated(b, x, cos, sin, interleaved=interleaved) for x in (query, key))
-    if e.node.input(3) or e.node.input(4):
-        past = [e.input(3, 4), e.input(4, 4)]
+    if past := past_of(e, 3):
         held = b.size(past[0], 2)
         capacity = b.op("Where", held > total, held, total)
         is_past = b.unsqueeze(count_up(b, capacity), [1]) < starts
+        buffers = (b.op("Where", is_past, _padded(b, old, 2, capacity), 0) for old in past)
         shape = b.sizes(b.size(query, 0), kv_heads, count, b.size(query, 3))
         indices = b.op("Expand", positions, shape)
         key, value = (
-            b.op(
-                "ScatterElements",
-                b.op("Where", is_past, _padded(b, old, 2, capacity), 0),
-                indices,
-                new,
-                axis=2,
-            )
-            for old, new in zip(past, (key, value), strict=True)
+            b.op("ScatterElements", buffer, indices, new, axis=2)
+            for buffer, new in zip(buffers, (key, value), strict=True)
         )
     else:
         key, value = (_padded(b, each, 2, total) for each in (key, value))

@@ -34,7 +34,7 @@ def _activated(e: Expansion, x: Value) -> Value:
     if name not in _ACTIVATIONS:
         raise uncovered(f"has the activation {quoted(name)}")
     if name == "HardSwish":
-        e.attribute("activation_params")  # they are fixed
+        e.ignore("activation_params")  # they are fixed
         return standard(e, name, x)
     keys = _ACTIVATIONS[name]
     if e.node.op_type == "FusedConv":
@@ -68,11 +68,8 @@ def _fused_gemm(e: Expansion) -> list[Value]:
 @decomposes(CONTRIB, "FusedMatMul", "TransposeMatMul")
 def _fused_matmul(e: Expansion) -> list[Value]:
     def operand(slot: int, letter: str) -> Value:
-        x, batch, last = (
-            e.input(slot),
-            e.attribute(f"transBatch{letter}"),
-            e.attribute(f"trans{letter}"),
-        )
+        x = e.input(slot)
+        batch, last = e.attribute(f"transBatch{letter}"), e.attribute(f"trans{letter}")
         if not (batch or last) or e.b.require_rank(x) < 2:
             return x
         order = [*range(1, x.rank - 1), 0, x.rank - 1] if batch else list(range(x.rank))
@@ -85,10 +82,7 @@ def _fused_matmul(e: Expansion) -> list[Value]:
 def _matmul_nbits(e: Expansion) -> list[Value]:
     b, x, packed = e.b, e.input(0), e.input(1)
     weight = unpack_matmul_nbits(e.rw, e.node)
-    for slot in (2, 3, 4):
-        e.optional(slot)
-    for name in ("K", "N", "bits", "block_size", "weight_prepacked"):
-        e.attribute(name)
+    e.ignore(2, 3, 4, "K", "N", "bits", "block_size", "weight_prepacked")
     if e.attribute("accuracy_level", 0) > 1:
         e.rw.notes.append(
             "MatMulNBits let onnxruntime round its input (accuracy_level). MatMul does not, so "

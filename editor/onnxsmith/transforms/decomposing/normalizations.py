@@ -100,7 +100,7 @@ def _embed_layer_normalization(e: Expansion) -> list[Value]:
     total = b.op("Gather", e.input(2, 2), ids) + b.op("Gather", e.input(3, 2), positions)
     if segments := e.optional(1, 2):
         total = total + b.op("Gather", e.input(4, 2), segments)
-    e.attribute("mask_index_type")  # only for shape inference
+    e.ignore("mask_index_type")  # only for shape inference
     if mask := e.optional(7, 2):
         ones = b.cast(b.op("Equal", mask, 1), DType.INT32)
         lengths = b.op("ReduceSum", ones, [1], keepdims=0)

@@ -36,8 +36,11 @@ def _rotary_embedding(e: Expansion) -> list[Value]:
         positions = b.unsqueeze(count_up(b, b.size(x, rank - 2)) + positions, [0])
     heads, width = e.attribute("num_heads"), e.attribute("rotary_embedding_dim")
     cos, sin = (b.op("Gather", e.input(slot, 2), positions) for slot in (2, 3))
-    if width:  # the caches may be as wide as for the whole head
-        cos, sin = (b.slice(each, 2, 0, width // 2) for each in (cos, sin))
+    if width and cos.dims[2] != width // 2:
+        # onnxruntime accepts a wider cache, but reads it as if its rows were of this length.
+        if isinstance(cos.dims[2], int):
+            raise uncovered("has a cache whose width is not half of “rotary_embedding_dim”")
+        cos, sin = (b.reshape(each, 0, 0, width // 2) for each in (cos, sin))  # fails if it is
     cos, sin = (b.unsqueeze(each, [1 if rank == 4 else 2]) for each in (cos, sin))
     interleaved = bool(e.attribute("interleaved"))
     if rank == 4:
