@@ -88,7 +88,7 @@ def _simpler(
     b: Builder, op_type: str, inputs: list[Any], attributes: dict[str, Any]
 ) -> list[Value] | None:
     """Bodies use forms that runtimes with few operators lack, such as empty tensors."""
-    x, axis = inputs[0] if inputs else None, attributes.get("axis", 0)
+    x, axis = inputs[0], attributes.get("axis", 0)
     if op_type == "CastLike":
         return [b.cast(x, b.require_dtype(inputs[1]))]
     if op_type == "Sum" and len(inputs) == 2:

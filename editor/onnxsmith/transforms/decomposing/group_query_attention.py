@@ -105,7 +105,8 @@ def _hidden(e: Expansion, columns: Value, positions: Value, lengths: Value) -> V
     if e.attribute("causal", 1):
         last = e.b.op("Where", positions < last, positions, last)
     hidden = columns > last
-    if (window := e.attribute("local_window_size", -1)) == 0:
+    window: int = e.attribute("local_window_size", -1)
+    if window == 0:
         raise uncovered("has an empty window")
     if window < 0:
         return hidden
