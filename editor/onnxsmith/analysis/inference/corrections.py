@@ -21,10 +21,10 @@ _CAPPED = re.compile(r"Min\((\d+), (\w+)\)")
 
 
 def broadcast_dims(node: Node, inputs: Inputs, new: Placeholders, *, exact: bool) -> Dims | None:
-    """The result of a broadcasting operator or of Expand. None if its rank is not known."""
+    """The result of broadcasting, Expand or ConstantOfShape. None if its rank is not known."""
     shapes = [value.dims if value else None for value in inputs]
-    if node.op_type == "Expand":
-        shapes[1:] = [_requested(inputs[1], new)]
+    if node.op_type in ("ConstantOfShape", "Expand"):
+        shapes[-1] = _requested(inputs[-1], new)
     known = [shape for shape in shapes if shape is not None]
     if len(known) < len(shapes):
         return None

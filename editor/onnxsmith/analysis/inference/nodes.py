@@ -190,7 +190,7 @@ class _NodeQuery:
         if is_well_formed and schema.origin != Origin.RUNTIME and not self.cautious:
             found, objection = onnx_engine.infer(proto, schema, self.version, inputs, self.new)
             outputs = corrections.without_guesses(node, inputs, found, self.new) or outputs
-        broadcasts = node.op_type in traits.BROADCASTING or node.op_type == "Expand"
+        broadcasts = node.op_type in (*traits.BROADCASTING, "ConstantOfShape", "Expand")
         if self.is_standard and is_well_formed and broadcasts and schema.since_version >= 7:
             dims = corrections.broadcast_dims(node, inputs, self.new, exact=self.exact)
             outputs[0] = InferredValue(outputs[0].dtype, dims)

@@ -3,13 +3,15 @@
 import math
 from dataclasses import replace
 from functools import partial
+from typing import Any, NamedTuple
 
 from onnxsmith.matching import Rules
 from onnxsmith.model import Node, Sizes
 from onnxsmith.transforms.fusing import masks
 from onnxsmith.transforms.fusing.fuser import NO_MATCH, Fuser
-from onnxsmith.transforms.fusing.heads import unrepeated
-from onnxsmith.transforms.fusing.scores import Masking, Scores, matrix_product, read_scores
+from onnxsmith.transforms.fusing.heads import has_evident_width, unrepeated
+from onnxsmith.transforms.fusing.products import Operand, weights_and_values
+from onnxsmith.transforms.fusing.scores import Masking, Scores, read_scores
 from onnxsmith.transforms.fusing.sizes import (
     fits,
     fixed,
@@ -21,36 +23,44 @@ from onnxsmith.transforms.rewriting import NotApplicable
 
 ATTENTION = Rules()
 _FOLDED_TRANSPOSE = "y = Reshape <...> (Transpose <perm = [0, 2, 1]> (flat), shape)"
+_SOFTMAX = "[first] y = Softmax <axis = -1> (x)"
+_DECOMPOSED_SOFTMAX = "[first] powers = Exp (x)  y = Div (powers, ReduceSum (powers, [-1]))"
 
 
-@ATTENTION.add("[root] y = MatMul|Einsum <...> (weights, v)", shared=True)
-def attention(rw: Fuser, root: Node, weights: str, v: str) -> str:
-    if matrix_product(rw, root) != "plain":
-        raise NotApplicable(NO_MATCH)
-    softmax, guard, layouts = _softmax(rw, weights)
-    scores = read_scores(rw, softmax)
-    operands = rw.inputs_of(scores.product)
-    is_transposed = matrix_product(rw, scores.product) == "plain"
-    heads = _heads(rw, softmax, scores, [*scores.layouts, *layouts], v)
-    maskings, dtype = masks.effective(rw, scores.maskings), rw.dtype_of(operands[0])
-    is_guarded = guard is not None
-    if guard is not None and guard.value:  # zeroes the masked weights, as Attention does for -inf
-        own = [(each.op_type, each.value, each.fills_where) for each in scores.maskings]
-        if own != [("Where", guard.value, guard.fills_where)]:
-            raise rw.refusal(softmax, "its weights are masked again after the Softmax")
-        masks.require_additive(rw, softmax, maskings, dtype)
-        maskings = [replace(each, number=-math.inf) for each in maskings]
-    is_causal = masks.is_causal(rw, maskings)
-    if not is_causal:
-        masks.require_additive(rw, softmax, maskings, dtype)
-    others = [each.value for each in scores.maskings] + [name for _, name in scores.factors]
-    rw.claim("Attention", softmax, dtype, *operands, v, *others)
+class _Weights(NamedTuple):
+    """What happens between the Softmax and the product with the values."""
 
-    q, q_scale = _unscaled(rw, operands[0])
-    k, k_scale = _keys(rw, operands[1]) if is_transposed else _unscaled(rw, operands[1])
-    scale, shape = scores.scale * q_scale * k_scale, rw.shape_of(q) or ()
+    value: str
+    softmax: Node  # the first node, if it is decomposed
+    layouts: list[Sizes]  # to which they are reshaped
+    is_guarded: bool  # against NaN
+    zeroed: str  # the condition under which they are set to zero
+
+
+@ATTENTION.add("y = MatMul|Einsum <...> (a, b)", shared=True)
+def attention(rw: Fuser) -> str:
+    for weights, values, order in weights_and_values(rw, rw.root):
+        if found := _softmax(rw, weights):
+            return Operand(_fuse(rw, found, values), order).emit(rw)
+    raise NotApplicable(NO_MATCH)
+
+
+def _fuse(rw: Fuser, weights: _Weights, values: Operand) -> str:
+    scores = read_scores(rw, softmax := weights.softmax)
+    heads, dtype = _heads(rw, weights, scores, values), rw.dtype_of(scores.queries.value)
+    maskings = _maskings(rw, weights, scores, dtype)
+    inputs = [each.value for each in (scores.queries, scores.keys, values, *scores.maskings)]
+    rw.claim("Attention", softmax, dtype, *inputs, *(name for _, name in scores.factors))
+
+    q, q_scale = _unscaled(rw, scores.queries.value)
+    if scores.product.is_op("MatMul"):
+        k, k_scale = _keys(rw, scores.keys.value)
+    else:
+        k, k_scale = _unscaled(rw, scores.keys.value)
+    q, k = scores.queries._replace(value=q).emit(rw), scores.keys._replace(value=k).emit(rw)
+    v, scale, shape = values.emit(rw), scores.scale * q_scale * k_scale, scores.queries.shape(rw)
     is_default = isinstance(size := shape[-1], int) and abs(scale**2 * size - 1) < 1e-6
-    precision = rw.dtype_of(softmax.outputs[0])
+    precision, is_causal = rw.dtype_of(softmax.outputs[0]), masks.is_causal(rw, maskings)
     attributes = {
         "is_causal": 1 if is_causal else None,
         "scale": None if is_default else scale,
@@ -60,47 +70,64 @@ def attention(rw: Fuser, root: Node, weights: str, v: str) -> str:
     mask = []
     if maskings and not is_causal:
         in_4d = partial(_mask_in_4d, rw, q, heads)
-        made = masks.additive_mask(rw, maskings, dtype, in_4d, is_guarded=is_guarded)
+        made = masks.additive_mask(rw, maskings, dtype, in_4d, is_guarded=weights.is_guarded)
         mask = [_expanded(rw, made, maskings, q, v)]
     for op_type, factor in scores.factors:
         q = rw.with_shape(rw.op(op_type, q, factor), shape)
-    if len(shape) == 4:
-        k, v = _grouped(rw, k, v)
-    elif heads > 1:
-        q, k, v = (_unfolded(rw, name, heads) for name in (q, k, v))
-    else:
-        attributes |= {"q_num_heads": 1, "kv_num_heads": 1}
+    if (wanted := rw.dtype_of(weights.value)) == dtype:
+        return _attend(rw, (q, k, v), heads, mask, attributes)
     # onnxruntime wants the values in the dtype of the queries.
-    result_dtype = rw.dtype_of(weights)
-    same = v if result_dtype == dtype else rw.op("Cast", v, to=dtype)
-    y = rw.fused("Attention", q, k, same, *mask, **attributes)
-    if heads > 1:
-        y = rw.op("Reshape", y, shape_value(rw, (operands[0], 0), (operands[0], 1), (v, 3)))
-    return y if result_dtype == dtype else rw.op("Cast", y, to=result_dtype)
+    v = rw.with_shape(rw.op("Cast", v, to=dtype), values.shape(rw))
+    return rw.op("Cast", _attend(rw, (q, k, v), heads, mask, attributes), to=wanted)
 
 
-def _softmax(rw: Fuser, weights: str) -> tuple[Node, Masking | None, list[Sizes]]:
-    """The Softmax behind the weights, what zeroes some of them, and the shapes that they take."""
-    guard, layouts = None, []
-    while not (found := rw.match("y = Softmax <axis = -1> (x)", weights)):
-        if step := rw.match("y = Where (IsNaN (x), 0, x)", weights):
-            guard = guard or Masking("Where")
-        elif step := rw.match("y = Where (condition, 0, x)", weights):
-            if guard and guard.value:
-                raise NotApplicable(NO_MATCH)
-            guard = Masking("Where", step["condition"], fills_where=True)
-        elif step := rw.match("y = Reshape <...> (x, shape)", weights):
-            layouts.append(rw.shape_of(weights) or ())
-        elif not (step := rw.match("y = Cast <...> (x)", weights)) or not rw.is_float(weights):
-            raise NotApplicable(NO_MATCH)
-        weights = step["x"]
-    return found.root, guard, layouts
+def _maskings(rw: Fuser, weights: _Weights, scores: Scores, dtype: int) -> list[Masking]:
+    maskings = masks.effective(rw, scores.maskings)
+    if not masks.is_causal(rw, maskings):
+        masks.require_additive(rw, weights.softmax, maskings, dtype)
+    if not weights.zeroed:
+        return maskings
+    # Zeroing the weights of the masked keys is what Attention does for a mask of -inf.
+    own = [(each.op_type, each.value, each.fills_where) for each in scores.maskings]
+    if own != [("Where", weights.zeroed, True)]:
+        raise rw.refusal(weights.softmax, "its weights are masked again after the Softmax")
+    return [replace(each, number=-math.inf) for each in maskings]
 
 
-def _heads(rw: Fuser, softmax: Node, scores: Scores, layouts: list[Sizes], v: str) -> int:
+def _attend(
+    rw: Fuser, qkv: tuple[str, str, str], heads: int, mask: list[str], attributes: dict[str, Any]
+) -> str:
+    q, k, v = qkv
+    if rw.rank_of(q) == 4:
+        return rw.fused("Attention", q, *_grouped(rw, k, v), *mask, **attributes)
+    if heads == 1 and has_evident_width(rw, v):
+        return rw.fused("Attention", *qkv, *mask, q_num_heads=1, kv_num_heads=1, **attributes)
+    y = rw.fused("Attention", *(_unfolded(rw, name, heads) for name in qkv), *mask, **attributes)
+    if heads == 1:
+        return rw.op("Squeeze", y, [1])
+    return rw.op("Reshape", y, shape_value(rw, (q, 0), (q, 1), (v, 2)))
+
+
+def _softmax(rw: Fuser, weights: str) -> _Weights | None:
+    value, layouts, is_guarded, zeroed = weights, [], False, ""
+    while not (found := rw.match(_SOFTMAX, value) or rw.match(_DECOMPOSED_SOFTMAX, value)):
+        if step := rw.match("y = Where (IsNaN (x), 0, x)", value):
+            is_guarded = True
+        elif not zeroed and (step := rw.match("y = Where (condition, 0, x)", value)):
+            is_guarded, zeroed = True, step["condition"]
+        elif step := rw.match("y = Reshape <...> (x, shape)", value):
+            layouts.append(rw.shape_of(value) or ())
+        elif not (step := rw.match("y = Cast <...> (x)", value)) or not rw.is_float(value):
+            return None
+        value = step["x"]
+    return _Weights(weights, found["first"], layouts, is_guarded, zeroed)
+
+
+def _heads(rw: Fuser, weights: _Weights, scores: Scores, v: Operand) -> int:
     """Checks the shapes. Returns the number of heads that 3-D operands hold in their first axis."""
-    names = (*rw.inputs_of(scores.product), v, scores.product.outputs[0])
-    queries, keys, values, shape = (rw.shape_of(name) or () for name in names)
+    softmax, layouts = weights.softmax, [*scores.layouts, *weights.layouts]
+    queries, keys, values = (each.shape(rw) for each in (scores.queries, scores.keys, v))
+    shape = rw.shape_of(scores.product.outputs[0]) or ()
     if not (queries and keys and values and shape):
         advice = "; inline the function first" * bool(rw.scope.function)
         raise rw.refusal(softmax, f"the ranks of its queries, keys and values are unknown{advice}")
@@ -116,7 +143,7 @@ def _heads(rw: Fuser, softmax: Node, scores: Scores, layouts: list[Sizes], v: st
     is_kept = all(each[-2:] == shape[-2:] or is_same_shape(each, shape) for each in layouts)
     # A view splits the first axis: into batch and heads if 3-D, or batch and windows if 4-D.
     is_split = all(len(view) == len(shape) - 1 and view[2:] == shape[1:-2] for view in views)
-    is_restored = not layouts or is_same_shape(rw.shape_of(rw.root.input(0)), shape)
+    is_restored = not layouts or is_same_shape(rw.shape_of(weights.value), shape)
     is_fixed = len({view[1:] for view in views}) <= 1 and all(isinstance(s, int) for s in sizes)
     if not (is_kept and is_split and is_fixed and (is_restored or not views)):
         raise rw.refusal(softmax, "its scores are reshaped in a way that Attention cannot express")
@@ -169,18 +196,19 @@ def _grouped(rw: Fuser, k: str, v: str) -> tuple[str, str]:
 
 def _unfolded(rw: Fuser, value: str, heads: int) -> str:
     """From [batch * heads, rows, columns] to [batch, heads, rows, columns]."""
+    if heads == 1:
+        return rw.shared("Unsqueeze", value, [1])
     _, rows, columns = rw.shape_of(value) or ()
     match = rw.match("y = Reshape <...> (x, shape)", value)
     if match and (rw.shape_of(match["x"]) or ())[1:] == (heads, rows, columns):
         return str(match["x"])
-    unfolded = rw.op("Reshape", value, shape_value(rw, -1, heads, (value, 1), (value, 2)))
-    return rw.with_shape(unfolded, (f"{unfolded} batch", heads, rows, columns))
+    return rw.shared("Reshape", value, shape_value(rw, -1, heads, (value, 1), (value, 2)))
 
 
 def _mask_in_4d(rw: Fuser, q: str, heads: int, value: str, layout: Sizes) -> str:
     shape = padded(rw.shape_of(value) or (), len(layout))
     if len(layout) == 3 and shape[0] != 1:
-        return _unfolded(rw, value, heads) if heads > 1 else rw.shared("Unsqueeze", value, [1])
+        return _unfolded(rw, value, heads)
     if len(layout) == 5 and rw.rank_of(value) == 5:
         value = rw.shared("Squeeze", value, [0])
     if len(layout) == 5 and shape[1] != 1:  # one mask for each window, the same in each image

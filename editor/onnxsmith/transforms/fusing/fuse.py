@@ -4,9 +4,11 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Annotated
 
+from onnxsmith.analysis.checks.interface import overridable_initializers
 from onnxsmith.errors import Error
 from onnxsmith.matching import Rules
 from onnxsmith.model import Edit, GraphEdit
+from onnxsmith.operators import traits
 from onnxsmith.progress import advance
 from onnxsmith.transforms import Option, Report, transform
 from onnxsmith.transforms.fusing import activations, norms
@@ -38,6 +40,14 @@ _FINISHING: tuple[Callable[[Fuser], int], ...] = (
     absorb_caches,
     absorb_heads,
     release_shapes,
+)
+_FREEZE = (
+    "Initializers that are also graph inputs do not count as constants. "
+    "Freeze Initializers (freeze-initializers) makes them so."
+)
+_QUANTIZED = (
+    "The model is quantized. A fused operator rounds differently, which can move a quantized value "
+    "by one step."
 )
 
 
@@ -81,7 +91,8 @@ def fuse(
         for rw in [Fuser(scope, trial)]
     }
     if not any(found.values()):
-        return Report("There is nothing to fuse", kept=list(trial.kept.values()))
+        advice = [_FREEZE] if overridable_initializers(edit.model) else []
+        return Report("There is nothing to fuse", kept=list(trial.kept.values()), notes=advice)
     notes = _raise_opset(edit, trial.opset)
     fusing = Fusing(
         trial.types, trial.forms, trial.opset or source, _node_ids(edit), kept=trial.kept
@@ -95,6 +106,7 @@ def fuse(
         for node in scope.graph.nodes
         if node.op_type in _KINDS and node.id not in fusing.old_nodes
     ]
+    notes += [_QUANTIZED] if any(edit.walk(*traits.QUANTIZATION)) else []
     counts = Counter(node.op_type for _, node in fused)
     what = ", ".join(f"{counts[kind]:,} {kind}" for kind in _KINDS if counts[kind])
     return Report(

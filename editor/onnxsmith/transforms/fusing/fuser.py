@@ -257,6 +257,8 @@ class Fuser(Rewriter):
         key = repr((op_type, inputs, attributes))
         if self._shared.get(key) not in self._new_producers:
             homes = [self._homes.get(name, name) for name in inputs if isinstance(name, str)]
+            if any(name in self._new_producers for name in homes):  # it is one layer's own
+                return self.op(op_type, *inputs, **attributes)
             home = max(homes, key=self.position, default="")
             with self.at(home):
                 self._shared[key] = self.op(op_type, *inputs, **attributes)

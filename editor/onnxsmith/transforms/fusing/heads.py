@@ -25,3 +25,22 @@ def unrepeated(rw: Fuser, value: str) -> str:
                 if is_repeat and is_same_shape(rw.shape_of(value), (b, heads * times, n, d)):
                     return str(source["x"])
     return value
+
+
+def has_evident_width(rw: Fuser, value: str) -> bool:
+    """Whether onnx's own inference finds the last dimension, without following computed shapes.
+
+    Its rule for 3-D Attention takes an unknown width of the values for 0, and onnxruntime then
+    refuses the model.
+    """
+    while node := rw.producer_of(value):
+        stored = [tensor for name in node.inputs if (tensor := rw.scope.tensor(name))]
+        if node.is_op("Add", "MatMul") and stored:
+            return stored[-1].dims[-1:] == (rw.shape_of(value) or ())[-1:]
+        is_cut = node.is_op("Slice", "Split") and len(stored) == len(node.inputs) - 1
+        if not is_cut and not node.is_op("Cast", "Identity"):
+            return False
+        if node.is_op("Split") and stored and node.get("axis") in (-1, 2):
+            return True
+        value = node.input(0)
+    return rw.scope.is_main and isinstance((rw.shape_of(value) or [None])[-1], int)

@@ -24,10 +24,10 @@ _LOWEST: dict[int, tuple[float, float]] = {  # each dtype's lowest number, and t
     DType.FLOAT16: (-65504.0, -65472.0),
 }
 NAN_NOTE = (
-    "Where a query has all its keys masked with -inf, Attention gives zeros. The original gave NaN."
+    "If a query has all its keys masked with -inf, Attention gives zeros where Softmax gave NaN."
 )
 FLOAT16_NOTE = (
-    "In float16, a query that has all its keys masked may get another result than in the original."
+    "In float16, a query that has all its keys masked may get a different result than before."
 )
 
 
@@ -96,8 +96,6 @@ def additive_mask(
                 mask = term if step.op_type == "Add" else rw.shared("Neg", term)
             continue
         number, scores = step.number, mask or rw.constant(0, dtype)
-        if step.op_type != "Mul" and dtype == DType.FLOAT16 and math.isfinite(number):
-            rw.fusing.notes.add(FLOAT16_NOTE)
         if step.op_type == "Where":
             if math.isfinite(number) and (number > _ABSORBING or len(maskings) == 1):
                 number = higher
@@ -106,6 +104,8 @@ def additive_mask(
         else:
             mask = rw.shared(step.op_type, scores, rw.constant(number, dtype))
         sizes |= set() if number == higher else {abs(number)}
+    if dtype == DType.FLOAT16:  # too narrow for a mask to swamp the scores
+        rw.fusing.notes.add(FLOAT16_NOTE)
     if math.inf in sizes and not is_guarded:
         rw.fusing.notes.add(NAN_NOTE)
     if not any(math.isnan(size) or -lowest / 2 <= size < math.inf for size in sizes):

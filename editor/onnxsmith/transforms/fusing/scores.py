@@ -1,10 +1,10 @@
 """What happens to attention scores between the product of queries and keys and the Softmax."""
 
 from dataclasses import dataclass, field
-from typing import Literal
 
 from onnxsmith.model import Node, Sizes
 from onnxsmith.transforms.fusing.fuser import NO_MATCH, Fuser
+from onnxsmith.transforms.fusing.products import Operand, queries_and_keys
 from onnxsmith.transforms.rewriting import NotApplicable
 
 _MOST_STEPS = 12
@@ -20,7 +20,7 @@ _SLOTS = {
 class Masking:
     """One change to the scores that can be made to an additive mask instead."""
 
-    op_type: Literal["Add", "Sub", "Mul", "Max", "Where"]
+    op_type: str  # Add, Sub, Mul, Max or Where
     value: str = ""  # the addend, or the condition
     number: float = 0  # the factor, the bound, or what Where fills in
     fills_where: bool = False  # the condition under which it does
@@ -32,28 +32,13 @@ class Scores:
     """softcap * tanh(scale * queries @ keys / softcap), and then the maskings."""
 
     product: Node
+    queries: Operand
+    keys: Operand
     scale: float = 1.0
     factors: list[tuple[str, str]] = field(default_factory=list)  # Mul or Div, by a computed value
     softcap: float = 0.0
     maskings: list[Masking] = field(default_factory=list)
     layouts: list[Sizes] = field(default_factory=list)  # to which they are reshaped
-
-
-def matrix_product(rw: Fuser, node: Node) -> Literal["plain", "transposed"] | None:
-    """Whether it multiplies batches of matrices, and if it transposes the second."""
-    if len(node.inputs) != 2 or not node.is_op("MatMul", "Einsum"):
-        return None
-    if node.is_op("MatMul"):
-        return "plain"
-    operands, _, result = str(node.get("equation")).replace(" ", "").partition("->")
-    a, _, b = operands.partition(",")
-    batch, row, column = result[:-2], result[-2:-1], result[-1:]
-    inner, letters = a[-1:], (result + a[-1:]).replace("...", "")
-    if a != batch + row + inner or len(set(letters)) != len(letters) or not letters.isalpha():
-        return None
-    if b == batch + inner + column:
-        return "plain"
-    return "transposed" if b == batch + column + inner else None
 
 
 def _path(rw: Fuser, value: str, room: int) -> list[tuple[Node, int]] | None:
@@ -62,7 +47,7 @@ def _path(rw: Fuser, value: str, room: int) -> list[tuple[Node, int]] | None:
     if node is None or not room or rw.is_weight(value):
         return None
     inputs = rw.inputs_of(node)
-    if matrix_product(rw, node):
+    if queries_and_keys(rw, node):
         return None if any(map(rw.is_weight, inputs)) else [(node, 0)]
     slots = _SLOTS.get(node.op_type, ())
     if len(inputs) != (3 if node.is_op("Where") else 1 if node.is_op("Cast", "Tanh") else 2):
@@ -72,10 +57,13 @@ def _path(rw: Fuser, value: str, room: int) -> list[tuple[Node, int]] | None:
 
 
 def read_scores(rw: Fuser, softmax: Node) -> Scores:
-    path = _path(rw, rw.source(softmax.input(0)), _MOST_STEPS)
-    if path is None:
+    value = rw.source(softmax.input(0))
+    if shifted := rw.match("y = Sub (x, ReduceMax (x, [-1]))", value):  # as Softmax does itself
+        value = shifted["x"]
+    path = _path(rw, value, _MOST_STEPS)
+    if path is None or not (operands := queries_and_keys(rw, path[0][0])):
         raise NotApplicable(NO_MATCH)
-    scores, is_capped = Scores(path[0][0]), False
+    scores, is_capped = Scores(path[0][0], *operands), False
     dtype = rw.dtype_of(scores.product.outputs[0])
     layout = rw.shape_of(scores.product.outputs[0]) or ()
     for node, slot in path[1:]:
@@ -99,10 +87,8 @@ def read_scores(rw: Fuser, softmax: Node) -> Scores:
             scores.maskings += [Masking("Mul", number=factor)] if scores.maskings else []
         elif op_type in ("Mul", "Div") and _scales_queries(rw, scores, other, dtype):
             scores.factors.append((op_type, other))
-        elif op_type == "Add":
-            scores.maskings.append(Masking("Add", other, layout=layout))
-        elif op_type == "Sub":
-            scores.maskings.append(Masking("Sub", other, layout=layout))
+        elif op_type in ("Add", "Sub"):
+            scores.maskings.append(Masking(op_type, other, layout=layout))
         elif op_type == "Max" and number is not None:
             scores.maskings.append(Masking("Max", number=number))
         elif op_type == "Where" and number is not None:

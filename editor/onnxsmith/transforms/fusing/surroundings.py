@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from onnxsmith.model import Attribute, Node
 from onnxsmith.transforms.fusing.fuser import Fuser
-from onnxsmith.transforms.fusing.heads import unsplit
+from onnxsmith.transforms.fusing.heads import has_evident_width, unsplit
 from onnxsmith.transforms.fusing.sizes import detach_shapes, fixed, is_same_shape
 
 _SWAP = "Transpose <perm = [0, 2, 1, 3]>"
@@ -62,6 +62,8 @@ def _absorb_heads(rw: Fuser, reshape: Node) -> bool:
     inner = match["split"], match["swapped"]
     operands = [found for name in "qkv" if (found := _heads(rw, node, match[name]))]
     if len(operands) < 3 or not all(map(rw.is_private, inner)):
+        return False
+    if not has_evident_width(rw, operands[2].source):
         return False
     (batch, _, length, _), (*_, size) = (rw.shape_of(match[name]) or () for name in "qv")
     merged = (batch, length, operands[0].number * fixed(size))
