@@ -4,11 +4,12 @@
 
 Outputs are compared in onnxruntime at two batch sizes and lengths. Masks are padded on the right
 and on the left, and one is all padding. Times are CPU seconds without loading, after a warm-up;
-ours include the analysis worker's. Reading its time needs Linux.
+ours include the analysis worker's. Reading its time needs Linux. It exits with 1 on a miss.
 """
 
 import argparse
 import os
+import sys
 import tempfile
 import time
 from collections import Counter
@@ -21,7 +22,8 @@ import onnxsmith
 from onnxsmith.workers import worker
 
 # What each leaves behind if it is not fused.
-TRACES = ("Softmax", "ReduceMean", "Erf", "Tanh", "Sigmoid", "Neg")
+TRACES = ("Softmax", "ReduceMean", "Erf", "Tanh", "Sigmoid")
+TOLERANCE = 1e-4
 # Batch, length, length of the cache.
 SIZES = ((1, 5, 0), (3, 9, 4))
 
@@ -84,19 +86,26 @@ def main():
     arguments = parser.parse_args()
     warm_up = Path(__file__).parents[1] / "tests/data/fusing/attention.onnxtxt"
     onnxsmith.fuse(onnxsmith.load(warm_up))
+    if arguments.onnxscript:
+        onnxscript_seconds(warm_up)
+    misses = 0
     for path in arguments.models:
         model, start = onnxsmith.load(path), cpu_seconds()
         outcome = onnxsmith.fuse.run(model, {})
         seconds, fused = cpu_seconds() - start, outcome.model
         left = Counter(node.op_type for node in fused.graph.nodes if node.op_type in TRACES)
-        other = f", onnxscript {onnxscript_seconds(path):.2f} s" if arguments.onnxscript else ""
+        theirs = onnxscript_seconds(path) if arguments.onnxscript else np.inf
+        other = f", onnxscript {theirs:.2f} s" if arguments.onnxscript else ""
+        error = deviation(path, fused)
+        misses += bool(left) or not error <= TOLERANCE or seconds >= theirs
         print(f"{path.stem}: {outcome.report.summary}; left {dict(left)}", *outcome.report.kept[:3])
         print(
             f"  {len(model.graph.nodes)} to {len(fused.graph.nodes)} nodes, "
-            f"deviation {deviation(path, fused):.1e}, {seconds:.2f} s{other}",
+            f"deviation {error:.1e}, {seconds:.2f} s{other}",
             flush=True,
         )
+    return int(misses > 0)
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

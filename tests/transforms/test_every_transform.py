@@ -28,6 +28,7 @@ MAY_BREAK = {
 }
 # A valid model gives these nothing to do.
 IDLE = {
+    "fuse",
     *("add-missing-imports", "make-names-unique", "sort-nodes", "type-outputs", "locate-data"),
     *("deregister-schemas", "lower-random", "to-float32", "insert-cast", "add-missing-outputs"),
 }

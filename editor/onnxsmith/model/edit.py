@@ -86,6 +86,10 @@ class Edit(Scopes):
     def unique_node_name(self, hint: str) -> str:
         return self._unique(hint or "node", nodes=True)
 
+    def reserve_names(self, names: Iterable[str]) -> None:
+        """Keep `unique_name` from handing these out, even after their values are removed."""
+        self._reserved.update(f"value {name}" for name in names)
+
     def _unique(self, hint: str, *, nodes: bool) -> str:
         prefix, name = "node " if nodes else "value ", hint
         scopes = [Scope(self, graph_id) for graph_id in self.places]

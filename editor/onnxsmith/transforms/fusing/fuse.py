@@ -93,6 +93,10 @@ def fuse(
     if not any(found.values()):
         advice = [_FREEZE] if overridable_initializers(edit.model) else []
         return Report("There is nothing to fuse", kept=list(trial.kept.values()), notes=advice)
+    # Types are looked up by name, so a new value must not get the name of one that is gone.
+    for scope in edit:
+        edit.reserve_names(name for node in scope.graph.nodes for name in node.outputs)
+        edit.reserve_names(tensor.name for tensor in scope.graph.initializers)
     notes = _raise_opset(edit, trial.opset)
     fusing = Fusing(
         trial.types, trial.forms, trial.opset or source, _node_ids(edit), kept=trial.kept

@@ -39,7 +39,6 @@ class NormalForm:
     sources: dict[str, str] = field(default_factory=dict)  # of the results of no-ops
     scalars: dict[str, Tensor] = field(default_factory=dict)
     weights: set[str] = field(default_factory=set)  # computed from initializers alone
-    shapes: dict[str, Sizes] = field(default_factory=dict)  # those that inference has not seen
     needed: set[str] = field(default_factory=set)  # whose elements, not just shape, were consumed
 
 
@@ -53,6 +52,7 @@ class Fusing:
     old_nodes: set[int]
     opset: int = 0  # the highest that a fusion needed
     kept: dict[int, tuple[str, str]] = field(default_factory=dict)  # by node id
+    shapes: dict[str, Sizes] = field(default_factory=dict)  # of new values
     notes: set[str] = field(default_factory=set)
 
 
@@ -149,8 +149,8 @@ class Fuser(Rewriter):
 
     def shape_of(self, value: str) -> Sizes | None:
         """Each dimension is a number or a symbol. Equal symbols are equal at run time."""
-        if value in self.form.shapes:
-            return self.form.shapes[value]
+        if value in self.fusing.shapes:
+            return self.fusing.shapes[value]
         if tensor := super().tensor_of(value) or self.form.scalars.get(value):
             return tensor.dims
         found = self._inferred(value)
@@ -275,5 +275,5 @@ class Fuser(Rewriter):
 
     def with_shape(self, value: str, shape: Sizes) -> str:
         """Tell later passes the shape of a new value."""
-        self.form.shapes[value] = shape
+        self.fusing.shapes[value] = shape
         return value
