@@ -103,6 +103,9 @@ SPECIAL = {
     "remove-attribute": lambda d: {"name": d.attribute()},
     "rename": lambda d: {"new": d.pick(["renamed", d.value()])},
     "rename-by-pattern": lambda d: {"pattern": d.pick(["^", "[ab]"]), "replacement": "z"},
+    "replace-pattern": lambda d: {
+        "text": "<onnxsmith_rules: 1> rule r find { y = Add|Mul|Relu (...) } replace function a.F"
+    },
     "replace-tensor": lambda d: {"tensor": d.weight(), "file": d.array_file()},
     "set-attribute": lambda d: {"name": d.attribute(), "value": "1"},
     "set-attribute-of-nodes": lambda d: {"name": d.attribute(), "value": "1"},

@@ -82,6 +82,11 @@ def last_known_opset() -> int:
     return max(int(versions[-1][0]) for versions in _stored()[""].values())
 
 
+def operator_names() -> list[str]:
+    """Those outside the default domain start with theirs, as in ONNX's text syntax."""
+    return [f"{domain}.{name}".lstrip(".") for domain, ops in _stored().items() for name in ops]
+
+
 @cache
 def versions_of(op_type: str, domain: str = "") -> tuple[Version, ...]:
     """Oldest first. Empty for an unknown operator."""

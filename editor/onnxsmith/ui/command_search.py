@@ -42,6 +42,8 @@ SYNONYMS = {
     "Delete and Reconnect": "bypass dissolve remove",
     "Add Node": "insert operator create",
     "Find": "search locate",
+    "Find Similar": "replace pattern subgraph match rewrite rules",
+    "Apply to All Similar": "repeat propagate edit layers",
     "Show Changes": "diff last step",
     "Export Picture": "screenshot image png svg pdf",
     "Preferences": "settings options theme dark light",

@@ -11,7 +11,7 @@ _LAYOUT: dict[str, tuple[tuple[str, ...], ...]] = {
         ("Find Similar", "Cut and Join", "Inputs and Outputs", "Nodes", "Repair"),
         ("Randomize Weights", "Strip"),
         ("Import Paddle JSON", "Import Dragon Graph"),
-        ("Register Schemas", "Apply Recipe"),
+        ("Register Schemas", "Replace Pattern", "Apply Recipe"),
     ),
     "Transform/Shapes": (("Set Input Shape", "Set Batch"), ("Infer Shapes",)),
     "Transform/Precision": (

@@ -42,7 +42,7 @@ def _try(window: Window, document: Document, _: Transform[...], outcome: Outcome
         window.jobs.start("Trying the result", work, tell)
 
 
-_VERIFY = ResultCheck(
+VERIFY = ResultCheck(
     "&Verify outputs",
     "Verify Outputs",
     "Run the model before and after, on the samples of the Run panel",
@@ -60,4 +60,4 @@ _TRY = ResultCheck(
 def result_check(transform: Transform[...]) -> ResultCheck | None:
     if transform.name == "randomize":
         return _TRY
-    return _VERIFY if transform.preserves_outputs else None
+    return VERIFY if transform.preserves_outputs else None

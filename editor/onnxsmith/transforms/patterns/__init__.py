@@ -1,0 +1,1 @@
+"""Find and replace for graphs: the user's own rules, as text."""
