@@ -107,6 +107,8 @@ def test_unknown_activations_are_kept():
     [
         {"activation": "Relu"},
         {"activation": "Softplus"},
+        {"activation": "Softsign"},
+        {"activation": "ThresholdedRelu", "activation_alpha": 0.3},
         {"activation": "Elu", "activation_alpha": 0.3},
         {"activation": "Selu", "activation_alpha": 0.3, "activation_gamma": 2.0},
         {"activation": "HardSigmoid", "activation_alpha": 0.3, "activation_beta": 0.2},
@@ -126,6 +128,10 @@ def test_fused_matmul(flags):
 
 def test_fused_matmul_does_not_transpose_vectors():
     Case("FusedMatMul", normal(4), normal(3, 4), transA=1, transB=1, constants=[1]).check()
+
+
+def test_transpose_matmul():
+    Case("TransposeMatMul", normal(4, 2), normal(4, 3), transA=1, alpha=2.0).check()
 
 
 def nbits(bits=4, rows=40, zero_points=None, groups=None, bias=None, dtype=np.float32, **more):

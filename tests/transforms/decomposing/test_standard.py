@@ -96,6 +96,12 @@ def test_attention_scores(mode):
     standard("Attention", *normal(3, 2, 2, 3, 8), normal(3, 3), **settings).check()
 
 
+def test_a_mask_of_the_lowest_float_weights_all_keys_equally():
+    query, key, value = normal(3, 1, 1, 3, 8)
+    case = standard("Attention", query, key, value, np.full((3, 3), np.finfo(np.float32).min))
+    case.check([value.mean(2, keepdims=True).repeat(3, 2)])
+
+
 def test_attention_of_later_opsets():
     inputs = normal(2, 2, 3, 8), *normal(2, 2, 2, 5, 8)
     standard("Attention", *inputs, None, None, None, np.array([4, 3]), opset=24).check()
