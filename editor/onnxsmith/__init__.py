@@ -69,8 +69,10 @@ if TYPE_CHECKING:
     )
     from onnxsmith.transforms.properties.nodes import set_node, set_node_output
     from onnxsmith.transforms.properties.values import set_value
+    from onnxsmith.transforms.quantizing.dequantize import dequantize
     from onnxsmith.transforms.quantizing.dynamic import quantize_dynamic
     from onnxsmith.transforms.quantizing.static import quantize_static
+    from onnxsmith.transforms.quantizing.weights_only import quantize_weights
     from onnxsmith.transforms.random_ops.lower_random import lower_random
     from onnxsmith.transforms.randomizing.randomize import randomize
     from onnxsmith.transforms.recipes.apply import apply
@@ -123,6 +125,7 @@ __all__ = [
     "create_weight",
     "delete_nodes",
     "delete_value",
+    "dequantize",
     "deregister_schemas",
     "diff",
     "disconnect",
@@ -153,6 +156,7 @@ __all__ = [
     "profile",
     "quantize_dynamic",
     "quantize_static",
+    "quantize_weights",
     "randomize",
     "register_schemas",
     "register_with_onnx",

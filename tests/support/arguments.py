@@ -99,6 +99,7 @@ SPECIAL = {
     "normalize-input": lambda d: {"mean": [0.5], "std": [2]},
     "quantize-dynamic": lambda d: {"reduce_range": True},  # 8 bits saturate on some processors
     "quantize-static": lambda d: {"random_samples": True, "reduce_range": True, "tune": False},
+    "quantize-weights": lambda d: {"bits": 8, "block_size": 16},
     "register-schemas": lambda d: {"file": DATA / "schemas" / "version-1.json"},
     "remove-attribute": lambda d: {"name": d.attribute()},
     "rename": lambda d: {"new": d.pick(["renamed", d.value()])},

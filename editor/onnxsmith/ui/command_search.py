@@ -14,6 +14,8 @@ SYNONYMS = {
     "To Float32": "fp32 f32 single full precision convert",
     "Quantize": "int8 int4 quantise quantization qdq static calibrate ptq compress shrink",
     "Quantize to Int8": "quantise quantization dynamic uint8 compress shrink",
+    "Quantize Weights": "quantise int4 4-bit llm matmulnbits blocks compress shrink",
+    "Dequantize": "unquantize remove qdq qoperator float",
     "Int64 to Int32": "i64 i32 narrow cast convert",
     "Convert Opset": "upgrade downgrade version ir",
     "Set Input Shape": "resize reshape dimensions dims static dynamic symbolic fix",

@@ -16,7 +16,8 @@ _LAYOUT: dict[str, tuple[tuple[str, ...], ...]] = {
     "Transform/Shapes": (("Set Input Shape", "Set Batch"), ("Infer Shapes",)),
     "Transform/Precision": (
         ("To Float16", "To Bfloat16", "To Float32"),
-        ("Quantize to Int8", "Quantize to Static Int8", "Int64 to Int32"),
+        ("Quantize to Int8", "Quantize to Static Int8", "Quantize Weights", "Dequantize"),
+        ("Int64 to Int32",),
     ),
     "Transform/Inputs and Outputs": (
         ("Normalize Input", "Input to NHWC", "Input to NCHW"),

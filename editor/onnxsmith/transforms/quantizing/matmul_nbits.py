@@ -57,11 +57,11 @@ def unpack_matmul_nbits(rw: Rewriter, node: Node) -> BlockedWeight:
     packed, scales = constant(1), by_column(2, constant(2), blocks).T
     if packed.dtype != np.uint8:
         raise NotApplicable("has a weight that is not packed in uint8")
-    values = _unpacked(by_column(1, packed, blocks * size * bits // 8), bits)[:, :rows].T
+    values = unpacked_rows(by_column(1, packed, blocks * size * bits // 8), bits)[:, :rows].T
     if not node.input(3):
         zero_points = np.full(scales.shape, 1 << (bits - 1), np.uint8)
     elif (given := constant(3)).dtype == np.uint8:
-        zero_points = _unpacked(by_column(3, given, -(-blocks * bits // 8)), bits)[:, :blocks].T
+        zero_points = unpacked_rows(by_column(3, given, -(-blocks * bits // 8)), bits)[:, :blocks].T
     else:
         zero_points = by_column(3, given, blocks).T
     groups = constant(4).reshape(-1)[:rows] if node.input(4) else None
@@ -75,7 +75,7 @@ def unpack_matmul_nbits(rw: Rewriter, node: Node) -> BlockedWeight:
     return BlockedWeight(np.ascontiguousarray(values), scales, zero_points, bits, size, groups)
 
 
-def _unpacked(packed: Array, bits: int) -> Array:
+def unpacked_rows(packed: Array, bits: int) -> Array:
     """The numbers in each row of bytes. The first is in the lowest bits."""
     shifts = np.arange(0, 8, bits, dtype=np.uint8)
     numbers: Array = (packed[..., None] >> shifts) & np.uint8((1 << bits) - 1)

@@ -1,6 +1,6 @@
 """The quantize-static transform."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated, Unpack
 
 from onnxsmith.analysis.deviation import INT8, sqnr_text
@@ -22,7 +22,7 @@ from onnxsmith.transforms.quantizing.ranges import Method
 from onnxsmith.transforms.rewriting.refusal import named
 from onnxsmith.transforms.sampling import SampleOptions
 
-_POOR_SQNR = 15.0
+POOR_SQNR = 15.0
 _FEW_SAMPLES = 12
 _METHODS = (
     Choice("mse", "Least error", "Clips where the mean squared error is least."),
@@ -152,6 +152,13 @@ def quantize_static(
         for each in analysis.sensitivities if kept != asked else ():
             if each.layer in kept - asked:
                 reasons[each.layer] = f"sensitive; quantized alone, it gives {each.sqnr:.0f} dB"
+    return apply_choice(edit, analysis, reasons)
+
+
+def apply_choice(
+    edit: Edit, analysis: QuantizationAnalysis, reasons: Mapping[Layer, str]
+) -> Report:
+    """`reasons` has the layers to keep in float."""
     result = analysis.measure(frozenset(reasons))
     edit.set_model(analysis.model(result.kept))
     changed = [named(each.scope, each.node) for each in analysis.layers if each not in reasons]
@@ -197,7 +204,7 @@ def _measurements(analysis: QuantizationAnalysis, result: Tradeoff) -> Iterator[
         yield "The result is slower than the original here. Measure it on the target device."
     if result.nbytes > before:
         yield "The result is larger than the original, whose weights are too small to gain."
-    if result.sqnr < _POOR_SQNR:
+    if result.sqnr < POOR_SQNR:
         yield "That fidelity is poor. Set a minimum SQNR, or try 16-bit activations."
     if not samples.real:
         yield "The ranges come from noise, so that fidelity says nothing about real inputs."

@@ -1,0 +1,112 @@
+"""SmolLM2 at 4 bits, beside onnxruntime's MatMulNBits quantizer at the same block size.
+
+    python benchmarks/weight_quantization.py MODEL SAMPLES [--block-size 32]
+
+SAMPLES has the folders `calibration` and `test`, of .npz files. Each quantizer runs in a process
+of its own. Memory is the peak of the sum over that process and its workers, so Linux only.
+"""
+
+import argparse
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
+import numpy as np
+import onnx
+import onnxruntime
+
+MOST_SHARE, MOST_MEMORY = 0.25, 600e6
+PEER = """
+import logging, sys
+from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
+logging.disable(logging.INFO)
+peer = MatMulNBitsQuantizer(sys.argv[1], bits=4, block_size=int(sys.argv[3]), accuracy_level=4)
+peer.process()
+peer.model.save_model_to_file(sys.argv[2], True)
+"""
+
+
+def resident_bytes(pid):
+    """Of a process and its descendants."""
+    with suppress(OSError):
+        pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
+        lists = Path(f"/proc/{pid}/task").glob("*/children")
+        children = [child for each in lists for child in each.read_text().split()]
+        return pages * resource.getpagesize() + sum(map(resident_bytes, children))
+    return 0
+
+
+def peak_memory(arguments):
+    child, peak = subprocess.Popen([sys.executable, *map(str, arguments)]), 0
+    while child.poll() is None:
+        peak = max(peak, resident_bytes(child.pid))
+        time.sleep(0.05)
+    if child.returncode:
+        sys.exit(f"Failed: {arguments}")
+    return peak
+
+
+def top_tokens(path, samples):
+    """Also the CPU time of the runs."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+    name, start = session.get_outputs()[0].name, time.process_time()
+    tokens = [session.run([name], dict(np.load(each)))[0].argmax(-1).ravel() for each in samples]
+    return np.concatenate(tokens), time.process_time() - start
+
+
+def size(path):
+    """With its external data."""
+    tensors = onnx.load(path, load_external_data=False).graph.initializer
+    names = {e.value for tensor in tensors for e in tensor.external_data if e.key == "location"}
+    return sum((path.parent / name).stat().st_size for name in {path.name, *names})
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("model", type=Path)
+    parser.add_argument("samples", type=Path)
+    parser.add_argument("--block-size", default="32")
+    options = parser.parse_args()
+    model, tests = options.model, sorted((options.samples / "test").glob("*.npz"))
+    wanted, float_seconds = top_tokens(model, tests)
+    rows = {}
+    with tempfile.TemporaryDirectory() as folder:
+        target = Path(folder, "model.onnx")
+        ours = ["-m", "onnxsmith", "quantize-weights", model, "-o", target]
+        ours += ["--block-size", options.block_size]
+        for name, arguments in {
+            "onnxruntime": ["-c", PEER, model, target, options.block_size],
+            "no samples": ours,
+            "samples": [*ours, "--samples", options.samples / "calibration"],
+        }.items():
+            start = time.monotonic()
+            memory = peak_memory(arguments)
+            elapsed = time.monotonic() - start
+            found, seconds = top_tokens(target, tests)
+            share, agreement = size(target) / size(model), np.mean(found == wanted)
+            rows[name] = share, agreement, memory
+            print(
+                f"{name}: {size(target) / 1e6:.0f} MB ({share:.1%}), {agreement:.1%} of "
+                f"{wanted.size:,} top tokens, {float_seconds / seconds:.2f}x the speed; made in "
+                f"{memory / 1e6:.0f} MB and {elapsed:.0f} s",
+                flush=True,
+            )
+            for path in Path(folder).iterdir():
+                path.unlink()
+    to_beat = rows.pop("onnxruntime")[1]
+    for name, (share, agreement, memory) in rows.items():
+        holds = share < MOST_SHARE and agreement > to_beat and memory < MOST_MEMORY
+        print(f"With {name}, the target {'holds' if holds else 'does not hold'}.")
+
+
+if __name__ == "__main__":
+    main()

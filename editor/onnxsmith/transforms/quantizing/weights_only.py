@@ -1,0 +1,207 @@
+"""The quantize-weights transform."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Annotated, Literal, Unpack
+
+from onnxsmith.analysis.deviation import INT8
+from onnxsmith.analysis.running import RunFailed, SampleSet
+from onnxsmith.errors import Error
+from onnxsmith.model import Array, DType, Edit
+from onnxsmith.model.dtypes import bit_width
+from onnxsmith.model.order import sorted_nodes
+from onnxsmith.model.text import counted
+from onnxsmith.progress import phase
+from onnxsmith.transforms import Choice, Option, Report, Role, When, transform
+from onnxsmith.transforms.opsets.convert_opset import require_opset
+from onnxsmith.transforms.quantizing.block_nodes import (
+    Matrix,
+    write_dequantize_linear,
+    write_matmulnbits,
+)
+from onnxsmith.transforms.quantizing.block_tuning import BlockTuning
+from onnxsmith.transforms.quantizing.blocks import BlockForm, BlockWeight, quantize_blocks
+from onnxsmith.transforms.quantizing.layers import Layer, find_weight
+from onnxsmith.transforms.quantizing.weight_layers import (
+    find_weight_layers,
+    gathers_rows,
+    nothing_quantized,
+    size_notes,
+)
+from onnxsmith.transforms.rewriting import NotApplicable
+from onnxsmith.transforms.rewriting.refusal import named
+from onnxsmith.transforms.sampling import SampleOptions, sample_set
+
+_OPERATORS = ("MatMul", "Gemm", "Gather")
+_DTYPES = (DType.FLOAT, DType.FLOAT16)
+# With blocked DequantizeLinear; with NumPy's broadcasting, which onnxruntime needs.
+_FIRST_OPSETS = {"dequantizelinear": 21, "matmulnbits": 7}
+_FORMS = (
+    Choice("matmulnbits", "MatMulNBits", "onnxruntime’s own operators, which it runs fastest."),
+    Choice("dequantizelinear", "DequantizeLinear", "Standard ONNX. It needs opset 21."),
+)
+
+
+@transform("Quantize Weights…", menu="Transform/Precision", preserves_outputs=INT8)
+def quantize_weights(
+    edit: Edit,
+    *,
+    bits: Annotated[Literal[4, 8], Option("Bits", "For each weight.")] = 4,
+    form: Annotated[
+        Literal["matmulnbits", "dequantizelinear"],
+        Option("Operators", "How the weights are read.", choices=_FORMS),
+    ] = "matmulnbits",
+    block_size: Annotated[
+        Literal[16, 32, 64, 128, 256],
+        Option("Block size", "How many weights share a scale. Fewer are more accurate."),
+    ] = 32,
+    sensitive_percent: Annotated[
+        float,
+        Option(
+            "Keep at 8 bits (%)",
+            "Up to this share of the weights. Samples show where it helps most; without them, it "
+            "goes to the layers that give the outputs.",
+            minimum=0,
+            maximum=100,
+            when=When("bits", 4),
+        ),
+    ] = 30.0,
+    embeddings: Annotated[
+        bool, Option("Quantize embeddings", "The tables that Gather reads.", advanced=True)
+    ] = True,
+    symmetric: Annotated[
+        bool, Option("Symmetric", "Store no zero points, as TensorRT requires.", advanced=True)
+    ] = False,
+    int8_compute: Annotated[
+        bool,
+        Option(
+            "Compute in int8",
+            "Much faster on a CPU, and slightly less accurate. It sets accuracy_level to 4.",
+            when=When("form", "matmulnbits"),
+            advanced=True,
+        ),
+    ] = True,
+    keep_nodes: Annotated[
+        Sequence[str], Option("Nodes to keep", "These stay in float.", Role.NODES, advanced=True)
+    ] = (),
+    **sampling: Unpack[SampleOptions],
+) -> Report:
+    """Store the weights of MatMul, Gemm and Gather in 4 or 8 bits, in blocks.
+
+    Activations stay in float. Each block gets the scale with the least error. With samples, that
+    error is weighted by the activations, and the most sensitive layers stay at 8 bits.
+    """
+    keep_ids = {edit.find_node(ref)[1].id for ref in keep_nodes}
+    blocks, samples = BlockForm(bits, block_size, symmetric), sample_set(**sampling)
+
+    def find(report: Report) -> list[Layer]:
+        return find_weight_layers(
+            edit, keep_ids, lambda layer: _check(layer, blocks, embeddings), report, _DTYPES
+        )
+
+    if not (layers := find(report := Report(""))):
+        return nothing_quantized(edit, report, _OPERATORS)
+    if notes := require_opset(edit, _FIRST_OPSETS[form], "This form of quantization"):
+        layers = find(report := Report("", notes=notes))
+    matrices = _matrices(layers)
+    if samples.real:
+        weights = _tuned(edit, matrices, blocks, samples, sensitive_percent / 100)
+    else:
+        weights = _untuned(matrices, blocks, sensitive_percent / 100)
+    if form == "matmulnbits":
+        write_matmulnbits(edit, weights, int8_compute=int8_compute)
+    else:
+        write_dequantize_linear(edit, weights)
+    widths = {x: weight.form.bits for matrix, weight in weights.items() for x in matrix.layers}
+    report.changed = [f"{named(x.scope, x.node)}: {widths[x]} bits" for x in layers]
+    wider = sum(width != bits for width in widths.values())
+    report.subject = f"quantizes the weights of {counted(len(layers), 'node')}"
+    report.summary = (
+        f"Quantized the weights of {counted(len(layers) - wider, 'node')} to {bits} bits"
+    )
+    report.summary += f", and of {wider:,} more to 8" if wider else ""
+    report.notes[:0] = size_notes(edit, layers)
+    if samples.real:
+        report.notes += [f"Tuned on {samples.description}.", *samples.notes]
+    elif bits == 4:
+        report.notes.append("Samples of real inputs would make the result more accurate.")
+    return report
+
+
+def _check(layer: Layer, form: BlockForm, embeddings: bool) -> None:
+    if not layer.node.is_op(*_OPERATORS):
+        raise NotApplicable("only MatMul, Gemm and Gather have a form with blocks")
+    if layer.input is None and not embeddings:
+        raise NotApplicable("embeddings were left out")
+    if layer.input is None and not gathers_rows(layer):
+        raise NotApplicable("it does not gather the rows of a matrix")
+    columns, width = layer.weight.dims[1 - layer.axis], bit_width(layer.weight.tensor.dtype)
+    if form.blocks(columns) * (form.block_size * form.bits + width) >= columns * width:
+        raise NotApplicable("its weight is too narrow for blocks to save anything")
+
+
+def _matrices(layers: Sequence[Layer]) -> list[Matrix]:
+    readers: dict[tuple[object, int, int], list[Layer]] = {}
+    for layer in layers:
+        name = layer.node.input(1 if layer.input else 0)
+        dtype = next(each for each in _DTYPES if find_weight(layer.scope, name, each))
+        readers.setdefault((layer.weight.point, layer.stored_axis, dtype), []).append(layer)
+    return [Matrix(tuple(own), dtype) for (_, _, dtype), own in readers.items()]
+
+
+def _quantized(
+    matrices: Sequence[Matrix], form: BlockForm, importances: Mapping[Matrix, Array]
+) -> dict[Matrix, BlockWeight]:
+    found, done, total = {}, 0, sum(matrix.size for matrix in matrices)
+    for matrix in matrices:
+        with phase(f"Quantizing the weights to {form.bits} bits", done, total):
+            found[matrix] = quantize_blocks(
+                matrix.weight.tensor, matrix.axis, form, matrix.dtype, importances.get(matrix)
+            )
+        done += matrix.size
+    return found
+
+
+def _untuned(
+    matrices: Sequence[Matrix], form: BlockForm, share: float
+) -> dict[Matrix, BlockWeight]:
+    """No later layer averages out the error of the last ones, so those stay at 8 bits."""
+    room, last = share * sum(matrix.size for matrix in matrices), []
+    final = _final_nodes([layer for matrix in matrices for layer in matrix.layers])
+    for matrix in reversed(matrices):
+        if matrix.size <= room and any(layer.node.id in final for layer in matrix.layers):
+            room -= matrix.size
+            last.append(matrix)
+    others = [matrix for matrix in matrices if matrix not in last]
+    return _quantized(others, form, {}) | _quantized(last, replace(form, bits=8), {})
+
+
+def _final_nodes(layers: Sequence[Layer]) -> set[int]:
+    """The products that feed no other layer of their graph."""
+    ids, final = {layer.node.id for layer in layers if layer.input}, set()
+    for scope in {layer.scope.id: layer.scope for layer in layers}.values():
+        feeding: set[str] = set()
+        for node in reversed(sorted_nodes(scope.graph.nodes)):
+            feeds = not feeding.isdisjoint(node.outputs)
+            if feeds or node.id in ids:
+                feeding.update(filter(None, node.reads()))
+            if node.id in ids and not feeds:
+                final.add(node.id)
+    return final
+
+
+def _tuned(
+    edit: Edit, matrices: Sequence[Matrix], form: BlockForm, samples: SampleSet, share: float
+) -> dict[Matrix, BlockWeight]:
+    fine = _quantized(matrices, replace(form, bits=8), {})
+    tuning = BlockTuning(edit.model, fine, samples)
+    try:
+        weights = _quantized(matrices, form, tuning.importances())
+        if form.bits == 4 and share and len(matrices) > 1:
+            weights |= {matrix: fine[matrix] for matrix in tuning.sensitive(weights, share)}
+    except RunFailed as failure:
+        raise Error(
+            f"Tuning on samples has to run the model, which fails. {failure}\n"
+            "Without samples, the model is not run."
+        ) from None
+    return weights
