@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from onnxsmith.transforms.cutting.merge import merge
     from onnxsmith.transforms.cutting.paste import duplicate, paste
     from onnxsmith.transforms.cutting.remove_layers import remove_layers
+    from onnxsmith.transforms.decomposing.decompose import decompose
     from onnxsmith.transforms.editing.adding import add_constant, add_node
     from onnxsmith.transforms.editing.deleting import delete_nodes, delete_value
     from onnxsmith.transforms.editing.interface import (
@@ -123,6 +124,7 @@ __all__ = [
     "convert_opset",
     "convert_tensor",
     "create_weight",
+    "decompose",
     "delete_nodes",
     "delete_value",
     "dequantize",
