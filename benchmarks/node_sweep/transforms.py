@@ -26,7 +26,7 @@ from benchmarks.node_sweep.judges import RUNNER, difference
 OUTCOMES = (
     "right",
     "refused",
-    "no kernel",
+    "not judged",
     "bad, but warned",
     "does not run",
     "SILENTLY WRONG",
@@ -187,6 +187,9 @@ def verdict(case, model, transform, compare):
         return "refused", str(error)
     except Exception:
         return "traceback", traceback.format_exc()
+    sequences = [info.type.sequence_type.elem_type for info in result.graph.input]
+    if any(dim.dim_param == "B" for each in sequences for dim in each.tensor_type.shape.dim):
+        return "not judged", "the case's sequences have no batch to repeat"
     feeds = feeds_for(result, case)
     status, outputs = RUNNER.run(result, feeds)
     why = compare(case, result, outputs) if status == "ok" else outputs
@@ -198,15 +201,28 @@ def verdict(case, model, transform, compare):
             return "does not run", errors[0]
         status, outputs = RUNNER.run(result, feeds, "reference")
         if status != "ok":  # it lacks many old versions of operators
-            return "no kernel", outputs
+            return "not judged", outputs
         why = compare(case, result, outputs)
-        if why and _is_as_before(case, model, result, outputs, compare, "reference"):
-            return "right", ""
     if not why:
+        return "right", ""
+    # For example, the reference evaluator rounds float16 after each node, and onnxruntime does not.
+    if status == "ok" and _is_as_before(case, model, result, outputs, compare, "reference"):
         return "right", ""
     if any(_WARNS.search(report.getMessage()) for report in reports):
         return "bad, but warned", why
     return "SILENTLY WRONG" if status == "ok" else "does not run", why
+
+
+def _is_equivalent(case, model):
+    status, outputs = RUNNER.run(model, feeds_for(model, case), case.judge)
+    if status != "ok" or same(case, model, outputs):
+        return False
+    if case.judge == "reference":  # which, unlike onnxruntime, runs what onnx's inference rejects
+        try:
+            onnx.shape_inference.infer_shapes(model, strict_mode=True)
+        except onnx.shape_inference.InferenceError:
+            return False
+    return True
 
 
 def sweep(cases, only=""):
@@ -218,10 +234,7 @@ def sweep(cases, only=""):
             for make in makers:
                 if make not in forms:
                     model = make(case)
-                    status, outputs = RUNNER.run(model, feeds_for(model, case), case.judge)
-                    forms[make] = (
-                        model if status == "ok" and not same(case, model, outputs) else None
-                    )
+                    forms[make] = model if _is_equivalent(case, model) else None
                 model = forms[make]
                 if model is None or (key := (name, model.SerializeToString())) in seen:
                     continue

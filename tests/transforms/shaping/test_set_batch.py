@@ -378,3 +378,10 @@ def test_random_chains_of_views_keep_their_samples_apart(seed):
     model = build(f"g (float[1,2,3,5] v0) => (float{dims} v6) {{ {' '.join(lines)} }}")
     new = onnxsmith.set_batch(model, size="N", force=True)
     assert_batches(model, new, 3, {"v0": 0}, output_axis=dims.index(1))
+
+
+def test_a_sequence_of_tensors_of_different_shapes_is_compared_item_by_item():
+    model = build("""g (float[1,2] x) => (seq(float[1,?]) y) {
+        wide = Concat <axis = 1> (x, x)  y = SequenceConstruct (x, wide) }""")
+    ((narrow, wide),) = run(onnxsmith.set_batch(model, size="B"), x=np.ones((3, 2), np.float32))
+    assert (narrow.shape, wide.shape) == ((3, 2), (3, 4))

@@ -133,7 +133,8 @@ class Proof:
     def _difference(self, found: Values, results: list[Values]) -> str | None:
         for name in self._compared(found):
             wanted, batch = [result[name] for result in results], self._batch_of(name)
-            if batch and np.ndim(found[name]) == np.ndim(wanted[0]) + 1:
+            is_tensor = isinstance(found[name], np.ndarray)  # a sequence may be ragged
+            if batch and is_tensor and found[name].ndim == np.ndim(wanted[0]) + 1:
                 wanted = [np.expand_dims(part, batch.axis) for part in wanted]  # it was squeezed
             with suppress(ValueError, IndexError):  # parts that differ in shape fail below
                 wanted = [self._joined(wanted, batch)] if batch else wanted
