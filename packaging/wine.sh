@@ -49,6 +49,11 @@ set_up() {
     printf '%s\n' 'LIBRARY mscms.dll' EXPORTS "${calls[@]}" >mscms.def
     make_dll mscms stub.obj
 
+    # Rust's random numbers, in the tokenizers package, come from a library that Wine 8 lacks.
+    printf '%s\n' 'LIBRARY bcryptprimitives.dll' EXPORTS 'ProcessPrng = advapi32.SystemFunction036' \
+        >bcryptprimitives.def
+    make_dll bcryptprimitives
+
     mkdir -p prefix
     { wineboot -i && wine winecfg -v win10 && wineserver -k; } >/dev/null 2>&1 </dev/null
     touch ready

@@ -1,4 +1,5 @@
 import shutil
+from contextlib import suppress
 
 import numpy as np
 import onnx
@@ -73,9 +74,9 @@ def test_past_protobufs_limit_the_weights_go_external_and_it_says_so(tmp_path, m
 
 
 def link(path, target):
-    try:
+    with suppress(OSError):
         path.symlink_to(target)
-    except OSError:
+    if not path.is_symlink():  # Wine 8 reports success, and makes nothing
         pytest.skip("this user may not make symbolic links")
 
 
