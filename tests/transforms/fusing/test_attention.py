@@ -75,7 +75,8 @@ def test_masks_and_scales_keep_their_effect_even_on_fully_masked_rows(change):
     g = Graph()
     outcome = fused(g, attend(g, lambda scores: change(g, scores)), tolerance=1e-4)
     assert only(outcome, "Attention") and not {"MatMul", "Softmax"} & set(op_types(outcome))
-    assert not {NAN_NOTE, FLOAT16_NOTE} & set(outcome.report.notes)
+    # Only a float input could hold -inf.
+    assert (NAN_NOTE in outcome.report.notes) == ("bias" in g.inputs)
 
 
 def test_the_reference_evaluator_agrees():

@@ -49,7 +49,8 @@ def _fuse(rw: Fuser, weights: _Weights, values: Operand) -> str:
     scores = read_scores(rw, softmax := weights.softmax)
     heads, dtype = _heads(rw, weights, scores, values), rw.dtype_of(scores.queries.value)
     maskings = _maskings(rw, weights, scores, dtype)
-    inputs = [each.value for each in (scores.queries, scores.keys, values, *scores.maskings)]
+    inputs = [each.value for each in (scores.queries, scores.keys, values)]
+    inputs += [each.value for each in scores.maskings]
     rw.claim("Attention", softmax, dtype, *inputs, *(name for _, name in scores.factors))
 
     q, q_scale = _unscaled(rw, scores.queries.value)

@@ -23,6 +23,7 @@ _LOWEST: dict[int, tuple[float, float]] = {  # each dtype's lowest number, and t
     DType.BFLOAT16: (-(2 - 2**-7) * 2.0**127, -(2 - 2**-6) * 2.0**127),
     DType.FLOAT16: (-65504.0, -65472.0),
 }
+_COMBINING = traits.BROADCASTING | traits.DATA_MOVEMENT | {"Cast", "Concat", "Neg", "Trilu"}
 NAN_NOTE = (
     "If a query has all its keys masked with -inf, Attention gives zeros where Softmax gave NaN."
 )
@@ -106,7 +107,7 @@ def additive_mask(
         sizes |= set() if number == higher else {abs(number)}
     if dtype == DType.FLOAT16:  # too narrow for a mask to swamp the scores
         rw.fusing.notes.add(FLOAT16_NOTE)
-    if math.inf in sizes and not is_guarded:
+    if not is_guarded and not all(map(math.isfinite, sizes)):
         rw.fusing.notes.add(NAN_NOTE)
     if not any(math.isnan(size) or -lowest / 2 <= size < math.inf for size in sizes):
         return mask
@@ -126,13 +127,14 @@ def _magnitudes(rw: Fuser, value: str) -> set[float]:
     found, pending, seen = set(), [value], {value}
     for name in pending:  # which grows
         node = rw.producer_of(name)
-        if (array := rw.array_of(name)) is not None:
+        fill = node.get("value") if node and node.is_op("ConstantOfShape") else None
+        if (array := fill.array() if fill else rw.array_of(name)) is not None:
             sizes = np.abs(array.astype(np.float32))
             found.add(float(sizes.max(initial=0, where=np.isfinite(sizes))))
             found |= {math.inf} if np.isinf(sizes).any() else set()
         elif node and node.is_op(*traits.MATRIX_PRODUCTS, "Sigmoid"):
             continue  # a learned bias
-        elif node and node.is_op(*traits.BROADCASTING, *traits.DATA_MOVEMENT, "Cast", "Concat"):
+        elif node and node.op_type in _COMBINING:
             inputs = {each for each in rw.inputs_of(node) if each and rw.is_float(each)} - seen
             seen |= inputs
             pending += inputs
