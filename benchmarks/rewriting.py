@@ -16,17 +16,20 @@ import onnxsmith
 from onnxsmith import plugin
 from onnxsmith.matching import Rule, parse_pattern
 from onnxsmith.model import Edit
+from onnxsmith.transforms.patterns.rule_files import UserRule
+from onnxsmith.transforms.patterns.search import search
 from onnxsmith.transforms.rewriting import rewriters
 from onnxsmith.transforms.rewriting.rules import apply_rules, find_matches
 
 LAYERS = (213, 2128)  # 10,013 and 100,018 nodes
 MOST_SECONDS, MOST_GROWTH = 1, 13
 # Ten nodes, from the scores of an attention block to the residual connection.
-ATTENTION = parse_pattern("""
+TEXT = """
     scores = Mul (MatMul (query, Transpose <perm = [0, 1, 3, 2]> (key)), $scale)
     heads = MatMul (Softmax (Add (mask, scores)), value)
     y = Add (x, MatMul (Reshape (Transpose <perm = [0, 2, 1, 3]> (heads), shape), $weight))
-""")
+"""
+ATTENTION = parse_pattern(TEXT)
 RULE = Rule("attention", ATTENTION, lambda rw, x: rw.op("Identity", x))
 
 
@@ -34,8 +37,9 @@ def find(model):
     return sum(len(find_matches(rw, [RULE])) for rw in rewriters(Edit(model)))
 
 
-def find_with_near_misses(model):
-    return sum(len(find_matches(rw, [RULE], [])) for rw in rewriters(Edit(model)))
+def find_similar(model):
+    """As the panel and find-pattern do, with near misses."""
+    return len(search(model, [UserRule("attention", TEXT)]).matches)
 
 
 def find_and_replace(model):
@@ -90,7 +94,7 @@ def main():
         decoders = saved(lambda layers: Decoder(16, None).build(layers), LAYERS)
         for work, paths in (
             (find, decoders),
-            (find_with_near_misses, decoders),
+            (find_similar, decoders),
             (find_and_replace, decoders),
             (plug_in, saved(relu_chain, (1600, 16_000))),
         ):

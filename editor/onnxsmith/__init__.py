@@ -61,6 +61,7 @@ if TYPE_CHECKING:
     from onnxsmith.transforms.fusing.fuse import fuse
     from onnxsmith.transforms.importing import import_dragon, import_paddle
     from onnxsmith.transforms.opsets.convert_opset import convert_opset
+    from onnxsmith.transforms.patterns.replace_pattern import replace_pattern
     from onnxsmith.transforms.properties.attributes import remove_attribute, set_attribute
     from onnxsmith.transforms.properties.headers import (
         set_graph,
@@ -170,6 +171,7 @@ __all__ = [
     "rename",
     "rename_by_pattern",
     "repair",
+    "replace_pattern",
     "replace_tensor",
     "run",
     "save",

@@ -5,14 +5,19 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any, Generic, TypeVar
 
+from onnxsmith.errors import Error
 from onnxsmith.matching.conditions import Mismatch, attribute_mismatch, constant_mismatch
 from onnxsmith.matching.graph import Matchable
 from onnxsmith.matching.pattern import Pattern, PatternNode, Visit
+from onnxsmith.model.text import quoted
 from onnxsmith.operators import traits
+from onnxsmith.progress import checkpoint
 
 V = TypeVar("V")
 N = TypeVar("N")
 _MOST_NEAR_MISSES = 16  # ways to lay a pattern on one node that are compared for the closest
+# How often a search may go back at one root. For near misses, few choices fail early.
+_MOST_RETRIES, _MOST_TOLERANT_RETRIES = 100_000, 300
 _FEWEST_FOR_OTHER_OPERATOR = 3  # nodes; in a smaller pattern, another operator is no near miss
 
 
@@ -86,13 +91,27 @@ def closest_miss(
 
 
 class _Search:
-    __slots__ = ("bound", "faults", "graph", "nodes", "pattern", "tolerant")
+    __slots__ = (
+        "blame",
+        "bound",
+        "faults",
+        "graph",
+        "nodes",
+        "other",
+        "parts",
+        "pattern",
+        "tolerant",
+    )
 
     def __init__(
         self, graph: Matchable[Any, Any], pattern: Pattern, root: Any, *, tolerant: bool
     ) -> None:
         self.graph, self.pattern, self.tolerant = graph, pattern, tolerant
         self.bound: dict[str, Any] = {}
+        self.blame = [0] * len(pattern.nodes)  # for each visit, those that its failure depends on
+        # Going back leaves these stale, so they are checked against `nodes`.
+        self.parts: dict[int, int] = {}  # the last visit that took each node
+        self.other = 0  # the last visit that took another operator
         self.nodes = [root] * len(pattern.nodes)
         self.faults: list[Mismatch | None] = [None] * len(pattern.nodes)
 
@@ -108,15 +127,22 @@ class _Search:
                 yield Match(self.pattern, self.nodes, self.bound.copy())
             return
         choices = [self._choices(0, visits[0])]
-        blame = [0] * len(visits)
+        blame, retries = self.blame, 0
         while True:
             at = len(choices) - 1
             if not next(choices[at], False):
-                if not blame[at]:
+                retries += 1
+                if not blame[at] or (self.tolerant and retries > _MOST_TOLERANT_RETRIES):
                     return
+                if retries > _MOST_RETRIES:
+                    raise Error(
+                        f"The pattern has too many ways to fit at {quoted(self.nodes[0].label)}. "
+                        "Use fewer branches that look alike."
+                    )
                 back = blame[at].bit_length() - 1
                 blame[back] |= blame[at] ^ (1 << back)
                 del choices[back + 1 :]
+                checkpoint()
             elif at + 1 < len(visits):
                 choices.append(self._choices(at + 1, visits[at + 1]))
                 blame[at + 1] = visits[at + 1].depends_on
@@ -139,9 +165,13 @@ class _Search:
             is_other = not is_operator(node, wanted)
             if is_other and not self._may_differ(at):
                 continue
+            if self.pattern.distinct and self._is_used(node, at):
+                continue
             if not self._bind(visit, wanted.outputs, node.outputs, wanted.more_outputs):
                 continue
-            self.nodes[at] = node
+            self.nodes[at], self.parts[id(node)] = node, at
+            if is_other:
+                self.other = at
             inputs = graph.inputs_of(node)
             commutes = len(inputs) == 2 and node.op_type in traits.COMMUTATIVE
             for order in (
@@ -152,6 +182,12 @@ class _Search:
                     if fault is None or self.tolerant:
                         self.faults[at] = fault
                         yield True
+
+    def _is_used(self, node: Any, at: int) -> bool:
+        earlier = self.parts.get(id(node), at)
+        is_used = earlier < at and self.nodes[earlier] is node
+        self.blame[at] |= is_used << earlier
+        return is_used
 
     def _bind(self, visit: Visit, names: Sequence[str], values: Sequence[Any], more: bool) -> bool:
         bound, count = self.bound, len(values)
@@ -189,8 +225,8 @@ class _Search:
         return self.tolerant and is_large and not self.other_operators(at)
 
     def other_operators(self, count: int) -> bool:
-        visited = zip(self.nodes[:count], self.pattern.visits, strict=False)
-        return not all(is_operator(node, visit.node) for node, visit in visited)
+        at = self.other
+        return at < count and not is_operator(self.nodes[at], self.pattern.visits[at].node)
 
 
 def is_operator(node: Any, wanted: PatternNode) -> bool:

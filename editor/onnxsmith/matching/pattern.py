@@ -63,6 +63,7 @@ class Pattern:
     outputs: tuple[str, ...]
     constants: Mapping[str, Constant] = field(default_factory=dict)
     optional: frozenset[str] = frozenset()  # inputs that may be left out
+    distinct: bool = False  # whether each of its nodes needs a node of its own
 
     def __post_init__(self) -> None:
         made = [name for node in self.nodes for name in node.outputs if name]

@@ -8,6 +8,7 @@ from onnxsmith.model import Scopes
 from onnxsmith.model.refs import node_ref
 from onnxsmith.transforms.patterns.rule_files import UserRule
 from onnxsmith.transforms.patterns.search import search
+from onnxsmith.transforms.patterns.selection import nodes_between
 from tests.support.exports import (
     assert_same_outputs,
     build,
@@ -156,6 +157,26 @@ def test_a_selection_finds_its_like_and_says_why_others_differ():
     assert len(found(model, pattern.text(equal)).matches) == 3
 
 
+def test_equal_branches_of_a_pattern_need_a_node_each():
+    model = parse("""g (float[2] x, float[2] z) => (float[2] a, float[2] b, float[2] c)
+        { a = Neg (x)  b = Neg (x)  c = Neg (z) }""")
+    matches = found(model, selected(model, "a", "b").text()).matches
+    assert [sorted(node.outputs[0] for node in each.nodes) for each in matches] == [["a", "b"]]
+
+
+def test_operand_orders_are_not_all_tried_for_a_match_that_is_blocked():
+    sums = " ".join(f"s{n} = Add (p{n}, q{n})" for n in range(40))
+    text = f"{sums} y = Concat <axis = 0> ({', '.join(f's{n}' for n in range(40))})"
+    inputs = ", ".join(f"float[1] p{n}, float[1] q{n}" for n in range(40))
+    model = parse(f"g ({inputs}) => (float[40] y, float[1] s0) {{ {text} }}")
+    assert found(model, text).tally == "No match, 1 near miss"
+
+
+def test_a_selection_with_a_gap_names_it():
+    with pytest.raises(onnxsmith.Error, match=r"leaves out “/layer\.0/act/Erf”"):
+        selected(encoder(1), "f0", "i0", "j0")
+
+
 def test_weights_are_free_unless_they_must_be_equal():
     model = build("""g (float[1,9] x) => (float[1,9] y) {
         a = MatMul (x, $w[9,9])  b = MatMul (a, $v[9,9])  y = MatMul (b, w) }""")
@@ -179,6 +200,7 @@ def test_any_connected_selection_finds_itself_and_can_become_a_function(make):
         nodes = [draw.choice([node for node in main.graph.nodes if node.op_type != "Constant"])]
         while len(nodes) < 3 and (later := main.consumers(nodes[-1].outputs[0])):
             nodes.append(later[0])
+        nodes += nodes_between(main, nodes)
         text = selected(model, *(node_ref(main, node) for node in nodes)).text()
         results = found(model, text)
         assert any(set(each.nodes) == set(nodes) for each in results.matches + results.near_misses)

@@ -18,7 +18,7 @@ from onnxsmith.operators.emitting import same_type_slots
 from onnxsmith.operators.operands import LEGACY
 from onnxsmith.transforms.patterns.rule_files import UserRule
 from onnxsmith.transforms.patterns.search import Occurrence, search
-from onnxsmith.transforms.patterns.selection import SelectedPattern
+from onnxsmith.transforms.patterns.selection import SelectedPattern, nodes_between
 from onnxsmith.transforms.patterns.writing import Names, inline_text, node_text, value_text
 from onnxsmith.transforms.rewriting import Rewriter
 from onnxsmith.transforms.rewriting.rules import NodeMatch
@@ -169,7 +169,7 @@ class _Difference:
                 region[owner.id] = owner
         if region.keys() <= around.keys() and not (self.changed or self._rewired):
             raise Error(_NOTHING)
-        return region
+        return region | {node.id: node for node in nodes_between(self.old.scope, region.values())}
 
 
 class _Replacement:

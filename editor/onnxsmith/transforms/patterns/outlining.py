@@ -85,15 +85,13 @@ class _Body:
             if variable[0] not in "%@" and value:
                 self._names.setdefault(value, variable)
         self.arguments: dict[str, Attribute] = {}
-        parts = {
-            node.id: (node, visit.node)
-            for node, visit in zip(match.nodes, pattern.visits, strict=True)
-        }
-        refuse_unloadable([node for node, _ in parts.values()])
-        self._inner = {name for node, _ in parts.values() for name in node.outputs}
+        refuse_unloadable(match.nodes)
+        self._inner = {name for node in match.nodes for name in node.outputs}
         self._read: dict[str, None] = {}
-        for node, wanted in reversed(parts.values()):
-            captures = {k: v.name for k, v in wanted.attributes.items() if isinstance(v, Capture)}
+        for node, visit in zip(match.nodes[::-1], pattern.visits[::-1], strict=True):
+            captures = {
+                k: v.name for k, v in visit.node.attributes.items() if isinstance(v, Capture)
+            }
             self._add(node, captures)
         first = [match.bound[name] for name in pattern.inputs if match.bound[name] in self._read]
         self.inputs = list(dict.fromkeys([*first, *self._read]))

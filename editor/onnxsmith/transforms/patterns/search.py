@@ -50,16 +50,11 @@ def search(model: Model, rules: Sequence[UserRule]) -> Results:
     for scope in Edit(model):
         found, misses = find_in_graph(Rewriter(scope, types), compiled)
         results.matches += [
-            Occurrence(each.rule.name, scope.id, distinct(each.match.nodes), each.match.root)
+            Occurrence(each.rule.name, scope.id, tuple(each.match.nodes), each.match.root)
             for each in found
         ]
         results.near_misses += [
-            Occurrence(each.rule.name, scope.id, distinct(each.nodes), each.node, each.reason)
+            Occurrence(each.rule.name, scope.id, tuple(each.nodes), each.node, each.reason)
             for each in misses
         ]
     return results
-
-
-def distinct(nodes: Sequence[Node]) -> tuple[Node, ...]:
-    """One node may play two parts in a match."""
-    return tuple({node.id: node for node in nodes}.values())

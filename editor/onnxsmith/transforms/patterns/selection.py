@@ -6,13 +6,14 @@ from typing import Any
 
 from onnxsmith.errors import Error
 from onnxsmith.matching import Capture, Pattern, PatternNode
-from onnxsmith.model import Node, Tensor, Type
+from onnxsmith.model import Node, Scope, Tensor, Type
 from onnxsmith.model.order import sorted_nodes
-from onnxsmith.model.text import quoted
+from onnxsmith.model.text import listed, quoted
 from onnxsmith.operators import traits, version_at
 from onnxsmith.transforms.patterns.syntax import DIGEST, MOST_NODES, digest
 from onnxsmith.transforms.patterns.writing import Names, inline_text, node_text, value_text
 from onnxsmith.transforms.rewriting import NotApplicable, Rewriter
+from onnxsmith.transforms.rewriting.values import downstream
 
 
 @dataclass(frozen=True)
@@ -117,11 +118,26 @@ class SelectedPattern:
         return "\n".join(lines)
 
 
+def nodes_between(scope: Scope, nodes: Collection[Node]) -> list[Node]:
+    """The other nodes on a path from one of these to another. A replacement would be a cycle."""
+    later = downstream(scope, (name for node in nodes for name in node.outputs if name))
+    seen, path = {node.id for node in nodes}, list(nodes)
+    for node in path:  # which grows
+        for name in node.reads():
+            if name in later and (source := scope.producer(name)) and source.id not in seen:
+                seen.add(source.id)
+                path.append(source)
+    return path[len(nodes) :]
+
+
 def _pattern_of(rw: Rewriter, nodes: list[Node]) -> Pattern:
     if not nodes:
         raise Error("Select at least one node that is not a Constant.")
     if len(nodes) > MOST_NODES:
         raise Error(f"A pattern has at most {MOST_NODES:,} nodes, but {len(nodes):,} are selected.")
+    if skipped := nodes_between(rw.scope, nodes):
+        names = listed([node.label for node in skipped], 3)
+        raise Error(f"The selection leaves out {names}, between its nodes. Select those too.")
     ids, outputs = {node.id for node in nodes}, list[str]()
     for node in nodes:
         if not (own := list(filter(None, node.outputs))):

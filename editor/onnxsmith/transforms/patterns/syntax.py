@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from onnxsmith.errors import Error
@@ -37,7 +37,7 @@ class Template:
 def parse_find(text: str) -> Pattern:
     parser = _FindParser(text)
     try:
-        return parser.pattern()
+        return replace(parser.pattern(), distinct=True)
     except PatternError:
         raise
     except Error as error:  # about the pattern as a whole

@@ -14,7 +14,6 @@ from onnxsmith.model.tensor import same_values
 from onnxsmith.model.text import quoted
 from onnxsmith.operators import version_at
 from onnxsmith.operators.emitting import literal_dtypes
-from onnxsmith.transforms.patterns.search import distinct
 from onnxsmith.transforms.patterns.syntax import Template, attribute_fault
 from onnxsmith.transforms.rewriting import NotApplicable, Rewriter
 from onnxsmith.transforms.rewriting.calls import called_functions
@@ -123,7 +122,7 @@ def restore_names(scope: GraphEdit, instances: Sequence[Instance]) -> None:
     values: dict[str, str] = {}
     for instance in instances:
         match = instance.match
-        gone = [node for node in distinct(match.nodes)[::-1] if scope.node(node.id) is None]
+        gone = [node for node in match.nodes[::-1] if scope.node(node.id) is None]
         final = dict(zip(instance.results, match.outputs, strict=True))
         for variable, output in instance.first_outputs.items():
             if (new := scope.producer(final.get(output, output))) is None:

@@ -9,6 +9,7 @@ A match lies within one graph, though its inputs and constants may come from out
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 from typing import TypeAlias
 
 from onnxsmith.matching import Match, Rule, Rules, closest_miss, matches_at
@@ -22,6 +23,8 @@ from onnxsmith.progress import checkpoint
 from onnxsmith.transforms.rewriting.rewriter import Rewriter
 
 NodeMatch: TypeAlias = Match[str, Node]
+# Tried at one root before it counts as a near miss. Each commutative node can double their number.
+_MOST_WAYS = 256
 
 
 @dataclass(frozen=True)
@@ -123,7 +126,7 @@ class _Scan:
     def _at(self, rule: Rule, root: Node, accept: Callable[[Found], None]) -> Found | None:
         rw, miss = self.rw, None
         try:
-            for match in matches_at(rw, rule.pattern, root):
+            for match in islice(matches_at(rw, rule.pattern, root), _MOST_WAYS):
                 found = Found(rule, rw.scope.id, match)
                 going = self._going(rule, match)
                 if not (obstacle := self._obstacle(match, going)):
