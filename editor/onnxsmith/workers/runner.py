@@ -90,6 +90,11 @@ class Worker:
         if process is not None:
             process.end()
 
+    def stop_when_idle(self) -> None:
+        """Free its memory, after any call that another thread has in progress."""
+        with self._my_turn():
+            self.stop()
+
     @property
     def pid(self) -> int | None:
         process = self._process

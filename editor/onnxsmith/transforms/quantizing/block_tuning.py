@@ -17,13 +17,14 @@ from onnxsmith.model.order import sorted_nodes
 from onnxsmith.progress import phase
 from onnxsmith.transforms.quantizing.block_nodes import Matrix, write_matmulnbits
 from onnxsmith.transforms.quantizing.blocks import BlockWeight
-from onnxsmith.transforms.quantizing.fidelity import ONE_THREAD, Reference
+from onnxsmith.transforms.quantizing.fidelity import ONE_THREAD, Elements, Reference
 from onnxsmith.transforms.quantizing.layers import LAYER_OPERATORS
 
 _MOST_TRIALS = 20
 _TRIAL_ELEMENTS = 3e8  # weights times samples, in one trial
 _FEWEST_SAMPLES, _MOST_SAMPLES = 2, 16
 _VALUE_BYTES = 96 << 20
+_JUDGED_ELEMENTS = 1 << 20  # over all outputs and samples
 
 
 class MeanSquares:
@@ -42,6 +43,17 @@ class MeanSquares:
             total += self.mean * self._rows
         self._rows += len(rows)
         self.mean = total / self._rows
+
+
+class _LeanReference(Reference):
+    """It keeps few elements, and no session: each would hold another copy of the weights."""
+
+    def _outputs(self, model: Model) -> list[Elements]:
+        graph = model.graph
+        most = max(_JUDGED_ELEMENTS // (len(self.samples) * len(graph.outputs) or 1), 256)
+        probes = {i: Probe(Elements(most), (graph.id, o.name)) for i, o in enumerate(graph.outputs)}
+        session = ProbeSession([model], self.samples, ONE_THREAD, optimized=False, find_sizes=False)
+        return list(session.reduce_outputs(probes).values())
 
 
 class BlockTuning:
@@ -75,12 +87,12 @@ class BlockTuning:
                 found[matrix] = np.mean(means, axis=0)
         return found
 
-    def sensitive(self, coarse: Mapping[Matrix, BlockWeight], share: float) -> list[Matrix]:
-        """Those that do the most harm for their size, up to this share of all the elements."""
+    def sensitive(self, coarse: Mapping[Matrix, BlockWeight], room: float) -> list[Matrix]:
+        """Those that do the most harm for their size, up to `room` elements in all."""
         total = sum(matrix.size for matrix in coarse)
         count = min(max(int(_TRIAL_ELEMENTS / total), _FEWEST_SAMPLES), _MOST_SAMPLES)
         with phase("Ranking the layers by harm"):
-            reference = Reference(self._candidate({}), self._samples.spread(count))
+            reference = _LeanReference(self._candidate({}), self._samples.spread(count))
         groups, noises = _groups(list(coarse)), []
         for index, group in enumerate(groups):
             with phase("Ranking the layers by harm", index, len(groups)):
@@ -90,7 +102,7 @@ class BlockTuning:
             for group, noise in zip(groups, noises, strict=True)
             for matrix in group
         }
-        room, found = share * total, []
+        found = []
         for matrix in sorted(harms, key=lambda each: -harms[each]):
             if harms[matrix] > sum(noises) / total and matrix.size <= room:
                 room -= matrix.size

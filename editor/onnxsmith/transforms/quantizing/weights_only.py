@@ -31,11 +31,13 @@ from onnxsmith.transforms.quantizing.weight_layers import (
 from onnxsmith.transforms.rewriting import NotApplicable
 from onnxsmith.transforms.rewriting.refusal import named
 from onnxsmith.transforms.sampling import SampleOptions, sample_set
+from onnxsmith.workers.runtime import runtime_worker
 
 _OPERATORS = ("MatMul", "Gemm", "Gather")
 _DTYPES = (DType.FLOAT, DType.FLOAT16)
 # With blocked DequantizeLinear; with NumPy's broadcasting, which onnxruntime needs.
 _FIRST_OPSETS = {"dequantizelinear": 21, "matmulnbits": 7}
+_LARGE_MODEL = 50e6  # elements
 _FORMS = (
     Choice("matmulnbits", "MatMulNBits", "onnxruntime’s own operators, which it runs fastest."),
     Choice("dequantizelinear", "DequantizeLinear", "Standard ONNX. It needs opset 21."),
@@ -59,8 +61,8 @@ def quantize_weights(
         float,
         Option(
             "Keep at 8 bits (%)",
-            "Up to this share of the weights. Samples show where it helps most; without them, it "
-            "goes to the layers that give the outputs.",
+            "Up to this share of the weights. The output layer comes first, and with samples, the "
+            "most sensitive layers follow.",
             minimum=0,
             maximum=100,
             when=When("bits", 4),
@@ -104,10 +106,11 @@ def quantize_weights(
     if notes := require_opset(edit, _FIRST_OPSETS[form], "This form of quantization"):
         layers = find(report := Report("", notes=notes))
     matrices = _matrices(layers)
+    room = sensitive_percent / 100 * sum(matrix.size for matrix in matrices)  # for 8 bits
     if samples.real:
-        weights = _tuned(edit, matrices, blocks, samples, sensitive_percent / 100)
+        weights = _tuned(edit, matrices, blocks, samples, room)
     else:
-        weights = _untuned(matrices, blocks, sensitive_percent / 100)
+        weights = _untuned(matrices, blocks, room)
     if form == "matmulnbits":
         write_matmulnbits(edit, weights, int8_compute=int8_compute)
     else:
@@ -162,18 +165,20 @@ def _quantized(
     return found
 
 
-def _untuned(
-    matrices: Sequence[Matrix], form: BlockForm, share: float
-) -> dict[Matrix, BlockWeight]:
-    """No later layer averages out the error of the last ones, so those stay at 8 bits."""
-    room, last = share * sum(matrix.size for matrix in matrices), []
+def _untuned(matrices: Sequence[Matrix], form: BlockForm, room: float) -> dict[Matrix, BlockWeight]:
+    head = _head(matrices, room)
+    others = [matrix for matrix in matrices if matrix not in head]
+    return _quantized(others, form, {}) | _quantized(head, replace(form, bits=8), {})
+
+
+def _head(matrices: Sequence[Matrix], room: float) -> list[Matrix]:
+    """The last layer's matrix, if there is just one and it fits. It stays at 8 bits.
+
+    Its error reorders the scores directly, which the outputs' SQNR underrates.
+    """
     final = _final_nodes([layer for matrix in matrices for layer in matrix.layers])
-    for matrix in reversed(matrices):
-        if matrix.size <= room and any(layer.node.id in final for layer in matrix.layers):
-            room -= matrix.size
-            last.append(matrix)
-    others = [matrix for matrix in matrices if matrix not in last]
-    return _quantized(others, form, {}) | _quantized(last, replace(form, bits=8), {})
+    last = [each for each in matrices if any(layer.node.id in final for layer in each.layers)]
+    return last if len(last) == 1 and last[0].size <= room else []
 
 
 def _final_nodes(layers: Sequence[Layer]) -> set[int]:
@@ -191,17 +196,22 @@ def _final_nodes(layers: Sequence[Layer]) -> set[int]:
 
 
 def _tuned(
-    edit: Edit, matrices: Sequence[Matrix], form: BlockForm, samples: SampleSet, share: float
+    edit: Edit, matrices: Sequence[Matrix], form: BlockForm, samples: SampleSet, room: float
 ) -> dict[Matrix, BlockWeight]:
     fine = _quantized(matrices, replace(form, bits=8), {})
     tuning = BlockTuning(edit.model, fine, samples)
     try:
-        weights = _quantized(matrices, form, tuning.importances())
-        if form.bits == 4 and share and len(matrices) > 1:
-            weights |= {matrix: fine[matrix] for matrix in tuning.sensitive(weights, share)}
+        head = _head(matrices, room) if form.bits == 4 else []
+        room -= sum(matrix.size for matrix in head)
+        others = [matrix for matrix in matrices if matrix not in head]
+        weights = _quantized(others, form, tuning.importances())
+        if form.bits == 4 and len(others) > 1 and any(each.size <= room for each in others):
+            weights |= {matrix: fine[matrix] for matrix in tuning.sensitive(weights, room)}
     except RunFailed as failure:
         raise Error(
             f"Tuning on samples has to run the model, which fails. {failure}\n"
             "Without samples, the model is not run."
         ) from None
-    return weights
+    if sum(matrix.size for matrix in matrices) > _LARGE_MODEL:
+        runtime_worker().stop_when_idle()  # it would hold its memory while the result is checked
+    return fine | weights
