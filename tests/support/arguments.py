@@ -96,7 +96,7 @@ SPECIAL = {
     "make-function": lambda d: {"name": "Block"},
     "move-input": lambda d: {"position": 0},
     "move-output": lambda d: {"position": 0},
-    "normalize-input": lambda d: {"mean": [0.5], "std": [2]},
+    "normalize-input": lambda d: {"mean": [0.5], "std": [2], "preset": None},
     "quantize-dynamic": lambda d: {"reduce_range": True},  # 8 bits saturate on some processors
     "quantize-static": lambda d: {"random_samples": True, "reduce_range": True, "tune": False},
     "quantize-weights": lambda d: {"bits": 8, "block_size": 16},
@@ -119,6 +119,7 @@ SPECIAL = {
     "set-node-output": lambda d: {"name": "renamed"},
     "set-opset": lambda d: {"version": 13},
     "set-shape": Draw.shape,
+    "to-bfloat16": lambda d: {"weights_only": True},  # the CPU provider has no bfloat16 kernels
     "set-value": lambda d: {"doc": "Text"},
 }
 

@@ -28,7 +28,8 @@ MAY_BREAK = {
 }
 # A valid model gives these nothing to do.
 IDLE = {
-    "fuse",
+    *("fuse", "remove-layers"),  # the corpus has no norms or repeated layers
+    "adapt-nodes",
     *("add-missing-imports", "make-names-unique", "sort-nodes", "type-outputs", "locate-data"),
     *("deregister-schemas", "lower-random", "to-float32", "insert-cast", "add-missing-outputs"),
 }
