@@ -12,7 +12,6 @@ CPU time of runs that take turns.
 
 import argparse
 import itertools
-import subprocess
 import sys
 import tempfile
 import time
@@ -113,7 +112,11 @@ def peer(source, samples, target):
 
 def watched(*command):
     """The CPU seconds and the peak megabytes of a process and its workers."""
-    process, seconds, peak = psutil.Popen([sys.executable, *command], stderr=subprocess.DEVNULL), {}, 0
+    process, seconds, peak = (
+        psutil.Popen([sys.executable, *command], stdout=sys.stderr),
+        {},
+        0,
+    )
     while process.poll() is None:
         with suppress(psutil.Error):
             family = [process, *process.children(recursive=True)]
@@ -149,7 +152,7 @@ def compare(name, source, samples, options, scratch):
     calibration = samples / kind / "calibration"
     ours, theirs = scratch / "ours.onnx", scratch / "theirs.onnx"
     command = ("-m", "onnxsmith", "quantize-static", source, "--samples", calibration, *options)
-    costs = {ours: watched(*command, "-o", ours, "--quiet")}
+    costs = {ours: watched(*command, "-o", ours)}
     costs[theirs] = watched(__file__, "--peer", source, calibration, theirs)
     made = [path for path, cost in costs.items() if cost]
     rows = dict(zip(made, judged(source, made, samples / kind / "test", measure), strict=True))
@@ -183,7 +186,10 @@ def main():
     print("| Model | Tool | Measure | Fidelity | Speed | MB | CPU seconds | Peak MB |")
     for name in given.names:
         with tempfile.TemporaryDirectory() as scratch:
-            source, samples = given.folder / f"{name}.onnx", given.samples or given.folder / "samples"
+            source, samples = (
+                given.folder / f"{name}.onnx",
+                given.samples or given.folder / "samples",
+            )
             missed += compare(name, source, samples, sys.argv[end + 1 :], Path(scratch))
     return f"Missed: {', '.join(missed)}." if missed else None
 

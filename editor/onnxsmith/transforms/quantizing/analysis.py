@@ -6,9 +6,11 @@ quantize_static(model, **analysis.arguments(point.kept))
 """
 
 import math
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
+from itertools import accumulate
+from statistics import fmean
 from typing import Any, Unpack
 
 from onnxsmith.analysis.findings import analyse
@@ -22,9 +24,9 @@ from onnxsmith.model.rewrite import all_tensors, map_tensors
 from onnxsmith.model.text import counted
 from onnxsmith.operators import traits
 from onnxsmith.progress import phase
-from onnxsmith.transforms.converting.sensitivity import SensitivitySearch, noise_at, sqnr_of
+from onnxsmith.transforms.converting.sensitivity import SensitivitySearch, sqnr_of
 from onnxsmith.transforms.quantizing.calibration import Activation, Calibration, CalibrationOptions
-from onnxsmith.transforms.quantizing.fidelity import ONE_THREAD, Reference
+from onnxsmith.transforms.quantizing.fidelity import ONE_THREAD, Noise, Reference
 from onnxsmith.transforms.quantizing.form import QdqForm
 from onnxsmith.transforms.quantizing.layers import Layer, find_layers
 from onnxsmith.transforms.quantizing.preparation import origin, prepare
@@ -35,16 +37,17 @@ from onnxsmith.workers.runtime import runtime_worker, sessions
 
 _NOISE_SAMPLES = 8
 _MOST_HELD_OUT = 32
-_MOST_TRIALS = 80
-_RANKING_RUNS = 5  # for each calibration sample, over all trials
+_MOST_TRIALS, _MOST_CHECKS = 80, 4
+_EXACT = 150.0  # dB; stands for infinity, so that it can be averaged
+_RANKING_RUNS = 4  # for each calibration sample, over all trials
 _CHEAP_WORK = 3e11  # multiply-adds that take a few seconds, which any ranking may spend
 _MOST_RANKING_SAMPLES = 16
 _VALUE_BYTES = 192 << 20
 _ELEMENT_WORK = 30  # moving one element takes about as long as this many multiply-adds
 # What a layer in float must gain, in dB: for all of the weights' size, and for all of the work.
-_SIZE_PRICE, _WORK_PRICE, _LAYER_PRICE = 100.0, 30.0, 0.05
+_SIZE_PRICE, _WORK_PRICE, _LAYER_PRICE = 100.0, 15.0, 0.05
 # Up to each SQNR, what one dB is worth.
-_WORTH = ((15.0, 3.0), (30.0, 1.0), (40.0, 0.3))
+_WORTH = ((25.0, 3.0), (35.0, 1.0), (45.0, 0.3))
 
 
 class NothingToQuantize(Error):
@@ -157,39 +160,44 @@ class QuantizationAnalysis:
     @cached_property
     def sensitivities(self) -> list[Sensitivity]:
         """In the order in which layers return to float: the most harm for its cost first."""
-        work = self._work
-        trials, total = min(len(self.layers), _MOST_TRIALS), sum(work.values())
-        runs = max(_RANKING_RUNS * len(self.calibration_samples), _CHEAP_WORK / total)
-        count = min(max(int(runs / trials), 1), _MOST_RANKING_SAMPLES)
-        reference = Reference(self._prepared.model, self.calibration_samples.spread(count))
-        done = iter(range(_MOST_TRIALS * 2))
-
-        def noise(layers: frozenset[Layer]) -> float:
-            with phase("Ranking the nodes by harm", next(done), trials):
-                return reference.noise(write_qdq(self._calibration, layers))
-
-        if len(self.layers) <= _MOST_TRIALS:
-            harms = {layer: (noise(frozenset([layer])), 1) for layer in self.layers}
-        else:
-            search = SensitivitySearch(self.layers, noise)
-            ranked = search.rank(search.noise(frozenset(self.layers)) / 4, _MOST_TRIALS)
-            harms = {
-                x: (r.noise / len(r.candidates), len(r.candidates))
-                for r in ranked
-                for x in r.candidates
-            }
-        order = sorted(self.layers, key=lambda layer: -harms[layer][0] / self._price([layer]))
+        harms, total = self._harms, sum(self._work.values())
         return [
             Sensitivity(
-                x,
-                self.node_id(x),
-                sqnr_of(harms[x][0]),
-                harms[x][1],
-                4 * x.weight.tensor.size,
-                work[x] / total,
+                layer,
+                self.node_id(layer),
+                sqnr_of(harms[layer][0].power),
+                harms[layer][1],
+                4 * layer.weight.tensor.size,
+                self._work[layer] / total,
             )
-            for x in order
+            for layer in sorted(self.layers, key=lambda x: -harms[x][0].steady / self._prices[x])
         ]
+
+    @cached_property
+    def _harms(self) -> dict[Layer, tuple[Noise, int]]:
+        """Each layer's share of the noise of the run that it was measured in, and its length."""
+        trials, work = min(len(self.layers), _MOST_TRIALS), sum(self._work.values())
+        passes = max(_RANKING_RUNS * len(self.calibration_samples), _CHEAP_WORK / work)
+        count = min(max(int(passes / trials), 1), _MOST_RANKING_SAMPLES)
+        reference = Reference(self._prepared.model, self.calibration_samples.spread(count))
+        measured: dict[frozenset[Layer], Noise] = {}
+
+        def noise(layers: frozenset[Layer]) -> Noise:
+            if layers not in measured:
+                with phase("Ranking the nodes by harm", len(measured), trials):
+                    measured[layers] = reference.noises(write_qdq(self._calibration, layers))
+            return measured[layers]
+
+        runs = [frozenset([layer]) for layer in self.layers]
+        if len(runs) > trials:
+            search = SensitivitySearch(self.layers, lambda layers: noise(layers).steady)
+            allowed = noise(frozenset(self.layers)).steady / 4
+            runs = [frozenset(each.candidates) for each in search.rank(allowed, trials)]
+        return {
+            layer: (Noise(*(part / len(run) for part in noise(run))), len(run))
+            for run in runs
+            for layer in run
+        }
 
     @cached_property
     def _work(self) -> dict[Layer, float]:
@@ -212,9 +220,6 @@ class QuantizationAnalysis:
             for x in self.layers
         }
 
-    def _price(self, layers: Iterable[Layer]) -> float:
-        return sum(self._prices[layer] for layer in layers)
-
     def worst(self, count: int, besides: frozenset[Layer] = frozenset()) -> frozenset[Layer]:
         others = [each.layer for each in self.sensitivities if each.layer not in besides]
         return besides.union(others[:count])
@@ -223,32 +228,24 @@ class QuantizationAnalysis:
 
     def recommended(self, kept: frozenset[Layer] = frozenset()) -> frozenset[Layer]:
         """`kept`, and the worst layers for as long as the fidelity is worth the size and time."""
-        ranked = [each for each in self.sensitivities if each.layer not in kept]
-
-        def merit(sqnr: float, count: int) -> float:
-            return _worth(sqnr) - self._price(each.layer for each in ranked[:count])
-
-        def predicted(count: int) -> float:
-            return merit(sqnr_of(sum(noise_at(each.sqnr) for each in ranked[count:])), count)
-
-        # Noise adds only roughly, so the counts around the predicted one are measured.
-        guess = max(range(len(ranked)), key=predicted, default=0)
-        counts = {
-            0,
-            guess // 2,
-            guess * 3 // 4,
-            guess,
-            guess * 5 // 4 + 1,
-            guess * 3 // 2 + 2,
-            guess * 2 + 4,
-        }
-        tried = sorted(count for count in counts if count < len(ranked) or not count)
-        merits = {}
-        for index, count in enumerate(tried):
-            if not merits or merit(math.inf, count) > max(merits.values()):
-                with phase("Checking on held-out samples", index, len(tried)):
-                    merits[count] = merit(self.sqnr(self.worst(count, kept)), count)
-        return self.worst(max(merits, key=merits.__getitem__), kept)
+        ranked = [each.layer for each in self.sensitivities if each.layer not in kept]
+        if not ranked:
+            return kept
+        # With the first n in float: the SQNR if the others' noise adds up, and the price.
+        noises = accumulate(self._harms[layer][0].steady for layer in reversed(ranked))
+        predicted = [min(sqnr_of(noise), _EXACT) for noise in noises][::-1]
+        prices = [0.0, *accumulate(self._prices[layer] for layer in ranked)]
+        # Single measurements scatter by several dB, so they only set the level of that curve.
+        measured: dict[int, float] = {}
+        count = 0
+        while count not in measured and len(measured) < _MOST_CHECKS:
+            with phase("Checking on held-out samples", len(measured), _MOST_CHECKS):
+                measured[count] = min(self.sqnr(self.worst(count, kept)), _EXACT)
+            last, level = count, fmean(sqnr - predicted[n] for n, sqnr in measured.items())
+            merits = [_worth(sqnr + level) - prices[n] for n, sqnr in enumerate(predicted)]
+            count = merits.index(max(merits))
+        count = count if count in measured else last
+        return self.worst(count, kept) if measured[count] > measured[0] else kept
 
     def meeting(self, min_sqnr: float, kept: frozenset[Layer] = frozenset()) -> frozenset[Layer]:
         """`kept`, and as few of the worst layers as were found to reach this SQNR."""

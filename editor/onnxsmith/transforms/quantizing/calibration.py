@@ -32,6 +32,9 @@ from onnxsmith.transforms.quantizing.static_weights import (
     quantize_weight,
 )
 
+# A pooled feature is seen once in each sample, and peaks on classes that the samples may lack.
+_POOLED_HEADROOM = 4
+
 
 @dataclass(frozen=True)
 class CalibrationOptions:
@@ -124,11 +127,13 @@ class Calibration:
             point: Probe(ScaledHistogram(statistics[point].floor, factors.get(point)), point)
             for point in self._channel_axes()
         }
-        found = {}
+        found, heads = {}, {layer.input for layer in self.layers if layer.reads_pooled_features}
         for point, histogram in session.reduce(probes, "Choosing the ranges").items():
             seen, divisors = statistics[point], np.ravel(factors.get(point, 1.0))
             low, high = float((seen.low / divisors).min()), float((seen.high / divisors).max())
             grid = choose_grid(histogram, low, high, form, options.method, options.percentile)
+            if point in heads and options.method == "mse":
+                grid = form.grid(low * _POOLED_HEADROOM, high * _POOLED_HEADROOM)
             found[point] = Activation(histogram, grid, factors.get(point))
         for connector in filter(_keeps_grid, self.connectors):
             own = found[connector.output]
@@ -149,7 +154,9 @@ class Calibration:
         found = {}
         for index, readers in enumerate(sharing.values()):
             advance("Quantizing the weights", index, len(sharing))
-            layer, in_products = readers[0], any(map(_sums_pairs, readers))
+            layer = readers[0]
+            # Depthwise kernels widen each product first, so they cannot saturate.
+            in_products = any(each.input and not each.is_depthwise for each in readers)
             if not (layer.input and layer.is_plain and has_own_weight(layer, self.layers)):
                 shared = quantize_weight(layer, self.form, in_products=in_products)
                 found |= dict.fromkeys(readers, QuantizedWeight(shared.values, shared.scales, None))
@@ -173,12 +180,6 @@ class Calibration:
 
 def _keeps_grid(connector: Connector) -> bool:
     return connector.node.op_type == "MaxPool"
-
-
-def _sums_pairs(layer: Layer) -> bool:
-    """Depthwise kernels widen each product first."""
-    is_depthwise = layer.node.get("group", 1) == layer.weight.dims[0] > 1 == layer.weight.dims[1]
-    return layer.input is not None and not is_depthwise
 
 
 def _floor(scope: Scope, name: str) -> float:

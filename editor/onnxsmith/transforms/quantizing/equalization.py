@@ -17,10 +17,12 @@ from onnxsmith.transforms.quantizing.layers import Connector, Layer
 from onnxsmith.transforms.quantizing.ranges import ChannelStatistics
 from onnxsmith.transforms.quantizing.static_weights import by_input_channel, has_own_weight, kernel
 
-# The factor is the channel's range to one of these powers. Below 1, a channel that was quiet on the
-# samples keeps room for inputs that excite it.
-_STRENGTHS = (0.25, 0.5, 0.75)
-_QUIETEST = 1 / 256  # of the widest channel
+# The factor is the channel's range to one of these powers, where no range counts as less than that
+# share of the widest. So a channel that was quiet on the samples keeps room for inputs that excite
+# it. Dense layers mix channels, and lose more by clipping one than they gain by boosting it.
+_STRENGTHS: tuple[float, ...] = (0, 0.25, 0.5, 0.75)
+_QUIETEST = 1 / 256
+_DENSE_STRENGTHS, _DENSE_QUIETEST = (0, 0.25, 0.5), 1 / 8
 _FREE_GAIN, _PAID_GAIN = 1.1, 2.0  # in noise power; paid for with a Mul node
 
 
@@ -32,6 +34,10 @@ class _Group:
     readers: list[Layer] = field(default_factory=list)
     writers: list[Layer] = field(default_factory=list)
     connectors: list[Connector] = field(default_factory=list)
+
+    @property
+    def all_writers(self) -> list[Layer | Connector]:
+        return [*self.writers, *self.connectors]
 
 
 def equalization_factors(
@@ -74,9 +80,10 @@ def _can_scale(
     members = (*group.readers, *group.writers)
     shapes = {(statistics[p].axis, statistics[p].low.size) for p in group.points}
     shapes |= {(each.channel_axis, by_input_channel(each)[1]) for each in group.readers}
-    activations = [each.activation for each in (*group.writers, *group.connectors)]
+    activations = [each.activation for each in group.all_writers]
     return (
         len(shapes) == 1
+        and not any(each.reads_pooled_features for each in group.readers)
         and all(each.is_plain and has_own_weight(each, layers) for each in members)
         and not any(each.node.is_op("Concat") for each in group.connectors)
         and not any(each and each.is_op("Clip") for each in activations)
@@ -89,8 +96,11 @@ def _best_factors(
     ranges = np.max([statistics[point].magnitudes for point in group.points], axis=0)
     if not ranges.max():
         return None
-    ranges = np.maximum(ranges / ranges.max(), _QUIETEST)
-    options = [ranges**strength for strength in (0, *_STRENGTHS)]
+    ranges, strengths, quietest = ranges / ranges.max(), _STRENGTHS, _QUIETEST
+    if group.readers and not any(layer.is_depthwise for layer in group.readers):
+        typical = max(float(np.median(ranges)), _QUIETEST)  # far below a transformer's outliers
+        strengths, quietest = _DENSE_STRENGTHS, min(_DENSE_QUIETEST, typical)
+    options = [np.maximum(ranges, quietest) ** strength for strength in strengths]
 
     def step(point: Point, factors: Array) -> float:
         seen = statistics[point]
@@ -101,9 +111,9 @@ def _best_factors(
         assert layer.input
         steps = [step(layer.input, factors) for factors in options]
         noises.append(_layer_noises(layer, statistics[layer.input], options, steps))
-    inside = {each.node.id for each in (*group.readers, *group.connectors)}
+    inside = {each.node.id for each in group.readers} | {c.node.id for c in group.connectors}
     scope = (group.readers or group.writers)[0].scope
-    written = {each.output for each in (*group.writers, *group.connectors)}
+    written = {each.output for each in group.all_writers}
     leaving = [
         point
         for point in sorted(group.points)

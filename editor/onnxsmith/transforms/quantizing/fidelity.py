@@ -1,6 +1,6 @@
 """The noise in a candidate's outputs, against those of the float model, which are computed once."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,6 +30,10 @@ class Elements:
         kept = spread_elements(flat, self._most).astype("f4")
         self.samples.append((tuple(each.size for each in parts), kept))
 
+    @property
+    def are_probabilities(self) -> bool:
+        return all(0 <= a.min(initial=0) <= a.max(initial=0) <= 1.001 for _, a in self.samples)
+
 
 def _arrays(value: Any) -> list[Array]:
     if isinstance(value, list | dict):
@@ -42,6 +46,15 @@ def _arrays(value: Any) -> list[Array]:
     return [] if array.dtype.kind in "OSUc" else [array]
 
 
+class Noise(NamedTuple):
+    """Of the worst output, relative to the power of its signal."""
+
+    power: float
+    # With probabilities as their square roots (the Hellinger distance). Their plain error comes
+    # from a few close calls, so a handful of samples would rank layers by luck.
+    steady: float
+
+
 class Reference:
     def __init__(self, model: Model, samples: SampleSet) -> None:
         self.samples = samples
@@ -50,8 +63,16 @@ class Reference:
             raise Error("The model has no numeric output, so quantization cannot be judged.")
 
     def noise(self, candidate: Model) -> float:
-        """The noise power of the worst output, relative to that of its signal."""
-        return max(map(_noise, self._expected, self._outputs(candidate)))
+        return self.noises(candidate).power
+
+    def noises(self, candidate: Model) -> Noise:
+        pairs = list(zip(self._expected, self._outputs(candidate), strict=True))
+        plain = [_noise(a, b) for a, b in pairs]
+        steady = (
+            _noise(a, b, roots=True) if a.are_probabilities else power
+            for (a, b), power in zip(pairs, plain, strict=True)
+        )
+        return Noise(max(plain), max(steady))
 
     def _outputs(self, model: Model) -> list[Elements]:
         graph = model.graph
@@ -61,9 +82,11 @@ class Reference:
         return list(session.reduce_outputs(probes).values())
 
 
-def _noise(expected: Elements, found: Elements) -> float:
+def _noise(expected: Elements, found: Elements, *, roots: bool = False) -> float:
     signal = error = 0.0
     for (sizes, a), (other_sizes, b) in zip(expected.samples, found.samples, strict=True):
+        if roots:
+            a, b = np.sqrt(a), np.sqrt(np.abs(b))
         usable = np.abs(a) < _MASKED
         x = a[usable].astype("f8")
         signal += float(x @ x)

@@ -54,6 +54,23 @@ class Layer:
         return 1 - len(self.weight.dims)
 
     @property
+    def is_depthwise(self) -> bool:
+        dims = self.weight.dims
+        return self.node.op_type == "Conv" and self.node.get("group", 1) == dims[0] > 1 == dims[1]
+
+    @property
+    def reads_pooled_features(self) -> bool:
+        """As a classifier's head does. A squeeze-and-excitation gate does not count."""
+        node = self.scope.producer(self.node.input(0))
+        while node and node.is_op(*traits.RESHAPING):
+            node = self.scope.producer(node.input(0))
+        if not node or not node.is_op("ReduceMean", *traits.GLOBAL_POOLS):
+            return False
+        return all(
+            each is node or each.is_op("Shape") for each in self.scope.consumers(node.input(0))
+        )
+
+    @property
     def is_plain(self) -> bool:
         """Whether it computes weight times input plus bias, channel by channel."""
         node = self.node

@@ -10,8 +10,9 @@ from onnxsmith.model.text import counted, listed
 from onnxsmith.transforms.fixes.initializers import freeze_initializers
 from onnxsmith.transforms.opsets.convert_opset import require_opset
 from onnxsmith.transforms.quantizing.layers import LAYER_OPERATORS
-from onnxsmith.transforms.rewriting import NotApplicable, Rewriter, rewriters
+from onnxsmith.transforms.rewriting import NotApplicable, Rewriter, TypeLookup, rewriters
 from onnxsmith.transforms.rewriting.calls import called_functions
+from onnxsmith.transforms.rewriting.derived import stem
 from onnxsmith.transforms.rewriting.refusal import refuse_tangles
 from onnxsmith.transforms.rewriting.rules import apply_rules
 from onnxsmith.transforms.simplifying.simplify import simplify
@@ -31,6 +32,27 @@ def hard_swish(rw: Rewriter, x: str) -> str:
     return rw.op("Mul", x, rw.op("HardSigmoid", x, alpha=1 / 6, beta=0.5))
 
 
+@_RULES.add('[layer] y = Conv <auto_pad = "NOTSET", ...> ([first] Add|Mul (x, $c), $w, $b?)')
+def scalar_before_conv(
+    rw: Rewriter, layer: Node, first: Node, x: str, c: str, w: str, b: str | None
+) -> Node:
+    """It would be one more pass in float between two integer convolutions."""
+    scalar, weight, bias = rw.tensor_of(c), rw.tensor_of(w), rw.tensor_of(b or "")
+    assert scalar and weight
+    if scalar.size != 1 or weight.dtype != DType.FLOAT or rw.rank_of(x) != len(weight.dims):
+        raise NotApplicable("is no float32 scalar")
+    if len(rw.consumers_of(w)) > 1:
+        raise NotApplicable("would take a second copy of a shared weight")
+    number, values = scalar.flat()[0], weight.array()
+    if first.op_type == "Mul":
+        scaled = rw.weight(values * number, weight, f"{w}_scaled")
+        return replace(layer, inputs=(x, scaled, *layer.inputs[2:]))
+    if any(layer.get("pads", ())):
+        raise NotApplicable("would shift the padding too")
+    shift = values.reshape(len(values), -1).sum(1, "f8") * number + (bias.array() if bias else 0)
+    return replace(layer, inputs=(x, w, rw.weight(shift, bias or weight, f"{stem(layer)}/bias")))
+
+
 @dataclass(frozen=True)
 class Prepared:
     model: Model
@@ -48,8 +70,9 @@ def prepare(model: Model, opset: int) -> Prepared:
     # Without growth, a tied weight stays one tensor and a mask stays computed.
     edit = Edit(edit.finish())
     simplify.function(edit, max_growth=0)
-    for rw in rewriters(edit):
-        apply_rules(rw, _RULES)
+    types = TypeLookup(edit.model, general=True)
+    while sum(len(apply_rules(rw, _RULES)) for rw in rewriters(edit, types)):
+        pass
     if (after := _node_count(edit.model)) < before:
         notes.append(f"Simplified {counted(before, 'node')} to {after:,} first.")
     return Prepared(edit.finish(), notes, bodies)

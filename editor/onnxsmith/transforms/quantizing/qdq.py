@@ -154,32 +154,28 @@ class _Writer:
         """A constant gain and shift before the value, as in a normalization, take the factors."""
         rw = self._rw
 
-        def operands(value: str, op_type: str) -> tuple[str, str] | None:
+        def operands(value: str, op_type: str) -> tuple[str, Array] | None:
             node = rw.producer_of(value)
             if node and node.is_op(op_type) and node.id not in self._changed:
                 for data, operand in (node.inputs, node.inputs[::-1]):
                     weight = find_weight(self._scope, operand)
-                    if (
-                        weight
-                        and weight.tensor.size in (1, factors.size)
-                        and weight.dims[-factors.ndim :]
-                        in (factors.shape, (1,) * min(len(weight.dims), factors.ndim))
-                    ):
-                        return data, operand
+                    if weight and weight.tensor.size in (1, factors.size):
+                        fits = np.broadcast(weight.array(), factors).size == factors.size
+                        return (data, weight.array()) if fits else None
             return None
 
-        def applied(op_type: str, data: str, operand: str | None) -> str:
-            weight = find_weight(self._scope, operand) if operand else None
-            values = (weight.array() if weight else np.float32(1)) / factors
-            return rw.emit(op_type, [data, rw.constant(values, name=f"{name}_scaled")]).outputs[0]
+        def applied(op_type: str, data: str, operand: Array) -> str:
+            constant = rw.constant(operand / factors, name=f"{name}_scaled")
+            return rw.emit(op_type, [data, constant]).outputs[0]
 
         readers = {layer.node.id for layer in self._layers if layer.node.input(0) == name}
         if not rw.is_exposed(name) and all(each.id in readers for each in rw.consumers_of(name)):
             shift = operands(name, "Add")
-            if gain := operands(shift[0] if shift else name, "Mul"):
+            gain = operands(shift[0] if shift else name, "Mul")
+            if gain and (gain[1] != 0.5).any():  # runtimes fuse a decomposed Gelu only with its 0.5
                 scaled = applied("Mul", *gain)
                 return applied("Add", scaled, shift[1]) if shift else scaled
-        return applied("Mul", name, None)
+        return applied("Mul", name, np.ones((), "f4"))
 
     # Weights.
 
