@@ -7,8 +7,10 @@ import pytest
 from onnx.reference import ReferenceEvaluator
 
 import onnxsmith
+from onnxsmith.cli import main
 from onnxsmith.model import DType, Scopes
 from onnxsmith.transforms.quantizing.analysis import QuantizationAnalysis
+from onnxsmith.transforms.quantizing.preparation import prepare
 from onnxsmith.transforms.quantizing.static import quantize_static
 from tests.support.exports import outcome
 from tests.support.models import as_bytes, assert_valid, run
@@ -358,3 +360,41 @@ def test_a_dead_channel_with_a_large_bias_keeps_it():
     model = build(text, {"w": weight, "b": np.float32([0, 0, 0, 7, -9])})
     result = run(quantize_static(model, samples=ROWS, tune=False), NEW_ROWS[0])[0]
     np.testing.assert_allclose(result[0, 3:], [7, -9], rtol=1e-4)
+
+
+@pytest.mark.parametrize(("padding", "left"), [(0, []), (1, ["Mul", "Add"])])
+def test_scalars_fold_into_a_convolution_unless_it_pads(padding, left):
+    text = f"""g (float[1,4,8,8] x) => (float[1,8,H,W] y) {{
+        a = Mul (gain, x)  b = Add (a, shift)
+        y = Conv <group = 2, pads = {[padding] * 4}> (b, w) }}"""
+    model = build(text, {"w": (8, 2, 3, 3), "gain": np.float32([-3]), "shift": np.float32(2)})
+    prepared = prepare(model, 13).model
+    assert [node.op_type for node in nodes(prepared)] == [*left, "Conv"]
+    np.testing.assert_allclose(run(prepared, IMAGES[0])[0], run(model, IMAGES[0])[0], atol=1e-5)
+
+
+def test_a_head_has_room_for_features_that_the_samples_lack():
+    text = """g (float[1,4,8,8] x) => (float[1,5] y) {
+        p = GlobalAveragePool (x)  f = Flatten (p)  y = MatMul (f, w) }"""
+    model = build(text, {"w": (4, 5)})
+    new = quantize_static(model, samples=IMAGES, tune=False)
+    assert sqnr(model, new, [{"x": each["x"] * 3} for each in IMAGES]) > 30
+
+
+def test_many_layers_are_ranked_in_runs(monkeypatch):
+    monkeypatch.setattr("onnxsmith.transforms.quantizing.analysis._MOST_TRIALS", 2)
+    ranked = QuantizationAnalysis(fragile_chain(), samples=ROWS).sensitivities
+    assert {each.label for each in ranked[:2]} == {"a", "fragile"}
+    assert {each.together for each in ranked} == {2}
+
+
+def test_the_command_reads_a_folder_of_samples(tmp_path, capsys):
+    model, folder = fragile_chain(), tmp_path / "rows"
+    folder.mkdir()
+    for index, sample in enumerate(ROWS):
+        np.savez(folder / f"{index}.npz", **sample)
+    onnxsmith.save(model, source := tmp_path / "float.onnx")
+    options = ("--samples", folder, "--no-tune", "--keep-nodes", "fragile")
+    assert main([*map(str, ("quantize-static", source, *options, "-o", tmp_path / "q.onnx"))]) == 0
+    assert "6 real samples from rows" in "".join(capsys.readouterr())
+    assert sqnr(model, tmp_path / "q.onnx", NEW_ROWS) > 28

@@ -146,7 +146,7 @@ class QuantizationAnalysis:
         def ids(layer: Layer) -> Iterator[int | None]:
             yield self.node_id(layer)
             yield self._prepared.bodies.get(layer.node.id)
-            yield from (each.place.owner and each.place.owner.id for each in layer.scope.outward())
+            yield from (each.place.owner.id for each in layer.scope.outward() if each.place.owner)
 
         return frozenset(x for x in self.layers if node_ids and any(i in node_ids for i in ids(x)))
 

@@ -127,7 +127,8 @@ class Calibration:
             point: Probe(ScaledHistogram(statistics[point].floor, factors.get(point)), point)
             for point in self._channel_axes()
         }
-        found, heads = {}, {layer.input for layer in self.layers if layer.reads_pooled_features}
+        found: dict[Point, Activation] = {}
+        heads = {layer.input for layer in self.layers if layer.reads_pooled_features}
         for point, histogram in session.reduce(probes, "Choosing the ranges").items():
             seen, divisors = statistics[point], np.ravel(factors.get(point, 1.0))
             low, high = float((seen.low / divisors).min()), float((seen.high / divisors).max())

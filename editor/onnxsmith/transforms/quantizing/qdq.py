@@ -34,8 +34,8 @@ def _store_weights(edit: Edit, calibration: Calibration, layers: list[Layer]) ->
             home, name = layer.weight.point
             names[weight] = edit.unique_name(f"{name}_quantized")
             source = layer.weight.tensor
-            notes = {"doc_string": source.doc_string, "metadata": source.metadata}
-            added.setdefault(home, []).append(replace(weight.values, name=names[weight], **notes))
+            tensor = replace(weight.values, name=names[weight], doc_string=source.doc_string)
+            added.setdefault(home, []).append(replace(tensor, metadata=source.metadata))
     for home, tensors in added.items():
         edit[home].add_constant(*tensors)
     return {layer: names[calibration.weights[layer]] for layer in layers}
@@ -76,13 +76,17 @@ class _Writer:
                 self._quantize_output(writer, writer.output)
         for layer in self._layers:
             with self._rw.at(layer.node):
-                self._embedding(layer) if layer.input is None else self._product(layer, layer.input)
+                if layer.input:
+                    self._product(layer, layer.input)
+                else:
+                    self._embedding(layer)
+        read_only = self._points - {writer.output for writer in writers}
         for connector in self._connectors:
             # One in float reads quantized values too, so that a layer's harm includes this path.
             for slot, point in enumerate(connector.inputs):
                 if connector in self._integer:
                     self._set_input(connector.node, slot, self._read(point))
-                elif point in self._points and point not in self._dequantized_at_source(writers):
+                elif point in read_only:
                     with self._rw.at(connector.node):
                         self._set_input(
                             connector.node, slot, self._restored(point, self._read(point))
@@ -91,10 +95,6 @@ class _Writer:
             if old := self._scope.node(node_id):
                 self._rw.replace(old, node)
         self._rw.commit()
-
-    @staticmethod
-    def _dequantized_at_source(writers: list[Layer | Connector]) -> set[Point | None]:
-        return {writer.output for writer in writers}
 
     def _current(self, node: Node) -> Node:
         return self._changed.get(node.id, node)

@@ -152,7 +152,10 @@ def quantize_static(
         for each in analysis.sensitivities if kept != asked else ():
             if each.layer in kept - asked:
                 reasons[each.layer] = f"sensitive; quantized alone, it gives {each.sqnr:.0f} dB"
-    return apply_choice(edit, analysis, reasons)
+    report = apply_choice(edit, analysis, reasons)
+    if (keep_nodes or keep_operators) and not asked:
+        report.notes.append("What you asked to keep has no weight, so that had no effect.")
+    return report
 
 
 def apply_choice(
