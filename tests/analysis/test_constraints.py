@@ -1,5 +1,6 @@
 """The rules of operators/constraints.py and shape_checks.py. onnxruntime judges each case."""
 
+import numpy as np
 import pytest
 
 import onnxsmith
@@ -102,3 +103,15 @@ def test_a_wrong_output_shape_that_onnx_and_onnxruntime_both_accept_is_a_warning
     if severity == "warning":
         assert_valid(model)
         assert runs(model)
+
+
+RANGE = """g (int64[3] x) => (int64[3] y)
+    <int64 zero = {0}, int64 one = {1}, int64[1] three = {3}> {
+    n = Shape(x)  r = Range(zero, n, one)  y = Add(r, x) }"""
+
+
+def test_a_range_with_a_vector_as_limit_is_an_error_if_stored_and_is_folded_if_computed():
+    computed, constant = parse(RANGE), parse(RANGE.replace("zero, n,", "zero, three,"))
+    assert "shape-mismatch" in kinds(computed, "warning") and not kinds(computed, "error")
+    assert not runs(constant) and kinds(constant, "error") == ["shape-mismatch"]
+    assert run(onnxsmith.simplify(computed), x=np.array([5, 5, 5]))[0].tolist() == [5, 6, 7]

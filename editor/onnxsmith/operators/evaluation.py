@@ -136,7 +136,9 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     **_MOVING,
     "ConstantOfShape": _full,
     "MatMul": np.matmul,
-    "Range": lambda start, limit, delta: np.arange(start, limit, _nonzero(delta).item()),
+    "Range": lambda start, limit, delta: np.arange(
+        start.item(), limit.item(), _nonzero(delta).item()
+    ),
     "ReduceMax": partial(_reduce, np.max),
     "ReduceMin": partial(_reduce, np.min),
     "ReduceProd": partial(_reduce, np.prod),

@@ -189,6 +189,9 @@ class _NodeQuery:
         objection, is_confirmed = "", False
         if is_well_formed and schema.origin != Origin.RUNTIME and not self.cautious:
             found, objection = onnx_engine.infer(proto, schema, self.version, inputs, self.new)
+            if objection and node.is_op("Range"):  # onnxruntime takes one element for a scalar
+                scalars = [v._replace(dims=()) if v and v.dims == (1,) else v for v in inputs]
+                found, _ = onnx_engine.infer(proto, schema, self.version, scalars, self.new)
             outputs = corrections.without_guesses(node, inputs, found, self.new) or outputs
         broadcasts = node.op_type in (*traits.BROADCASTING, "ConstantOfShape", "Expand")
         if self.is_standard and is_well_formed and broadcasts and schema.since_version >= 7:

@@ -285,6 +285,9 @@ class Frame:
                 return
             if self.conditional or self.skipped:
                 problem = problem._replace(severity="warning")
+            elif node.is_op("Range") and all(map(self.scope.constant, node.inputs)):
+                # onnxruntime's inference sees these values too, and refuses the model.
+                problem = problem._replace(severity="error", remedy="Make its inputs scalars.")
         if not self.trial:
             key = (node.id, problem.kind, problem.text)
             self.inference.problems.setdefault(key, problem.about(self.scope, node))
