@@ -12,6 +12,7 @@ K = TypeVar("K", bound=Hashable)
 
 CHUNK_SIZE = 256
 _MOST_PATCHES = 1024  # past this, copying a table's patches costs more than merging them
+_MOST_SEARCHED = 256  # new items; past this, numbering all items costs less than finding each
 
 
 class _Chunk(Generic[T]):
@@ -271,11 +272,13 @@ class Table(Generic[K, T]):
         gone = set(map(id, left))
         for key in {key for item in left for key in self._keys(item)}:
             patches[key] = [item for item in table[key] if id(item) not in gone]
+        positions = {id(x): at for at, x in enumerate(listed)} if len(came) > _MOST_SEARCHED else {}
+        position = (lambda item: positions[id(item)]) if positions else listed.position
         for item in came:
             for key in dict.fromkeys(self._keys(item)):
                 patches[key] = items = list(table[key])
                 if items:
-                    insort(items, item, key=listed.position)
+                    insort(items, item, key=position)
                 else:
                     items.append(item)
         if len(patches) > _MOST_PATCHES:

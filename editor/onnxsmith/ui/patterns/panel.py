@@ -109,9 +109,10 @@ class PatternPanel(QWidget):
         footer = QHBoxLayout()
         footer.setContentsMargins(10, 3, 10, 3)
         footer.setSpacing(6)
-        for widget in (self.use_button, self.rules_button, self.status, self.repeat_button):
-            footer.addWidget(widget, int(widget is self.status))
-        for widget in (self.verify, self.preview_button, self.replace_button):
+        footer.addWidget(self.use_button)
+        footer.addWidget(self.rules_button)
+        footer.addWidget(self.status, 1)
+        for widget in (self.repeat_button, self.verify, self.preview_button, self.replace_button):
             footer.addWidget(widget)
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)
