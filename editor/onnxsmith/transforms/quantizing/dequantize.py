@@ -5,7 +5,7 @@ DequantizeLinear is traced back to a constant or to the float value that was qua
 """
 
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -212,7 +212,7 @@ class _Tracer:
 
     def _moved(self, node: Node, data: str) -> tuple[str, ...]:
         """The same node, on floats."""
-        attributes = {each.name: each for each in node.attributes}
+        attributes: dict[str, Any] = {each.name: each for each in node.attributes}
         with self._rw.at(node):
             inputs = [data, *node.inputs[1:]]
             return self._rw.emit(node.op_type, inputs, len(node.outputs), **attributes).outputs
@@ -251,7 +251,7 @@ class _Tracer:
         if producer and producer.is_op("Clip", "Tanh", *_NON_NEGATIVE):
             return None
         if low:
-            is_whole = all(round(x) and abs(x - round(x)) < 1.01 * step for x in (low, high))
+            is_whole = all(abs(x) > 0.5 and abs(x - round(x)) < 1.01 * step for x in (low, high))
             return (round(low), round(high)) if is_whole and step < 0.1 else None
         if round(high) and abs(high - round(high)) < 1e-4 * high and high < 100:
             return 0, round(high)

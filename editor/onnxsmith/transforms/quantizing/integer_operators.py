@@ -73,7 +73,7 @@ class IntegerOperators:
         self._rw.add(replace(made, doc_string=node.doc_string, metadata=node.metadata))
         return outputs
 
-    def _floats(self, value: str, scale: str, zero_point: str, axis: int = 1) -> str:
+    def _floats(self, value: str, scale: str, zero_point: str, axis: int) -> str:
         rw = self._rw
         if source := dynamic_input(rw, value, scale):
             return source
@@ -98,7 +98,8 @@ class IntegerOperators:
         axis = 0 if op_type == "Conv" or node.get("transB") else -1
         inputs = [node.input(0)] if op_type == "Where" else []
         for slot in slots or range(2, len(node.inputs), 3):
-            inputs.append(self._floats(*map(node.input, range(slot, slot + 3)), axis=axis))
+            value, scale_name, zero_point = map(node.input, range(slot, slot + 3))
+            inputs.append(self._floats(value, scale_name, zero_point, axis))
         attributes = [a for a in node.attributes if a.name not in ("channels_last", "opset")]
         if bias := node.input({"Conv": 8, "Gemm": 6}.get(op_type, len(node.inputs))):
             if (stored := find_source(rw, bias)) is None:
@@ -178,7 +179,9 @@ class IntegerOperators:
         return self._with_bias(product, node.input(4))
 
     def _matmul_to_float(self, node: Node) -> list[str]:
-        inputs = [self._floats(*map(node.input, (s, s + 2, s + 4)), axis=-1) for s in (0, 1)]
+        inputs = [
+            self._floats(node.input(s), node.input(s + 2), node.input(s + 4), -1) for s in (0, 1)
+        ]
         return self._with_bias(self._successor(node, "MatMul", inputs)[0], node.input(6))
 
     def _lstm(self, node: Node) -> list[str]:

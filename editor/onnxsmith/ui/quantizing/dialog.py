@@ -58,7 +58,7 @@ class QuantizeDialog(QDialog):
         window.document_closing.connect(self._close_with)
         self.finished.connect(self._dispose)
         self._return_to_setup()
-        corner = window.mapToGlobal(window.centralWidget().geometry().topLeft())
+        corner = window.mapToGlobal((window.centralWidget() or window).pos())
         right = min(window.frameGeometry().right(), window.screen().availableGeometry().right())
         self.move(right - self.width() - _EDGE, corner.y())
 

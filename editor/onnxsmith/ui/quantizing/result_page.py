@@ -21,7 +21,9 @@ _OVERLAY = "quantization"
 
 class Tile(QFrame):
     def __init__(self, title: str) -> None:
-        super().__init__(objectName="tile", accessibleName=title)
+        super().__init__()
+        self.setObjectName("tile")
+        self.setAccessibleName(title)
         self.figure, self.remark = label(), label(tone="hint")
         self.figure.setObjectName("figure")
         column = QVBoxLayout(self)
