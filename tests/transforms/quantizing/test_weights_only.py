@@ -154,9 +154,12 @@ def test_what_is_left_has_a_reason():
         assert reason in report
 
 
-@pytest.mark.parametrize(("percent", "bits"), [(30, [4, 8]), (0, [4, 4])])
-def test_without_samples_the_last_layer_stays_at_8_bits_if_there_is_room(percent, bits):
+@pytest.mark.parametrize(("percent", "bits"), [(30, [4, 8, 8]), (5, [4, 4, 8]), (0, [4, 4, 4])])
+def test_without_samples_the_last_and_the_small_layers_stay_at_8_bits_if_there_is_room(
+    percent, bits
+):
     model = build("""g (float[1,64] x) => (float[1,8] y) {
-        h = MatMul (x, $a[64,64])  p = MatMul (h, $b[64,8])  y = Softmax (p) }""")
+        h = MatMul (x, $a[64,64])  n = MatMul (h, $c[64,16])  p = MatMul (n, $b[16,8])
+        y = Softmax (p) }""")
     new = onnxsmith.quantize_weights(model, sensitive_percent=percent)
     assert [n.get("bits") for n in new.graph.nodes if n.op_type == "MatMulNBits"] == bits

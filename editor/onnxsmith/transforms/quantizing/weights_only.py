@@ -61,8 +61,8 @@ def quantize_weights(
         float,
         Option(
             "Keep at 8 bits (%)",
-            "Up to this share of the weights. The output layer comes first, and with samples, the "
-            "most sensitive layers follow.",
+            "Up to this share of the weights. The output layer comes first, then the most "
+            "sensitive layers, or without samples the smallest.",
             minimum=0,
             maximum=100,
             when=When("bits", 4),
@@ -166,9 +166,17 @@ def _quantized(
 
 
 def _untuned(matrices: Sequence[Matrix], form: BlockForm, room: float) -> dict[Matrix, BlockWeight]:
-    head = _head(matrices, room)
-    others = [matrix for matrix in matrices if matrix not in head]
-    return _quantized(others, form, {}) | _quantized(head, replace(form, bits=8), {})
+    """Layers add about equal noise, so after the head, 8 bits pay best in the smallest ones."""
+    fine = _head(matrices, room)
+    room -= sum(matrix.size for matrix in fine)
+    others = [matrix for matrix in matrices if matrix not in fine]
+    total = sum(matrix.size for matrix in others)
+    for matrix in sorted(others, key=lambda each: each.size):
+        if matrix.size <= room and matrix.size * len(others) < total:
+            room -= matrix.size
+            fine.append(matrix)
+    coarse = [matrix for matrix in others if matrix not in fine]
+    return _quantized(coarse, form, {}) | _quantized(fine, replace(form, bits=8), {})
 
 
 def _head(matrices: Sequence[Matrix], room: float) -> list[Matrix]:
