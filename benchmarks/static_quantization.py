@@ -122,7 +122,7 @@ def watched(*command):
             family = [process, *process.children(recursive=True)]
             seconds |= {each.pid: sum(each.cpu_times()[:2]) for each in family}
             peak = max(peak, sum(each.memory_info().rss for each in family))
-        time.sleep(0.05)
+        time.sleep(0.25)
     return (sum(seconds.values()), peak / 1e6) if process.returncode == 0 else None
 
 
