@@ -151,7 +151,8 @@ def quantize_static(
         )
         for each in analysis.sensitivities if kept != asked else ():
             if each.layer in kept - asked:
-                reasons[each.layer] = f"sensitive; quantized alone, it gives {each.sqnr:.0f} dB"
+                alone = f"sensitive; quantized alone, it gives {each.sqnr:.0f} dB"
+                reasons[each.layer] = alone if each.together == 1 else "in a sensitive run of nodes"
     report = apply_choice(edit, analysis, reasons)
     if (keep_nodes or keep_operators) and not asked:
         report.notes.append("What you asked to keep has no weight, so that had no effect.")
