@@ -83,7 +83,6 @@ def _can_scale(
     activations = [each.activation for each in group.all_writers]
     return (
         len(shapes) == 1
-        and not any(each.reads_pooled_features for each in group.readers)
         and all(each.is_plain and has_own_weight(each, layers) for each in members)
         and not any(each.node.is_op("Concat") for each in group.connectors)
         and not any(each and each.is_op("Clip") for each in activations)
