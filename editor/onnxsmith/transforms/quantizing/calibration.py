@@ -152,7 +152,7 @@ class Calibration:
         sharing: dict[tuple[Point, int], list[Layer]] = {}
         for layer in self.layers:
             sharing.setdefault((layer.weight.point, layer.stored_axis), []).append(layer)
-        found = {}
+        found: dict[Layer, QuantizedWeight] = {}
         for index, readers in enumerate(sharing.values()):
             advance("Quantizing the weights", index, len(sharing))
             layer = readers[0]
