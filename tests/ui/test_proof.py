@@ -369,7 +369,7 @@ def test_verify_outputs_proves_a_transform_or_offers_to_undo_it(window, monkeypa
 
     before, faulty = document.model, find_transform("simplify")
     honest, other = faulty.run, parse(CHAIN.replace("Neg", "Sigmoid"))
-    monkeypatch.setattr(faulty, "run", lambda _, given: honest(other, given))
+    monkeypatch.setattr(faulty, "run", lambda _, given, **how: honest(other, given, **how))
     choose(window, "Transform", "Simplify…")
     dialog = shown_dialog(window)
     QTest.keyClick(dialog.verify, Qt.Key.Key_Space)
