@@ -49,6 +49,12 @@ FAULTS = {
         "test_fused_conv[activation3]",
     ],
     "reflects more padding than there is data": ["test_sizes_that_run_are_found_unless"],
+    "misreads the zero points of a 4-bit embedding": [
+        "has_one_table[4-16-False-matmulnbits]",
+        "test_both_forms_hold_the_same_numbers",
+        "test_a_float16_model_gets_float16_scales[matmulnbits]",
+    ],
+    "has another quantizer API": ["less_error_than_the_quantizer_of_onnxruntime"],
     "crashes on a negative axis of Resize": ["Resize <axes = [-1]>"],
     "refuses padding as large as the kernel": ["[pool3d-0-11]", "[pool3d-0-5]"],
     "fails on an Einsum that copies": ["test_matches_paddle[einsum]", "another_opset[einsum]"],

@@ -50,6 +50,12 @@ def test_a_tied_decoder_keeps_its_outputs_and_has_one_table(form, symmetric, bit
     assert any(node.domain for node in new.graph.nodes) == (form == "matmulnbits")
 
 
+@pytest.mark.parametrize("symmetric", [False, True])
+def test_the_report_warns_of_what_an_old_onnxruntime_misreads(symmetric):
+    report = onnxsmith.quantize_weights.run(build(DECODER), {"symmetric": symmetric}).report
+    assert any("onnxruntime 1.23" in note for note in report.notes) != symmetric
+
+
 def test_both_forms_hold_the_same_numbers_by_the_standard():
     model = build(DECODER)
     feeds = feeds_for(model)

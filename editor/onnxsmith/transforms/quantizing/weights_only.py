@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Unpack
 from onnxsmith.analysis.deviation import INT8
 from onnxsmith.analysis.running import RunFailed, SampleSet
 from onnxsmith.errors import Error
-from onnxsmith.model import Array, DType, Edit
+from onnxsmith.model import Array, DType, Edit, Node
 from onnxsmith.model.dtypes import bit_width
 from onnxsmith.model.order import sorted_nodes
 from onnxsmith.model.text import counted
@@ -124,6 +124,11 @@ def quantize_weights(
     )
     report.summary += f", and of {wider:,} more to 8" if wider else ""
     report.notes[:0] = size_notes(edit, layers)
+    if any(_has_packed_zero_points(node) for scope in edit for node in scope.graph.nodes):
+        report.notes.append(
+            "onnxruntime 1.23 computes 4-bit embeddings with zero points wrongly, without an "
+            "error. For that version, use symmetric weights or the DequantizeLinear form."
+        )
     if samples.real:
         report.notes += [f"Tuned on {samples.description}.", *samples.notes]
     elif bits == 4:
@@ -223,3 +228,7 @@ def _tuned(
     if sum(matrix.size for matrix in matrices) > _LARGE_MODEL:
         runtime_worker().stop_when_idle()  # it would hold its memory while the result is checked
     return fine | weights
+
+
+def _has_packed_zero_points(node: Node) -> bool:
+    return node.op_type == "GatherBlockQuantized" and node.get("bits") == 4 and bool(node.input(3))
