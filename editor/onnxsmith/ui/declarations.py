@@ -6,59 +6,76 @@ from dataclasses import dataclass
 from PySide6.QtCore import QTimer
 
 from onnxsmith.model import Edit, Model
-from onnxsmith.ui.jobs import Job, Jobs
+from onnxsmith.ui.jobs import Jobs
 
-Amend = Callable[[Model, list[str]], object]  # takes the retyped model, and notes on its outputs
+Amend = Callable[[Model, list[str]], object]  # takes the updated model, and notes on its outputs
 
 
 @dataclass(frozen=True)
-class _Pending:
+class _Request:
     before: Model
     after: Model
-    job: Job
+    amend: Amend
 
 
 class DeclarationUpdater:
+    """One job at a time. An outdated one runs out, since cancelling would end the warm worker."""
+
     def __init__(self, jobs: Jobs) -> None:
         self._jobs = jobs
-        self._pending: _Pending | None = None
+        self._latest: _Request | None = None
+        self._is_working = False
         self._waiting: list[Callable[[], object]] = []
 
     def start(self, before: Model, after: Model, amend: Amend) -> None:
         """If the edit before this one is still being worked on, this one takes that over."""
-        from onnxsmith.transforms.rewriting import declarations
+        from onnxsmith.transforms.rewriting.declarations import may_change_types
 
-        if self._pending is not None:
-            self._pending.job.abandon()
-            before = self._pending.before if self._pending.after is before else before
-
-        def work() -> tuple[Model, list[str]]:
-            edit = Edit(before)
-            edit.set_model(after)
-            notes = declarations.update_declarations(edit)
-            return edit.finish(), notes
-
-        if self._pending is not None or declarations.may_change_types(before, after):
-            job = self._jobs.start(
-                "Updating declared types", work, lambda r: amend(*r), ended=self._end
-            )
-            self._pending = _Pending(before, after, job)
+        if self._latest is not None and self._latest.after is before:
+            before = self._latest.before
+        elif not may_change_types(before, after):
+            return
+        self._latest = _Request(before, after, amend)
+        self._resume()
 
     def postpone(self, act: Callable[[], object]) -> bool:
         """Whether the model is about to be amended. If so, `act` is called after that."""
-        if self._pending is not None:
+        if self._latest is not None:
             self._waiting.append(act)
-        return self._pending is not None
+        return self._latest is not None
 
     def stop(self) -> None:
-        if self._pending is not None:
-            self._pending.job.abandon()
-        self._pending, self._waiting = None, []
-
-    def _end(self) -> None:
-        self._pending = None
-        QTimer.singleShot(0, self._jobs, self._resume)  # the amendment comes first
+        self._latest, self._waiting = None, []
 
     def _resume(self) -> None:
-        while self._waiting and self._pending is None:
+        while self._waiting and self._latest is None:
             self._waiting.pop(0)()
+        if self._latest is not None and not self._is_working:
+            self._work_on(self._latest)
+
+    def _work_on(self, request: _Request) -> None:
+        from onnxsmith.transforms.rewriting.declarations import update_declarations
+
+        is_wanted = False
+
+        def work() -> tuple[Model, list[str]]:
+            edit = Edit(request.before)
+            edit.set_model(request.after)
+            notes = update_declarations(edit)
+            return edit.finish(), notes
+
+        def ended() -> None:
+            nonlocal is_wanted
+            self._is_working, is_wanted = False, self._latest is request
+            if is_wanted:
+                self._latest = None
+                QTimer.singleShot(0, self._jobs, self._resume)  # the amendment comes first
+            else:
+                self._resume()
+
+        def done(result: tuple[Model, list[str]]) -> None:
+            if is_wanted:
+                request.amend(*result)
+
+        self._is_working = True
+        self._jobs.start("Updating declared types", work, done, ended=ended)
