@@ -17,8 +17,9 @@ native=mscms,ucrtbase,msvcp140,msvcp140_1,msvcp140_2,msvcp140_atomic_wait,vcrunt
 export WINEDLLOVERRIDES="mscoree=;mshtml=;winemenubuilder.exe=d;winedbg.exe=d;$native=n,b"
 export WINEPATH="Z:$home/python;Z:$home/python/Library/bin" ONNXSMITH_VENV=Z:$home/venv
 export PIP_NO_INDEX=1 PIP_FIND_LINKS=Z:$home/wheels
-QT_QPA_FONTDIR=Z:$(dirname "$(fc-match -f '%{file}' 'DejaVu Sans')")
-export QT_QPA_FONTDIR
+# Wine passes a QT_ variable on only under this prefix.
+WINEQT_QPA_FONTDIR=Z:$(dirname "$(fc-match -f '%{file}' 'DejaVu Sans')")
+export WINEQT_QPA_FONTDIR
 
 make_dll() { ld -m i386pep --shared -e 0 -o "python/$1.dll" "$1.def" "${@:2}"; }
 

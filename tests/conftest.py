@@ -7,6 +7,8 @@ import pytest
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # tests import onnxruntime themselves
 os.environ["QT_QPA_PLATFORM"] = os.environ.get("ONNXSMITH_TEST_PLATFORM", "offscreen")
+if "WINDIR" in os.environ:  # off screen, Qt does not find Windows' fonts by itself
+    os.environ.setdefault("QT_QPA_FONTDIR", os.environ["WINDIR"] + "/Fonts")
 
 
 def pytest_configure(config):

@@ -1,4 +1,5 @@
 import shutil
+from contextlib import suppress
 
 import pytest
 from PySide6.QtCore import QMimeData, QPoint, Qt, QUrl
@@ -201,9 +202,9 @@ def test_missing_data_is_told_of_after_a_reload_and_can_be_located(window, parte
 
 def test_data_outside_the_folder_is_read_only_with_consent(window, parted):
     path, data, away = parted
-    try:
+    with suppress(OSError):
         data.symlink_to(away)
-    except OSError:
+    if not data.is_symlink():  # Wine 8 reports success, and makes nothing
         pytest.skip("this user may not make links")
     drop(window, path)
     drop(window, path)
