@@ -3,9 +3,14 @@
 import os
 import subprocess
 import sys
+import threading
 import time
+from contextlib import suppress
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
+
+import psutil
 
 HERE = Path(__file__).parent
 LARGE, TENTH = 2128, 213  # layers, for 100,018 and 10,013 nodes
@@ -43,6 +48,36 @@ def cost_of(*words, repeats=1):
         times = own_times or (time.perf_counter() - start, usage.ru_utime + usage.ru_stime)
         costs.append(Cost(*times, peak))
     return Cost(*map(min, zip(*costs, strict=True)))
+
+
+def cost_with_workers(*command, statuses=(0,)):
+    """One run of a command. CPU time and memory include the processes it starts. POSIX only.
+
+    Memory is the peak of the summed resident sizes, sampled every 10 ms.
+    """
+    start, peak, ended = time.perf_counter(), 0, threading.Event()
+    process = psutil.Popen(list(map(str, command)), stdout=subprocess.DEVNULL)
+
+    def sample():
+        nonlocal peak
+        for turn in count():
+            with suppress(psutil.Error):
+                if turn % 10 == 0:  # listing them costs far more than reading their sizes
+                    family = [process, *process.children(recursive=True)]
+                peak = max(peak, sum(each.memory_info().rss for each in family))
+            if ended.wait(0.01):
+                return
+
+    sampler = threading.Thread(target=sample)
+    sampler.start()
+    _, status, usage = os.wait4(process.pid, 0)
+    seconds = time.perf_counter() - start
+    ended.set()
+    sampler.join()
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode not in statuses:
+        raise SystemExit(f"{command} ended with status {process.returncode}")
+    return Cost(seconds, usage.ru_utime + usage.ru_stime, peak / 1e6)
 
 
 def verdict(what, figure, limit, unit=""):
