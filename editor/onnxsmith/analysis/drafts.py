@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from onnxsmith.analysis.findings import analyse
 from onnxsmith.model import DType, Model, Node, Scopes, Sizes, Type
 from onnxsmith.model.dtypes import ALL_DTYPES
-from onnxsmith.schemas.fields import is_name
+from onnxsmith.schemas.mappings import is_name
 from onnxsmith.schemas.schema import Arity, AttributeSpec, Origin, Rule, Schema, Slot
 from onnxsmith.schemas.type_names import tensor_name, type_name
 

@@ -6,24 +6,31 @@ from pathlib import Path
 
 from onnxsmith.analysis.findings import find_problems
 from onnxsmith.analysis.problems import Problem
+from onnxsmith.analysis.targets.problems import target_group
 from onnxsmith.api import PathLike
 from onnxsmith.errors import public_errors
 from onnxsmith.model import Model
 from onnxsmith.schemas.files import export_registered
 from onnxsmith.schemas.onnx_registry import Registration
 from onnxsmith.schemas.stored import registered_schemas
+from onnxsmith.targets import load_target
 from onnxsmith.transforms.registry import as_model
 from onnxsmith.workers.skeleton import skeleton
 
 
 @public_errors()
-def check(model: Model, *, schemas: PathLike | Iterable[PathLike] = ()) -> list[Problem]:
+def check(
+    model: Model, *, schemas: PathLike | Iterable[PathLike] = (), target: PathLike | None = None
+) -> list[Problem]:
     """All that is wrong with the model, errors first.
 
     `schemas` names files that describe its custom operators, beyond those it has registered.
+    `target` is a built-in target's name, such as "tensorrt", or the path of a target file. What it
+    refuses is an error, and what it leaves on the CPU is a warning.
     """
+    groups = [] if target is None else [target_group(load_target(target))]
     paths = [schemas] if isinstance(schemas, str | os.PathLike) else schemas or ()
-    return find_problems(as_model(model), map(Path, paths))
+    return find_problems(as_model(model), map(Path, paths), groups)
 
 
 @public_errors()

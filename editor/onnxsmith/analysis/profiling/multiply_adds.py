@@ -103,6 +103,7 @@ _MICROSOFT: dict[str, Callable[[_Call], int]] = {
     "GroupQueryAttention": _grouped_attention,
 }
 _RULES = {"": _STANDARD, "com.microsoft": _MICROSOFT}
+COUNTED = frozenset({*_STANDARD, *_MICROSOFT})  # in either domain
 
 
 def multiply_adds(node: Node, inputs: Shapes, outputs: Shapes) -> int | None:

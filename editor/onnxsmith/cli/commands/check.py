@@ -2,16 +2,20 @@
 
 import argparse
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 from onnxsmith.analysis.findings import find_problems
 from onnxsmith.analysis.problems import Problem, tally
+from onnxsmith.analysis.targets import Assessment
+from onnxsmith.analysis.targets.problems import target_group
 from onnxsmith.cli import files
 from onnxsmith.cli.terminal import say, say_json
 from onnxsmith.formats import Opened
 from onnxsmith.model import Scopes
 from onnxsmith.model.refs import scope_ref
 from onnxsmith.model.text import listed, shown
+from onnxsmith.targets import builtin_names, load_target
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,20 +28,30 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="a schema file for the model’s custom operators; may be repeated",
     )
+    parser.add_argument(
+        "--target",
+        metavar="TARGET",
+        help="also check whether the model runs on a deployment target: a target file, or one of "
+        + ", ".join(builtin_names()),
+    )
     parser.add_argument("--json", action="store_true", help="print a JSON list of the problems")
     files.add_reading_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
+    target = None if arguments.target is None else load_target(arguments.target)
+    assessments: list[Assessment] = []
+    groups = [target_group(target, assessments)] if target else []
     opened = files.read_model(arguments)
     model = opened.model
-    problems = [*find_problems(model, arguments.schemas), *_linked_data(opened)]
+    problems = [*find_problems(model, arguments.schemas, groups), *_linked_data(opened)]
     if arguments.json:
         scopes = Scopes(model)
+        others = cache(lambda: {node.id: node for each in scopes for node in each.graph.nodes})
         rows = []
         for problem in problems:
             scope = scopes[problem.scope or model.graph.id]
-            nodes = filter(None, map(scope.node, problem.nodes))
+            nodes = filter(None, (scope.node(each) or others().get(each) for each in problem.nodes))
             rows.append(
                 {
                     "severity": problem.severity,
@@ -55,7 +69,7 @@ def run(arguments: argparse.Namespace) -> int:
         for problem in problems:
             command = f" (onnxsmith {problem.fix})" if problem.fix else ""
             say([f"{problem.severity}: {problem.message}", f"  {problem.remedy}{command}"])
-        say([tally(problems)])
+        say([f"{each.summary}, by {each.origin}." for each in assessments] + [tally(problems)])
     return int(any(problem.severity == "error" for problem in problems))
 
 

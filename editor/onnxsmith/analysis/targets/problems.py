@@ -1,0 +1,83 @@
+"""A target's findings as problems: one for each cause, with all its nodes."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from onnxsmith.analysis.checks.registry import CheckContext, check
+from onnxsmith.analysis.problems import Problem
+from onnxsmith.analysis.targets.assessment import Assessment, Finding
+from onnxsmith.analysis.targets.placing import assess
+from onnxsmith.model import Scopes
+from onnxsmith.model.descriptions import within
+from onnxsmith.model.text import counted, quoted, shown
+from onnxsmith.targets import Target
+
+Fix = tuple[str, Mapping[str, Any]]  # a transform's name and its arguments
+FixFinder = Callable[[Assessment, Finding], Fix | None]
+
+_fix_finders: list[FixFinder] = []
+_KINDS = {"refused": "target-refused", "cpu": "target-fallback", "unknown": "target-unknown"}
+_REMEDIES = {
+    "operator": "Replace it by operators that the target supports, or cut the model there.",
+    "opset": "Convert the model to a supported opset.",
+    "dtype": "Use a supported dtype.",
+    "constant": "Make the input a constant; static shapes and constant folding often do.",
+    "static-shape": "Give the inputs fixed dimensions.",
+    "unknown": "Mend the model’s other problems, or declare the missing types.",
+}
+
+
+def target_fix(finder: FixFinder) -> FixFinder:
+    """Register a function that names the fix for a finding, if it has one."""
+    _fix_finders.append(finder)
+    return finder
+
+
+def target_group(target: Target, assessments: list[Assessment] | None = None) -> str:
+    """The name of the group of checks for a target, to pass to `find_problems`.
+
+    Each time that it runs, it adds its assessment to the list.
+    """
+    group = f"target {target.reference}"
+
+    @check(group)
+    def check_target(context: CheckContext) -> list[Problem]:
+        assessment = assess(context.model, target, context.types)
+        if assessments is not None:
+            assessments.append(assessment)
+        return target_problems(assessment)
+
+    return group
+
+
+def target_problems(assessment: Assessment) -> list[Problem]:
+    """Errors first. A problem's nodes may lie in several graphs; `scope` is that of the first."""
+    scopes = Scopes(assessment.model)
+    return [_problem(assessment, scopes, finding) for finding in assessment.findings]
+
+
+def _problem(assessment: Assessment, scopes: Scopes, finding: Finding) -> Problem:
+    cause, nodes, title = finding.cause, finding.nodes, assessment.target.title
+    what = counted(len(nodes), f"{cause.operator} node".lstrip()) if nodes else "the model"
+    if len(nodes) == 1 and (node := scopes[nodes[0][0]].node(nodes[0][1])):
+        what = f"{cause.operator or node.op_type} node {quoted(node.label)}"
+        what += within(scopes[nodes[0][0]])
+    if finding.place == "cpu":
+        start = f"{title} leaves {what} on the CPU"
+    elif finding.place == "refused":
+        start = f"{title} refuses {what}"
+    else:
+        start = f"Cannot tell whether {title} supports {what}"
+    remedy = cause.advice or _REMEDIES.get(cause.kind, "Change the node, or cut the model there.")
+    fixes = (finder(assessment, finding) for finder in _fix_finders)
+    fix, arguments = next(filter(None, fixes), ("", {}))
+    return Problem(
+        "error" if finding.place == "refused" else "warning",
+        _KINDS[finding.place],
+        shown(f"{start}: {cause.text.removesuffix('.')}."),
+        shown(f"{remedy} (From {assessment.origin}.)"),
+        fix,
+        scope=nodes[0][0] if nodes else 0,
+        nodes=tuple(node for _, node in nodes),
+        arguments=arguments,
+    )
