@@ -109,6 +109,11 @@ class Chunked(Sequence[T]):
         """The items in stretches. Versions of one list share those that no edit touched."""
         return [chunk.items for chunk in self._chunks]
 
+    def with_pieces(self, pieces: Iterable[tuple[T, ...]]) -> Chunked[T]:
+        """Another version of this list, which shares those of the `pieces` that are its own."""
+        own = {id(chunk.items): chunk for chunk in self._chunks}
+        return self._derive([own.get(id(piece)) or _Chunk(piece) for piece in pieces])
+
     def position(self, item: T) -> int:
         """Where this very object stands."""
         start, key = 0, id(item)
