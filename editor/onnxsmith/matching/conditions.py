@@ -47,8 +47,13 @@ def constant_mismatch(
 
 
 def _equal_values(found: Array, wanted: Array, tolerance: float, is_float: bool) -> bool:
-    if found.size == 1 and found.item() == wanted.item():
-        return True
+    if found.size == 1:
+        a, b = found.item(), wanted.item()
+        if a == b:
+            return True
+        # Rounding to any dtype leaves 0 and 1 as they are.
+        if not tolerance and b in (0, 1) and found.dtype.kind in "fiub":
+            return False
     if not is_float or wanted.dtype.kind in "OU":
         return bool((found == wanted).all())
     with np.errstate(all="ignore"):
@@ -103,6 +108,10 @@ def attribute_mismatch(
 
 
 def _equal(found: Any, wanted: Any) -> bool:
+    if found is wanted or (
+        type(found) in (int, str, tuple) and type(wanted) is type(found) and found == wanted
+    ):
+        return True
     if isinstance(found, list | tuple) and isinstance(wanted, list | tuple):
         return len(found) == len(wanted) and all(map(_equal, found, wanted))
     if isinstance(found, float) and isinstance(wanted, int | float):
@@ -110,7 +119,7 @@ def _equal(found: Any, wanted: Any) -> bool:
     if isinstance(found, Tensor) and isinstance(wanted, Tensor):
         is_alike = (found.dtype, found.dims) == (wanted.dtype, wanted.dims)
         return is_alike and not found.fault() and np.array_equal(found.array(), wanted.array())
-    return found is wanted or bool(np.all(found == wanted))
+    return bool(np.all(found == wanted))
 
 
 def _differing(name: str, found: Any, wanted: Any) -> Mismatch:

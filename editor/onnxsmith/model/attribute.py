@@ -59,6 +59,7 @@ VALUE_FIELDS: dict[int, str] = {
 # The kind of each list kind's items.
 ITEM_KINDS = {Kind[kind.name + "S"]: kind for kind in Kind if kind.name + "S" in Kind.__members__}
 _LIST_KINDS = {item: kind for kind, item in ITEM_KINDS.items()}
+_KINDS: dict[int, Kind] = {kind: Kind(kind) for kind in VALUE_FIELDS}
 _ZEROS: dict[int, object] = {Kind.FLOAT: 0.0, Kind.INT: 0, Kind.STRING: b""}
 
 
@@ -100,8 +101,8 @@ class Attribute(Record):
     @property
     def kind(self) -> Kind:
         """The declared type or, in the oldest files, that of the field that is set."""
-        if self.type in VALUE_FIELDS:
-            return Kind(self.type)
+        if self.type in _KINDS:
+            return _KINDS[self.type]
         filled = (k for k, name in VALUE_FIELDS.items() if getattr(self, name) not in (None, ()))
         return Kind(next(filled, Kind.UNDEFINED))
 
@@ -111,12 +112,12 @@ class Attribute(Record):
         kind = self.kind
         if self.ref_attr_name or not kind:
             return None
-        value: Any = getattr(self, VALUE_FIELDS[kind])
+        value: Any = getattr(self, field := VALUE_FIELDS[kind])
         if value is None:
             value = _ZEROS.get(kind)  # proto3 writers leave zeros out
-        if kind == Kind.STRINGS:
+        if field == "strings":
             return tuple(map(decode_text, value))
-        return decode_text(value) if kind == Kind.STRING else value
+        return decode_text(value) if field == "s" else value
 
     def held_tensors(self) -> list[Tensor]:
         """Its tensors, with the values and indices of sparse ones."""
@@ -135,7 +136,8 @@ class Attribute(Record):
         return isinstance(other, Attribute) and self._key() == other._key()
 
     def __hash__(self) -> int:
-        return hash(self._key())
+        number = self.f if self.f == self.f else None  # each NaN has a hash of its own
+        return hash((self.name, number, self.i, self.s, self.t, self.ints, self.strings))
 
     def __repr__(self) -> str:
         value = f"@{self.ref_attr_name}" if self.ref_attr_name else repr(self.value)

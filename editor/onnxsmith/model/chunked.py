@@ -5,9 +5,11 @@ from __future__ import annotations
 from bisect import insort
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
+from operator import is_
 from typing import Any, Generic, TypeVar, overload
 
 T = TypeVar("T")
+D = TypeVar("D")
 K = TypeVar("K", bound=Hashable)
 
 CHUNK_SIZE = 256
@@ -52,7 +54,7 @@ class Chunked(Sequence[T]):
         self._chunks = tuple(_cut(listed))
         self._length = len(listed)
         # Shared by all versions of one list, so that a long history holds two tables, not many.
-        self._tables: dict[object, tuple[Table[Any, T], ...]] = {}
+        self._tables: dict[object, tuple[Any, ...]] = {}
 
     def _derive(self, chunks: Iterable[_Chunk[T]]) -> Chunked[T]:
         derived: Chunked[T] = Chunked.__new__(Chunked)
@@ -208,9 +210,16 @@ class Chunked(Sequence[T]):
             came += [item for item in new if id(item) not in common]
         return left, came
 
+    def derived(self, function: Callable[[Chunked[T]], D]) -> D:
+        """`function(self)`, which is remembered until another version of the list asks for it."""
+        known: tuple[Any, ...] = self._tables.get(function, ())
+        if not known or known[0] is not self:
+            known = self._tables[function] = (self, function(self))
+        return known[1]  # type: ignore[no-any-return]
+
     def table(self, keys: Callable[[T], Iterable[K]]) -> Table[K, T]:
         """The items by key. `keys` names the table, so pass the same function each time."""
-        recent = self._tables.get(keys, ())
+        recent: tuple[Table[K, T], ...] = self._tables.get(keys, ())
         for table in recent:
             if table.listed is self:
                 return table
@@ -220,7 +229,7 @@ class Chunked(Sequence[T]):
 
 
 def _same(a: Sequence[T], b: Sequence[T]) -> bool:
-    return len(a) == len(b) and all(x is y for x, y in zip(a, b, strict=True))
+    return len(a) == len(b) and all(map(is_, a, b))
 
 
 def _reuse(chunk: _Chunk[T], items: list[T]) -> list[_Chunk[T]]:
@@ -269,6 +278,9 @@ class Table(Generic[K, T]):
 
     def following(self, listed: Chunked[T]) -> Table[K, T]:
         """The table of another version of the list, at a cost that follows the difference."""
+        shared = len(set(listed._chunks).intersection(self.listed._chunks))
+        if len(listed._chunks) > 4 * max(shared, 1):  # comparing them would take longer
+            return Table.built(listed, self._keys)
         left, came = self.listed.difference(listed)
         if len(left) + len(came) > len(listed) // 16:
             return Table.built(listed, self._keys)
@@ -296,15 +308,19 @@ class Table(Generic[K, T]):
         if found is not None:
             return found
         held = self._base.get(key)
-        return () if held is None else held if isinstance(held, _Many) else [held]
+        return () if held is None else held if type(held) is _Many else [held]  # type: ignore[list-item]
 
     def __contains__(self, key: K) -> bool:
-        return bool(self[key])
+        return self.first(key) is not None
 
     def __iter__(self) -> Iterator[K]:
         """The keys, in no fixed order."""
         return (key for key in {**self._base, **self._patches} if self[key])
 
     def first(self, key: K) -> T | None:
-        found = self[key]
+        found: Any = self._patches.get(key)
+        if found is None:
+            found = self._base.get(key)
+            if type(found) is not _Many:
+                return found  # type: ignore[no-any-return]
         return found[0] if found else None

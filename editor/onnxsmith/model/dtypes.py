@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from enum import IntEnum
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -110,6 +111,7 @@ def bit_width(code: int) -> int:
     return _FACTS[code][1] if code in _FACTS else 0
 
 
+@cache
 def numpy_dtype(code: int) -> np.dtype[Any]:
     if code not in _FACTS:
         raise Error(f"The element type {dtype_name(code)} has no known encoding.")
@@ -124,7 +126,11 @@ def numpy_dtype(code: int) -> np.dtype[Any]:
 
 def dtype_of(dtype: DTypeLike) -> DType:
     """The ONNX type of a NumPy one."""
-    found = np.dtype(dtype)
+    return _onnx_dtype(np.dtype(dtype))
+
+
+@cache
+def _onnx_dtype(found: np.dtype[Any]) -> DType:
     if found.kind in "USOT":
         return DType.STRING
     if found.name not in _BY_NUMPY_NAME:

@@ -64,7 +64,7 @@ class Node(Record):
 
     @property
     def in_default_domain(self) -> bool:
-        return not plain_domain(self.domain)
+        return self.domain in ("", "ai.onnx")
 
     def is_op(self, *op_types: str) -> bool:
         """Whether this is one of these operators of the default domain."""
@@ -80,7 +80,10 @@ class Node(Record):
         return self.inputs[slot] if slot < len(self.inputs) else ""
 
     def attribute(self, name: str) -> Attribute | None:
-        return next((each for each in self.attributes if each.name == name), None)
+        for each in self.attributes:
+            if each.name == name:
+                return each
+        return None
 
     def get(self, name: str, default: Any = None) -> Any:
         """An attribute's value, or `default` if it is not set. None if it is a reference."""
@@ -167,7 +170,10 @@ class Opset(Record):
 def opset_version(opsets: Sequence[Opset], domain: str = "") -> int | None:
     """Of two imports of one domain the last counts, as in onnx and onnxruntime."""
     wanted = plain_domain(domain)
-    return next((o.version for o in reversed(opsets) if plain_domain(o.domain) == wanted), None)
+    for opset in reversed(opsets):
+        if plain_domain(opset.domain) == wanted:
+            return opset.version
+    return None
 
 
 @dataclass(frozen=True, slots=True)
@@ -264,6 +270,8 @@ class Model(Record):
 
     def function_for(self, node: Node) -> Function | None:
         """The model-local function that a node calls, if any."""
+        if not self.functions:
+            return None
         key = plain_domain(node.domain), node.op_type, node.overload
         return next((f for f in self.functions if f.name == node.op_type and f.key == key), None)
 

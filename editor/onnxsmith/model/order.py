@@ -2,8 +2,20 @@
 
 from collections.abc import Iterable, Sequence
 
+from onnxsmith.model.chunked import Chunked
 from onnxsmith.model.graph import Node
 from onnxsmith.model.scope import Scope
+
+
+def is_sorted(nodes: Iterable[Node]) -> bool:
+    """Whether no node produces a value that it, or an earlier node, reads."""
+    read: set[str] = set()
+    for node in nodes:
+        read.update(node.reads() if node.attributes else node.inputs)
+        for name in node.outputs:
+            if name in read and name:
+                return False
+    return True
 
 
 def sorted_nodes(nodes: Sequence[Node]) -> list[Node]:
@@ -11,6 +23,8 @@ def sorted_nodes(nodes: Sequence[Node]) -> list[Node]:
 
     The nodes of a cycle come out in some order, and none is lost.
     """
+    if nodes.derived(is_sorted) if isinstance(nodes, Chunked) else is_sorted(nodes):
+        return list(nodes)
     producers = {name: node for node in reversed(nodes) for name in node.outputs if name}
     ordered: list[Node] = []
     seen: set[int] = set()

@@ -2,10 +2,13 @@
 
 import gc
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from functools import cache
 from itertools import count, islice
+from operator import attrgetter
+from typing import Any, TypeVar
 
 _ids = count(1)
 new_id = _ids.__next__
@@ -18,7 +21,7 @@ def skip_ids(up_to: int) -> None:
 
 @dataclass(frozen=True, slots=True)
 class Record:
-    """Change one with `dataclasses.replace`, which carries `origin` and clears `pristine`."""
+    """Change one with `replace`, which carries `origin` and clears `pristine`."""
 
     # What the reader kept of the file's own bytes, so that the writer can keep them too.
     origin: bytes = field(default=b"", kw_only=True, compare=False, repr=False)
@@ -32,6 +35,26 @@ class Entry(Record):
 
     key: str = ""
     value: str = ""
+
+
+R = TypeVar("R", bound=Record)
+
+
+def replace(record: R, /, **changes: Any) -> R:
+    """The same as `dataclasses.replace`, in half the time."""
+    kind: Any = type(record)
+    positions, read = _layout(kind)
+    values = list(read(record))
+    for name, value in changes.items():
+        values[positions[name]] = value
+    origin = values.pop()
+    return kind(*values, origin=origin)  # type: ignore[no-any-return]
+
+
+@cache
+def _layout(kind: type[Record]) -> tuple[dict[str, int], Callable[[Record], tuple[Any, ...]]]:
+    names = [each.name for each in fields(kind) if each.init and not each.kw_only] + ["origin"]
+    return {name: at for at, name in enumerate(names)}, attrgetter(*names)
 
 
 @contextmanager

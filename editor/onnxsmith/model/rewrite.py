@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import replace
+from operator import is_
 from typing import Any, TypeVar
 
 from onnxsmith.model.attribute import Attribute
-from onnxsmith.model.graph import Annotation, Graph, Model, Node, TrainingInfo
-from onnxsmith.model.record import Record, new_id
+from onnxsmith.model.graph import Annotation, Graph, Model, Node, Sharding, TrainingInfo
+from onnxsmith.model.record import Record, new_id, replace
 from onnxsmith.model.tensor import SparseTensor, Tensor
 
 R = TypeVar("R", bound=Record)
@@ -17,14 +17,15 @@ T = TypeVar("T")
 
 def changed(record: R, **fields: Any) -> R:
     """Like `dataclasses.replace`, but the very same record if every field is the same object."""
-    if all(getattr(record, name) is value for name, value in fields.items()):
-        return record
-    return replace(record, **fields)
+    for name, value in fields.items():
+        if getattr(record, name) is not value:
+            return replace(record, **fields)
+    return record
 
 
 def each(items: tuple[T, ...], function: Callable[[T], T]) -> tuple[T, ...]:
     mapped = tuple(map(function, items))
-    return items if all(a is b for a, b in zip(items, mapped, strict=True)) else mapped
+    return items if all(map(is_, items, mapped)) else mapped
 
 
 def nested_graphs(*graphs: Graph) -> Iterator[Graph]:
@@ -87,8 +88,8 @@ def map_tensors(model: Model, function: Callable[[Tensor], Tensor]) -> Model:
         )
 
     def attribute(old: Attribute) -> Attribute:
-        if old.t is not None:
-            old = changed(old, t=function(old.t))
+        if old.t is not None and (tensor := function(old.t)) is not old.t:
+            old = replace(old, t=tensor)
         if old.g or old.graphs or old.tensors or old.sparse_tensor or old.sparse_tensors:
             return changed(
                 old,
@@ -101,7 +102,8 @@ def map_tensors(model: Model, function: Callable[[Tensor], Tensor]) -> Model:
         return old
 
     def node(old: Node) -> Node:
-        return changed(old, attributes=each(old.attributes, attribute)) if old.attributes else old
+        attributes = old.attributes and each(old.attributes, attribute)
+        return old if attributes is old.attributes else replace(old, attributes=attributes)
 
     def graph(old: Graph) -> Graph:
         return changed(
@@ -143,27 +145,24 @@ def fresh_graph(graph: Graph) -> Graph:
 def renamed_node(node: Node, names: Mapping[str, str], *, outputs: bool = True) -> Node:
     """Rename what a node reads, in its subgraphs too, and by default what it writes."""
 
-    def rename(name: str) -> str:
-        return names.get(name, name)
+    def renamed(own: tuple[str, ...]) -> tuple[str, ...]:
+        return own if names.keys().isdisjoint(own) else each(own, lambda n: names.get(n, n))
 
     def inner(graph: Graph) -> Graph:
         # A name that the subgraph defines for itself hides the outer one.
         seen = {name: names[name] for name in graph.captures if name in names}
         return renamed_graph(graph, seen) if seen else graph
 
-    devices = each(
-        node.device_configurations,
-        lambda device: changed(
-            device,
-            shardings=each(
-                device.shardings, lambda s: changed(s, tensor_name=rename(s.tensor_name))
-            ),
-        ),
+    def sharding(old: Sharding) -> Sharding:
+        return changed(old, tensor_name=names.get(old.tensor_name, old.tensor_name))
+
+    devices = node.device_configurations and each(
+        node.device_configurations, lambda d: changed(d, shardings=each(d.shardings, sharding))
     )
     return changed(
         map_subgraphs(node, inner),
-        inputs=each(node.inputs, rename),
-        outputs=each(node.outputs, rename) if outputs else node.outputs,
+        inputs=renamed(node.inputs),
+        outputs=renamed(node.outputs) if outputs else node.outputs,
         device_configurations=devices,
     )
 

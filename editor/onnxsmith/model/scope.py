@@ -37,7 +37,7 @@ def _by_name(item: Node | ValueInfo | Tensor | SparseTensor) -> tuple[str]:
 
 def constant_tensor(node: Node) -> Tensor | None:
     """The dense value of a Constant node, whichever attribute holds it."""
-    if not node.is_op("Constant") or len(node.attributes) != 1:
+    if node.op_type != "Constant" or not node.in_default_domain or len(node.attributes) != 1:
         return None
     attribute = node.attributes[0]
     if attribute.t is not None or attribute.ref_attr_name:
@@ -102,11 +102,11 @@ class Scope:
 
     @property
     def model(self) -> Model:
-        return self.scopes.model
+        return self.scopes._model
 
     @property
     def is_main(self) -> bool:
-        return self.id == self.model.graph.id
+        return self.id == self.scopes._model.graph.id
 
     @property
     def place(self) -> Place:
@@ -117,7 +117,7 @@ class Scope:
 
     @property
     def graph(self) -> Graph:
-        main = self.scopes.model.graph
+        main = self.scopes._model.graph
         return main if main.id == self.id else self.place.graph
 
     @property
@@ -171,7 +171,8 @@ class Scope:
 
     def producer(self, name: str) -> Node | None:
         """The node of this graph that produces the value."""
-        return next(iter(self.producers(name)), None)
+        found = self.producers(name)
+        return found[0] if found else None
 
     def consumers(self, name: str) -> Sequence[Node]:
         """The nodes of this graph that read the value, themselves or in a subgraph, in order."""
@@ -204,7 +205,10 @@ class Scope:
 
     def definer(self, name: str) -> Self | None:
         """The scope, this one or an outer one, where the value comes from."""
-        return next((scope for scope in self.outward() if scope.defines(name)), None)
+        scope: Self | None = self
+        while scope is not None and not scope.defines(name):
+            scope = scope.parent
+        return scope
 
     def is_used(self, name: str) -> bool:
         """Whether a node, an output, an annotation or the training graphs need the value."""
@@ -214,31 +218,38 @@ class Scope:
         """Whether something other than a node of this graph needs the value."""
         if self.output(name):
             return True
-        if any(e.value == name for each in self.graph.annotations for e in each.parameters):
+        annotations, training = self.graph.annotations, self.model.training_info
+        if annotations and any(e.value == name for each in annotations for e in each.parameters):
             return True
-        return self.is_main and any(
+        if not training or not self.is_main:
+            return False
+        return any(
             any(name in graph.captures for graph in (info.initialization, info.algorithm) if graph)
             or any(
                 name in (entry.key, entry.value)
                 for entry in info.initialization_binding + info.update_binding
             )
-            for info in self.model.training_info
+            for info in training
         )
 
     def tensor(self, name: str) -> Tensor | None:
         """The stored value of an initializer or Constant node, here or further out."""
-        scope = self.definer(name)
-        if scope is None:
-            return None
-        producer = scope.producer(name)
-        return constant_tensor(producer) if producer else scope.initializer(name)
+        return self._tensor(name, overridable=True)
 
     def constant(self, name: str) -> Tensor | None:
         """Like `tensor`, but not an initializer that a caller may override as an input."""
-        scope = self.definer(name)
-        if scope is None or (scope.input(name) and self.model.ir_version >= 4):
-            return None
-        return scope.tensor(name)
+        return self._tensor(name, overridable=False)
+
+    def _tensor(self, name: str, *, overridable: bool) -> Tensor | None:
+        graph = self.graph
+        if name and (producer := graph.nodes.table(_by_output).first(name)):
+            tensor = constant_tensor(producer)
+        elif (tensor := self.initializer(name)) is None:
+            outer = None if self.defines(name) else self.parent
+            return outer and outer._tensor(name, overridable=overridable)
+        if tensor is None or overridable or name not in graph.inputs.table(_by_name):
+            return tensor
+        return tensor if self.model.ir_version < 4 else None
 
     def stored_type(self, name: str) -> Type | None:
         """The type that the file gives the value. Nothing is inferred."""

@@ -27,6 +27,7 @@ from onnxsmith.progress import checkpoint
 
 EXTERNAL = 1
 BLOCK_ELEMENTS = 1 << 21
+_FEW_ELEMENTS = 1024  # at any width, these stay on the heap
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +46,8 @@ class Tensor(Record):
     @staticmethod
     def of(values: ArrayLike, name: str = "", dtype: int | None = None) -> Tensor:
         array = np.asarray(values, None if dtype is None else numpy_dtype(dtype))
+        if array.size <= _FEW_ELEMENTS and bit_width(code := dtype_of(array.dtype)) >= 8:
+            return Tensor(name, code, array.shape, np.asarray(array, numpy_dtype(code)).tobytes())
         return Tensor(name).with_array(array)
 
     @property
@@ -69,6 +72,9 @@ class Tensor(Record):
 
     def fault(self) -> str | None:
         """Why the values cannot be read, if they cannot."""
+        data, bits = self.data, bit_width(self.dtype)
+        if data and len(data) * 8 == math.prod(self.dims) * bits and min(self.dims or [1]) > 0:
+            return None
         who = f"Tensor “{self.name}”" if self.name else "The tensor"
         if isinstance(self.data, Unavailable):
             return self.data.message
@@ -76,10 +82,10 @@ class Tensor(Record):
             return f"{who} has a negative dimension: {list(self.dims)}."
         if self.dtype == DType.STRING:
             held, needed, unit = len(self.strings), self.size, "strings"
-        elif not bit_width(self.dtype):
+        elif not bits:
             return f"{who} has the element type {dtype_name(self.dtype)}, which cannot be read."
         else:
-            held, needed, unit = 0 if self.data is None else len(self.data), self.nbytes, "bytes"
+            held, needed, unit = 0 if data is None else len(data), self.nbytes, "bytes"
         if held != needed:
             return (
                 f"{who} holds {held:,} {unit} but needs {needed:,} "

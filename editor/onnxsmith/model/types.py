@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import TypeGuard
 
 from onnxsmith.errors import Error
@@ -77,7 +78,7 @@ class Type(Record):
     @staticmethod
     def of(dtype: int, shape: Iterable[Size] | None = None) -> Type:
         """A tensor type. None is an unknown rank; `()` is a scalar."""
-        return Type(TensorType(dtype)).with_shape(shape)
+        return _tensor_type(dtype, None if shape is None else tuple(shape))
 
     @property
     def dtype(self) -> int:
@@ -129,6 +130,11 @@ class Type(Record):
         if self.sequence or self.optional:
             return f"{'seq' if self.sequence else 'optional'}({self.element or '?'})"
         return f"opaque({self.opaque.domain}, {self.opaque.name})" if self.opaque else "?"
+
+
+@lru_cache(1 << 14)
+def _tensor_type(dtype: int, shape: Sizes | None) -> Type:
+    return Type(TensorType(dtype)).with_shape(shape)
 
 
 @dataclass(frozen=True, slots=True)

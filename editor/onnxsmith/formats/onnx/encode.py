@@ -1,22 +1,25 @@
 """Records to binary ONNX. Whatever did not change is written as the bytes it was read from."""
 
 import struct
+from collections.abc import Iterable
 from dataclasses import fields
 from typing import Any
 
 from onnxsmith.formats.onnx.messages import (
     BY_TAG,
+    BYTES,
     DATA,
     DATA_LOCATION,
     FLOAT,
     INT,
     MESSAGES,
     RAW_DATA,
+    TEXT,
     Field,
     Scalar,
 )
 from onnxsmith.formats.onnx.typed_data import TypedData
-from onnxsmith.formats.onnx.wire import DELIMITED, key, scan, varint, with_length
+from onnxsmith.formats.onnx.wire import DELIMITED, VARINT, key, scan, varint, with_length
 from onnxsmith.model import Tensor
 from onnxsmith.model.record import Record
 from onnxsmith.model.storage import Data, Unavailable, read_range
@@ -32,11 +35,20 @@ _NAMED = {
 }
 _IN_ORDER = {
     message: [
-        (field, key(field.number, field.wire_type), _DEFAULTS[message][field.name])
+        (field.name, _DEFAULTS[message][field.name], field, key(field.number, field.wire_type))
         for field in sorted(listed, key=lambda field: field.number)
         if field.kind is not DATA or field.number == RAW_DATA
     ]
     for message, listed in MESSAGES.items()
+}
+# By tag: whether the field repeats, and whether `_encode_new` would write it empty or zero.
+_PLAIN = {
+    message: {
+        field.number << 3 | field.wire_type: (field.repeated, field.repeated or default is None)
+        for _, default, field, _ in listed
+        if field.kind is not FLOAT  # a NaN may not keep its bits
+    }
+    for message, listed in _IN_ORDER.items()
 }
 
 
@@ -49,7 +61,7 @@ def encode(record: Record) -> Pieces:
     """The message in pieces, among which the weights are still unread."""
     if record.pristine:
         return [record.origin]
-    if not record.origin and (not isinstance(record, Tensor) or _has_raw_data(record)):
+    if _is_plain(record) and (not isinstance(record, Tensor) or _has_raw_data(record)):
         return _encode_new(record)
     draft = _Draft(record)
     for field in _NAMED[type(record)]:
@@ -73,25 +85,60 @@ def _has_raw_data(tensor: Tensor) -> bool:
     return not tensor.is_external and not isinstance(tensor.data, TypedData | Unavailable)
 
 
+def _is_plain(record: Record) -> bool:
+    """Whether its origin, if any, is laid out just as `_encode_new` would have written it."""
+    origin, known = record.origin, _PLAIN[type(record)]
+    at, end, last = 0, len(origin), 0
+    while at < end:
+        tag = origin[at]
+        if tag > 0x7F:
+            at += 1
+            tag += (origin[at] << 7) - 0x80 if origin[at] else 1 << 14  # padded, so not known
+        if tag < last or tag not in known:
+            return False
+        repeats, keeps_zero = known[tag]
+        number, at = origin[at + 1], at + 2
+        if number > 0x7F:
+            if not 0 < origin[at] < 0x80:
+                return False
+            number, at = number - 0x80 + (origin[at] << 7), at + 1
+        if (tag == last and not repeats) or not (number or keeps_zero):
+            return False
+        if tag & 7 != VARINT:
+            at += number
+        last = tag
+    return True
+
+
 def _encode_new(record: Record) -> Pieces:
-    """With no old bytes to keep, the fields need no slots. That halves the time of a large save."""
+    """With no old bytes to keep, the fields need no slots, which is several times as fast."""
     pieces: Pieces = []
-    for field, tag, default in _IN_ORDER[type(record)]:
-        value = getattr(record, field.name)
+    small: list[bytes] = []
+    for name, default, field, tag in _IN_ORDER[type(record)]:
+        value = getattr(record, name)
         if value is None or value is default:
             continue
-        if field.kind is DATA:
-            pieces += [tag + varint(len(value)), value]
-        elif not isinstance(field.kind, Scalar):
-            for child in value if field.repeated else [value]:
-                content = encode(child)
-                pieces += [tag + varint(size_of(content)), *content]
+        kind, items = field.kind, value if field.repeated else (value,)
+        if kind is TEXT:
+            for text in items if value != default else ():
+                data = encode_text(text)
+                small += (tag, varint(len(data)), data)
+        elif kind is DATA:
+            pieces += (b"".join((*small, tag, varint(len(value)))), value)
+            small = []
+        elif not isinstance(kind, Scalar):
+            for child in items:
+                content = (child.origin,) if child.pristine else encode(child)
+                if len(content) == 1 and len(content[0]) < _JOIN_LIMIT:
+                    small += (tag, varint(len(content[0])), content[0])  # type: ignore[arg-type]
+                else:
+                    pieces += (b"".join((*small, tag, varint(size_of(content)))), *content)
+                    small = []
         elif value != default:
-            delimited = field.wire_type == DELIMITED
-            for item in value if field.repeated else [value]:
+            for item in items:
                 data = _scalar(field, item)
-                pieces.append(tag + varint(len(data)) + data if delimited else tag + data)
-    return _joined(pieces)
+                small += (tag, varint(len(data)), data) if kind is BYTES else (tag, data)
+    return _joined([*pieces, b"".join(small)]) if pieces else [b"".join(small)]
 
 
 class _Draft:
@@ -202,7 +249,7 @@ def _scalar(field: Field, value: Any) -> bytes:
     return encode_text(value) if isinstance(value, str) else bytes(value)
 
 
-def size_of(pieces: Pieces) -> int:
+def size_of(pieces: Iterable[Data]) -> int:
     return sum(map(len, pieces))
 
 

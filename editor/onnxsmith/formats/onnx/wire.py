@@ -52,6 +52,8 @@ def varint(number: int, width: int = 1) -> bytes:
     """`width` pads the encoding, as writers do that fill in a length afterwards."""
     if 0 <= number < 128 and width == 1:
         return _ONE_BYTE[number]
+    if 128 <= number < 1 << 14 and width <= 2:
+        return bytes((number & 0x7F | 0x80, number >> 7))
     if not -(1 << 63) <= number < 1 << 64:
         raise Error(f"The number {number} does not fit in the 64 bits that ONNX has for it.")
     number = int(number) & 0xFFFF_FFFF_FFFF_FFFF

@@ -7,9 +7,9 @@ from weakref import WeakKeyDictionary
 from onnxsmith.analysis.findings import analyse
 from onnxsmith.analysis.problems import Problem
 from onnxsmith.errors import Error
-from onnxsmith.model import Edit, Model, Node, Scope
+from onnxsmith.model import Edit, Graph, Model, Node, Scope
 from onnxsmith.model.descriptions import within
-from onnxsmith.model.order import sorted_nodes
+from onnxsmith.model.order import is_sorted, sorted_nodes
 from onnxsmith.model.text import quoted
 
 _MOST_REASONS = 12
@@ -57,6 +57,8 @@ def refuse_tangles(edit: Edit, verb: str) -> None:
     """Rewriting needs one producer for each value, and no cycle. Other faults do no harm."""
     for scope in edit:
         made: set[str] = set()
+        if not _may_be_tangled(scope.graph):
+            continue
         for node in sorted_nodes(scope.graph.nodes):
             early = [name for name in node.reads() if name not in made and scope.producer(name)]
             twice = [name for name in node.outputs if name in made or scope.initializer(name)]
@@ -64,3 +66,9 @@ def refuse_tangles(edit: Edit, verb: str) -> None:
                 fault = "lies on a cycle" if early else f"makes {quoted(max(twice))} a second time"
                 raise Error(f"The model cannot be {verb}: {named(scope, node)} {fault}.")
             made.update(filter(None, node.outputs))
+
+
+def _may_be_tangled(graph: Graph) -> bool:
+    made = [name for node in graph.nodes for name in node.outputs if name]
+    distinct = set(made).difference(tensor.name for tensor in graph.initializers)
+    return len(distinct) < len(made) or not graph.nodes.derived(is_sorted)
