@@ -1,4 +1,7 @@
-"""Writes resources/targets/kernels/onnxruntime-cpu.yaml from the installed onnxruntime."""
+"""Writes resources/targets/kernels/ from the kernel registry of the installed onnxruntime.
+
+The CUDA table needs the package onnxruntime-gpu, with the libraries that its providers load.
+"""
 
 import os
 import textwrap
@@ -15,7 +18,9 @@ from onnxsmith.model import dtype_name, parse_dtype
 from onnxsmith.operators import versions_of
 from onnxsmith.operators.catalogue import last_known_opset
 
-TARGET = Path(__file__).parents[1] / "resources" / "targets" / "kernels" / "onnxruntime-cpu.yaml"
+FOLDER = Path(__file__).parents[1] / "resources" / "targets" / "kernels"
+CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
+NAMES = {CPU: "onnxruntime-cpu", CUDA: "onnxruntime-cuda"}
 SETS = {
     "float8": "float8e4m3fn float8e4m3fnuz float8e5m2 float8e5m2fnuz",
     "integers": "int8 int16 int32 int64 uint8 uint16 uint32 uint64",
@@ -24,7 +29,7 @@ SETS = {
 _CONTAINERS = {"seq": "sequence", "map": "map", "optional": "optional"}
 
 
-def _words(types):
+def _words(types, provider):
     found = set()
     for text in types:
         kind = text.partition("(")[0]
@@ -32,7 +37,8 @@ def _words(types):
             found.add(dtype_name(parse_dtype(text)))
         elif kind in _CONTAINERS:
             found.add(_CONTAINERS[kind])
-    return found | {"float16"} if "float32" in found else found  # it inserts Casts around the node
+    is_cast = provider == CPU and "float32" in found  # it inserts Casts around the node
+    return found | {"float16"} if is_cast else found
 
 
 def _dtypes_text(found):
@@ -42,11 +48,11 @@ def _dtypes_text(found):
     return " ".join(sorted(found))
 
 
-def _kernels():
+def _kernels(provider):
     """By operator and version: the dtypes of each kernel's type parameters."""
     found = defaultdict(list)
     for kernel in get_all_opkernel_def():
-        if kernel.provider != "CPUExecutionProvider":
+        if kernel.provider != provider or "internal" in kernel.domain:
             continue
         first, last = kernel.version_range
         name = f"{kernel.domain}.{kernel.op_name}".lstrip(".")
@@ -57,8 +63,10 @@ def _kernels():
             # A kernel without a last version is for its first alone.
             if version.since == first or first < version.since <= last < 2**31 - 1:
                 used = {word for s in version.inputs + version.outputs for word in (s.name, s.type)}
-                types = {k: _words(v) for k, v in kernel.type_constraints.items() if k in used}
-                _add(found[name, version.since], {k: v for k, v in types.items() if v})
+                types = {k: _words(v, provider) for k, v in kernel.type_constraints.items()}
+                _add(
+                    found[name, version.since], {k: v for k, v in types.items() if v and k in used}
+                )
     return found
 
 
@@ -73,12 +81,17 @@ def _add(kernels, new):
     return kernels.append(new)
 
 
-def _entries():
-    kernels = _kernels()
+def _entries(provider):
+    kernels = _kernels(provider)
+    implemented = {*kernels, *_kernels(CPU)}
     for schema in onnx.defs.get_all_schemas_with_history():
         name = f"{schema.domain}.{schema.name}".lstrip(".")
         is_function = schema.has_function or schema.has_context_dependent_function
-        if is_function and "preview" not in name and (name, schema.since_version) not in kernels:
+        if (
+            is_function
+            and "preview" not in name
+            and (name, schema.since_version) not in implemented
+        ):
             kernels[name, schema.since_version] = [{}]  # it is expanded
     versions = defaultdict(list)
     for (name, since), listed in kernels.items():
@@ -104,23 +117,24 @@ def _opsets_text(name, listed):
     return texts[0] if len(texts) == 1 else f"[{', '.join(texts)}]"
 
 
-def main():
+def write_table(provider):
     lines = [
         "# Written by packaging/make_kernels.py. Expanded operators have no dtypes.",
         "version: 1",
-        "name: onnxruntime-cpu-kernels",
+        f"name: {NAMES[provider]}-kernels",
         f'release: "{onnxruntime.__version__}"',
         "source: The kernel registry of onnxruntime",
         "dtype_sets:",
         *(f"  {name}: {members}" for name, members in SETS.items()),
         "operators:",
     ]
-    for (opsets, dtypes), names in _entries().items():
+    for (opsets, dtypes), names in _entries(provider).items():
         fields = [f"ops: {' '.join(names)}", opsets and f"opsets: {opsets}"]
         text = ", ".join(filter(None, [*fields, dtypes and f"dtypes: {{{dtypes}}}"]))
         lines += textwrap.wrap(f"- {{{text}}}", 120, subsequent_indent="   ")
-    TARGET.write_text("\n".join(lines) + "\n", encoding="utf-8")
+    (FOLDER / f"{NAMES[provider]}.yaml").write_text("\n".join(lines) + "\n", encoding="utf-8")
 
 
 if __name__ == "__main__":
-    main()
+    for each in NAMES.keys() & onnxruntime.get_available_providers():
+        write_table(each)
