@@ -1,78 +1,90 @@
-"""The analysis worker's side: all inference and all checks over one model."""
+"""The analysis worker's side: all inference and all checks, for one version after another."""
 
-from dataclasses import dataclass, field
+import gc
 
+from onnxsmith.analysis.cache import AnalysisCache
 from onnxsmith.analysis.checks.onnx_checker import CRASHED
-from onnxsmith.analysis.checks.registry import VALIDITY, CheckContext, Types, run_checks
-from onnxsmith.analysis.findings import Findings, Revision
-from onnxsmith.analysis.inference.nodes import NodeInference
-from onnxsmith.analysis.inference.values import InferredValue
-from onnxsmith.analysis.inference.walk import Inference
+from onnxsmith.analysis.checks.registry import VALIDITY, CheckContext, run_checks
+from onnxsmith.analysis.findings import Findings, Question, Revision
+from onnxsmith.analysis.inference.shown import ShownTypes
+from onnxsmith.analysis.inference.whole_model import Inference
 from onnxsmith.analysis.problems import errors_first
-from onnxsmith.model import Model, Type
+from onnxsmith.model import Model
 from onnxsmith.model.record import collector_paused
 from onnxsmith.progress import advance
 from onnxsmith.workers.mirror import Receiver, Update
 
+_LARGE_UPDATE = 1 << 20  # bytes
 
-@dataclass
+
+class Examiner:
+    """Its work follows what has changed since the last model that it was given."""
+
+    def __init__(self) -> None:
+        self._cache = AnalysisCache()
+        self._environment: object = None
+        self._inferences: dict[tuple[bool, bool], Inference] = {}
+        self.shown: dict[bool, ShownTypes] = {}  # by `exact`
+
+    def examine(self, model: Model, question: Question) -> Findings:
+        """The types are the examiner's own, and change with its next call."""
+        context = CheckContext(model, {}, [], self._cache)
+        schemas, exact, cautious = context.schemas, question.exact, question.cautious
+        self._cache.keep_only(context.scopes)
+        if (environment := schemas.environment()) != self._environment:
+            self._environment = environment
+            self._cache.clear()
+            self._inferences.clear()
+        if (exact, cautious) not in self._inferences:
+            self._inferences[exact, cautious] = Inference(schemas, exact=exact, cautious=cautious)
+        inference, shown = (
+            self._inferences[exact, cautious],
+            self.shown.setdefault(exact, ShownTypes()),
+        )
+        with schemas.registered_with_onnx():
+            inference.run(schemas)
+            shown.follow(inference)
+            context.types = shown.types
+            problems = [*inference.problems.values(), *[CRASHED] * (cautious and question.checks)]
+            if question.checks:
+                advance("Checking")
+                context.problems += problems
+                problems = run_checks(context, VALIDITY) + problems  # causes before their effects
+        graphs = inference.frames if question.values else ()
+        values = {graph_id: dict(inference.values(graph_id)) for graph_id in graphs}
+        return Findings(shown.types, errors_first(problems), values)
+
+
+def examine(model: Model, **options: bool) -> Findings:
+    """From scratch, in this process. The options are those of a `Question`."""
+    return Examiner().examine(model, Question(**options))
+
+
 class _Mirror:
-    receiver: Receiver = field(default_factory=Receiver)
-    types: Types = field(default_factory=dict)  # as the caller has them
+    def __init__(self) -> None:
+        self.receiver, self.examiner = Receiver(), Examiner()
+        self.is_large = False
 
 
 _mirrors: dict[int, _Mirror] = {}
 
 
 @collector_paused()
-def examine_update(key: int, update: Update, wanted: set[int], **options: bool) -> Revision:
-    """`wanted` has the keys of the copies that are to be cache."""
-    try:
-        mirror = _mirrors.setdefault(key, _Mirror())
-        findings = examine(mirror.receiver.apply(update), **options)
-        before, mirror.types = {} if update.is_whole else mirror.types, findings.types
-        return Revision.between(before, findings)
-    finally:
-        forget_others(wanted)
+def examine_update(key: int, update: Update, question: Question, wanted: set[int]) -> Revision:
+    """`wanted` has the keys of the other copies that are to be kept."""
+    forget_others(wanted - {key} if update.is_whole else wanted | {key})
+    mirror = _mirrors.setdefault(key, _Mirror())
+    findings = mirror.examiner.examine(mirror.receiver.apply(update), question)
+    if len(update.model) > _LARGE_UPDATE:
+        # Or the collector would search all of it for garbage, in the middle of a later edit.
+        mirror.is_large = True
+        gc.freeze()
+    changes = mirror.examiner.shown[question.exact].take_changes() if question.types else {}
+    return Revision(changes, findings.problems, findings.values)
 
 
 def forget_others(wanted: set[int]) -> None:
-    for stale in _mirrors.keys() - wanted:
-        del _mirrors[stale]
-
-
-def examine(
-    model: Model,
-    *,
-    checks: bool = True,
-    exact: bool = False,
-    values: bool = False,
-    cautious: bool = False,
-) -> Findings:
-    """`cautious` avoids onnx's C++, which a malformed node can crash."""
-    context = CheckContext(model, {}, [])
-    with context.schemas.registered_with_onnx():
-        inference = Inference(
-            context.scopes, context.schemas, NodeInference(context.schemas, exact, cautious)
-        )
-        inference.run()
-        context.types = _shown_types(inference)
-        problems = [*inference.problems.values(), *[CRASHED] * (cautious and checks)]
-        if checks:
-            advance("Checking")
-            context.problems += problems
-            problems = run_checks(context, VALIDITY) + problems  # causes before their effects
-    return Findings(context.types, errors_first(problems), inference.inferred if values else {})
-
-
-def _shown_types(inference: Inference) -> Types:
-    by_value: dict[InferredValue, Type | None] = {}
-    types: Types = {}
-    for graph_id, values in inference.inferred.items():
-        shown = types[graph_id] = {}
-        for name, value in values.items():
-            if value not in by_value:
-                by_value[value] = inference.shown_type(value)
-            if (found := by_value[value]) is not None:
-                shown[name] = found
-    return types
+    if sum(_mirrors.pop(key).is_large for key in _mirrors.keys() - wanted):
+        gc.unfreeze()
+        gc.collect()
+        gc.freeze()

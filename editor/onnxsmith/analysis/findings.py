@@ -2,17 +2,20 @@
 
 import threading
 import weakref
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
-from onnxsmith.analysis.checks.registry import PLUG_INS, CheckContext, run_checks
+from onnxsmith.analysis.checks.registry import PLUG_INS, CheckContext, has_checks, run_checks
 from onnxsmith.analysis.checks.registry import Types as Types
 from onnxsmith.analysis.inference.values import InferredValue
 from onnxsmith.analysis.problems import Problem, errors_first
-from onnxsmith.model import Model
+from onnxsmith.model import Model, Type
+from onnxsmith.progress import checkpoint
 from onnxsmith.schemas.files import read_schemas
 from onnxsmith.schemas.stored import metadata_with, registered_schemas, stored_fault
 from onnxsmith.workers import WorkerCrashed, WorkerStopped, worker
@@ -26,8 +29,11 @@ else:
 
 
 Values = dict[int, dict[str, InferredValue]]  # by graph id, then by value name
+TypeChanges = dict[int, dict[str, Type | None]]  # None stands for a type that is gone
 
+_POLL = 0.05  # seconds between looks at whether the user has cancelled
 _new_key = count(1).__next__
+_kept: ContextVar["list[Analyser] | None"] = ContextVar("kept analysers", default=None)
 
 
 @dataclass(frozen=True)
@@ -38,51 +44,66 @@ class Findings:
 
 
 @dataclass(frozen=True)
-class Revision:
-    """Findings as the worker sends them: the types only where they differ from its last answer."""
+class Question:
+    """What the worker is asked for. `analyse` describes the first four."""
 
-    changed: Types  # has an entry for every graph
-    gone: dict[int, list[str]]
+    checks: bool = True
+    exact: bool = False
+    values: bool = False
+    types: bool = True
+    cautious: bool = False  # avoid onnx's C++, which a malformed node can crash
+
+
+@dataclass(frozen=True)
+class Revision:
+    """Findings as the worker sends them: the types only where they differ from the last ones."""
+
+    changes: TypeChanges  # has an entry for every graph
     problems: list[Problem]
     values: Values
 
-    @staticmethod
-    def between(before: Types, after: Findings) -> "Revision":
-        changed, gone = {}, {}
-        for graph_id, types in after.types.items():
-            old = before.get(graph_id, {})
-            changed[graph_id] = {
-                name: found
-                for name, found in types.items()
-                if (was := old.get(name)) is not found and was != found
-            }
-            gone[graph_id] = [name for name in old if name not in types]
-        return Revision(changed, gone, after.problems, after.values)
-
-    def applied_to(self, before: Types) -> Findings:
+    def applied_to(self, before: Types) -> Types:
         """What did not change stays the same object, so that a view can tell at no cost."""
-        types = {}
-        for graph_id, changed in self.changed.items():
-            types[graph_id] = before.get(graph_id, {})
-            if changed or self.gone[graph_id]:
-                types[graph_id] = types[graph_id] | changed
-                for name in self.gone[graph_id]:
-                    del types[graph_id][name]
+        types: dict[int, dict[str, Any]] = {}
+        for graph_id, changes in self.changes.items():
+            known = types[graph_id] = before.get(graph_id, {})
+            if changes:
+                known = types[graph_id] = known | changes
+                for name in [name for name, found in changes.items() if found is None]:
+                    del known[name]
         is_same = len(types) == len(before) and all(before.get(g) is types[g] for g in types)
-        return Findings(before if is_same else types, self.problems, self.values)
+        return before if is_same else types
 
 
 def analyse(
-    model: Model, *, checks: bool = True, exact: bool = False, values: bool = False
+    model: Model,
+    *,
+    checks: bool = True,
+    exact: bool = False,
+    values: bool = False,
+    types: bool = True,
 ) -> Findings:
     """Blocks until the worker has answered.
 
     Where two different symbols are broadcast together, one of them could be 1. They are taken to be
     equal unless `exact` is set, which also leaves out formulas: use it for what goes into a file.
-    `values` asks for all that inference worked out, such as the elements of small tensors.
+    `values` asks for all that inference worked out, such as the elements of small tensors. Without
+    `types`, the findings may have none.
+
+    Only what has changed is analysed if an `Analyser` holds another version of the model: that of
+    an open document, or one that `keeping_analyses` has kept.
     """
-    known = None if exact or values else Analyser.findings_of(model)
-    return known or _ask(0, Sender(), model, {}, checks=checks, exact=exact, values=values)
+    return Analyser.of(model).ask(model, Question(checks, exact, values, types))
+
+
+@contextmanager
+def keeping_analyses() -> Iterator[None]:
+    """Within it, each analysis of a model builds on the one before."""
+    token = _kept.set([] if _kept.get() is None else _kept.get())
+    try:
+        yield
+    finally:
+        _kept.reset(token)
 
 
 def find_problems(
@@ -97,7 +118,9 @@ def find_problems(
         own = [] if stored_fault(model) else registered_schemas(model)
         schemas = {schema.key: schema for schema in (*own, *given)}
         model = replace(model, metadata=metadata_with(model, schemas.values()))
-    return _with_groups(model, analyse(model), groups).problems
+    groups = list(groups)
+    findings = analyse(model, types=any(map(has_checks, (PLUG_INS, *groups))))
+    return _with_groups(model, findings, groups).problems
 
 
 def _with_groups(model: Model, findings: Findings, groups: Iterable[str]) -> Findings:
@@ -116,57 +139,83 @@ class Analyser:
     def __init__(self) -> None:
         self._key = _new_key()
         self._sender = Sender()
-        self._latest: tuple[Model, Findings] | None = None
+        self._graph_id = 0  # of the main graph, which a model keeps through edits
+        self._types: dict[bool, Types] = {}  # by `exact`, as the worker last sent them
+        self._latest: tuple[Model, Findings] | None = None  # for the default question
         self._turn = threading.Lock()
         with self._open_lock:
             self._open[self._key] = self
 
+    @classmethod
+    def of(cls, model: Model) -> "Analyser":
+        """One that holds a version of the model, or else a new one."""
+        for each in cls._open_ones().values():
+            if each._graph_id == model.graph.id:
+                return each
+        analyser, kept = cls(), _kept.get()
+        if kept is not None:
+            kept.append(analyser)
+            # The first is usually of the model at hand, and the others of parts of it.
+            del kept[1:-1]
+        return analyser
+
     def analyse(self, model: Model, groups: Iterable[str] = ()) -> Findings:
         """The problems are those of `find_problems`."""
-        with self._turn:
-            before = self._latest[1].types if self._latest else {}
-            findings = _ask(self._key, self._sender, model, before, checks=True, exact=False)
-            self._latest = (model, findings)
-        return _with_groups(model, findings, groups)
+        return _with_groups(model, self.ask(model, Question()), groups)
+
+    def ask(self, model: Model, question: Question) -> Findings:
+        latest = self._latest
+        if latest and latest[0] is model and not (question.exact or question.values):
+            return latest[1]
+        while not self._turn.acquire(timeout=_POLL):
+            checkpoint()
+        try:
+            self._graph_id = model.graph.id
+            findings = self._ask_surely(model, question)
+            if question == Question():
+                self._latest = model, findings
+            return findings
+        finally:
+            self._turn.release()
 
     def close(self) -> None:
         """Free the worker's copy of the model. This waits for the worker's turn."""
         with self._open_lock:
             self._open.pop(self._key, None)
         with self._turn:
-            self._latest, self._sender = None, Sender()
+            self._latest, self._sender, self._types = None, Sender(), {}
             if worker("analysis").pid is not None:
-                worker("analysis").call(examination.forget_others, set(self.open_ones()))
+                worker("analysis").call(examination.forget_others, set(self._open_ones()))
 
     @classmethod
-    def open_ones(cls) -> dict[int, "Analyser"]:
+    def _open_ones(cls) -> dict[int, "Analyser"]:
         with cls._open_lock:
             return dict(cls._open)
 
-    @classmethod
-    def findings_of(cls, model: Model) -> Findings | None:
-        latest = (each._latest for each in cls.open_ones().values())
-        return next((pair[1] for pair in latest if pair and pair[0] is model), None)
-
-
-def _ask(key: int, sender: Sender, model: Model, before: Types, **options: bool) -> Findings:
-    def attempt(*, cautious: bool = False) -> Findings:
+    def _ask_surely(self, model: Model, question: Question) -> Findings:
         try:
-            update, wanted = sender.update(model), set(Analyser.open_ones())
-            revision: Revision = worker("analysis").call(
-                examination.examine_update, key, update, wanted, cautious=cautious, **options
-            )
-        except BaseException:
-            sender.reset()
+            try:
+                return self._ask_once(model, question)
+            except OutOfStep:
+                return self._ask_once(model, question)
+        except WorkerStopped:
             raise
-        return revision.applied_to({} if update.is_whole else before)
+        except WorkerCrashed:
+            return self._ask_once(model, replace(question, cautious=True))
 
-    try:
+    def _ask_once(self, model: Model, question: Question) -> Findings:
         try:
-            return attempt()
-        except OutOfStep:
-            return attempt()
-    except WorkerStopped:
-        raise
-    except WorkerCrashed:  # onnx's C++ can crash on a malformed node
-        return attempt(cautious=True)
+            update, wanted = self._sender.update(model), set(self._open_ones())
+            revision: Revision = worker("analysis").call(
+                examination.examine_update, self._key, update, question, wanted
+            )
+            if update.is_whole:
+                self._types.clear()
+            types: Types = {}
+            if question.types:
+                types = revision.applied_to(self._types.get(question.exact, {}))
+                self._types[question.exact] = types
+        except BaseException:
+            self._sender.reset()
+            raise
+        return Findings(types, revision.problems, revision.values)

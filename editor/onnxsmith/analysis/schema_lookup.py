@@ -4,16 +4,18 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
+from onnxsmith.analysis.cache import AnalysisCache
 from onnxsmith.analysis.conformance import form_problems
 from onnxsmith.builder.opsets import NEWEST_OPSET, lowest_ir_version
 from onnxsmith.errors import Error
 from onnxsmith.model import Function, Node, Scope, Scopes, Size
 from onnxsmith.model.graph import plain_domain
+from onnxsmith.model.record import lookup
 from onnxsmith.operators import traits
 from onnxsmith.schemas.catalogue import schema_at, versions_of
 from onnxsmith.schemas.onnx_registry import Registration
 from onnxsmith.schemas.schema import Origin, Schema
-from onnxsmith.schemas.stored import registered_table, stored_fault
+from onnxsmith.schemas.stored import METADATA_KEY, registered_table, stored_fault
 
 _AXIS_CHANGED = 13  # when Softmax and the like stopped flattening their input
 
@@ -29,13 +31,24 @@ class MissingImport:
 
 
 class SchemaLookup:
-    def __init__(self, scopes: Scopes) -> None:
-        self.scopes, self.model = scopes, scopes.model
+    def __init__(self, scopes: Scopes, cache: AnalysisCache | None = None) -> None:
+        self.scopes, self.model, self.cache = scopes, scopes.model, cache or AnalysisCache()
         self.schemas_fault = stored_fault(self.model)
         self._functions = {function.key: function for function in reversed(self.model.functions)}
         self._schemas: dict[tuple[str, str, int], Schema | None] = {}
         self._versions: dict[int, dict[str, int]] = {}
         self._missing: list[MissingImport] | None = None
+
+    def environment(self) -> object:
+        """All that the meaning of a node depends on, besides graphs and function bodies."""
+        model = self.model
+        headers = [
+            (f.id, f.key, f.inputs, f.outputs, f.attribute_names, f.attribute_defaults, f.opsets)
+            for f in model.functions
+        ]
+        guesses = [(each.scope, each.domain, each.version) for each in self.missing_imports()]
+        schemas = lookup(model.metadata, METADATA_KEY)
+        return model.graph.id, model.ir_version, model.opsets, schemas, headers, guesses
 
     def function(self, node: Node) -> Function | None:
         if not self._functions:
@@ -75,15 +88,18 @@ class SchemaLookup:
                 if 0 < self.model.ir_version < 3:  # older than imports
                     imported.add("")
                 imported |= {"ai.onnx"} if "" in imported else set()
-                for node in scope.graph.nodes:
-                    if node.domain not in imported:
-                        key = (home, plain_domain(node.domain))
-                        users.setdefault(key, []).append((scope.id, node))
+                for node in self._of_other_domains(scope, frozenset(imported)):
+                    key = (home, plain_domain(node.domain))
+                    users.setdefault(key, []).append((scope.id, node))
             self._missing = [
                 self._guess(home, domain, [node for _, node in found], found[0][0])
                 for (home, domain), found in users.items()
             ]
         return self._missing
+
+    def _of_other_domains(self, scope: Scope, domains: frozenset[str]) -> list[Node]:
+        nodes = scope.graph.nodes
+        return self.cache.select(scope, domains, nodes, lambda node: node.domain not in domains)
 
     def _guess(self, home: int, domain: str, nodes: list[Node], nodes_scope: int) -> MissingImport:
         everywhere = [*self.model.opsets, *(o for f in self.model.functions for o in f.opsets)]

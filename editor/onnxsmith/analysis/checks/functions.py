@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 
 from onnxsmith.analysis.checks.registry import CheckContext, check
 from onnxsmith.analysis.checks.wiring import loops_in, repeated
@@ -18,16 +19,11 @@ def check_functions(context: CheckContext) -> Iterator[Problem]:
     callees: list[list[int]] = [[] for _ in functions]
     for scope in context.scopes:
         around = scope.function
-        declared = None if around is None else set(_attribute_names(around))
-        for node in scope.graph.nodes:
-            for attribute in node.attributes:
-                if attribute.ref_attr_name:
-                    found = _reference(attribute.name, attribute.ref_attr_name, declared)
-                    yield from (problem.about(scope, node) for problem in found)
-            if functions and (function := context.schemas.function(node)):
-                yield from (problem.about(scope, node) for problem in _call(node, function))
-                if around is not None:
-                    callees[number[around.id]].append(number[function.id])
+        yield from context.node_problems(scope, "calls", partial(_problems, context, around))
+        if around is not None:
+            calls = context.cache.select_nodes(scope, "callers", context.schemas.function)
+            called = filter(None, map(context.schemas.function, calls))
+            callees[number[around.id]] += [number[function.id] for function in called]
     for loop in loops_in(callees):
         names = listed([functions[index].name for index in loop])
         text = (
@@ -49,6 +45,15 @@ def check_functions(context: CheckContext) -> Iterator[Problem]:
             for twice in repeated(names_given):
                 text = f"Function {name} lists the {what} {quoted(twice)} more than once."
                 yield Problem("error", "bad-function", text, "List it once.", scope=function.id)
+
+
+def _problems(context: CheckContext, around: Function | None, node: Node) -> Iterator[NodeProblem]:
+    for attribute in node.attributes:
+        if attribute.ref_attr_name:
+            declared = None if around is None else set(_attribute_names(around))
+            yield from _reference(attribute.name, attribute.ref_attr_name, declared)
+    if function := context.schemas.function(node):
+        yield from _call(node, function)
 
 
 def _attribute_names(function: Function) -> list[str]:

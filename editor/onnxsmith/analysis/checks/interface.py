@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from onnxsmith.analysis.checks.registry import CheckContext, check
-from onnxsmith.analysis.checks.wiring import stored_names
+from onnxsmith.analysis.graph_index import name_of, named, stored_names
 from onnxsmith.analysis.problems import Problem
-from onnxsmith.model import Model, Type
+from onnxsmith.model import Model, Type, ValueInfo
 from onnxsmith.model.descriptions import within
 from onnxsmith.model.text import counted, listed, quoted
 
@@ -21,17 +21,21 @@ def lacks_rank(found: Type | None) -> bool:
     return found is not None and bool(found.tensor or found.sparse_tensor) and found.shape is None
 
 
-def _has_negative_size(found: Type | None) -> bool:
-    return any(isinstance(size, int) and size < 0 for size in (found and found.shape) or ())
+def _is_incomplete(info: ValueInfo) -> bool:
+    return bool(info.name) and (not is_complete(info.type) or lacks_rank(info.type))
+
+
+def _has_negative_size(info: ValueInfo) -> bool:
+    return any(isinstance(size, int) and size < 0 for size in (info.type and info.type.shape) or ())
 
 
 @check()
 def check_interface(context: CheckContext) -> Iterator[Problem]:
-    main = context.scopes.main
+    main, select = context.scopes.main, context.cache.select
+    negative: list[ValueInfo] = []
     for what, infos in (("input", main.graph.inputs), ("output", main.graph.outputs)):
-        for info in infos:
-            if not info.name or (is_complete(info.type) and not lacks_rank(info.type)):
-                continue
+        negative += select(main, ("negative", what), infos, _has_negative_size)
+        for info in select(main, ("incomplete", what), infos, _is_incomplete):
             inferred = context.types[main.id].get(info.name) if what == "output" else None
             untyped = not is_complete(info.type)
             fixable = is_complete(inferred) and (untyped or not lacks_rank(inferred))
@@ -47,8 +51,7 @@ def check_interface(context: CheckContext) -> Iterator[Problem]:
                 info.name,
                 main.id,
             )
-    interface = (*main.graph.inputs, *main.graph.outputs)
-    if names := [info.name for info in interface if _has_negative_size(info.type)]:
+    if names := [info.name for info in negative]:
         text = f"A negative size is declared for {listed(names)}, which onnx takes literally."
         remedy = "Give a dimension that may vary a name, such as batch."
         yield Problem("warning", "negative-size", text, remedy, value=names[0], scope=main.id)
@@ -68,13 +71,22 @@ def check_interface(context: CheckContext) -> Iterator[Problem]:
 
 def overridable_initializers(model: Model) -> list[str]:
     """From IR version 4 on, an initializer that is also an input is only its default value."""
-    inputs = {info.name for info in model.graph.inputs} if model.ir_version >= 4 else set()
-    return [name for name in dict.fromkeys(stored_names(model.graph)) if name and name in inputs]
+    inputs = set(map(name_of, model.graph.inputs)) - {""} if model.ir_version >= 4 else set()
+    return list(dict.fromkeys(filter(inputs.__contains__, stored_names(model.graph))))
 
 
 @check()
 def check_overridable_initializers(context: CheckContext) -> Iterator[Problem]:
-    if names := overridable_initializers(context.model):
+    main = context.scopes.main
+    state, index = context.cache.state(main), context.cache.index(main)
+    before, names = state.get("overridable", (None, []))
+    delta = index.since(before)
+    if delta is None or any(
+        name in names or named(main.graph.inputs, name) for name in delta.names
+    ):
+        names = overridable_initializers(context.model)
+    state["overridable"] = main.graph if index.is_ordered else None, names
+    if names:
         yield Problem(
             "warning",
             "overridable-initializers",

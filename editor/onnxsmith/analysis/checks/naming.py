@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain
+from typing import Any
 
 from onnxsmith.analysis.checks.registry import CheckContext, check
 from onnxsmith.analysis.checks.wiring import repeated
+from onnxsmith.analysis.graph_index import name_of
 from onnxsmith.analysis.problems import Problem
-from onnxsmith.model import Entry, Node, Scope, Tensor, ValueInfo
+from onnxsmith.model import Chunked, Entry, Node, Scope, Tensor, ValueInfo
 from onnxsmith.model.descriptions import node_text, scope_text, within
 from onnxsmith.model.text import quoted
 
@@ -17,10 +20,8 @@ _UNIQUE = "make-names-unique"
 @check(order=30)
 def check_names(context: CheckContext) -> Iterator[Problem]:
     for scope in context.scopes:
-        yield from _missing(scope)
-        graph = scope.graph
-        twice = repeated([node.name for node in graph.nodes])
-        for name, count in twice.items():
+        yield from _missing(context, scope)
+        for name, count in _repeated_node_names(context, scope).items():
             yield Problem(
                 "error",
                 "duplicate-node-name",
@@ -35,7 +36,19 @@ def check_names(context: CheckContext) -> Iterator[Problem]:
         yield Problem("error", "duplicate-metadata", text, "Remove all but one of the entries.")
 
 
-def _missing(scope: Scope) -> Iterator[Problem]:
+def _repeated_node_names(context: CheckContext, scope: Scope) -> dict[str, int]:
+    state, index, graph = context.cache.state(scope), context.cache.index(scope), scope.graph
+    before, twice = state.get("node-names", (None, {}))
+    delta = index.since(before)
+    if delta is None or any(
+        node.name in twice or scope.nodes_named(node.name)[1:] for node in delta.left + delta.came
+    ):
+        twice = repeated(list(map(name_of, graph.nodes)))
+    state["node-names"] = graph if index.is_ordered else None, twice
+    return dict(twice)
+
+
+def _missing(context: CheckContext, scope: Scope) -> Iterator[Problem]:
     graph = scope.graph
 
     def problem(text: str, remedy: str, fix: str = "") -> Problem:
@@ -46,14 +59,16 @@ def _missing(scope: Scope) -> Iterator[Problem]:
         yield problem(
             f"{what} has an empty name.", "Name it.", "" if scope.is_function else _UNIQUE
         )
-    for what, names, fix in (
-        ("Initializer", [each.name for each in graph.initializers], _UNIQUE),
-        ("Sparse initializer", [each.name for each in graph.sparse_initializers], ""),
-        ("Input", [each.name for each in graph.inputs], ""),
-        ("Output", [each.name for each in graph.outputs], ""),
-    ):
-        for index, name in enumerate(names):
-            if not name:
+    lists: list[tuple[str, Chunked[Any], str]] = [
+        ("Initializer", graph.initializers, _UNIQUE),
+        ("Sparse initializer", graph.sparse_initializers, ""),
+        ("Input", graph.inputs, ""),
+        ("Output", graph.outputs, ""),
+    ]
+    for what, items, fix in lists:
+        unnamed = context.cache.select(scope, ("unnamed", what), items, lambda each: not each.name)
+        for index, item in enumerate(items) if unnamed else ():
+            if not item.name:
                 text = f"{what} {index} of {scope_text(scope)} is unnamed."
                 yield problem(text, "Give it a name, or remove it.", fix)
 
@@ -73,25 +88,28 @@ def check_text(context: CheckContext) -> Iterator[Problem]:
         graph = scope.graph
         if _is_invalid(graph.name + graph.doc_string + _joined(graph.metadata)):
             yield _invalid(f"The name, doc string or metadata of {scope_text(scope)}", scope)
-        for node in graph.nodes:
-            yield from _node_text(scope, node) if _is_suspect(node) else ()
-        described: dict[str, ValueInfo | Tensor] = {}
-        for items in (graph.value_info, graph.outputs, graph.inputs, graph.initializers):
-            for item in items:
-                if item.doc_string or item.metadata:
-                    described[item.name] = item
-        for name, item in described.items():
+        for node in context.cache.select(scope, "node-text", graph.nodes, _has_invalid_text):
+            yield from _node_text(scope, node)
+        found = {
+            name: context.cache.select(
+                scope, ("text", name), getattr(graph, name), _has_invalid_text
+            )
+            for name in ("value_info", "outputs", "inputs", "initializers")
+        }
+        for item in chain(*found.values()):
             if _is_invalid(item.doc_string + _joined(item.metadata)):
-                what = f"The doc string or metadata of value {quoted(name)}{within(scope)}"
-                yield _invalid(what, scope, value=name)
-        for items in (graph.inputs, graph.initializers):
-            for item in items:
-                if _is_invalid(item.name):
-                    yield _invalid_name(scope, item.name)
+                what = f"The doc string or metadata of value {quoted(item.name)}{within(scope)}"
+                yield _invalid(what, scope, value=item.name)
+        for item in found["inputs"] + found["initializers"]:
+            if _is_invalid(item.name):
+                yield _invalid_name(scope, item.name)
 
 
-def _is_suspect(node: Node) -> bool:
-    return bool(node.metadata) or not "".join((node.name, node.doc_string, *node.outputs)).isascii()
+def _has_invalid_text(item: Node | ValueInfo | Tensor) -> bool:
+    text = item.name + item.doc_string
+    if type(item) is Node:
+        text += "".join(item.outputs)
+    return _is_invalid(text + _joined(item.metadata) if item.metadata else text)
 
 
 def _node_text(scope: Scope, node: Node) -> Iterator[Problem]:

@@ -1,16 +1,17 @@
 """The registry of checks: functions from a `CheckContext` to the problems that they find."""
 
 import pkgutil
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
 from functools import cache, cached_property, wraps
 from importlib import import_module
 
 from onnxsmith import extensions
-from onnxsmith.analysis.problems import Problem
+from onnxsmith.analysis.cache import AnalysisCache
+from onnxsmith.analysis.problems import NodeProblem, Problem
 from onnxsmith.analysis.schema_lookup import SchemaLookup
 from onnxsmith.errors import Error
-from onnxsmith.model import Model, Scope, Scopes, Type
+from onnxsmith.model import Model, Node, Scope, Scopes, Type
 from onnxsmith.progress import checkpoint
 
 Types = dict[int, dict[str, Type]]  # by graph id, then by value name
@@ -26,6 +27,7 @@ class CheckContext:
     model: Model
     types: Types
     problems: list[Problem]  # those of inference and of the checks that ran before
+    cache: AnalysisCache = field(default_factory=AnalysisCache)  # kept through edits, in the worker
 
     @cached_property
     def scopes(self) -> Scopes:
@@ -34,11 +36,18 @@ class CheckContext:
 
     @cached_property
     def schemas(self) -> SchemaLookup:
-        return SchemaLookup(self.scopes)
+        return SchemaLookup(self.scopes, self.cache)
 
     def type(self, scope: Scope, name: str) -> Type | None:
         """The inferred type of a value, if it is known."""
         return self.types.get(scope.id, {}).get(name)
+
+    def node_problems(
+        self, scope: Scope, key: str, find: Callable[[Node], Iterable[NodeProblem]]
+    ) -> Iterator[Problem]:
+        """What `find` says of each node. It must be a test for `AnalysisCache.select_nodes`."""
+        for node in self.cache.select_nodes(scope, key, lambda node: any(find(node))):
+            yield from (problem.about(scope, node) for problem in find(node))
 
 
 Check = Callable[[CheckContext], Iterable[Problem]]
@@ -86,6 +95,11 @@ def _import_checks(group: str) -> None:
             import_module(module.name)
     elif group == PLUG_INS:
         extensions.load_group(extensions.CHECKS, lambda name, loaded: None)  # importing registers
+
+
+def has_checks(group: str) -> bool:
+    _import_checks(group)
+    return bool(_groups.get(group))
 
 
 def run_checks(context: CheckContext, group: str) -> list[Problem]:

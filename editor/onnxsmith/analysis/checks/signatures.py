@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import onnx.defs
 
@@ -24,17 +25,13 @@ _SHARED = ("no-schema", "runtime-operator", "newer-operator")
 
 @check(order=40)
 def check_signatures(context: CheckContext) -> Iterator[Problem]:
-    verdicts: dict[int, dict[object, list[NodeProblem]]] = {}
     for scope in context.scopes:
-        known = verdicts.setdefault((scope.function or scope.model.graph).id, {})
+        home = context.scopes[(scope.function or scope.model.graph).id]
+        known = context.cache.state(home).setdefault("signature-problems", {})
         shared: dict[NodeProblem, list[Node]] = {}
-        for node in scope.graph.nodes:
-            form = node_form(node)
-            if form not in known:
-                known[form] = _with_fixes(
-                    scope, node, list(_problems(scope, node, context.schemas))
-                )
-            for problem in known[form]:
+        problems_of = partial(_known_problems, scope, context.schemas, known)
+        for node in context.cache.select_nodes(scope, "signatures", problems_of):
+            for problem in problems_of(node):
                 if problem.kind in _SHARED:
                     shared.setdefault(problem, []).append(node)
                 else:
@@ -46,6 +43,15 @@ def check_signatures(context: CheckContext) -> Iterator[Problem]:
                 message = f"Nodes {names}{within(scope)} use{found.text.removeprefix('uses')}"
                 merged = replace(merged, message=message, nodes=tuple(n.id for n in nodes))
             yield merged
+
+
+def _known_problems(
+    scope: Scope, schemas: SchemaLookup, known: dict[object, list[NodeProblem]], node: Node
+) -> list[NodeProblem]:
+    form = node_form(node)
+    if form not in known:
+        known[form] = _with_fixes(scope, node, list(_problems(scope, node, schemas)))
+    return known[form]
 
 
 def _with_fixes(scope: Scope, node: Node, problems: list[NodeProblem]) -> list[NodeProblem]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from onnxsmith.analysis.checks.registry import CheckContext, check
 from onnxsmith.analysis.problems import Problem
 from onnxsmith.formats.importer import NO_WEIGHTS
-from onnxsmith.model import Node, Scope, Scopes, Tensor
+from onnxsmith.model import Node, Scope, Tensor
 from onnxsmith.model.descriptions import node_text, within
 from onnxsmith.model.storage import Unavailable
 from onnxsmith.model.text import counted, listed, quoted, shown
@@ -46,7 +46,7 @@ class _Stored(NamedTuple):
 @check(order=30)
 def check_tensors(context: CheckContext) -> Iterator[Problem]:
     missing: dict[str, list[_Stored]] = {}
-    for stored in _all_stored(context.scopes):
+    for stored in _suspects(context):
         tensor, data = stored.tensor, stored.tensor.data
         if isinstance(data, Unavailable) and data.cause == "missing":
             missing.setdefault(tensor.location, []).append(stored)
@@ -79,15 +79,23 @@ def check_tensors(context: CheckContext) -> Iterator[Problem]:
         yield group[0].problem("data-missing", text, remedy, "locate-data")
 
 
-def _all_stored(scopes: Scopes) -> Iterator[_Stored]:
-    for scope in scopes:
+def _is_faulty(tensor: Tensor) -> bool:
+    return tensor.dtype > NEWEST_DTYPE or bool(tensor.fault())
+
+
+def _holds_faulty(node: Node) -> bool:
+    return any(_is_faulty(tensor) for each in node.attributes for tensor in each.held_tensors())
+
+
+def _suspects(context: CheckContext) -> Iterator[_Stored]:
+    for scope in context.scopes:
         graph = scope.graph
-        for tensor in graph.initializers:
+        for tensor in context.cache.select(scope, _is_faulty, graph.initializers, _is_faulty):
             yield _Stored(scope, None, tensor.name, tensor)
         for sparse in graph.sparse_initializers:
             for part in filter(None, (sparse.values, sparse.indices)):
                 yield _Stored(scope, None, sparse.name, part)
-        for node in graph.nodes:
+        for node in context.cache.select_nodes(scope, _holds_faulty, _holds_faulty):
             for attribute in node.attributes:
                 for tensor in attribute.held_tensors():
                     name = node.outputs[0] if node.is_op("Constant") and node.outputs else ""

@@ -1,73 +1,15 @@
 """Dead nodes, and unused initializers, inputs and value_info."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from onnxsmith.analysis.checks.registry import CheckContext, check
-from onnxsmith.analysis.checks.wiring import BROKEN_WIRING, stored_names
+from onnxsmith.analysis.checks.wiring import BROKEN_WIRING
+from onnxsmith.analysis.liveness import Liveness
+from onnxsmith.analysis.liveness import find_unused as find_unused
 from onnxsmith.analysis.problems import Problem
 from onnxsmith.model import Node, Scope
 from onnxsmith.model.descriptions import within
 from onnxsmith.model.text import counted, listed, quoted
-
-
-@dataclass(frozen=True)
-class Unused:
-    nodes: list[Node]
-    initializers: list[str]
-    inputs: list[str]  # those of the main graph, which belong to its interface
-    records: list[str]  # type records of values that are gone
-
-
-def find_unused(scope: Scope) -> Unused:
-    graph, model = scope.graph, scope.model
-    nodes = list(graph.nodes)
-    needed = {info.name for info in graph.outputs}
-    if scope.is_main or scope.place.owner is None:
-        for info in model.training_info:
-            for training in filter(None, (info.initialization, info.algorithm)):
-                needed.update(training.captures)
-            for entry in info.initialization_binding + info.update_binding:
-                needed.update((entry.key, entry.value))
-    needed.update(entry.value for each in graph.annotations for entry in each.parameters)
-    dead = _dead_nodes(nodes, needed) if graph.outputs else []
-    if not graph.outputs:  # a graph in the making, of which nothing is dead yet
-        needed.update(name for node in nodes for name in node.reads())
-    inputs = {info.name for info in graph.inputs}
-    stored = dict.fromkeys(stored_names(graph))
-    spare = [
-        name
-        for name in stored
-        if name and name not in needed and (name not in inputs or model.ir_version < 4)
-    ]
-    read = needed.union(*(node.reads() for node in dead))
-    idle = [i.name for i in graph.inputs if i.name and i.name not in read and i.name not in spare]
-    unknown = [info.name for info in graph.value_info if info.name not in read]
-    defined = graph.defined_names() if unknown else set()
-    gone = [name for name in unknown if name not in defined and not scope.definer(name)]
-    return Unused(dead, spare if graph.outputs else [], idle if scope.is_main else [], gone)
-
-
-def _dead_nodes(nodes: list[Node], needed: set[str]) -> list[Node]:
-    """Adds to `needed` all that the live nodes read."""
-    needed.discard("")
-    dead = []
-    for node in reversed(nodes):  # which finds all of a sorted graph
-        if node.outputs and needed.isdisjoint(node.outputs):
-            dead.append(node)
-        else:
-            needed.update(filter(None, node.reads()))
-    makers: dict[str, list[Node]] = {}
-    for node in dead:
-        for name in node.outputs:
-            makers.setdefault(name, []).append(node)
-    pending, revived = [name for name in makers if name in needed], set()
-    while pending:
-        for node in makers.pop(pending.pop(), ()):
-            revived.add(node.id)
-            pending += filter(None, node.reads())
-            needed.update(filter(None, node.reads()))
-    return [node for node in reversed(dead) if node.id not in revived]
 
 
 def _loose_ends(scope: Scope, dead: list[Node]) -> Iterator[Problem]:
@@ -88,7 +30,8 @@ def check_unused(context: CheckContext) -> Iterator[Problem]:
     """With broken wiring all nodes before the break are dead, so only the last are reported."""
     is_broken = any(problem.kind in BROKEN_WIRING for problem in context.problems)
     for scope in context.scopes:
-        unused, place = find_unused(scope), within(scope)
+        liveness = context.cache.state(scope).setdefault(Liveness, Liveness())
+        unused, place = liveness.unused(scope, context.cache.index(scope)), within(scope)
         if is_broken:
             yield from _loose_ends(scope, unused.nodes)
             continue

@@ -1,14 +1,14 @@
 """The IR version and the opset imports."""
 
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 
 import onnx
 
 from onnxsmith.analysis.checks.registry import CheckContext, check
 from onnxsmith.analysis.problems import NodeProblem, Problem
 from onnxsmith.analysis.schema_lookup import SchemaLookup
-from onnxsmith.model import Scope, Scopes
+from onnxsmith.model import Node, Scope, Scopes
 from onnxsmith.model.descriptions import domain_text, within
 from onnxsmith.model.graph import plain_domain
 from onnxsmith.model.text import listed, quoted
@@ -26,7 +26,8 @@ def check_versions(context: CheckContext) -> Iterator[Problem]:
         if scope.is_main or scope.is_function:
             yield from _imports(scope)
         if scope.function:
-            yield from _disagreements(scope, context.schemas)
+            find = partial(_disagreements, scope, context.schemas)
+            yield from context.node_problems(scope, "function-opset", find)
     for missing in context.schemas.missing_imports():
         scope = context.scopes[missing.scope]
         owner = "The model" if scope.is_main else f"Function {quoted(scope.place.title)}"
@@ -41,7 +42,7 @@ def check_versions(context: CheckContext) -> Iterator[Problem]:
             nodes=(missing.nodes[0].id,),
         )
     if fault := context.schemas.schemas_fault:
-        remedy = "Deregister all context.schemas, and register them again."
+        remedy = "Deregister all schemas, and register them again."
         yield Problem("warning", "bad-schemas", fault, remedy)
 
 
@@ -83,18 +84,17 @@ def _imports(scope: Scope) -> Iterator[Problem]:
             )
 
 
-def _disagreements(scope: Scope, schemas: SchemaLookup) -> Iterator[Problem]:
+def _disagreements(scope: Scope, schemas: SchemaLookup, node: Node) -> Iterator[NodeProblem]:
     """A function may import another version than its model only if that changes no operator."""
     ours, theirs = schemas.versions(scope), schemas.versions(scope.scopes.main)
-    for node in scope.graph.nodes:
-        domain = plain_domain(node.domain)
-        inner, outer = ours.get(domain, 1), scope.model.opset(domain) and theirs[domain]
-        if outer and inner != outer:
-            found = [schemas.schema(domain, node.op_type, each) for each in (inner, outer)]
-            if found[0] is not found[1]:
-                text = f"is for opset {inner}, but the model imports {outer}, where it differs."
-                remedy = f"Convert the function to opset {outer}."
-                yield NodeProblem("error", "function-opset", text, remedy).about(scope, node)
+    domain = plain_domain(node.domain)
+    inner, outer = ours.get(domain, 1), scope.model.opset(domain) and theirs[domain]
+    if outer and inner != outer:
+        found = [schemas.schema(domain, node.op_type, each) for each in (inner, outer)]
+        if found[0] is not found[1]:
+            text = f"is for opset {inner}, but the model imports {outer}, where it differs."
+            remedy = f"Convert the function to opset {outer}."
+            yield NodeProblem("error", "function-opset", text, remedy)
 
 
 def _runtime_name() -> str:

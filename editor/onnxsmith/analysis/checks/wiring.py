@@ -2,10 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import filterfalse
 
 from onnxsmith.analysis.checks.registry import CheckContext, check
+from onnxsmith.analysis.graph_index import GraphIndex, given_names, in_order, name_of, stored_names
 from onnxsmith.analysis.problems import Problem
-from onnxsmith.model import Graph, Node, Scope, Scopes
+from onnxsmith.model import Node, Scope, Scopes
 from onnxsmith.model.descriptions import node_text, scope_text, within
 from onnxsmith.model.text import counted, listed, quoted
 
@@ -23,10 +25,20 @@ def wirings_of(scopes: Scopes) -> Iterator["Wiring"]:
 
 @check(order=20)
 def check_wiring(context: CheckContext) -> Iterator[Problem]:
-    for wiring in wirings_of(context.scopes):
-        yield from _several_sources(wiring)
-        yield from _reads(wiring)
-        yield from _outputs(wiring)
+    wirings: dict[int, Wiring] = {}
+
+    def wiring_of(scope: Scope) -> Wiring:
+        if scope.id not in wirings:
+            wirings[scope.id] = Wiring(scope, wiring_of(scope.parent) if scope.parent else None)
+        return wirings[scope.id]
+
+    for scope in context.scopes:
+        index, *outer = map(context.cache.index, scope.outward())
+        is_sound = index.is_ordered and all(index.defined.isdisjoint(o.defined) for o in outer)
+        yield from () if is_sound else _several_sources(wiring_of(scope))
+        yield from _dangling_inputs(scope, index.outside.difference(*(o.defined for o in outer)))
+        yield from () if index.is_ordered else _order(wiring_of(scope))
+        yield from _outputs(scope, index, outer)
 
 
 class Wiring:
@@ -46,9 +58,6 @@ class Wiring:
                 elif name:
                     made[name] = position
 
-    def sees_outside(self, name: str) -> bool:
-        return self.outer is not None and (name in self.outer.made or self.outer.sees_outside(name))
-
     def hides(self, name: str) -> bool:
         """Whether a graph around this one has made such a value by the time this one runs."""
         outer, owner = self.outer, self.scope.place.owner
@@ -57,14 +66,6 @@ class Wiring:
         if name in outer.made:
             return owner is None or outer.made[name] < outer.graph.nodes.position(owner)
         return outer.hides(name)
-
-
-def stored_names(graph: Graph) -> list[str]:
-    return [each.name for each in graph.initializers] + [s.name for s in graph.sparse_initializers]
-
-
-def given_names(graph: Graph) -> list[str]:
-    return list(filter(None, [info.name for info in graph.inputs] + stored_names(graph)))
 
 
 def hiding_names(wiring: Wiring) -> list[str]:
@@ -117,31 +118,31 @@ def repeated(names: list[str]) -> dict[str, int]:
     return {name: count for name, count in Counter(names).items() if name and count > 1}
 
 
-def _reads(wiring: Wiring) -> Iterator[Problem]:
-    scope, made = wiring.scope, wiring.made
-    early: list[tuple[int, str]] = []
-    for position, node in enumerate(wiring.nodes):
-        for name in node.reads():
-            if made.get(name, position) >= position and name:
-                if name in made:
-                    if not wiring.hides(name):
-                        early.append((position, name))
-                elif name in node.inputs and not wiring.sees_outside(name):
-                    yield Problem(
-                        "error",
-                        "dangling-input",
-                        f"{node_text(scope, node)} reads {quoted(name)}, which nothing produces.",
-                        "Connect that input to a value, or add what produces it.",
-                        value=name,
-                        scope=scope.id,
-                        nodes=(node.id,),
-                    )
-    if early:
-        yield from _order(wiring, early)
+def _dangling_inputs(scope: Scope, names: set[str]) -> Iterator[Problem]:
+    consumers = {node.id: node for name in names for node in scope.consumers(name)}
+    for node in in_order(scope, consumers.values()):
+        for name in filter(names.__contains__, node.inputs):
+            yield Problem(
+                "error",
+                "dangling-input",
+                f"{node_text(scope, node)} reads {quoted(name)}, which nothing produces.",
+                "Connect that input to a value, or add what produces it.",
+                value=name,
+                scope=scope.id,
+                nodes=(node.id,),
+            )
 
 
-def _order(wiring: Wiring, early: list[tuple[int, str]]) -> Iterator[Problem]:
+def _order(wiring: Wiring) -> Iterator[Problem]:
     scope, nodes, made = wiring.scope, wiring.nodes, wiring.made
+    early = [
+        (position, name)
+        for position, node in enumerate(nodes)
+        for name in node.reads()
+        if made.get(name, -1) >= position and not wiring.hides(name)
+    ]
+    if not early:
+        return
     cycle_of: dict[int, int] = {}
     sources = [[made[name] for name in node.reads() if made.get(name, -1) >= 0] for node in nodes]
     for number, cycle in enumerate(loops_in(sources)):
@@ -205,13 +206,11 @@ def _reached(root: int, edges: list[list[int]], seen: set[int]) -> list[int]:
     return finished
 
 
-def _outputs(wiring: Wiring) -> Iterator[Problem]:
-    scope = wiring.scope
-    owner = scope.place.owner
-    for name in dict.fromkeys(info.name for info in wiring.graph.outputs):
-        if not name or name in wiring.made:
-            continue
-        if not wiring.sees_outside(name):
+def _outputs(scope: Scope, index: GraphIndex, outer: list[GraphIndex]) -> Iterator[Problem]:
+    graph, owner = scope.graph, scope.place.owner
+    undefined = filterfalse(index.defined.__contains__, map(name_of, graph.outputs))
+    for name in dict.fromkeys(filter(None, undefined)):
+        if not any(name in each.defined for each in outer):
             text = f"Nothing produces graph output {quoted(name)}{within(scope)}."
             remedy = "Name an existing value as the output, or remove the output."
         elif owner is not None:
@@ -220,7 +219,7 @@ def _outputs(wiring: Wiring) -> Iterator[Problem]:
         else:
             continue
         yield Problem("error", "dangling-output", text, remedy, value=name, scope=scope.id)
-    if scope.is_main and wiring.nodes and not wiring.graph.outputs:
-        text = f"The graph has {counted(len(wiring.nodes), 'node')} but no outputs."
+    if scope.is_main and graph.nodes and not graph.outputs:
+        text = f"The graph has {counted(len(graph.nodes), 'node')} but no outputs."
         remedy = "Make a value an output."
         yield Problem("warning", "no-outputs", text, remedy, "add-missing-outputs", scope=scope.id)

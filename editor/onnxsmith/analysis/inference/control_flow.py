@@ -147,7 +147,7 @@ def _iterate(
 ) -> tuple[list[InferredValue], list[InferredValue]]:
     """The carried values as they are on any pass, and the body's further outputs."""
     carried = [value._replace(elements=None) for value in initial]
-    trials = _MOST_TRIALS if frame.loops <= _MOST_NESTED_TRIALS else 0
+    trials = _MOST_TRIALS if frame.setting.loops <= _MOST_NESTED_TRIALS else 0
     for _ in range(trials if carried else 0):
         results = frame.enter(body, [*before, *carried, *after], trial=True, looping=True)
         results = (results + [UNKNOWN] * (len(carried) + first_output))[first_output:]

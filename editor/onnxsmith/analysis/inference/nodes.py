@@ -34,6 +34,8 @@ from onnxsmith.schemas.schema import Origin, Schema, Slot
 from onnxsmith.schemas.type_names import tensor_dtype, tensor_name, type_name
 
 _CACHE_SIZE = 150_000
+_BROADCASTS = traits.BROADCASTING | {"ConstantOfShape", "Expand"}
+_DEPENDS_ON_EXACT = _BROADCASTS | traits.POOLS
 
 
 class Answer(NamedTuple):
@@ -49,8 +51,6 @@ class NodeInference:
     def __init__(self, schemas: SchemaLookup, exact: bool, cautious: bool) -> None:
         self.schemas, self.exact, self.cautious = schemas, exact, cautious
         self._own: dict[tuple[object, ...], Answer] = {}  # of this model's registered operators
-        if len(_cache) > _CACHE_SIZE:
-            _cache.clear()
 
     def answer(
         self, node: Node, version: int, inputs: list[InferredValue | None], unbound: bool = False
@@ -61,13 +61,17 @@ class NodeInference:
         schema = self.schemas.schema(node.domain, node.op_type, version)
         if schema is None:
             return Answer()
+        is_elementwise = schema.origin == Origin.ONNX and node.op_type in traits.BROADCASTING
+        if is_elementwise and any(value and value.elements is None for value in inputs):
+            # Nothing can be folded, so nodes that differ only in a small weight share an answer.
+            inputs = [value and InferredValue(*value[:2], None, value.other) for value in inputs]
         key = (
             node.op_type,
             node.domain,
             version,
             tuple(inputs),
             tuple(map(bool, node.outputs)),
-            self.exact,
+            self.exact and (node.op_type in _DEPENDS_ON_EXACT or schema.origin != Origin.ONNX),
             self.cautious,
             unbound,
             *map(_attribute_key, node.attributes),
@@ -75,6 +79,8 @@ class NodeInference:
         cache = self._own if schema.origin == Origin.REGISTERED else _cache
         answer = cache.get(key)
         if answer is None:
+            if len(cache) > _CACHE_SIZE:
+                cache.clear()
             answer = cache[key] = _NodeQuery(self, node, schema, version, inputs).answer(unbound)
         return answer
 
@@ -193,7 +199,7 @@ class _NodeQuery:
                 scalars = [v._replace(dims=()) if v and v.dims == (1,) else v for v in inputs]
                 found, _ = onnx_engine.infer(proto, schema, self.version, scalars, self.new)
             outputs = corrections.without_guesses(node, inputs, found, self.new) or outputs
-        broadcasts = node.op_type in (*traits.BROADCASTING, "ConstantOfShape", "Expand")
+        broadcasts = node.op_type in _BROADCASTS
         if self.is_standard and is_well_formed and broadcasts and schema.since_version >= 7:
             dims = corrections.broadcast_dims(node, inputs, self.new, exact=self.exact)
             outputs[0] = InferredValue(outputs[0].dtype, dims)
