@@ -74,6 +74,12 @@ class Draw:
         }[role]()
 
 
+# Single edits that do as they are told, so that a graph can be rewired one step at a time.
+MAY_BREAK = {
+    *("add-node", "connect", "connect-output", "disconnect", "delete-nodes", "delete-value"),
+    *("remove-input", "remove-output", "remove-attribute", "set-attribute", "set-node-output"),
+    *("set-attribute-of-nodes", "set-opset", "convert-tensor", "replace-tensor", "create-weight"),
+}
 # The arguments that a role, a choice or a switch does not give.
 SPECIAL = {
     "add-constant": lambda d: {"value": "float32[2] {1, 2}"},

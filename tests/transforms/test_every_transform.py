@@ -15,17 +15,11 @@ from onnxsmith.analysis.running import complete_inputs
 from onnxsmith.transforms import all_transforms
 from onnxsmith.ui.document import Document
 from onnxsmith.ui.jobs import Jobs
-from tests.support.arguments import drawn_arguments
+from tests.support.arguments import MAY_BREAK, drawn_arguments
 from tests.support.models import UNRUNNABLE, as_bytes, corpus, corpus_names, run
 
 SEEDS = range(int(os.environ.get("ONNXSMITH_SEEDS", "1")))
 BUILT_IN = [t for t in all_transforms() if t.function.__module__.startswith("onnxsmith.")]
-# Single edits that do as they are told, so that a graph can be rewired one step at a time.
-MAY_BREAK = {
-    *("add-node", "connect", "connect-output", "disconnect", "delete-nodes", "delete-value"),
-    *("remove-input", "remove-output", "remove-attribute", "set-attribute", "set-node-output"),
-    *("set-attribute-of-nodes", "set-opset", "convert-tensor", "replace-tensor", "create-weight"),
-}
 # A valid model gives these nothing to do.
 IDLE = {
     *("fuse", "remove-layers"),  # the corpus has no norms or repeated layers

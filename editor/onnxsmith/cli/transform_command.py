@@ -82,6 +82,8 @@ def _warn_of_new_errors(before: Model, after: Model) -> None:
         count = counted(len(errors), "new error")
         warn([f"The written model has {count}. “onnxsmith check” lists all problems."])
         warn(problem.message for problem in errors[:_MOST_LISTED])
+    elif before.graph.outputs and not after.graph.outputs:
+        warn(["The written model has no outputs, so it cannot be run."])
 
 
 def _settings(parameter: Parameter) -> dict[str, Any]:

@@ -1,0 +1,170 @@
+"""Runs every transform's command on every model of a folder, and has onnxruntime judge the result.
+
+    python -m benchmarks.every_transform FOLDER [--only REGEX] [--models REGEX] [--seed N]
+
+Arguments are drawn from each model, as in tests/transforms/test_every_transform.py. A command that
+exits with 0 must have written a model that loads and runs with onnxruntime's default options and,
+if the transform promises that, gives the same outputs. The exception is a single edit that was told
+to break the graph, such as `disconnect`: it must say that the model has new errors.
+"""
+
+import argparse
+import io
+import re
+import sys
+import tempfile
+from collections import Counter
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from contextlib import redirect_stderr, redirect_stdout
+from multiprocessing import get_context
+from pathlib import Path
+
+import onnxsmith
+from onnxsmith import cli
+from onnxsmith.analysis.deviation import deviation
+from onnxsmith.analysis.running import complete_inputs
+from onnxsmith.model import Scopes
+from onnxsmith.transforms import all_transforms
+from onnxsmith.transforms.registry import FLOAT32
+from tests.support.arguments import MAY_BREAK, drawn_arguments
+
+FAULTS = ("DOES NOT RUN", "OTHER OUTPUTS", "TRACEBACK")
+
+
+def _run(path, feeds):
+    from onnxsmith.runtime_library import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    try:
+        session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+        return session.run(None, feeds)
+    except Exception as error:  # onnxruntime's own classes do not unpickle
+        return str(error)
+
+
+class Judge:
+    """onnxruntime in a process of its own, since a bad model can crash it."""
+
+    def __init__(self):
+        self._pool = None
+
+    def run(self, path, feeds):
+        """The outputs, or the reason why there are none."""
+        self._pool = self._pool or ProcessPoolExecutor(1, get_context("spawn"))
+        try:
+            return self._pool.submit(_run, path, feeds).result()
+        except BrokenExecutor:
+            self._pool = None
+            return "onnxruntime crashed"
+
+    def close(self):
+        if self._pool is not None:
+            self._pool.shutdown()
+
+
+def words_for(arguments):
+    for name, value in arguments.items():
+        flag = name.replace("_", "-")
+        if isinstance(value, bool):
+            yield f"--{flag}" if value else f"--no-{flag}"
+        elif isinstance(value, dict):
+            yield from (f"--{flag}={key}={each}" for key, each in value.items())
+        elif name == "shape" and isinstance(value, list):
+            yield f"--shape=[{','.join('?' if size is None else str(size) for size in value)}]"
+        elif value is not None:
+            yield from (
+                f"--{flag}={each}" for each in (value if isinstance(value, list) else [value])
+            )
+
+
+def command(words):
+    said = io.StringIO()
+    with redirect_stdout(said), redirect_stderr(said):
+        try:
+            return cli.main(words), said.getvalue()
+        except SystemExit as stop:
+            return stop.code, said.getvalue()
+
+
+def interface(model):
+    return [(info.name, info.type) for info in (*model.graph.inputs, *model.graph.outputs)]
+
+
+def feeds_for(result, model, feeds):
+    """The original's inputs where they fit. A constant that became an input keeps its value."""
+    main, given = Scopes(model).main, {}
+    for info in result.graph.inputs:
+        if info.name in feeds:
+            given[info.name] = feeds[info.name]
+        elif tensor := main.constant(info.name):
+            given[info.name] = tensor.array()
+    try:
+        return complete_inputs(result, given)
+    except onnxsmith.Error:
+        return complete_inputs(result)
+
+
+def verdict(transform, path, model, truth, judge, seed):
+    with tempfile.TemporaryDirectory() as folder:
+        key, target = f"{transform.name} {path.stem} {seed}", Path(folder, "result.onnx")
+        words = list(words_for(drawn_arguments(transform, model, key, Path(folder))))
+        status, said = command([transform.name, str(path), "-o", str(target), *words])
+        asked = " ".join(words)
+        if status:
+            return "TRACEBACK" if "A fault in onnxsmith" in said else "refused", f"{asked}: {said}"
+        result = onnxsmith.load(target)
+        if "The written model has" in said and transform.name in MAY_BREAK:
+            return "broken as told, and warned", asked
+        if not onnxsmith.diff(model, result):
+            return "nothing to do", asked
+        is_comparable = interface(result) == interface(model)
+        try:
+            feeds = feeds_for(result, model, truth[0])
+        except onnxsmith.Error as error:
+            return "DOES NOT RUN", f"{asked}: {error}"
+        outputs = judge.run(target, feeds)
+    if isinstance(outputs, str):
+        return "DOES NOT RUN", f"{asked}: {outputs}\n{said}"
+    if is_comparable and transform.preserves_outputs and transform.tolerance == FLOAT32:
+        pairs = zip(truth[1], outputs, strict=True)
+        if not all(deviation(*pair, transform.tolerance).agrees for pair in pairs):
+            return "OTHER OUTPUTS", f"{asked}\n{said}"
+    return "runs", asked
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--only", default="", help="a regex for transforms")
+    parser.add_argument("--models", default="", help="a regex for the names of models")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--verbose", action="store_true", help="also print what is no fault")
+    arguments = parser.parse_args()
+    transforms = [each for each in all_transforms() if re.search(arguments.only, each.name)]
+    judge, total = Judge(), Counter()
+    for path in sorted(arguments.folder.glob("*.onnx")):
+        if not re.search(arguments.models, path.stem):
+            continue
+        model = onnxsmith.load(path)
+        feeds = complete_inputs(model)
+        outputs = judge.run(path, feeds)
+        if isinstance(outputs, str):
+            sys.exit(f"{path.name} itself does not run: {outputs}")
+        counts = Counter()
+        for transform in transforms:
+            outcome, detail = verdict(
+                transform, path, model, (feeds, outputs), judge, arguments.seed
+            )
+            counts[outcome] += 1
+            if outcome in FAULTS or arguments.verbose:
+                print(f"  {outcome}: {transform.name} {detail.strip()[:700]}", flush=True)
+        print(f"{path.stem}: {dict(counts)}", flush=True)
+        total += counts
+    judge.close()
+    print(f"{total.total():,} commands: {dict(total)}")
+    return any(total[each] for each in FAULTS)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
