@@ -25,7 +25,9 @@ from PySide6.QtGui import QWheelEvent
 from PySide6.QtWidgets import QApplication
 
 from onnxsmith.formats import open_model
+from onnxsmith.layout.items import Module
 from onnxsmith.ui.application import SCREENSHOT_SIZE, start_application
+from onnxsmith.ui.canvas.selecting import select_box
 from onnxsmith.ui.document import Document
 from onnxsmith.ui.window import Window
 
@@ -118,6 +120,17 @@ class Session:
             times["undo"].append(undo)  # that of the insertion, which costs more
         return {name: median(each) for name, each in times.items()}
 
+    def selecting(self):
+        """The largest module, as a click on it does."""
+        diagram = self.canvas.scene.diagram
+        modules = [box for box in diagram.root.children if isinstance(box, Module)]
+        largest, times = max(modules, key=lambda each: diagram.summary(each).nodes), []
+        for _ in range(5):
+            self.document.select()
+            self.wait()
+            times.append(self.timed(partial(select_box, self.canvas, largest)))
+        return median(times)
+
     def keystrokes(self):
         from PySide6.QtTest import QTest
 
@@ -167,6 +180,7 @@ def compare(window, path, clock):
     for name, large in large_edits.items():
         what = f"{name} ({large:.0f} ms, MiniLM {edits[name]:.0f} ms), times MiniLM's"
         results.append(verdict(what, large / edits[name], 3))
+    results.append(verdict("selecting the largest module", session.selecting(), 100, " ms"))
     results.append(verdict("slowest keystroke of a search", session.keystrokes(), 100, " ms"))
     return all(results)
 

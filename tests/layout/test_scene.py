@@ -6,6 +6,7 @@ from math import dist
 import numpy as np
 import pytest
 
+import onnxsmith
 from onnxsmith.layout.cards import estimate
 from onnxsmith.layout.diagram import Options
 from onnxsmith.layout.focus import Focus, focused
@@ -281,10 +282,18 @@ def test_following_random_edits_draws_what_a_fresh_start_draws(seed):
         assert {n: i.key for n, i in scene.diagram.sources.items()} == {
             n: i.key for n, i in fresh.diagram.sources.items()
         }
-        assert scene.diagram.summary(scene.diagram.root) == fresh.diagram.summary(
-            fresh.diagram.root
+        ours, theirs = (each.diagram.summary(each.diagram.root) for each in (scene, fresh))
+        assert ours._replace(node_ids=sorted(ours.node_ids)) == theirs._replace(
+            node_ids=sorted(theirs.node_ids)
         )
         assert_clean(scene)
+
+
+def test_a_renamed_input_stays_first():
+    model = stacked_net(2)
+    scene = scene_of(model, modules=True)
+    follow(scene, onnxsmith.rename(model, old=model.graph.inputs[0].name, new="pixels"))
+    assert scene.diagram.root.children[0].name == "pixels"
 
 
 def test_deleting_a_node_shows_the_break():

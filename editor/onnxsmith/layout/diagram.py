@@ -4,7 +4,7 @@ from bisect import insort
 from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, takewhile
 from typing import NamedTuple
 
 from onnxsmith.analysis.parameters import attribute_parameters, constant_weight, input_parameters
@@ -150,22 +150,21 @@ class Diagram:
         read: dict[str, int] = {}
         made: dict[str, int] = {}
         shared: dict[str, int] = {}
-        items = nodes = parameters = layers = 0
+        nodes: list[int] = []
+        items = parameters = layers = 0
         has_folds = bool(self.folds.by_source)
         for child in module.children:
             if isinstance(child, Item):
                 items += 1
-                if (node := child.node) is not None:
-                    nodes += 1 + (len(self._folded_into(child)) if has_folds else 0)
-                    if node.domain or node.op_type in traits.CONTROL_FLOW:
-                        parameters += attribute_parameters(node)
+                node = child.node
                 for slot, name in enumerate(child.inputs):
                     if name in sources:
                         read[name] = read.get(name, 0) + 1
                         continue
                     weight = stored.get(name)
                     if isinstance(weight, Node):
-                        nodes += use_counts[name] == 1
+                        if use_counts[name] == 1:
+                            nodes.append(weight.id)
                         weight = constant_weight(weight)
                     if node and weight and weight.dims:
                         size = input_parameters(node, slot, weight)
@@ -173,6 +172,12 @@ class Diagram:
                             parameters += size
                         elif size:
                             shared[name] = size
+                if node is not None:
+                    if has_folds:
+                        nodes += [each.id for each in self._folded_into(child)]
+                    nodes.append(node.id)
+                    if node.domain or node.op_type in traits.CONTROL_FLOW:
+                        parameters += attribute_parameters(node)
                 for name in child.outputs:
                     if name in use_counts and sources.get(name) is child:
                         made[name] = use_counts[name]
@@ -187,14 +192,14 @@ class Diagram:
                 shared.update(inner.shared_weights)
                 items += inner.items
                 layers += inner.layers
-                nodes += inner.nodes
+                nodes += inner.node_ids
                 parameters += inner.own_parameters
         for name in made.keys() & read.keys():
             made[name] -= read.pop(name)
             if made[name] <= 0:
                 del made[name]
         if module.origin not in (Origin.STACK, Origin.RANGE):
-            layers = int(nodes > 0 and not module.is_detail)
+            layers = int(bool(nodes) and not module.is_detail)
         return Summary(read, made, items, nodes, parameters, layers, shared)
 
     def _folded_into(self, item: Item) -> list[Node]:
@@ -342,9 +347,18 @@ class Diagram:
             self.touch(item)
 
     def _attach(self, item: Item, module: Module) -> None:
+        """A new input goes before the first box that is not an earlier input, and the rest last."""
+        children, place = module.children, len(module.children)
+        if item.role is Role.INPUT:
+            names = takewhile(item.name.__ne__, (info.name for info in self.scope.graph.inputs))
+            earlier = {self.items.get((Role.INPUT, name)) for name in names}
+            place = next((n for n, box in enumerate(children) if box not in earlier), place)
+        near = [box.order for box in children[max(place - 1, 0) : place + 1]] or [0]
         item.parent = module
-        item.order = module.children[-1].order + 1 if module.children else 0
-        module.children.append(item)
+        item.order = (
+            near[-1] + 1 if place == len(children) else sum(near) / 2 if place else near[0] - 1
+        )
+        children.insert(place, item)
         self.touch(item)
 
     def _home_of(self, item: Item) -> Module | None:
@@ -373,25 +387,21 @@ class Diagram:
         node = self.scope.node(key) if isinstance(key, int) else None
         return self.consumers_of(node.outputs) if node else []
 
+    def shown_by(self, item: Item) -> list[int]:
+        """The ids of an item's node, and of the Constant nodes that are its rows."""
+        nodes = (item.node, *map(self.stored.get, item.inputs))
+        return [each.id for each in nodes if isinstance(each, Node)]
+
     def nodes_in(self, boxes: Iterable[Box]) -> list[int]:
         """The ids of these nodes, and of all that these modules count: also Constant rows."""
         found: list[int] = []
         for box in boxes:
-            items = [box] if isinstance(box, Item) else list(box.items())
             if isinstance(box, Module):
-                found += self._constants_read_once(items)
-            if isinstance(box, Module) and self.folds.by_source:
-                found += [n.id for item in items if item.node for n in self._folded_into(item)]
-            found += [item.node.id for item in items if item.node is not None]
-        return found
-
-    def _constants_read_once(self, items: list[Item]) -> list[int]:
-        stored, use_counts, scope = self.stored, self.use_counts, self.scope
-        rows = [
-            stored[n] for item in items for n in item.inputs if n in stored and use_counts[n] == 1
-        ]
-        ids = [each.id for each in rows if isinstance(each, Node)]
-        return ids if scope.is_main else list(filter(scope.node, ids))  # not an outer graph's
+                found += self.summary(box).node_ids
+            elif box.node is not None:
+                found.append(box.node.id)
+        # A row can show a Constant node of an enclosing graph.
+        return found if self.scope.is_main else list(filter(self.scope.node, found))
 
     def consumers_of(self, names: Collection[str]) -> list[Item]:
         folds = self.folds.by_source

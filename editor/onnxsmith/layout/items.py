@@ -41,7 +41,7 @@ class Item:
         self.inputs = inputs
         self.outputs = outputs
         self.node = node
-        self.order = 0
+        self.order: float = 0
         self.parent: Module | None = None
         self.module_name = ""
         """Of the module that it belongs to, if that is too small for a box of its own."""
@@ -78,12 +78,17 @@ class Summary(NamedTuple):
     outputs: dict[str, int]
     """Values from inside, and how often each is read outside."""
     items: int
-    nodes: int
+    node_ids: list[int]
+    """In the order of the flow. Constant rows and folded nodes come before their item."""
     own_parameters: int
     layers: int
     """Of a stack or a range, the modules that have nodes. Else 1 if it has any."""
     shared_weights: dict[str, int]
     """Sizes of weights with several consumers, kept apart so that each counts once."""
+
+    @property
+    def nodes(self) -> int:
+        return len(self.node_ids)
 
     @property
     def parameters(self) -> int:
@@ -107,7 +112,7 @@ class Module:
         self.origin = origin
         self.children: list[Box] = []
         self.parent: Module | None = None
-        self.order = 0
+        self.order: float = 0
         self.expanded = False
         self.summary: Summary | None = None
         self.revision = 0

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from onnxsmith.errors import Error
 from onnxsmith.model import Attribute, DType, Kind, Size, SparseTensor, Tensor, Type, dtype_name
@@ -47,7 +48,12 @@ def type_texts(type_: Type) -> list[str]:
     """Ways to write a type on an edge, from the fullest to the shortest."""
     if not (type_.tensor or type_.sparse_tensor):
         return [] if type_.element is None and not type_.opaque else [clipped(str(type_), 40)]
-    dtype, shape = short_dtype(type_.dtype) if type_.dtype else "", type_.shape
+    return list(_tensor_texts(type_.dtype, type_.shape))
+
+
+@lru_cache(maxsize=1024)
+def _tensor_texts(code: int, shape: tuple[Size, ...] | None) -> Sequence[str]:
+    dtype = short_dtype(code) if code else ""
     if shape is None:
         return [dtype] if dtype else []
     if not shape:

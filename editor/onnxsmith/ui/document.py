@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
@@ -35,6 +35,10 @@ class Selected:
 
     nodes: tuple[int, ...] = ()
     value: str | None = None
+
+    @cached_property
+    def node_set(self) -> frozenset[int]:
+        return frozenset(self.nodes)
 
 
 @dataclass(frozen=True)
@@ -120,6 +124,7 @@ class Document(QObject):
         self._entries: list[HistoryEntry | None] = []  # one per undo step; None for a move
         self.trail: tuple[int, ...] = (model.graph.id,)  # the breadcrumb; the last is shown
         self.selection = Selected()
+        self._created: Iterable[int] = ()  # selected along with the change, so panels refresh once
         self.overlays: dict[str, Overlay] = {}
         self.busy = ""  # the label of the transform or save that is under way
         self.declarations = DeclarationUpdater(jobs)
@@ -220,7 +225,7 @@ class Document(QObject):
             return
         refuse = failed or self.failed.emit
         before = self.model
-        work = work or partial(transform.run, before, arguments, update_types=not transform.quick)
+        work = work or partial(transform.run, before, arguments, update_types=False)
 
         def commit(outcome: Outcome) -> None:
             if self.model is not before:
@@ -245,7 +250,7 @@ class Document(QObject):
     def attempt(self, transform: Transform[P], /, *_: P.args, **arguments: P.kwargs) -> Outcome:
         """`apply` at once on this thread, raising the `Error`: for editors that refuse in place."""
         self._require_idle()
-        outcome = transform.run(self.model, arguments, update_types=not transform.quick)
+        outcome = transform.run(self.model, arguments, update_types=False)
         self._commit(transform, outcome)
         return outcome
 
@@ -278,13 +283,12 @@ class Document(QObject):
             if source := entry.report.imported_from:
                 show = partial(self._show_with_file, _detached(entry.after, source))
             command = _Swap(entry.report.summary, show, entry.before, entry.after)
+            self._created = outcome.report.created
             self._push(command, entry)
-            if transform.menu is None and transform.quick:
+            if transform.menu is None:
                 self.declarations.start(
                     entry.before, entry.after, partial(self._amend, entry, command)
                 )
-            if created := [each for each in outcome.report.created if self.scope.node(each)]:
-                self.select(created)
         self.applied.emit(transform, outcome)
 
     def _amend(self, entry: HistoryEntry, command: _Swap, model: Model, notes: list[str]) -> None:
@@ -315,6 +319,9 @@ class Document(QObject):
         self.selection = (
             self._surviving(selection, change.before) if kept == len(trail) else Selected()
         )
+        created, self._created = self._created, ()
+        if created := tuple(filter(self.scope.node, dict.fromkeys(created))):
+            self.selection = Selected(created)
         self.changed.emit(change)
         if self.trail != trail:
             self.scope_changed.emit()
@@ -354,8 +361,10 @@ class Document(QObject):
             self.revealed.emit()
 
     def selected_nodes(self) -> list[Node]:
-        scope = self.scope
-        return [node for each in self.selection.nodes if (node := scope.node(each))]
+        scope, ids = self.scope, self.selection.nodes
+        nodes = scope.graph.nodes
+        find = {node.id: node for node in nodes}.get if len(ids) > len(nodes) / 8 else scope.node
+        return list(filter(None, map(find, ids)))
 
     def ref(self, node: Node | int) -> str:
         """A node, or its id, as a transform's `NodeRef` argument."""

@@ -11,7 +11,7 @@ from onnxsmith.layout.scene import Scene
 from onnxsmith.model import Node
 from onnxsmith.transforms import find_transform
 from onnxsmith.transforms.editing.adding import add_node
-from onnxsmith.ui.canvas import controller, framing
+from onnxsmith.ui.canvas import controller, framing, marks
 from onnxsmith.ui.document import Document
 from tests.support import canvas as on
 from tests.support.drawing import EVERYWHERE, assert_clean, model_of, small_net, stacked_net, weight
@@ -322,3 +322,17 @@ def test_the_outline_has_modules_where_the_canvas_is_flat_and_lists_functions(wi
     QTest.keyClick(outline, Qt.Key.Key_Return)
     assert document.scope.function.overload == "hard"
     assert row_named(outline, "Relu")
+
+
+def test_a_large_selection_lights_the_same_boxes_as_a_small_one(document, window, monkeypatch):
+    diagram = window.page.canvas.scene.diagram
+    document.select(node.id for node in list(document.model.graph.nodes)[3:40])
+    boxes = [*diagram.items.values(), *diagram.root.modules()]
+
+    def lit():
+        found = marks.highlight_of(diagram, document.selection).boxes
+        return [box for box in boxes if box in found]
+
+    listed = lit()
+    monkeypatch.setattr(marks, "_MOST_LISTED", 0)
+    assert lit() == listed and 37 < len(listed) < len(boxes) / 2

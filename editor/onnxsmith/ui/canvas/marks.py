@@ -1,7 +1,7 @@
 """The selection and the overlays of a document, found among the boxes of a diagram."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 
@@ -13,6 +13,7 @@ from onnxsmith.model.text import short_count
 from onnxsmith.ui.document import Badge, Overlay, Selected
 
 _MOST_HIGHLIGHTED = 200
+_MOST_LISTED = 2000
 _LEVELS = ("error", "warning", "info")
 _MOST_IN_TOOLTIP = 6
 
@@ -31,9 +32,24 @@ class Tally(Badge):
         return Tally(level, tooltip, text, sign, count, source)
 
 
+class _SelectedBoxes:
+    """For a large selection, of which only the boxes in view are asked about."""
+
+    def __init__(self, diagram: Diagram, nodes: frozenset[int]) -> None:
+        self._diagram, self._nodes = diagram, nodes
+        self._modules: dict[Module, bool] = {}
+
+    def __contains__(self, box: object) -> bool:
+        if not isinstance(box, Module):
+            return isinstance(box, Item) and not self._nodes.isdisjoint(self._diagram.shown_by(box))
+        if box not in self._modules:
+            self._modules[box] = not self._nodes.isdisjoint(self._diagram.summary(box).node_ids)
+        return self._modules[box]
+
+
 @dataclass
 class Highlight:
-    boxes: set[Box] = field(default_factory=set)
+    boxes: Container[Box] = field(default_factory=set)
     """The selected items, and the modules around them."""
     value: str | None = None
     made: set[str] = field(default_factory=set)
@@ -62,6 +78,8 @@ def items_at(diagram: Diagram, selection: Selected) -> list[Item]:
 
 
 def highlight_of(diagram: Diagram, selection: Selected) -> Highlight:
+    if len(selection.nodes) > _MOST_LISTED:
+        return Highlight(_SelectedBoxes(diagram, selection.node_set))
     items = selected_items(diagram, selection)
     found = Highlight({*items, *_around(items)})
     if selection.value is not None:

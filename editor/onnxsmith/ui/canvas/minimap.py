@@ -1,7 +1,7 @@
 """A small picture of the graph around the view. Dragging in it moves through the whole graph."""
 
 from PySide6.QtCore import QPointF, QRectF, QSize, Qt
-from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent, QPen
+from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent, QPen, QPixmap
 from PySide6.QtWidgets import QWidget
 
 from onnxsmith.layout.geometry import Point, Rect
@@ -28,6 +28,8 @@ class Minimap(QWidget):
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.PreventContextMenu)
         self._view = view
         self._grip = QPointF()
+        self._picture = QPixmap()
+        self._pictured: object = None
         self.wanted = True
         self.hide()
         view.looked.connect(self.follow)
@@ -67,14 +69,21 @@ class Minimap(QWidget):
         if render_state is None:
             return
         camera = self._camera(render_state.scene.bounds)
+        inside, ratio = self.rect().adjusted(2, 2, -2, -2), self.devicePixelRatioF()
+        if self._pictured != (wanted := (camera, self._view.version, ratio)):
+            self._pictured, self._picture = wanted, QPixmap(self.size() * ratio)
+            self._picture.setDevicePixelRatio(ratio)
+            self._picture.fill(Qt.GlobalColor.transparent)
+            with QPainter(self._picture) as painter:
+                painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+                painter.setPen(QPen(colours.border, 1))
+                painter.setBrush(colours.body)
+                painter.drawRoundedRect(QRectF(self.rect()).adjusted(0.5, 0.5, -0.5, -0.5), 6, 6)
+                painter.setClipRect(inside)
+                SceneRenderer(painter, render_state, camera, colours).paint()
         with QPainter(self) as painter:
+            painter.drawPixmap(0, 0, self._picture)
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            painter.setPen(QPen(colours.border, 1))
-            painter.setBrush(colours.body)
-            painter.drawRoundedRect(QRectF(self.rect()).adjusted(0.5, 0.5, -0.5, -0.5), 6, 6)
-            inside = self.rect().adjusted(2, 2, -2, -2)
-            painter.setClipRect(inside)
-            SceneRenderer(painter, render_state, camera, colours).paint()
             seen = camera.rect_in_view(self._view.camera.area) & QRectF(inside)
             painter.setPen(QPen(colours.accent, 1.2))
             painter.setBrush(faded(colours.accent, 0.1))

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 def is_selected(canvas: Canvas, box: Box) -> bool:
     if isinstance(box, Module):
         nodes = canvas.nodes_in(box)
-        return bool(nodes) and set(canvas.document.selection.nodes).issuperset(nodes)
+        return bool(nodes) and canvas.document.selection.node_set.issuperset(nodes)
     return canvas.render_state is not None and box in canvas.render_state.highlight.boxes
 
 

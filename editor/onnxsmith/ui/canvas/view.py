@@ -44,7 +44,7 @@ class SceneView(QWidget):
         self.controller = SceneController(document, self)
         self.render_state: RenderState | None = None
         self.version = 0
-        """Counts the changes to what is drawn, wherever the camera is."""
+        """Counts the changes to what is drawn, labels apart, wherever the camera is."""
         self._camera = Camera()
         self._untouched = True
         """The first view follows the size of the window until the user acts."""
@@ -142,7 +142,8 @@ class SceneView(QWidget):
     def _take_types(self) -> None:
         if self.render_state is not None:
             self.render_state.labels.clear()
-            self.redraw()
+            self._pictured = None  # the minimap has no labels, and keeps its picture
+            self.update()
 
     def _reveal_created(self, _: object, outcome: Outcome) -> None:
         dropped_at, self.controller.dropped_at = self.controller.dropped_at, None

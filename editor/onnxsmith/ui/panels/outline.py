@@ -308,10 +308,10 @@ class OutlinePanel(QTreeWidget):
         if branch is not self._root:
             self.setCurrentItem(branch.row, 0, QItemSelectionModel.SelectionFlag.ClearAndSelect)
         elif 1 < len(document.selection.nodes) <= _MOST_MARKED:
-            self._mark(self._root, diagram, set(document.selection.nodes))
+            self._mark(self._root, diagram, document.selection.node_set)
         self._is_choosing = False
 
-    def _mark(self, branch: _Branch, diagram: Diagram, selected: set[int]) -> None:
+    def _mark(self, branch: _Branch, diagram: Diagram, selected: frozenset[int]) -> None:
         """Select the outermost open rows of which all nodes are selected."""
         for child in branch.children:
             box = child.entry
@@ -331,7 +331,7 @@ def _selected_box(diagram: Diagram, selection: Selected) -> Box | None:
         return item
     for module in ancestors(item):
         if diagram.summary(module).nodes == len(selection.nodes):
-            return module if set(diagram.nodes_in([module])) == set(selection.nodes) else None
+            return module if selection.node_set.issuperset(diagram.nodes_in([module])) else None
     return None
 
 

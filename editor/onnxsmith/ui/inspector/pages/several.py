@@ -1,7 +1,9 @@
 """The page of several nodes: what they are, what crosses their border, and what they share."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from functools import partial
+from operator import attrgetter
 
 from onnxsmith.analysis.parameters import attribute_parameters, input_parameters
 from onnxsmith.model import Node
@@ -12,20 +14,22 @@ from onnxsmith.ui.inspector.pages.attributes import attributes_section
 from onnxsmith.ui.inspector.pages.common import node_row
 from onnxsmith.ui.inspector.subject import Subject
 
+_Operator = tuple[str, str]  # its domain and type
+
 _FIRST_ROWS = 8
 _MOST_TRACED = 1500  # past this, following every wire would hold the window up
 _MOST_EDITED = 500
 
 
 def several_page(subject: Subject, nodes: Sequence[Node]) -> Page:
-    kinds: dict[tuple[str, str], list[Node]] = {}
-    for node in nodes:
-        kinds.setdefault((plain_domain(node.domain), node.op_type), []).append(node)
+    kinds: Counter[_Operator] = Counter()
+    for (domain, op_type), count in Counter(map(attrgetter("domain", "op_type"), nodes)).items():
+        kinds[plain_domain(domain), op_type] += count
     rows = (node_row(subject, f"node:{place}", subject.scope, n) for place, n in enumerate(nodes))
     sections = [Section("nodes", "Nodes", rows, 60, len(nodes), first=_FIRST_ROWS)]
     facts = [nodes[0].op_type if len(kinds) == 1 else counted(len(kinds), "operator")]
     if len(kinds) > 1:
-        sections.append(Section("operators", "Operators", _operators(subject, kinds.values()), 10))
+        sections.append(Section("operators", "Operators", _operators(subject, nodes, kinds), 10))
     elif len(nodes) <= _MOST_EDITED and not any(
         any(n.subgraphs()) or n.is_op("Constant") for n in nodes
     ):
@@ -37,12 +41,14 @@ def several_page(subject: Subject, nodes: Sequence[Node]) -> Page:
     return Page(counted(len(nodes), "node"), " · ".join(facts), sections)
 
 
-def _operators(subject: Subject, groups: Iterable[list[Node]]) -> Iterator[Row]:
-    for group in sorted(groups, key=len, reverse=True):
-        first = group[0]
-        narrow = partial(subject.document.select, [node.id for node in group])
-        link = Link(counted(len(group), "node"), narrow, "Select only these", first.op_type)
-        yield Row(f"operator:{first.domain}:{first.op_type}", first.op_type, [link])
+def _operators(subject: Subject, nodes: Sequence[Node], kinds: Counter[_Operator]) -> Iterator[Row]:
+    def narrow(kind: _Operator) -> None:
+        subject.document.select(n.id for n in nodes if (plain_domain(n.domain), n.op_type) == kind)
+
+    for kind, count in kinds.most_common():
+        domain, op_type = kind
+        link = Link(counted(count, "node"), partial(narrow, kind), "Select only these", op_type)
+        yield Row(f"operator:{domain}:{op_type}", op_type, [link])
 
 
 def _border(subject: Subject, nodes: Sequence[Node]) -> tuple[list[Section], list[str]]:
