@@ -2,9 +2,12 @@
 
     python benchmarks/beside_netron.py [--netron-python PYTHON] [--repeats N]
 
-"Open" is the whole process of `onnxsmith FILE --screenshot OUT.png`. "Drop" runs from the drop on
-a running, empty window until the graph is painted. Netron's time starts with its browser already
-running; PYTHON needs what netron_time.py names. Each figure is the least of its runs.
+"Open" runs from starting `onnxsmith FILE` until the graph is painted, and "expanded" on until it is
+painted with every module expanded, which is what Netron draws. "Drop" runs from the drop on a
+running, empty window until the graph is painted, and "shapes" on until its edges show inferred
+shapes. The window is on the display, or off screen without one. Netron's time starts with its
+browser already running; PYTHON needs what netron_time.py names. Each figure is the least of its
+runs.
 """
 
 import argparse
@@ -22,12 +25,27 @@ from real_models import TITLES, real_model
 
 import onnxsmith
 
-TARGETS = {"minilm": (2, None), "kokoro": (6, 20), "piper": (8, 20)}  # open, drop
+WORKS = ("open", "expanded", "drop", "shapes")
+TARGETS = {
+    "minilm": {"open": 2},
+    "kokoro": {"open": 6, "drop": 20, "shapes": 10},
+    "piper": {"open": 8, "drop": 20},
+}
 
 
 def netron_seconds(python, path):
     said = subprocess.check_output([python, HERE / "netron_time.py", path, "--json"])
     return json.loads(said.splitlines()[-1])["seconds"]
+
+
+def time_a_start(path):
+    """Until it is painted, and until it is with every module expanded."""
+    with tempfile.TemporaryDirectory() as home:  # with no tabs or views to resume
+        environment, start = os.environ | {"ONNXSMITH_HOME": home}, time.monotonic()
+        said = subprocess.check_output(
+            [sys.executable, HERE / "timed_start.py", path], env=environment
+        )
+    return [float(word) - start for word in said.split()]
 
 
 def time_a_drop(path):
@@ -52,7 +70,11 @@ def time_a_drop(path):
     while window.current is None or not window.page.is_drawn:
         app.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
     window.repaint()
-    print(time.perf_counter() - start)
+    drawn = time.perf_counter() - start
+    while not window.document._types.get("inferred"):
+        app.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
+    window.repaint()
+    print(drawn, time.perf_counter() - start)
     window.close()
 
 
@@ -72,15 +94,14 @@ def main():
     compileall.compile_dir(Path(onnxsmith.__file__).parent, quiet=1)  # as installing does
     results, netron = [], {}
     with tempfile.TemporaryDirectory() as folder:
-        os.environ.update(ONNXSMITH_HOME=folder, QT_QPA_PLATFORM="offscreen")
-
-        def opening(path):
-            return cost_of("-m", "onnxsmith", path, "--screenshot", Path(folder, "out.png"))
+        os.environ["ONNXSMITH_HOME"] = folder
+        if sys.platform == "linux" and not os.environ.get("DISPLAY"):
+            os.environ["QT_QPA_PLATFORM"] = "offscreen"
 
         def in_turn(path):
             theirs = netron_seconds(arguments.netron_python, path)
-            drop = float(subprocess.check_output([sys.executable, __file__, "--drop", path]))
-            return theirs, opening(path).seconds, drop
+            drop = subprocess.check_output([sys.executable, __file__, "--drop", path])
+            return theirs, *time_a_start(path), *map(float, drop.split())
 
         # Whole rounds, so that a slow spell of the machine does not fall on one side only.
         large = decoder(folder, LARGE)
@@ -88,20 +109,18 @@ def main():
         for _ in range(arguments.repeats):
             for name in TARGETS:
                 rounds[name].append(in_turn(real_model(name)))
-            expanding = cost_of(HERE / "canvas_speed.py", "--expand", large)
-            large_rounds.append((opening(large), expanding))
-    for name, (open_times, drop_times) in TARGETS.items():
-        netron[name], opened, dropped = map(min, zip(*rounds[name], strict=True))
+            large_rounds.append(time_a_start(large))
+        memory = cost_of(HERE / "canvas_speed.py", "--expand", large).megabytes
+    for name, targets in TARGETS.items():
+        netron[name], *ours = map(min, zip(*rounds[name], strict=True))
         print(f"{TITLES[name]}: Netron {netron[name]:.2f} s")
-        results.append(faster("open", opened, netron[name], open_times))
-        results.append(faster("drop", dropped, netron[name], drop_times))
-    for work, costs in zip(
-        ("open", "then expand all"), zip(*large_rounds, strict=True), strict=True
-    ):
-        cost = min(costs)
-        print(f"100,018 nodes, {work}: {cost.seconds:.2f} s")
-        results.append(verdict("  of Netron's for Kokoro", cost.seconds / netron["kokoro"], 0.5))
-        results.append(verdict("  memory", cost.megabytes, 600, " MB"))
+        for work, seconds in zip(WORKS, ours, strict=True):
+            results.append(faster(work, seconds, netron[name], targets.get(work)))
+    opened, expanded = map(min, zip(*large_rounds, strict=True))
+    for work, seconds in ("open", opened), ("then expand all", expanded - opened):
+        print(f"100,018 nodes, {work}: {seconds:.2f} s")
+        results.append(verdict("  of Netron's for Kokoro", seconds / netron["kokoro"], 0.5))
+    results.append(verdict("100,018 nodes, expanded: memory", memory, 600, " MB"))
     return 0 if all(results) else 1
 
 
