@@ -1,12 +1,12 @@
 version: 1
 name: coreml
-title: Core ML
+title: onnxruntime Core ML
 release: "1.32"
 source: >
   The ML Program operator list in the onnxruntime wheel (tools/mobile_helpers). The limits on all inputs are from the
   provider's source code in an earlier release.
 runtime: coreml
-device: Core ML provider
+device: device
 fallback: onnxruntime-cpu
 on_load:
   fold: [constants, shapes]

@@ -33,6 +33,13 @@ def builtin_names() -> tuple[str, ...]:
     return tuple(sorted(path.stem for path in resource("targets").glob("*.yaml")))
 
 
+def builtin_titles() -> dict[str, str]:
+    """By name. Parsing all the files would delay a menu."""
+    paths = {name: resource("targets", f"{name}.yaml") for name in builtin_names()}
+    texts = {name: path.read_text("utf-8") for name, path in paths.items()}
+    return {name: text.split("\ntitle: ")[1].partition("\n")[0] for name, text in texts.items()}
+
+
 def load_target(target: TargetLike) -> Target:
     """A built-in target by its name, or the one in a JSON or YAML file."""
     if isinstance(target, Target):

@@ -37,14 +37,21 @@ class ElidedLabel(QLabel):
 
     def __init__(self, text: str, tone: str = "") -> None:
         super().__init__(textFormat=Qt.TextFormat.PlainText)
-        self._full = " ".join(shown(text).split())
         self.setProperty("tone", tone)
-        self.setToolTip(tooltip(text))
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.set_text(text)
+
+    def set_text(self, text: str) -> None:
+        self._full = " ".join(shown(text).split())
+        self.setToolTip(tooltip(text))
+        self._elide()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        mode = Qt.TextElideMode.ElideRight
-        self.setText(self.fontMetrics().elidedText(self._full, mode, self.width()))
+        self._elide()
+
+    def _elide(self) -> None:
+        mode, room = Qt.TextElideMode.ElideRight, self.contentsRect().width()
+        self.setText(self.fontMetrics().elidedText(self._full, mode, room))
 
 
 class LinkLabel(QLabel):
@@ -92,6 +99,13 @@ def named(widget: W, name: str) -> W:
     """Give it the name that a screen reader says."""
     widget.setAccessibleName(name)
     return widget
+
+
+def lay_out_now(*widgets: QWidget) -> None:
+    """Innermost first. Qt may paint before its delayed layout, and clip a text that has grown."""
+    for widget in widgets:
+        if layout := widget.layout():
+            layout.activate()
 
 
 def resize_within_screen(window: QWidget, width: int, height: int) -> None:

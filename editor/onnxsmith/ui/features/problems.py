@@ -15,7 +15,7 @@ from onnxsmith.ui.icons import icon
 from onnxsmith.ui.inspector import add_section, refresh_sections
 from onnxsmith.ui.problems.live import Live
 from onnxsmith.ui.theme import theme, themes
-from onnxsmith.ui.widgets import tooltip
+from onnxsmith.ui.widgets import lay_out_now, tooltip
 from onnxsmith.ui.window import Window
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ def install(window: Window) -> None:
         Live.of(document).changed.connect(count.hear)
         Live.of(document).problems_changed.connect(lambda: refresh_sections(window))
 
-    any_problem = when(lambda document: Live.of(document).result.problems)
+    any_problem = when(lambda document: Live.of(document).problems)
     window.commands.add(
         Action(
             "problems.next", "Next Problem", lambda _: step(1), "View", 700, ("F8",), any_problem
@@ -103,7 +103,7 @@ class ProblemCount(QPushButton):
 
     def hear(self) -> None:
         document = self._window.current
-        if document is not None and not Live.of(document).is_current:
+        if document is not None and Live.of(document).is_checking:
             if not self._patience.isActive():
                 self._patience.start()
             return
@@ -118,16 +118,20 @@ class ProblemCount(QPushButton):
             return
         live, colours = Live.of(document), theme()
         result = live.result
-        if not live.is_current:
+        if live.is_checking:
             text, symbol, colour = "Checking…", "history", colours.muted
         elif result.failure:
             text, symbol, colour = "Not checked", "warning", colours.warning
-        elif result.problems:
-            symbol = result.problems[0].severity
-            text, colour = result.tally, getattr(colours, symbol)
+        elif live.problems:
+            symbol = live.problems[0].severity
+            text, colour = live.tally, getattr(colours, symbol)
         else:
-            text, symbol, colour = result.tally, "check", colours.success
+            text, symbol, colour = live.tally, "check", colours.success
+        # It keeps its width while checking, so that the status bar holds still.
+        self.setMinimumWidth(self.width() if live.is_checking and self.text() else 0)
         self.setText(text)
         self.setAccessibleName(f"Problems: {text}")
         self.setIcon(icon(symbol, colour))
         self.setToolTip(tooltip(result.failure or "Show the Problems panel"))
+        self.setMinimumWidth(max(self.minimumWidth(), self.sizeHint().width()))
+        lay_out_now(self._window.statusBar())

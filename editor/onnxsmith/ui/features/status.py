@@ -2,13 +2,13 @@
 
 import time
 
-from PySide6.QtCore import QTimer
+from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QHBoxLayout, QProgressBar, QPushButton, QWidget
 
 from onnxsmith.analysis.parameters import count_parameters
-from onnxsmith.model.text import counted, short_count, shown
+from onnxsmith.model.text import counted, short_count
 from onnxsmith.ui.jobs import Job
-from onnxsmith.ui.widgets import label
+from onnxsmith.ui.widgets import ElidedLabel, label, lay_out_now
 from onnxsmith.ui.window import Window
 
 _QUIET_SECONDS = 0.2  # shorter work would only flicker
@@ -18,9 +18,10 @@ _FEW_NODES = 10_000  # past this, parameters are counted on a thread, once edits
 def install(window: Window) -> None:
     bar = window.statusBar()
     bar.setSizeGripEnabled(False)
+    bar.setMinimumHeight(bar.fontMetrics().height() + 13)  # as with a button in it
     bar.insertPermanentWidget(0, Figures(window))
     progress = Progress(window)
-    bar.insertPermanentWidget(0, progress)
+    bar.insertPermanentWidget(0, progress, 1)
     progress.hide()
 
 
@@ -50,6 +51,7 @@ class Figures(QWidget):
             self._show_parameters(count_parameters(document.model))
         else:
             self._pause.start()
+            lay_out_now(self, self._window.statusBar())
 
     def _count_on_a_thread(self) -> None:
         if document := self._window.current:
@@ -63,13 +65,16 @@ class Figures(QWidget):
 
     def _show_parameters(self, number: int) -> None:
         self.parameters.setText(f"{short_count(number)} parameter{'s' * (number != 1)}")
+        lay_out_now(self, self._window.statusBar())
 
 
 class Progress(QWidget):
     def __init__(self, window: Window) -> None:
         super().__init__()
         self._jobs = window.jobs
-        self._stage = label()
+        self._stage = ElidedLabel("")
+        self._stage.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        self._stage.setIndent(0)
         self._bar = QProgressBar(textVisible=False)
         self._bar.setAccessibleName("Progress")
         self._bar.setFixedWidth(140)
@@ -77,8 +82,9 @@ class Progress(QWidget):
         self.cancel.clicked.connect(self._cancel)
         row = QHBoxLayout(self)
         row.setContentsMargins(0, 0, 8, 0)
-        for each in (self._stage, self._bar, self.cancel):
-            row.addWidget(each)
+        row.addWidget(self._stage, 1)
+        row.addWidget(self._bar)
+        row.addWidget(self.cancel)
         self._timer = QTimer(self, interval=100)
         self._timer.timeout.connect(self._refresh)
         self._jobs.changed.connect(self._refresh)
@@ -94,7 +100,7 @@ class Progress(QWidget):
             return
         self._timer.start()
         stage = "Cancelling" if job.monitor.cancelled.is_set() else job.stage
-        self._stage.setText(shown(stage[:60]) + "…")
+        self._stage.set_text(f"{stage[:60]}…")
         self._bar.setRange(0, 0 if job.fraction is None else 1000)
         self._bar.setValue(round((job.fraction or 0) * 1000))
 

@@ -50,7 +50,12 @@ class Live(QObject):
     def __init__(self, document: Document) -> None:
         super().__init__(document)
         self.document = document
-        self.result = Result()
+        self.result = Result()  # of the model alone
+        self.problems: list[Problem] = []  # with those of the chosen target; errors first
+        self.tally = ""
+        self._target_problems: list[Problem] = []
+        self._target_marks: Marks | None = None
+        self._awaits_target = False
         self._analyser: Analyser | None = None
         self._running: Monitor | None = None
         self._started = self._closed = False
@@ -68,13 +73,39 @@ class Live(QObject):
     def is_current(self) -> bool:
         return self.result.model is self.document.model
 
+    @property
+    def is_checking(self) -> bool:
+        return not self.is_current or self._awaits_target
+
+    def await_target(self) -> None:
+        self._awaits_target = True
+        self.changed.emit()
+
+    def set_target_problems(self, problems: list[Problem], marks: Marks | None) -> None:
+        self._awaits_target, self._target_marks = False, marks
+        if problems != self._target_problems:
+            self._target_problems = problems
+            self._list_problems()
+        self.changed.emit()
+
+    def _list_problems(self) -> None:
+        self.problems, self.tally = self.result.problems, self.result.tally
+        if self._target_problems:
+            from onnxsmith.analysis.problems import tally
+
+            every = self.problems + self._target_problems
+            self.problems = sorted(every, key=lambda problem: problem.severity != "error")
+            self.tally = tally(every)
+        self.problems_changed.emit()
+
     def selected_problems(self) -> list[Problem]:
         """Those of the one node, or of the value, that is selected."""
         marks, selection = self.result.marks, self.document.selection
         if marks is None or selection.nodes[1:]:
             return []
         if selection.nodes:
-            return marks.nodes.get(selection.nodes[0], [])
+            both = filter(None, (marks, self._target_marks))
+            return [problem for each in both for problem in each.nodes.get(selection.nodes[0], ())]
         return marks.values.get((self.document.scope.id, selection.value or ""), [])
 
     def start_when(self, is_ready: Callable[[], bool]) -> None:
@@ -169,6 +200,6 @@ class Live(QObject):
             self.document.set_types("inferred", result.types)
         if result.overlay is not last.overlay:
             self.document.set_overlay("problems", result.overlay)
-        if result.problems is not last.problems:
-            self.problems_changed.emit()
+        if result.problems is not last.problems or result.tally != last.tally:
+            self._list_problems()
         self.changed.emit()

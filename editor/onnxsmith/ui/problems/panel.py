@@ -21,8 +21,6 @@ from onnxsmith.ui.problems.table import ProblemTable
 from onnxsmith.ui.widgets import label
 from onnxsmith.ui.window import Window
 
-_MOST_SELECTED = 500
-
 
 class ProblemsPanel(QWidget):
     def __init__(self, window: Window) -> None:
@@ -74,18 +72,18 @@ class ProblemsPanel(QWidget):
             return
         result, wanted = live.result, self.filter.text().strip().casefold()
         if live.is_current or not wanted or self.sender() is self.filter:
-            listed = result.problems
+            listed = live.problems
             self.table.set_problems(
                 [each for each in listed if wanted in str(each).casefold()] if wanted else listed
             )
-        self.summary.setText(result.tally if live.is_current else "Checking…")
+        self.summary.setText("Checking…" if live.is_checking else live.tally)
         self.repair.setEnabled(result.repairable)
         if result.failure:
             self.table.placeholder = f"The model could not be checked. {result.failure}"
-        elif result.problems:
+        elif live.problems:
             self.table.placeholder = "No problem matches the filter."
         else:
-            self.table.placeholder = "Nothing is wrong with this model." * live.is_current
+            self.table.placeholder = "Nothing is wrong with this model." * (not live.is_checking)
 
     def step(self, direction: int) -> None:
         """Go to the next problem, or with -1 to the one before."""
@@ -98,7 +96,7 @@ class ProblemsPanel(QWidget):
         document = self._window.document
         value = None if problem.nodes else problem.value or None
         scope_id = problem.scope or document.model.graph.id
-        document.reveal(scope_id, problem.nodes[:_MOST_SELECTED], value)
+        document.reveal(scope_id, problem.nodes, value)
 
     def _fix(self, name: str, problem: Problem | None = None) -> None:
         try:

@@ -1,0 +1,1 @@
+"""The deployment target in the window: its picker, its live check and its legend."""

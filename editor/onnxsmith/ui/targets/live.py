@@ -1,0 +1,170 @@
+"""Keeps a document's verdicts for the chosen target in step with its model."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QObject, Signal
+from PySide6.QtGui import QColor
+
+from onnxsmith.errors import Error
+from onnxsmith.ui.document import Document, Overlay
+from onnxsmith.ui.jobs import Job
+from onnxsmith.ui.problems.live import Live
+from onnxsmith.ui.settings import Switch
+from onnxsmith.ui.theme import theme, themes
+
+if TYPE_CHECKING:
+    from onnxsmith.analysis.problems import Problem
+    from onnxsmith.analysis.targets import Assessment
+    from onnxsmith.targets import Target
+    from onnxsmith.ui.problems.badges import Marks
+
+COLOUR_NODES = Switch("colour_by_target", "Colour Nodes by Target", "Show where each node runs.")
+# A collapsed module takes the strongest tint in it, so the opacity rises with the severity.
+_TINTS = {
+    "device": ("#35b56a", 70),
+    "unknown": ("#8f7be8", 130),
+    "cpu": ("#ffa800", 170),
+    "refused": ("#ff1a2e", 200),
+}
+
+
+def tint_of(place: str) -> QColor:
+    name, opacity = _TINTS[place]
+    colour = QColor(name)
+    colour.setAlpha(round(opacity * (0.8 if theme().dark else 1)))
+    return colour
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    """Worked out on the job's thread."""
+
+    assessment: Assessment
+    problems: list[Problem]
+    marks: Marks
+    badges: Overlay | None
+    nodes: dict[str, list[int]] = field(repr=False)  # their ids, by placement
+
+
+class LiveTarget(QObject):
+    """It follows the check of the model, whose types it needs, so it never delays the shapes."""
+
+    changed = Signal()
+
+    def __init__(self, document: Document) -> None:
+        super().__init__(document)
+        self.document, self._live = document, Live.of(document)
+        self.target: Target | None = None
+        self.verdicts: Verdicts | None = None  # may be of an earlier model
+        self._job: Job | None = None
+        self._probe: Job | None = None
+        self._asked: tuple[object, object] = None, None  # the model and target of the last job
+        self._live.changed.connect(self._follow)
+        themes().changed.connect(self.paint)
+
+    @staticmethod
+    def of(document: Document) -> LiveTarget:
+        return document.extension(LiveTarget)
+
+    @property
+    def is_current(self) -> bool:
+        found = self.verdicts and self.verdicts.assessment
+        return bool(found and found.model is self.document.model and found.target is self.target)
+
+    @property
+    def is_probing(self) -> bool:
+        return self._probe in self.document.jobs.running
+
+    def set_target(self, target: Target | None) -> None:
+        if target is not self.target:
+            self.target = target
+            self._stop()
+            self._show(None)
+            self._follow()
+
+    def _stop(self) -> None:
+        for job in filter(None, (self._job, self._probe)):
+            job.abandon()
+        self._job = self._probe = None
+        self._asked = None, None
+
+    def _follow(self) -> None:
+        model, target, result = self.document.model, self.target, self._live.result
+        if target is None or (self._asked[0] is model and self._asked[1] is target):
+            return
+        self._stop()
+        if not self._live.is_current:
+            self.changed.emit()
+            return
+        self._asked = model, target
+        if result.failure:
+            self._show(None)
+            return
+
+        def assess() -> Assessment:
+            from onnxsmith.analysis.targets import assess
+
+            return assess(model, target, dict(result.types))  # type: ignore[arg-type]
+
+        self._job = self._start("Checking the target", assess, quiet=True)
+        self._live.await_target()
+
+    def _start(self, label: str, assess: Callable[[], Assessment], *, quiet: bool = False) -> Job:
+        def failed(error: Error) -> None:
+            self.document.failed.emit(error)
+            if quiet:
+                self._show(None)
+
+        return self.document.jobs.start(
+            label,
+            lambda: _prepared(assess()),
+            self._show,
+            failed,
+            ended=self.changed.emit,
+            quiet=quiet,
+        )
+
+    def _show(self, verdicts: Verdicts | None) -> None:
+        self.verdicts = verdicts
+        self.paint()
+        if verdicts is None:
+            self._live.set_target_problems([], None)
+        else:
+            self._live.set_target_problems(verdicts.problems, verdicts.marks)
+
+    def paint(self) -> None:
+        overlay, verdicts = None, self.verdicts
+        if verdicts is not None:
+            tints: dict[int, QColor] = {}
+            for place in _TINTS if COLOUR_NODES.get() else ():
+                tints.update(dict.fromkeys(verdicts.nodes.get(place, ()), tint_of(place)))
+            overlay = replace(verdicts.badges or Overlay(), tints=tints)
+        if overlay != self.document.overlays.get("target"):
+            self.document.set_overlay("target", overlay)
+        self.changed.emit()
+
+    def close(self) -> None:
+        self.target = None
+        self._stop()
+
+
+def _prepared(assessment: Assessment) -> Verdicts:
+    from onnxsmith.analysis.targets.problems import target_problems
+    from onnxsmith.ui.problems.badges import marks_of
+
+    problems, by_graph = target_problems(assessment), []
+    for problem, finding in zip(problems, assessment.findings, strict=True):
+        ids: dict[int, list[int]] = {}
+        for scope, node in finding.nodes:
+            ids.setdefault(scope, []).append(node)
+        by_graph += [replace(problem, scope=scope, nodes=tuple(ids[scope])) for scope in ids]
+    marks = marks_of(assessment.model, by_graph)
+    nodes: dict[str, list[int]] = {}
+    for node, verdict in assessment.verdicts.items():
+        nodes.setdefault(verdict.place, []).append(node)
+    _ = assessment.summary  # it counts the partitions, which the legend then reads at no cost
+    return Verdicts(assessment, problems, marks, marks.overlay(), nodes)
