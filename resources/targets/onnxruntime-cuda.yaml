@@ -6,6 +6,7 @@ source: The kernel registry of onnxruntime-gpu
 runtime: onnxruntime-cuda
 device: GPU
 extends: kernels/onnxruntime-cuda.yaml
+without: SwiGLU
 fallback: onnxruntime-cpu
 on_load:
   fold: [constants, shapes]

@@ -170,6 +170,8 @@ class _Placer:
         """Folding runs the node, so the runtime or its fallback must support it."""
         if not self.target.on_load.fold_constants or operator in self._never_fold:
             return False
+        if not any(node.inputs):
+            return False
         runners = filter(None, (self.target, self.target.fallback))
         is_known = bool(versions_of(node.op_type, node.domain))
         return is_known and any(runner.lists(operator) for runner in runners)
