@@ -31,11 +31,13 @@ from tests.support.arguments import MAY_BREAK, drawn_arguments
 FAULTS = ("DOES NOT RUN", "OTHER OUTPUTS", "TRACEBACK")
 
 
-def _run(path, feeds):
+def _run(path, feeds, optimize):
     from onnxsmith.runtime_library import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 4
+    if not optimize:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     try:
         session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
         return session.run(None, feeds)
@@ -49,11 +51,11 @@ class Judge:
     def __init__(self):
         self._pool = None
 
-    def run(self, path, feeds):
+    def run(self, path, feeds, optimize=True):
         """The outputs, or the reason why there are none."""
         self._pool = self._pool or ProcessPoolExecutor(1, get_context("spawn"))
         try:
-            return self._pool.submit(_run, path, feeds).result()
+            return self._pool.submit(_run, path, feeds, optimize).result()
         except BrokenExecutor:
             self._pool = None
             return "onnxruntime crashed"
@@ -105,6 +107,10 @@ def feeds_for(result, model, feeds):
         return complete_inputs(result)
 
 
+def agree(wanted, found):
+    return all(deviation(*pair, FLOAT32).agrees for pair in zip(wanted, found, strict=True))
+
+
 def verdict(transform, path, model, truth, judge, seed):
     with tempfile.TemporaryDirectory() as folder:
         key, target = f"{transform.name} {path.stem} {seed}", Path(folder, "result.onnx")
@@ -124,12 +130,14 @@ def verdict(transform, path, model, truth, judge, seed):
         except onnxsmith.Error as error:
             return "DOES NOT RUN", f"{asked}: {error}"
         outputs = judge.run(target, feeds)
-    if isinstance(outputs, str):
-        return "DOES NOT RUN", f"{asked}: {outputs}\n{said}"
-    if is_comparable and transform.preserves_outputs and transform.tolerance == FLOAT32:
-        pairs = zip(truth[1], outputs, strict=True)
-        if not all(deviation(*pair, transform.tolerance).agrees for pair in pairs):
-            return "OTHER OUTPUTS", f"{asked}\n{said}"
+        if isinstance(outputs, str):
+            return "DOES NOT RUN", f"{asked}: {outputs}\n{said}"
+        is_exact = is_comparable and transform.preserves_outputs and transform.tolerance == FLOAT32
+        # What onnxruntime fuses depends on declared shapes, and moves a quantized model's rounding.
+        if is_exact and not agree(truth[1], outputs):
+            plain = (judge.run(each, feeds, optimize=False) for each in (path, target))
+            if not agree(*plain):
+                return "OTHER OUTPUTS", f"{asked}\n{said}"
     return "runs", asked
 
 

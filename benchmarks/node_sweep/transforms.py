@@ -108,6 +108,15 @@ def transforms():
     return {
         "simplify": (onnxsmith.simplify, same, (plain, weights, symbolic, in_branch, in_function)),
         "simplify, all constant": (onnxsmith.simplify, same, (frozen,)),
+        "decompose": (lambda m: onnxsmith.decompose(m, group="all"), same, every),
+        "decompose, fuse": (
+            lambda m: onnxsmith.fuse(onnxsmith.decompose(m, group="all")),
+            same,
+            (plain, weights),
+        ),
+        "dequantize": (onnxsmith.dequantize, only_runs, (weights,)),
+        "quantize-dynamic": (onnxsmith.quantize_dynamic, only_runs, (weights,)),
+        "quantize-weights": (onnxsmith.quantize_weights, only_runs, (weights,)),
         "opset 17": (opset(17), same, every),
         "opset 13": (opset(13), same, every),
         "opset 11": (opset(11), same, (*every, symbolic)),
@@ -200,9 +209,10 @@ def verdict(case, model, transform, compare):
         if errors := _errors(transformed):  # the reference evaluator checks little
             return "does not run", errors[0]
         status, outputs = RUNNER.run(result, feeds, "reference")
-        if status != "ok":  # it lacks many old versions of operators
-            return "not judged", outputs
-        why = compare(case, result, outputs)
+        is_converted = result.opset_import != model.opset_import
+        if status != "ok" and (is_converted or case.judge != "reference"):
+            return "not judged", outputs  # it lacks some operators, and many old versions
+        why = compare(case, result, outputs) if status == "ok" else outputs
     if not why:
         return "right", ""
     # For example, the reference evaluator rounds float16 after each node, and onnxruntime does not.

@@ -42,6 +42,16 @@ def test_a_shape_that_the_nodes_cannot_take_is_refused_unless_forced():
     assert interface(onnxsmith.set_shape(model, shape="2,5", force=True))["x"] == "float32[2, 5]"
 
 
+@pytest.mark.parametrize("shape", ["N,4,4", "N,8"])
+def test_a_shape_that_fails_only_as_the_model_runs_is_refused(shape):
+    model = build("""g (float[N,35,1] x) => (float[?,35] y) <int64[2] rows = {-1, 35}> {
+        flat = Reshape (x, rows)
+        y = MatMul (flat, $w[35,35])
+    }""")
+    with pytest.raises(onnxsmith.Error, match="ran before, but does not"):
+        onnxsmith.set_shape(model, shape=shape)
+
+
 FROZEN = """g (float[1,2,{h},{w}] x) => (float[1,{area},2] y) {{
     p = MaxPool <kernel_shape=[2,2], strides=[2,2]> (x)
     u = Resize <mode="nearest"> (p, , , #[1,2,{h},{w}])

@@ -58,12 +58,16 @@ def apply_shapes(edit: Edit, before: Model, olds: Shapes, news: Shapes) -> None:
 
 
 def check_and_repair(edit: Edit, olds: Shapes, news: Shapes, report: Report, headline: str) -> None:
-    """Refuse new errors, and note a failed trial run, unless repairs get rid of them."""
+    """Refuse shapes that give new errors or do not run, unless repairs get rid of that.
+
+    A freed dimension that works only at its old size gets a note.
+    """
     before, plain = edit.original, edit.model
     errors = [problem.message for problem in new_errors(edit)]
     trial = _trial_sizes(plain, olds, news)
     # onnxruntime also infers through the branches that these shapes would never take.
-    is_doubtful = bool(_freed(olds, news) or owners(plain.graph))
+    has_new_rank = any(len(olds[name] or ()) != len(new or ()) for name, new in news.items())
+    is_doubtful = bool(has_new_rank or _freed(olds, news) or owners(plain.graph))
     failure = _failure_at(plain, trial) if is_doubtful and not errors else None
     if not errors and (not failure or _failure_at(before, {})):
         return
@@ -88,12 +92,14 @@ def check_and_repair(edit: Edit, olds: Shapes, news: Shapes, report: Report, hea
     )
     if errors:
         raise refusal(headline, causes + errors * (not remaining), _ADVICE)
-    start = f"The graph still depends on the old shape: it does not run with {_sizes_text(trial)}."
-    if not trial:
-        start = "The model ran before, but does not with these shapes."
+    causes += [failure or ""] * (not remaining)
+    if not trial or _failure_at(plain, {symbol: size // 2 for symbol, size in trial.items()}):
+        causes.insert(0, "The model ran before, but does not with these shapes.")
         if owners(plain.graph):
-            start += " If an input selects a branch, use input-to-constant and simplify first."
-    report.notes.append(" ".join([start, *causes, *[failure or ""] * (not remaining)]))
+            causes.append("If an input selects a branch, use input-to-constant and simplify first.")
+        raise refusal(headline, causes, _ADVICE)
+    start = f"The graph still depends on the old shape: it does not run with {_sizes_text(trial)}."
+    report.notes.append(" ".join([start, *causes]))
 
 
 def _freed(olds: Shapes, news: Shapes) -> dict[str, Sizes]:
