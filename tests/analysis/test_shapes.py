@@ -183,7 +183,7 @@ def test_weights_stay_behind():
     edit = Edit(parse("g (float[n, 1000] x) => (float[?, ?] y) { y = MatMul(x, w) }"))
     edit.main.add_constant(Tensor.of(np.ones((1000, 500), np.float32), "w"))
     update = Sender().update(edit.model)
-    assert len(update.model) < 10_000
+    assert update.size < 10_000
     assert types(edit.model)["y"] == "float32[n, 500]"
 
 

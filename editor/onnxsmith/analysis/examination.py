@@ -74,8 +74,9 @@ def examine_update(key: int, update: Update, question: Question, wanted: set[int
     """`wanted` has the keys of the other copies that are to be kept."""
     forget_others(wanted - {key} if update.is_whole else wanted | {key})
     mirror = _mirrors.setdefault(key, _Mirror())
+    is_large = update.size > _LARGE_UPDATE
     findings = mirror.examiner.examine(mirror.receiver.apply(update), question)
-    if len(update.model) > _LARGE_UPDATE:
+    if is_large:
         # Or the collector would search all of it for garbage, in the middle of a later edit.
         mirror.is_large = True
         gc.freeze()

@@ -24,7 +24,7 @@ _Graphs = dict[int, Graph | Function]  # by id
 _Piece = int | Sequence[int]  # the number of an old chunk, or the numbers of a new one's items
 
 # Their values seldom repeat, and pickle is three times as fast when it does not look for that.
-_UNSHARED = frozenset({"origin", "name", "inputs", "outputs"})
+_UNSHARED = frozenset({"origin", "name", "inputs", "outputs", "data", "id"})
 _EMPTY: Chunked[Any] = Chunked()
 
 
@@ -35,8 +35,13 @@ class OutOfStep(Error):
 @dataclass(frozen=True)
 class Update:
     model: bytes
+    columns: list[bytes]  # what `model` refers to by number; each is freed as it is read
     gone: list[int]  # the ids of graphs and functions
     is_whole: bool
+
+    @property
+    def size(self) -> int:
+        return len(self.model) + sum(map(len, self.columns))
 
 
 class Sender:
@@ -51,11 +56,12 @@ class Sender:
     @collector_paused()
     def update(self, model: Model) -> Update:
         is_whole, stream = not self._sent, io.BytesIO()
-        _Packer(stream, self._sent).dump(model)
+        packer = _Packer(stream, self._sent)
+        packer.dump(model)
         gone = list(self._sent.keys() - Scopes(model).places.keys())
         for graph_id in gone:
             del self._sent[graph_id]
-        return Update(stream.getvalue(), gone, is_whole)
+        return Update(stream.getvalue(), packer.columns, gone, is_whole)
 
 
 class Receiver:
@@ -67,7 +73,7 @@ class Receiver:
     def apply(self, update: Update) -> Model:
         if not update.is_whole and not self._graphs:
             raise OutOfStep("The worker no longer holds the model.")
-        model: Model = _Unpacker(io.BytesIO(update.model), self._graphs).load()
+        model: Model = _Unpacker(update, self._graphs).load()
         for graph_id in update.gone:
             del self._graphs[graph_id]
         return model
@@ -77,6 +83,7 @@ class _Packer(pickle.Pickler):
     def __init__(self, stream: io.BytesIO, sent: _Graphs) -> None:
         super().__init__(stream, pickle.HIGHEST_PROTOCOL)
         self._sent = sent
+        self.columns: list[bytes] = []
         self._attribute_lists: dict[tuple[int, ...], tuple[Attribute, ...]] = {}
 
     def reducer_override(self, thing: Any) -> Any:
@@ -144,14 +151,17 @@ class _Packer(pickle.Pickler):
                 # Analysis recognizes repeated nodes by the identity of this tuple.
                 share = self._attribute_lists.setdefault
                 column = [found and share(tuple(map(id, found)), found) for found in column]
-            columns[each.name] = _unshared(column) if each.name in _UNSHARED else column
+            columns[each.name] = column
+            if each.name in _UNSHARED:
+                columns[each.name] = len(self.columns)
+                self.columns.append(_unshared(column))
         return kind, len(items), columns
 
 
 class _Unpacker(pickle.Unpickler):
-    def __init__(self, stream: io.BytesIO, graphs: _Graphs) -> None:
-        super().__init__(stream)
-        self._graphs = graphs
+    def __init__(self, update: Update, graphs: _Graphs) -> None:
+        super().__init__(io.BytesIO(update.model))
+        self._columns, self._graphs = update.columns, graphs
 
     def find_class(self, module: str, name: str) -> Any:
         owner, _, method = name.partition(".")
@@ -173,27 +183,35 @@ class _Unpacker(pickle.Unpickler):
         before = self._graphs.get(values["id"])
         for name, difference in lists.items():
             old = _list_of(before, name)
-            values[name] = _patched(old, *difference) if difference else old
+            values[name] = self._patched(old, *difference) if difference else old
         graph = self._graphs[values["id"]] = kind(**values, origin=origin)
         object.__setattr__(graph, "pristine", pristine)
         return graph
+
+    def _patched(
+        self, old: Chunked[Any], dropped: list[int], pieces: list[_Piece], columns: Any
+    ) -> Chunked[Any]:
+        olds = old.pieces()
+        items = [item for number in dropped for item in olds[number]]
+        items += self._records(*columns) if columns else ()
+        return old.with_pieces(
+            olds[piece] if isinstance(piece, int) else tuple(map(items.__getitem__, piece))
+            for piece in pieces
+        )
+
+    def _records(self, kind: type, length: int, columns: dict[str, Any]) -> list[object]:
+        records: list[object] = list(map(object.__new__, repeat(kind, length)))
+        for name, column in columns.items():
+            values = column
+            if name in _UNSHARED:
+                values, self._columns[column] = pickle.loads(self._columns[column]), b""
+            deque(map(getattr(kind, name).__set__, records, values), maxlen=0)
+        return records
 
 
 def _list_of(graph: Graph | Function | None, name: str) -> Chunked[Any]:
     found = getattr(graph, name, None)
     return found if isinstance(found, Chunked) else _EMPTY
-
-
-def _patched(
-    old: Chunked[Any], dropped: list[int], pieces: list[_Piece], columns: Any
-) -> Chunked[Any]:
-    olds = old.pieces()
-    items = [item for number in dropped for item in olds[number]]
-    items += _records(*columns) if columns else ()
-    return old.with_pieces(
-        olds[piece] if isinstance(piece, int) else tuple(map(items.__getitem__, piece))
-        for piece in pieces
-    )
 
 
 def _unshared(column: list[object]) -> bytes:
@@ -202,14 +220,6 @@ def _unshared(column: list[object]) -> bytes:
     pickler.fast = True
     pickler.dump(column)
     return stream.getvalue()
-
-
-def _records(kind: type, length: int, columns: dict[str, Any]) -> list[object]:
-    records: list[object] = list(map(object.__new__, repeat(kind, length)))
-    for name, column in columns.items():
-        values = pickle.loads(column) if name in _UNSHARED else column
-        deque(map(getattr(kind, name).__set__, records, values), maxlen=0)
-    return records
 
 
 @cache

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from onnxsmith.errors import Error
+from onnxsmith.formats.onnx.encode import serialize
 from onnxsmith.formats.onnx.typed_data import value_fields
 from onnxsmith.model import Entry, Model, Tensor
 from onnxsmith.model.rewrite import map_tensors
@@ -13,6 +14,7 @@ SMALL = 2048  # bytes; the data of a larger tensor stays behind
 
 # onnx's checker looks for no file at a location that starts with "#".
 _NOWHERE = (Entry("location", "#"),)
+_NOWHERE_FIELDS = serialize(Tensor(data_location=EXTERNAL, external_data=_NOWHERE))
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +53,12 @@ def lightened(tensor: Tensor) -> Tensor:
 def for_checking(tensor: Tensor) -> Tensor:
     """Lightening keeps one copy of the values, which would hide that the file has several."""
     if len(places := value_fields(tensor)) < 2:
-        return lightened(tensor)
+        light = lightened(tensor)
+        if isinstance(light.data, Omitted):  # this is far quicker than revising its own bytes
+            origin = serialize(Tensor(light.name, light.dtype, light.dims)) + _NOWHERE_FIELDS
+            object.__setattr__(light, "origin", origin)
+            object.__setattr__(light, "pristine", True)
+        return light
     who = f"Tensor “{tensor.name}”" if tensor.name else "The tensor"
     fault = Unavailable(
         "invalid", f"{who} has values in {' and '.join(places)}, but ONNX allows only one place."

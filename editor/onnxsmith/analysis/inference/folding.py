@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from onnxsmith.analysis.inference import symbols
+from onnxsmith.analysis.inference.common_shapes import product_of, sum_of
 from onnxsmith.analysis.inference.values import (
     ANY,
     FOLLOWED_DTYPES,
@@ -71,8 +72,6 @@ def _stored(element: Any, dtype: int) -> Element:
 
 def _combined(dtype: int, exact: bool, op_type: str, row: Sequence[Any]) -> Element:
     """Of elements that are not all numbers. Only integer tensors can hold the result."""
-    from onnxsmith.analysis.inference.symbolic_engine import arithmetic
-
     if op_type == "Where" and row[1] == row[2]:
         return _stored(row[1], dtype)
     if dtype not in SIZE_DTYPES or any(isinstance(each, float) for each in row):
@@ -82,8 +81,17 @@ def _combined(dtype: int, exact: bool, op_type: str, row: Sequence[Any]) -> Elem
     op_type, row = ("Sub", (0, *row)) if op_type == "Neg" else (op_type, row)
     if len(row) != 2 or ANY in row:
         return ANY
-    found = _equal(row[0], row[1], exact) if op_type == "Equal" else arithmetic(op_type, *row)
+    found = _equal(row[0], row[1], exact) if op_type == "Equal" else _arithmetic(op_type, *row)
     return ANY if found is None else found
+
+
+def _arithmetic(op_type: str, a: int | str, b: int | str) -> symbols.Dim | None:
+    short_cut = {"Add": sum_of, "Mul": product_of}.get(op_type)
+    if short_cut and (found := short_cut((a, b))) is not None:
+        return found
+    from onnxsmith.analysis.inference.symbolic_engine import arithmetic
+
+    return arithmetic(op_type, a, b)
 
 
 def _equal(a: Element, b: Element, exact: bool) -> int | None:

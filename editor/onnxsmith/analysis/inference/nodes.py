@@ -12,6 +12,7 @@ from onnxsmith.analysis.conformance import (
     value_problems,
 )
 from onnxsmith.analysis.inference import corrections, onnx_engine, symbols
+from onnxsmith.analysis.inference.common_shapes import common_dims
 from onnxsmith.analysis.inference.contrib_equivalents import (
     EQUIVALENT_OPSET,
     equivalent_input,
@@ -220,9 +221,13 @@ class _NodeQuery:
         ):
             outputs[0] = InferredValue(dims=corrections.extracted_dims(inputs, self.new))
         elif self._needs_second_opinion(outputs, is_well_formed):
-            from onnxsmith.analysis.inference import symbolic_engine
+            is_sound = self.is_standard and is_well_formed and not objection
+            if is_sound and (dims := common_dims(node, inputs)) is not None:
+                second = [InferredValue((inputs[0] or UNKNOWN).dtype, dims)]
+            else:
+                from onnxsmith.analysis.inference import symbolic_engine
 
-            second, is_confirmed = symbolic_engine.infer(proto, self.version, inputs)
+                second, is_confirmed = symbolic_engine.infer(proto, self.version, inputs)
             if second and is_well_formed and self.is_standard and node.op_type == "Slice":
                 dims = corrections.sliced_dims(node, inputs, second[0].dims, self.new)
                 second[0] = InferredValue(second[0].dtype, dims)

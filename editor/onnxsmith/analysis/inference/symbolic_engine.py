@@ -2,14 +2,14 @@
 
 import logging
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 import onnx
 import onnx_ir as ir
 import onnx_shape_inference as library
 
-from onnxsmith.analysis.inference.symbols import Dim
+from onnxsmith.analysis.inference.symbols import Dim, nameless_in, renamed
 from onnxsmith.analysis.inference.values import ANY, UNKNOWN, Element, InferredValue
 from onnxsmith.model import numpy_dtype
 
@@ -21,6 +21,20 @@ def infer(
     proto: onnx.NodeProto, version: int, inputs: Sequence[InferredValue | None]
 ) -> tuple[list[InferredValue], bool]:
     """The outputs, none if the library cannot infer them, and whether it rejects the node."""
+    # Layers repeat with unnamed dimensions of their own. The order is kept, as sympy sorts by name.
+    names = sorted(nameless_in(size for value in inputs if value for size in value.sizes()))
+    plain = {name: f"_u0_{number:06}" for number, name in enumerate(names)}
+    restored = {number: name for name, number in plain.items()}
+    given = tuple([value and value.respelled(partial(renamed, plain)) for value in inputs])
+    outputs, is_rejected = _infer(proto.SerializeToString(), version, given)
+    return [value.respelled(partial(renamed, restored)) for value in outputs], is_rejected
+
+
+@lru_cache(4096)
+def _infer(
+    serialized: bytes, version: int, inputs: Sequence[InferredValue | None]
+) -> tuple[list[InferredValue], bool]:
+    proto = onnx.NodeProto.FromString(serialized)
     function = library.registry.get(proto.domain, proto.op_type, version)
     if function is None:
         return [], False

@@ -65,6 +65,11 @@ def nameless_in(dims: Iterable[object]) -> set[str]:
     return {name for dim in dims if isinstance(dim, str) for name in _NAMELESS.findall(dim)}
 
 
+def renamed(names: Mapping[str, str], dim: str) -> str:
+    """With other names for its nameless sizes."""
+    return _NAMELESS.sub(lambda match: names.get(match[0], match[0]), dim)
+
+
 def emptied(dim: str, keep: set[str], numbers: dict[str, int]) -> str:
     """Turn the nameless sizes that are not in `keep` back into placeholders."""
 
@@ -84,7 +89,7 @@ def readable(dim: Dim, aliases: Mapping[str, str], *, formulas: bool) -> Size:
     """The size as it is shown. `aliases` holds the names that the model gives to nameless sizes."""
     if isinstance(dim, int):
         return dim
-    dim = aliases.get(dim) or _NAMELESS.sub(lambda match: aliases.get(match[0], match[0]), dim)
+    dim = aliases.get(dim) or renamed(aliases, dim)
     if is_nameless(dim):
         return None
     if dim.isidentifier():
