@@ -8,7 +8,7 @@ from itertools import chain
 from PySide6.QtGui import QColor
 
 from onnxsmith.layout.diagram import Diagram
-from onnxsmith.layout.items import Box, Item, Module, Role, ancestors, lineage
+from onnxsmith.layout.items import Box, Item, Module, Role, ancestors
 from onnxsmith.model.text import short_count
 from onnxsmith.ui.document import Badge, Overlay, Selected
 
@@ -96,23 +96,46 @@ def _around(items: Iterable[Item]) -> set[Module]:
     return parents.union(*map(ancestors, parents))
 
 
+class Tints:
+    """Looked up for the boxes that are painted, since an overlay may tint every node."""
+
+    def __init__(self, diagram: Diagram, overlays: Iterable[Overlay]) -> None:
+        self._diagram = diagram
+        self._layers = [overlay.tints for overlay in overlays if overlay.tints][::-1]
+        self._known: dict[Box, QColor | None] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._layers)
+
+    def get(self, box: Box) -> QColor | None:
+        """The strongest tint of its nodes, in the topmost overlay that has one."""
+        if self._layers and box not in self._known:
+            nodes, self._known[box] = self._nodes(box), None
+            for tints in self._layers:
+                found = {id(tint): tint for tint in map(tints.get, nodes) if tint is not None}
+                if found:
+                    self._known[box] = max(found.values(), key=_strength)
+                    break
+        return self._known.get(box)
+
+    def _nodes(self, box: Box) -> list[int]:
+        if isinstance(box, Module):
+            return self._diagram.summary(box).node_ids
+        folds = self._diagram.folds.by_source
+        folded = (node.id for name in box.inputs if name in folds for node in folds[name].nodes)
+        return [*self._diagram.shown_by(box), *folded]
+
+
 class Marks:
     """A module carries the marks of all that is in it, to show while it is collapsed."""
 
     def __init__(self, diagram: Diagram, overlays: Iterable[Overlay] = ()) -> None:
-        self.tints: dict[Box, QColor] = {}
+        overlays = list(overlays)
+        self.tints = Tints(diagram, overlays)
         self.on_edges: dict[str, list[Badge]] = defaultdict(list)
         self._badges: dict[Box, list[Badge]] = defaultdict(list)
         self._summaries: dict[Box, list[Badge]] = {}
         for overlay in overlays:
-            tints: dict[Box, QColor] = {}
-            for node, tint in overlay.tints.items():
-                for item in _items_for(diagram, node):
-                    for box in lineage(item):
-                        if box in tints and _strength(tints[box]) >= _strength(tint):
-                            break
-                        tints[box] = tint
-            self.tints.update(tints)
             # A node and a Constant row in it may have one problem between them.
             pins = ((i, b) for node, b in overlay.badges.items() for i in _items_for(diagram, node))
             for item, badge in dict.fromkeys(pins):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Signal
@@ -33,9 +34,15 @@ _TINTS = {
 
 
 def tint_of(place: str) -> QColor:
+    return _tint(place, theme().dark)
+
+
+@cache
+def _tint(place: str, is_dark: bool) -> QColor:
+    """One object for each, which makes comparing two overlays quick."""
     name, opacity = _TINTS[place]
     colour = QColor(name)
-    colour.setAlpha(round(opacity * (0.8 if theme().dark else 1)))
+    colour.setAlpha(round(opacity * (0.8 if is_dark else 1)))
     return colour
 
 
