@@ -20,6 +20,7 @@ from multiprocessing import get_context
 from pathlib import Path
 
 import onnxsmith
+from benchmarks.float16_zoo import inputs_for
 from onnxsmith import cli
 from onnxsmith.analysis.deviation import deviation
 from onnxsmith.analysis.running import complete_inputs
@@ -104,7 +105,7 @@ def feeds_for(result, model, feeds):
     try:
         return complete_inputs(result, given)
     except onnxsmith.Error:
-        return complete_inputs(result)
+        return inputs_for(Path(), result)
 
 
 def agree(wanted, found):
@@ -155,7 +156,7 @@ def main():
         if not re.search(arguments.models, path.stem):
             continue
         model = onnxsmith.load(path)
-        feeds = complete_inputs(model)
+        feeds = inputs_for(path, model)
         outputs = judge.run(path, feeds)
         if isinstance(outputs, str):
             sys.exit(f"{path.name} itself does not run: {outputs}")
