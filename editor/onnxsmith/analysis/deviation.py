@@ -54,6 +54,7 @@ FLOAT32 = Tolerance(scaled=True)
 FLOAT16 = Tolerance(1e-5, 1e-2, 1e-3, scaled=True)  # 27 dB
 BFLOAT16 = Tolerance(1e-5, 5e-2, 5e-3, scaled=True)  # 20 dB
 INT8 = Tolerance(1e-5, 0.1, 0.02, scaled=True)  # 14 dB
+INT4 = Tolerance(1e-5, 0.2, 0.05, scaled=True)  # 10 dB
 
 
 @dataclass(frozen=True)

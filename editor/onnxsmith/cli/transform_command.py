@@ -57,9 +57,7 @@ class TransformCommand:
         outcome = self.transform.run(model, given)
         preserved, proof = True, list[str]()
         if self.transform.preserves_outputs and verifying.is_asked(arguments, self.transform):
-            preserved, proof = verifying.verify_outputs(
-                arguments, self.transform, model, outcome.model
-            )
+            preserved, proof = verifying.verify_outputs(arguments, self.transform, model, outcome)
         if preserved:
             files.write_model(arguments, outcome.model)
         say([*outcome.report.lines(None if arguments.verbose else _MOST_LISTED), *proof])

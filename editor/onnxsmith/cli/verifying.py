@@ -9,7 +9,7 @@ from onnxsmith.analysis.running.files import read_inputs
 from onnxsmith.cli import running
 from onnxsmith.errors import Error
 from onnxsmith.model import Model
-from onnxsmith.transforms import Role, Transform
+from onnxsmith.transforms import Outcome, Role, Transform
 from onnxsmith.transforms.sampling import checked_sample_set
 
 
@@ -45,7 +45,7 @@ def is_asked(arguments: argparse.Namespace, transform: Transform[...]) -> bool:
 
 
 def verify_outputs(
-    arguments: argparse.Namespace, transform: Transform[...], before: Model, after: Model
+    arguments: argparse.Namespace, transform: Transform[...], before: Model, outcome: Outcome
 ) -> tuple[bool, list[str]]:
     """Whether the result may be written, and the lines that say why."""
     foreign = {p.name for p in transform.parameters if p.option.role is not Role.SAMPLES}
@@ -57,7 +57,8 @@ def verify_outputs(
         for path in arguments.verify_inputs:
             given |= read_inputs(before, path, taken=given, dims=dims, settings=samples.images)
         samples, limits = samples.with_inputs(given, dims, 0), running.limits_of(arguments)
-        verification, comparison = verify(before, after, samples, transform.tolerance, limits)
+        tolerance = outcome.report.tolerance or transform.tolerance
+        verification, comparison = verify(before, outcome.model, samples, tolerance, limits)
     except Error as error:
         raise Error(f"Could not verify the outputs, so nothing was written. {error}") from None
     lines = [verification.headline, *comparison.output_lines(), *verification.notes]

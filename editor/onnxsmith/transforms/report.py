@@ -3,8 +3,12 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from onnxsmith.model.text import counted
+
+if TYPE_CHECKING:
+    from onnxsmith.analysis.deviation import Tolerance
 
 
 @dataclass
@@ -16,6 +20,7 @@ class Report:
     created: list[int] = field(default_factory=list)  # ids of new nodes, for the window to select
     subject: str = ""  # for the dialog, in place of node counts: "replaces 2 random operators"
     imported_from: Path | None = None  # the result is that file's model, not an edit of this one
+    tolerance: "Tolerance | None" = None  # for verifying, where the options change the transform's
 
     def kept_by_reason(self) -> dict[str, list[str]]:
         groups: dict[str, list[str]] = {}

@@ -1,11 +1,16 @@
+from unittest.mock import Mock
+
 import numpy as np
 import onnx.reference
 import pytest
 
 import onnxsmith
+from onnxsmith.cli import main, verifying
 from onnxsmith.model import DType, Edit, Tensor
-from onnxsmith.transforms.quantizing import streaming
+from onnxsmith.transforms.quantizing import stages, streaming
 from onnxsmith.transforms.quantizing.blocks import BlockForm, quantize_blocks
+from onnxsmith.transforms.quantizing.fidelity import ONE_THREAD, Reference
+from onnxsmith.transforms.sampling import sample_set
 from tests.support.exports import build, feeds_for, interface, operators, outcome
 from tests.support.models import as_bytes, assert_valid, run
 
@@ -141,6 +146,36 @@ def test_subgraphs_share_a_weight_and_functions_are_quantized(form):
     assert fidelity(model, new) > 30
     assert operators(new)["MatMulNBits" if form == "matmulnbits" else "DequantizeLinear"] == 3
     assert [t.name for t in new.graph.initializers if t.size > 500] == ["w_quantized"]
+
+
+def test_stages_hold_few_weights_and_give_the_results_of_the_whole(monkeypatch):
+    """No stage may end while the sequence is in use, and `early` is an output of the first."""
+    model = build("""g (float[4,32] x) => (float[4,32] early, float[4,32] y) {
+        early = MatMul (x, $a[32,32])  turned = Transpose (a)  size = Shape (early)
+        p = MatMul (early, $b[32,32])  both = SequenceConstruct (p, early)
+        q = MatMul (p, $c[32,32])  last = Constant <value = int64 {1}> ()
+        again = SequenceAt (both, last)  r = Add (q, again)
+        s = MatMul (r, $d[32,32])  t = Reshape (s, size)  y = MatMul (t, turned) }""")
+    feeds = [feeds_for(model, seed) for seed in range(2)]
+    samples, whole = sample_set(samples=feeds), onnxsmith.quantize_weights(model, samples=feeds)
+    monkeypatch.setattr(stages, "_STAGE_BYTES", 4096)
+    sessions = stages.stage_sessions(model, samples, ONE_THREAD)
+    weights = [{t.name for t in each.models[0].graph.initializers} for each in sessions]
+    assert weights == [{"a"}, {"b", "c"}, {"d"}, {"a"}]
+    noise = Reference(model, samples).noise(whole)
+    monkeypatch.setattr(stages, "_STAGE_BYTES", 500)
+    assert Reference(model, samples, staged=True).noise(whole) == pytest.approx(noise, rel=0.01)
+    assert as_bytes(onnxsmith.quantize_weights(model, samples=feeds)) == as_bytes(whole)
+
+
+@pytest.mark.parametrize(("bits", "cosine"), [(4, 0.05), (8, 0.02)])
+def test_verifying_allows_for_the_width(bits, cosine, tmp_path, monkeypatch):
+    model = build("g (float[16,64] x) => (float[16,64] y) { y = MatMul (x, $w[64,64]) }")
+    onnxsmith.save(model, source := tmp_path / "float.onnx")
+    monkeypatch.setattr(verifying, "verify", spy := Mock(wraps=verifying.verify))
+    options = ("--bits", bits, "--verify", "-o", tmp_path / "new.onnx")
+    assert main([*map(str, ("quantize-weights", source, *options))]) == 0
+    assert spy.call_args.args[3].cosine == cosine
 
 
 def test_external_weights_stay_external(tmp_path):

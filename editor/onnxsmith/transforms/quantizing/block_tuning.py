@@ -1,7 +1,7 @@
 """What samples tell weight-only quantization: which inputs are large, and which layers sensitive.
 
 Everything is measured on an 8-bit copy, which is close to the float model and a quarter of its
-size. The float model is never loaded.
+size. It runs in stages, so memory does not grow with the model.
 """
 
 from collections.abc import Mapping
@@ -10,21 +10,22 @@ from typing import Any
 
 import numpy as np
 
-from onnxsmith.analysis.running import Probe, ProbeSession, SampleSet
+from onnxsmith.analysis.running import Probe, SampleSet
+from onnxsmith.analysis.running.probes import Point
 from onnxsmith.analysis.running.trace import in_loop
 from onnxsmith.model import Array, Chunked, Edit, Model, Scopes
 from onnxsmith.model.order import sorted_nodes
 from onnxsmith.progress import phase
 from onnxsmith.transforms.quantizing.block_nodes import Matrix, write_matmulnbits
 from onnxsmith.transforms.quantizing.blocks import BlockWeight
-from onnxsmith.transforms.quantizing.fidelity import ONE_THREAD, Elements, Reference
+from onnxsmith.transforms.quantizing.fidelity import ONE_THREAD, Reference
 from onnxsmith.transforms.quantizing.layers import LAYER_OPERATORS
+from onnxsmith.transforms.quantizing.stages import stage_sessions
 
 _MOST_TRIALS = 20
 _TRIAL_ELEMENTS = 3e8  # weights times samples, in one trial
 _FEWEST_SAMPLES, _MOST_SAMPLES = 2, 16
 _VALUE_BYTES = 96 << 20
-_JUDGED_ELEMENTS = 1 << 20  # over all outputs and samples
 
 
 class MeanSquares:
@@ -45,17 +46,6 @@ class MeanSquares:
         self.mean = total / self._rows
 
 
-class _LeanReference(Reference):
-    """It keeps few elements, and no session: each would hold another copy of the weights."""
-
-    def _outputs(self, model: Model) -> list[Elements]:
-        graph = model.graph
-        most = max(_JUDGED_ELEMENTS // (len(self.samples) * len(graph.outputs) or 1), 256)
-        probes = {i: Probe(Elements(most), (graph.id, o.name)) for i, o in enumerate(graph.outputs)}
-        session = ProbeSession([model], self.samples, ONE_THREAD, optimized=False, find_sizes=False)
-        return list(session.reduce_outputs(probes).values())
-
-
 class BlockTuning:
     def __init__(
         self, model: Model, fine: Mapping[Matrix, BlockWeight], samples: SampleSet
@@ -70,17 +60,18 @@ class BlockTuning:
 
     def importances(self) -> dict[Matrix, Array]:
         """The mean square of each input channel. Tables, and layers in loops, have none."""
-        model = self._candidate({})
-        session = ProbeSession([model], self._samples, ONE_THREAD, find_sizes=False)
-        session.budget = _VALUE_BYTES
-        trace, scopes = session.trace(), Scopes(model)
-        probes = {
-            layer.input: Probe(MeanSquares(), layer.input)
-            for matrix in self._fine
-            for layer in matrix.layers
-            if layer.input and trace.ran(scopes[layer.scope.id]) and not in_loop(layer.scope)
-        }
-        squares, found = session.reduce(probes, "Measuring the activations"), {}
+        layers = [x for matrix in self._fine for x in matrix.layers if not in_loop(x.scope)]
+        squares: dict[Point, MeanSquares] = {}
+        for session in stage_sessions(self._candidate({}), self._samples, ONE_THREAD):
+            session.budget = _VALUE_BYTES
+            trace, scopes = session.trace(), Scopes(session.models[0])
+            probes = {
+                x.input: Probe(MeanSquares(), x.input)
+                for x in layers
+                if x.input and scopes.locate(x.node.id) and trace.ran(scopes[x.scope.id])
+            }
+            squares |= session.reduce(probes, "Measuring the activations")
+        found = {}
         for matrix in self._fine:
             seen = (squares[x.input].mean for x in matrix.layers if x.input and x.input in squares)
             if means := [mean for mean in seen if mean is not None]:
@@ -92,7 +83,7 @@ class BlockTuning:
         total = sum(matrix.size for matrix in coarse)
         count = min(max(int(_TRIAL_ELEMENTS / total), _FEWEST_SAMPLES), _MOST_SAMPLES)
         with phase("Ranking the layers by harm"):
-            reference = _LeanReference(self._candidate({}), self._samples.spread(count))
+            reference = Reference(self._candidate({}), self._samples.spread(count), staged=True)
         groups, noises = _groups(list(coarse)), []
         for index, group in enumerate(groups):
             with phase("Ranking the layers by harm", index, len(groups)):

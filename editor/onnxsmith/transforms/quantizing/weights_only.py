@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Annotated, Literal, Unpack
 
-from onnxsmith.analysis.deviation import INT8
+from onnxsmith.analysis.deviation import INT4, INT8
 from onnxsmith.analysis.running import RunFailed, SampleSet
 from onnxsmith.errors import Error
 from onnxsmith.model import Array, DType, Edit, Node
@@ -44,7 +44,7 @@ _FORMS = (
 )
 
 
-@transform("Quantize Weights…", menu="Transform/Precision", preserves_outputs=INT8)
+@transform("Quantize Weights…", menu="Transform/Precision", preserves_outputs=INT4)
 def quantize_weights(
     edit: Edit,
     *,
@@ -123,6 +123,7 @@ def quantize_weights(
         f"Quantized the weights of {counted(len(layers) - wider, 'node')} to {bits} bits"
     )
     report.summary += f", and of {wider:,} more to 8" if wider else ""
+    report.tolerance = INT4 if 4 in widths.values() else INT8
     report.notes[:0] = size_notes(edit, layers)
     if any(_has_packed_zero_points(node) for scope in edit for node in scope.graph.nodes):
         report.notes.append(

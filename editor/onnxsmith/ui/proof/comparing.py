@@ -88,6 +88,6 @@ def verify_step(
     def failed(error: Error) -> None:
         tell(f"Could not verify the outputs. {error}", "error", {"Undo": undo})
 
-    proof.tolerance, proof.limits = transform.tolerance, {}
+    proof.tolerance, proof.limits = outcome.report.tolerance or transform.tolerance, {}
     proof.tolerance_step = outcome.step
     compare(proof, history_reference(document, steps - 1), done, failed)
