@@ -162,6 +162,17 @@ def test_the_other_quantizers_need_no_samples(window, document, dialog, folder, 
     assert operators(document.model)[operator] == 3
 
 
+def test_the_npu_preset_gives_16_bit_activations(window, document, dialog, folder):
+    drop_on(dialog, folder)
+    pick(dialog, "Accuracy on an NPU")
+    assert float(quantize(dialog).fidelity.figure.text().removesuffix("dB")) > 35
+    click_button(dialog, "Apply")
+    settle(window)
+    main = document.scopes.main
+    zeros = [main.constant(n.input(2)) for n in main.graph.nodes if n.is_op("QuantizeLinear")]
+    assert {each.array().dtype.name for each in zeros} == {"uint16"}
+
+
 def test_a_refusal_is_shown_with_the_options(window, dialog, folder):
     for path in list(folder.iterdir())[1:]:
         path.unlink()

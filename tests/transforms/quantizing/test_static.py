@@ -10,8 +10,10 @@ import onnxsmith
 from onnxsmith.cli import main
 from onnxsmith.model import DType, Scopes
 from onnxsmith.transforms.quantizing.analysis import QuantizationAnalysis
+from onnxsmith.transforms.quantizing.fidelity import Reference
 from onnxsmith.transforms.quantizing.preparation import prepare
 from onnxsmith.transforms.quantizing.static import quantize_static
+from onnxsmith.transforms.sampling import sample_set
 from tests.support.exports import outcome
 from tests.support.models import as_bytes, assert_valid, run
 
@@ -182,7 +184,7 @@ def test_a_budget_is_met_or_refused():
 
 def test_samples_are_required_unless_noise_is_asked_for():
     model = fragile_chain()
-    with pytest.raises(onnxsmith.Error, match=r"--samples.*--random-samples"):
+    with pytest.raises(onnxsmith.Error, match=r"needs samples.*a folder.*random samples"):
         quantize_static(model)
     with pytest.raises(onnxsmith.Error, match="at least 2 samples"):
         quantize_static(model, samples=ROWS[:1])
@@ -195,6 +197,15 @@ def test_held_out_samples_do_not_calibrate():
     model = build("g (float[32,16] x) => (float[32,16] y) { y = MatMul (x, w) }", {"w": (16, 16)})
     samples = [*ROWS[:3], {"x": ROWS[3]["x"] * 100}]
     assert "fidelity is poor" in outcome("quantize-static", model, samples=samples)[1]
+
+
+@pytest.mark.parametrize("seconds", [0.5, 2.0])
+def test_the_report_says_if_the_result_is_slower(seconds, monkeypatch):
+    timing = "onnxsmith.transforms.quantizing.analysis.run_seconds"
+    monkeypatch.setattr(timing, lambda models, samples: [seconds, 1.0])
+    report = outcome("quantize-static", fragile_chain(), samples=ROWS, tune=False)[1]
+    assert f"({1 / seconds:.2f}× the speed)" in report
+    assert ("slower than the original" in report) == (seconds > 1)
 
 
 def test_tied_weights_become_one_table_and_the_mask_stays(tmp_path):
@@ -340,6 +351,27 @@ def test_bias_correction_cancels_the_mean_error():
     assert offset(True) < offset(False) / 5
 
 
+@pytest.mark.parametrize(
+    ("node", "shape"),
+    [
+        ("Conv <pads = [1,0,2,1], strides = [2,1]>", (8, 4, 3, 3)),
+        ('Conv <group = 4, auto_pad = "SAME_UPPER">', (4, 1, 5, 5)),
+        ("Conv <group = 2, dilations = [2,1]>", (6, 2, 3, 2)),
+        ("MatMul", (150, 8)),
+    ],
+)
+def test_gptq_rounding_cancels_errors_on_correlated_inputs(node, shape):
+    text = f"g (float[1,4,12,150] x) => (float[1,C,H,W] y) {{ y = {node} (x, w) }}"
+    model = build(text, {"w": shape})
+    levels, grain = draws(1, 4, 1, 1, count=12), draws(1, 4, 12, 150, count=12)
+    smooth = [{"x": a["x"] + b["x"] / 20} for a, b in zip(levels, grain, strict=True)]
+    options = {"samples": smooth[:10], "tune": False, "activations": "int16"}
+    nearest, gptq = (
+        sqnr(model, quantize_static(model, gptq=on, **options), smooth[10:]) for on in (False, True)
+    )
+    assert gptq > nearest + 3
+
+
 def test_integer_kernels_do_not_saturate():
     """Large inputs meet large weights of one sign, which overflows 16 bits without VNNI."""
     text = """g (float[1,4,8,8] x) => (float[1,4] y) {
@@ -386,6 +418,16 @@ def test_many_layers_are_ranked_in_runs(monkeypatch):
     ranked = QuantizationAnalysis(fragile_chain(), samples=ROWS).sensitivities
     assert {each.label for each in ranked[:2]} == {"a", "fragile"}
     assert {each.together for each in ranked} == {2}
+
+
+def test_ranking_uses_the_samples_that_suffer_most():
+    model = build("g (float[32,16] x) => (float[32,16] y) { y = MatMul (x, w) }", {"w": (16, 16)})
+    quantized = quantize_static(model, samples=ROWS, tune=False)
+    clipped = {"x": ROWS[0]["x"] * 3}
+    reference = Reference(model, sample_set(samples=[*ROWS[:5], clipped, *ROWS[5:]]))
+    np.testing.assert_array_equal(
+        reference.hardest(quantized, 1).values(0, model)["x"], clipped["x"]
+    )
 
 
 def test_the_command_reads_a_folder_of_samples(tmp_path, capsys):

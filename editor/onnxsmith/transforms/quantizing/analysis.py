@@ -46,6 +46,8 @@ _VALUE_BYTES = 192 << 20
 _ELEMENT_WORK = 30  # moving one element takes about as long as this many multiply-adds
 # What a layer in float must gain, in dB: for all of the weights' size, and for all of the work.
 _SIZE_PRICE, _WORK_PRICE, _LAYER_PRICE = 100.0, 15.0, 0.05
+# Bytes matter less in a small model: this share of its weights costs what it would in a large one.
+_CHEAP_SHARE, _LARGE_MODEL = 0.08, 10e6
 # Up to each SQNR, what one dB is worth.
 _WORTH = ((25.0, 3.0), (35.0, 1.0), (45.0, 0.3))
 
@@ -116,7 +118,7 @@ class QuantizationAnalysis:
         self.refused += [(named(s, node), why) for s, node, why in self._calibration.refused]
         self._require(self.layers)
         self.notes = [*self._prepared.notes, *session.samples.notes]
-        self._sqnrs: dict[frozenset[Layer], float] = {}
+        self._noises: dict[frozenset[Layer], Noise] = {}
         self._tradeoffs: dict[frozenset[Layer], Tradeoff] = {}
 
     def _require(self, layers: Collection[Layer]) -> None:
@@ -179,7 +181,13 @@ class QuantizationAnalysis:
         trials, work = min(len(self.layers), _MOST_TRIALS), sum(self._work.values())
         passes = max(_RANKING_RUNS * len(self.calibration_samples), _CHEAP_WORK / work)
         count = min(max(int(passes / trials), 1), _MOST_RANKING_SAMPLES)
-        reference = Reference(self._prepared.model, self.calibration_samples.spread(count))
+        with phase("Choosing the samples to rank on"):
+            pool = self.calibration_samples.spread(_MOST_RANKING_SAMPLES)
+            reference = Reference(self._prepared.model, pool)
+            if count < len(pool):
+                reference = Reference(
+                    self._prepared.model, reference.hardest(self.model(()), count)
+                )
         measured: dict[frozenset[Layer], Noise] = {}
 
         def noise(layers: frozenset[Layer]) -> Noise:
@@ -202,23 +210,49 @@ class QuantizationAnalysis:
     @cached_property
     def _work(self) -> dict[Layer, float]:
         """In multiply-adds. An estimate, since timings would make the choice vary between runs."""
-        trace, found = self._session.trace(), {}
+        found = {}
         for layer in self.layers:
-            elements = trace.nbytes.get((layer.scope.id, layer.node.outputs[0]), 4) / 4
             depth = layer.weight.tensor.size / layer.weight.dims[layer.axis] if layer.input else 0
-            found[layer] = max(elements, 1) * (depth + _ELEMENT_WORK)
+            elements = self._elements((layer.scope.id, layer.node.outputs[0]))
+            found[layer] = elements * (depth + _ELEMENT_WORK)
         return found
+
+    def _elements(self, point: Point) -> float:
+        return max(self._session.trace().nbytes.get(point, 0) / 4, 1)
+
+    @cached_property
+    def _size(self) -> int:
+        return sum({x.weight.point: x.weight.tensor.size for x in self.layers}.values())
 
     @cached_property
     def _prices(self) -> dict[Layer, float]:
-        size = sum({x.weight.point: x.weight.tensor.size for x in self.layers}.values())
-        work = sum(self._work.values())
+        connectors, work = self._calibration.connectors, sum(self._work.values())
+        written = {x.output for x in self.layers} | {each.output for each in connectors}
+        read = {x.input for x in self.layers} | {p for each in connectors for p in each.inputs}
+
+        def slowdown(layer: Layer) -> float:
+            """A Conv in float needs conversions beside integer nodes, and spares them elsewhere."""
+            if not (layer.input and layer.output):
+                return self._work[layer]
+            before, after = self._elements(layer.input), self._elements(layer.output)
+            moved = before if layer.input in written else -before
+            moved += 0 if layer.output in read else -2 * after  # the work counts it once
+            return max(self._work[layer] + _ELEMENT_WORK * moved, 0)
+
         return {
-            x: _SIZE_PRICE * x.weight.tensor.size / size
-            + _WORK_PRICE * self._work[x] / work
-            + _LAYER_PRICE
+            x: _SIZE_PRICE * x.weight.tensor.size / max(self._size, _LARGE_MODEL)
+            + _WORK_PRICE * slowdown(x) / work
+            + _LAYER_PRICE * (1 if slowdown(x) else 0.2)
             for x in self.layers
         }
+
+    def _total_prices(self, ranked: list[Layer]) -> Iterator[float]:
+        """Of keeping the first n of them in float, from 0 on."""
+        discount, price, size = max(1 - self._size / _LARGE_MODEL, 0), 0.0, 0
+        yield price
+        for layer in ranked:
+            price, size = price + self._prices[layer], size + layer.weight.tensor.size
+            yield price + _SIZE_PRICE * discount * max(size / self._size - _CHEAP_SHARE, 0)
 
     def worst(self, count: int, besides: frozenset[Layer] = frozenset()) -> frozenset[Layer]:
         others = [each.layer for each in self.sensitivities if each.layer not in besides]
@@ -234,13 +268,13 @@ class QuantizationAnalysis:
         # With the first n in float: the SQNR if the others' noise adds up, and the price.
         noises = accumulate(self._harms[layer][0].steady for layer in reversed(ranked))
         predicted = [min(sqnr_of(noise), _EXACT) for noise in noises][::-1]
-        prices = [0.0, *accumulate(self._prices[layer] for layer in ranked)]
+        prices = list(self._total_prices(ranked))
         # Single measurements scatter by several dB, so they only set the level of that curve.
         measured: dict[int, float] = {}
         count = 0
         while count not in measured and len(measured) < _MOST_CHECKS:
             with phase("Checking on held-out samples", len(measured), _MOST_CHECKS):
-                measured[count] = min(self.sqnr(self.worst(count, kept)), _EXACT)
+                measured[count] = min(sqnr_of(self._noise(self.worst(count, kept)).steady), _EXACT)
             last, level = count, fmean(sqnr - predicted[n] for n, sqnr in measured.items())
             merits = [_worth(sqnr + level) - prices[n] for n, sqnr in enumerate(predicted)]
             count = merits.index(max(merits))
@@ -286,10 +320,13 @@ class QuantizationAnalysis:
     def _reference(self) -> Reference:
         return Reference(self.original, self.held_out)
 
+    def _noise(self, kept: frozenset[Layer]) -> Noise:
+        if kept not in self._noises:
+            self._noises[kept] = self._reference.noises(self.model(kept))
+        return self._noises[kept]
+
     def sqnr(self, kept: frozenset[Layer]) -> float:
-        if kept not in self._sqnrs:
-            self._sqnrs[kept] = sqnr_of(self._reference.noise(self.model(kept)))
-        return self._sqnrs[kept]
+        return sqnr_of(self._noise(kept).power)
 
     def measure(self, kept: frozenset[Layer]) -> Tradeoff:
         if kept not in self._tradeoffs:
@@ -330,9 +367,9 @@ def _samples(sampling: SampleOptions, random_samples: bool) -> SampleSet:
     if not samples.real and not random_samples:
         raise Error(
             "Static quantization needs samples of real inputs, from which it learns each value’s "
-            "range. Give --samples a folder of 30 or more images, .npz, .npy or .wav files, or a "
-            "text file. quantize-dynamic needs none. To calibrate on noise, which is good only for "
-            "measuring size and speed, pass --random-samples."
+            "range. Give it a folder of 30 or more images, .npz, .npy or .wav files, or a text "
+            "file. Dynamic quantization needs none. The option for random samples calibrates on "
+            "noise, which is good only for measuring size and speed."
         )
     if len(samples) < 2:
         raise Error(

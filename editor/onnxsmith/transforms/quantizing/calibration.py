@@ -25,6 +25,7 @@ from onnxsmith.transforms.quantizing.ranges import (
     ScaledHistogram,
     choose_grid,
 )
+from onnxsmith.transforms.quantizing.rounding import InputMoments
 from onnxsmith.transforms.quantizing.static_weights import (
     QuantizedWeight,
     by_input_channel,
@@ -42,6 +43,7 @@ class CalibrationOptions:
     percentile: float = 99.999
     equalize: bool = True
     bias_correction: bool = True
+    gptq: bool = True
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +53,19 @@ class Activation:
     histogram: Histogram
     grid: Grid
     factors: Array | None
+
+
+@dataclass(frozen=True)
+class _Observer:
+    """All the reducers of one value, as one. `moments` is by the id of the node that reads it."""
+
+    channels: ChannelStatistics
+    moments: dict[int, InputMoments]
+
+    def add(self, value: Array) -> None:
+        self.channels.add(value)
+        for each in self.moments.values():
+            each.add(value)
 
 
 class Calibration:
@@ -67,10 +82,10 @@ class Calibration:
         self.refused: list[tuple[Scope, Node, str]] = []
         self.layers = self._stackable(session, layers)
         self.connectors = find_connectors(self.model, self.layers)
-        self._statistics = self._measure_channels(session)
+        self._statistics, moments = self._observe(session)
         self._drop_uncalibrated()
         self.activations = self._measure_activations(session)
-        self.weights = self._quantize_weights()
+        self.weights = self._quantize_weights(moments)
 
     def _stackable(self, session: ProbeSession, layers: Sequence[Layer]) -> list[Layer]:
         """A value inside a loop is fetched as a stack of its iterations."""
@@ -95,13 +110,20 @@ class Calibration:
             axes.setdefault(connector.output, axes[connector.inputs[0]])
         return axes
 
-    def _measure_channels(self, session: ProbeSession) -> dict[Point, ChannelStatistics]:
+    def _observe(
+        self, session: ProbeSession
+    ) -> tuple[dict[Point, ChannelStatistics], dict[int, InputMoments]]:
         scopes = Scopes(self.model)
-        probes = {
-            point: Probe(ChannelStatistics(axis, _floor(scopes[point[0]], point[1])), point)
+        observers = {
+            point: _Observer(ChannelStatistics(axis, _floor(scopes[point[0]], point[1])), {})
             for point, axis in self._channel_axes().items()
         }
-        return session.reduce(probes, "Calibrating")
+        for layer in self.layers:
+            if layer.input and layer.is_plain and self._options.gptq:
+                observers[layer.input].moments[layer.node.id] = InputMoments(layer)
+        seen = session.reduce({p: Probe(each, p) for p, each in observers.items()}, "Calibrating")
+        moments = {key: found for each in seen.values() for key, found in each.moments.items()}
+        return {point: each.channels for point, each in seen.items()}, moments
 
     def _drop_uncalibrated(self) -> None:
         def fault(point: Point | None) -> str:
@@ -148,7 +170,7 @@ class Calibration:
         is_inside = layer.is_plain and layer.node.op_type != "MatMul"
         return is_inside and not self.form.float_bias and self.form.bits == 8
 
-    def _quantize_weights(self) -> dict[Layer, QuantizedWeight]:
+    def _quantize_weights(self, moments: dict[int, InputMoments]) -> dict[Layer, QuantizedWeight]:
         sharing: dict[tuple[Point, int], list[Layer]] = {}
         for layer in self.layers:
             sharing.setdefault((layer.weight.point, layer.stored_axis), []).append(layer)
@@ -175,6 +197,7 @@ class Calibration:
                 input_factors=source.factors,
                 output_factors=self.activations[layer.output].factors if layer.output else None,
                 input_mean=seen.mean if has_means and self._options.bias_correction else None,
+                input_moments=moments.get(layer.node.id),
             )
         return found
 

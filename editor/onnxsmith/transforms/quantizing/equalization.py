@@ -19,10 +19,11 @@ from onnxsmith.transforms.quantizing.static_weights import by_input_channel, has
 
 # The factor is the channel's range to one of these powers, where no range counts as less than that
 # share of the widest. So a channel that was quiet on the samples keeps room for inputs that excite
-# it. Dense layers mix channels, and lose more by clipping one than they gain by boosting it.
+# it. A Relu or pooled channel may be silent on all samples, and a dense layer that reads it loses
+# more by clipping it than it gains by boosting it.
 _STRENGTHS: tuple[float, ...] = (0, 0.25, 0.5, 0.75)
 _QUIETEST = 1 / 256
-_DENSE_STRENGTHS, _DENSE_QUIETEST = (0, 0.25, 0.5), 1 / 8
+_DENSE_QUIETEST, _SPARSE_QUIETEST = 1 / 64, 1 / 8
 _FREE_GAIN, _PAID_GAIN = 1.1, 2.0  # in noise power; paid for with a Mul node
 
 
@@ -98,7 +99,13 @@ def _best_factors(
     ranges, strengths, quietest = ranges / ranges.max(), _STRENGTHS, _QUIETEST
     if group.readers and not any(layer.is_depthwise for layer in group.readers):
         typical = max(float(np.median(ranges)), _QUIETEST)  # far below a transformer's outliers
-        strengths, quietest = _DENSE_STRENGTHS, min(_DENSE_QUIETEST, typical)
+        quietest = min(_DENSE_QUIETEST, typical)
+        is_pooled = any(layer.reads_pooled_features for layer in group.readers)
+        if is_pooled or any(statistics[point].low.min() >= 0 for point in group.points):
+            strengths, quietest = (
+                _STRENGTHS[: 2 if is_pooled else 3],
+                min(_SPARSE_QUIETEST, typical),
+            )
     options = [np.maximum(ranges, quietest) ** strength for strength in strengths]
 
     def step(point: Point, factors: Array) -> float:

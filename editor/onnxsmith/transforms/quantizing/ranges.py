@@ -11,6 +11,9 @@ from onnxsmith.transforms.quantizing.form import Grid, QdqForm
 Method = Literal["mse", "percentile", "minmax"]
 _MOST_ELEMENTS = 1 << 18  # of one sample's value, in a histogram
 _SHRINKS = np.geomspace(1, 0.05, 40)
+# Clipping takes from the largest values, all in one direction, and new inputs reach further.
+_CLIPPING_WEIGHT = 16
+_WIDE_HEADROOM = 4  # at 16 bits, clipping one new input costs far more than two bits do
 
 
 class ChannelStatistics:
@@ -90,8 +93,10 @@ def choose_grid(
 ) -> Grid:
     """`low` and `high` are the extremes that were seen."""
     filled = np.flatnonzero(histogram.counts)
-    if method == "minmax" or not histogram.limit or (method == "mse" and form.bits > 8):
-        return form.grid(low, high)  # at 16 bits a step is finer than a bin, so clipping never pays
+    if method == "minmax" or not histogram.limit:
+        return form.grid(low, high)
+    if method == "mse" and form.bits > 8:
+        return form.grid(low * _WIDE_HEADROOM, high * _WIDE_HEADROOM)
     edges, counts = histogram.edges, histogram.counts[filled]
     if method == "percentile":
         tail = counts.sum() * (1 - percentile / 100)
@@ -105,7 +110,7 @@ def choose_grid(
     def error(bounds: tuple[float, float]) -> float:
         grid = form.grid(*bounds)
         clipped = centres - centres.clip(grid.low, grid.high)
-        return float(rounded * grid.scale**2 / 12 + counts @ clipped**2)
+        return float(rounded * grid.scale**2 / 12 + _CLIPPING_WEIGHT * (counts @ clipped**2))
 
     if form.symmetric:
         return form.grid(*min(((low * s, high * s) for s in _SHRINKS), key=error))

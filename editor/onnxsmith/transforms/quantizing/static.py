@@ -22,7 +22,7 @@ from onnxsmith.transforms.quantizing.ranges import Method
 from onnxsmith.transforms.rewriting.refusal import named
 from onnxsmith.transforms.sampling import SampleOptions
 
-POOR_SQNR = 15.0
+POOR_SQNR, _GOOD_SQNR = 15.0, 20.0
 _FEW_SAMPLES = 12
 _METHODS = (
     Choice("mse", "Least error", "Clips where the mean squared error is least."),
@@ -100,6 +100,10 @@ def quantize_static(
     bias_correction: Annotated[
         bool, _advanced("Bias correction", "Cancel the mean error of the rounded weights.")
     ] = True,
+    gptq: Annotated[
+        bool,
+        _advanced("GPTQ rounding", "Round each weight so that it offsets the errors of others."),
+    ] = True,
     keep_operators: Annotated[
         Sequence[str],
         Option("Operators to keep", "These stay in float.", Role.OPERATOR, advanced=True),
@@ -116,8 +120,8 @@ def quantize_static(
     random_samples: Annotated[
         bool,
         _advanced(
-            "Calibrate on noise",
-            "Do without samples. The result is good only for measuring size and speed.",
+            "Random samples",
+            "Calibrate on noise. The result is good only for measuring size and speed.",
         ),
     ] = False,
     **sampling: Unpack[SampleOptions],
@@ -131,7 +135,7 @@ def quantize_static(
         raise Error("A minimum SQNR needs tuning, which is turned off.")
     node_ids = {edit.find_node(ref)[1].id for ref in keep_nodes}
     form = QdqForm(activations, symmetric, per_channel, reduce_range, float_bias, quantize_outputs)
-    options = CalibrationOptions(method, percentile, equalize, bias_correction)
+    options = CalibrationOptions(method, percentile, equalize, bias_correction, gptq)
     try:
         analysis = QuantizationAnalysis(
             edit.model, form, options, random_samples=random_samples, **sampling
@@ -169,6 +173,7 @@ def apply_choice(
     staying = [(named(x.scope, x.node), reasons[x]) for x in analysis.layers if x in reasons]
     summary = f"Quantized {counted(len(changed), 'node')} to int8"
     summary += f", and kept {len(staying):,} in float" if staying else ""
+    summary += f", but its fidelity is poor ({sqnr_text(result.sqnr)})" * (result.sqnr < POOR_SQNR)
     notes = [*_measurements(analysis, result), *analysis.notes]
     return Report(
         summary,
@@ -209,7 +214,12 @@ def _measurements(analysis: QuantizationAnalysis, result: Tradeoff) -> Iterator[
     if result.nbytes > before:
         yield "The result is larger than the original, whose weights are too small to gain."
     if result.sqnr < POOR_SQNR:
-        yield "That fidelity is poor. Set a minimum SQNR, or try 16-bit activations."
+        yield (
+            "That fidelity is poor, and the model may be of no use. Set a minimum SQNR, or try "
+            "16-bit activations, or quantize only the weights."
+        )
+    elif result.sqnr < _GOOD_SQNR:
+        yield "That fidelity is marginal. Check the model on its task, or set a minimum SQNR."
     if not samples.real:
         yield "The ranges come from noise, so that fidelity says nothing about real inputs."
     elif len(samples) < _FEW_SAMPLES:

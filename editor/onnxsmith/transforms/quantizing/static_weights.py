@@ -10,6 +10,7 @@ from onnxsmith.model.tensor import BLOCK_ELEMENTS
 from onnxsmith.progress import checkpoint
 from onnxsmith.transforms.quantizing.form import QdqForm
 from onnxsmith.transforms.quantizing.layers import Layer, Weight, find_weight
+from onnxsmith.transforms.quantizing.rounding import InputMoments, round_with_feedback
 from onnxsmith.transforms.rewriting.derived import stored_like
 
 _TOP = 127
@@ -66,6 +67,7 @@ def quantize_weight(
     input_factors: Array | None = None,
     output_factors: Array | None = None,
     input_mean: Array | None = None,
+    input_moments: InputMoments | None = None,
 ) -> QuantizedWeight:
     """With `input_mean`, the bias makes up for the mean error of the rounded weight.
 
@@ -76,8 +78,9 @@ def quantize_weight(
     bias = found[1].array().astype("f8") if found else np.zeros(channels)
     gains = np.ones(channels, "f4") if output_factors is None else 1 / output_factors.reshape(-1)
     factors = None if input_factors is None else input_factors.reshape(-1, inputs, 1)
-    group_of = np.arange(channels) * by_input_channel(layer)[0] // channels
-    step = max(BLOCK_ELEMENTS // weight[0].size, 1)
+    groups, _ = by_input_channel(layer)
+    group_of = np.arange(channels) * groups // channels
+    step = max(BLOCK_ELEMENTS // weight[0].size, 1) if groups == 1 else channels
     blocks = [slice(start, start + step) for start in range(0, channels, step)]
 
     def scaled(rows: slice) -> Array:
@@ -94,9 +97,13 @@ def quantize_weight(
     # A channel of zeros takes any scale, but a tiny one would underflow in the bias's.
     scales = np.maximum(scales, largest * (1e-9 if form.per_channel else 1)).astype("f4")
     values = np.empty(weight.shape, np.int8)
+    feedback = input_moments.feedback(factors) if input_moments else None
     for rows in blocks:
         exact = scaled(rows) / scales[rows, None, None]
-        values[rows] = rounded = np.rint(exact)
+        rounded = np.rint(exact)
+        if feedback is not None:
+            rounded = round_with_feedback(exact, feedback, *_bounds(rounded, in_pairs))
+        values[rows] = rounded
         if input_mean is not None:
             means = input_mean.reshape(-1, inputs) / (1 if factors is None else factors[..., 0])
             bias[rows] += ((exact - rounded).sum(2) * means[group_of[rows]]).sum(1) * scales[rows]
@@ -110,6 +117,21 @@ def quantize_weight(
         scales if form.per_channel else np.array(scales[0]),
         bias if has_bias else None,
     )
+
+
+def _bounds(nearest: Array, in_pairs: bool) -> tuple[Array, Array]:
+    """How low and how high each weight may be rounded. A pair shares the room that its sum has."""
+    row = nearest.transpose(0, 2, 1).reshape(len(nearest), -1).astype(np.int16)
+    bounds = []
+    for sign in (-1, 1):
+        bound = np.full_like(row, _TOP)
+        if in_pairs:
+            first, second = sign * row[:, :-1:2], sign * row[:, 1::2]
+            room = (_TOP + 1 - first - second) // 2
+            bound[:, :-1:2], bound[:, 1::2] = first + room, second + room
+        shaped = np.minimum(bound, _TOP).reshape(len(row), -1, nearest.shape[1])
+        bounds.append(sign * shaped.transpose(0, 2, 1))
+    return bounds[0], bounds[1]
 
 
 def channel_peaks(block: Array, in_pairs: bool) -> Array:
