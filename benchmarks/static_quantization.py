@@ -7,7 +7,7 @@ calibration samples, and any options after `--`. The peer folds constants, raise
 and uses uint8 activations with per-channel weights; on a processor where those saturate, it gets
 reduce_range. Each tool runs in its own process. Its time is CPU time and its memory the largest
 resident size, both with its workers. Speed is against the float model on one thread, from the best
-CPU time of runs that take turns.
+CPU time of runs that take turns. The ceiling is the speed of bare integer convolutions.
 """
 
 import argparse
@@ -83,6 +83,35 @@ def saturates():
     return session(model.SerializeToString()).run(None, inputs)[0][0, 0] != 4 * 255 * 127
 
 
+def best_seconds(runs):
+    """`runs` are pairs of a session and its inputs."""
+    best = [np.inf] * len(runs)
+    for _, (index, (each, inputs)) in itertools.product(range(25), enumerate(runs)):
+        started = time.thread_time()
+        each.run(None, inputs)
+        best[index] = min(best[index], time.thread_time() - started)
+    return best
+
+
+def ceiling(kernel, channels=256, depth=16):
+    """How much faster a chain of QLinearConv is than one of Conv, with nothing in between."""
+    runs, shape = [], [1, channels, 14, 14]
+    for dtype, weight, node in (
+        ("float32", "float32", "Conv <pads = {}> (x{}, w)"),
+        ("uint8", "int8", "QLinearConv <pads = {}> (x{}, s, zero, w, s, weight_zero, s, zero)"),
+    ):
+        nodes = " ".join(f"x{n + 1} = {node.format([kernel // 2] * 4, n)}" for n in range(depth))
+        kind = f"{dtype.removesuffix('32')}{shape}"
+        model = onnx.parser.parse_model(f"""<ir_version: 8, opset_import: ["" : 13]>
+            g ({kind} x0) => ({kind} x{depth})
+            <float s = {{0.1}}, uint8 zero = {{0}}, int8 weight_zero = {{0}}> {{ {nodes} }}""")
+        values = np.eye(channels, dtype=weight)[..., None, None].repeat(kernel, 2).repeat(kernel, 3)
+        model.graph.initializer.append(onnx.numpy_helper.from_array(values, "w"))
+        runs.append((session(model.SerializeToString()), {"x0": np.ones(shape, dtype)}))
+    floats, integers = best_seconds(runs)
+    return floats / integers
+
+
 def peer(source, samples, target):
     from onnxruntime import quantization
 
@@ -131,11 +160,8 @@ def judged(source, results, folder, measure):
     sessions = [session(path) for path in (source, *results)]
     name = sessions[0].get_outputs()[0].name
     outputs = [[each.run([name], inputs)[0] for inputs in feeds(folder)] for each in sessions]
-    best, first = [np.inf] * len(sessions), next(feeds(folder))
-    for _, (index, each) in itertools.product(range(15), enumerate(sessions)):
-        started = time.process_time()
-        each.run(None, first)
-        best[index] = min(best[index], time.process_time() - started)
+    first = next(feeds(folder))
+    best = best_seconds([(each, first) for each in sessions])
     return [
         (
             measure(list(zip(outputs[0], found, strict=True))),
@@ -183,6 +209,7 @@ def main():
     parser.add_argument("--samples", type=Path)
     given, missed = parser.parse_args(sys.argv[1:end]), []
     print(f"Integer products {'saturate' if saturates() else 'do not saturate'} on this processor.")
+    print(f"The ceiling is {ceiling(1):.2f}x with 1x1 kernels, and {ceiling(3):.2f}x with 3x3.")
     print("| Model | Tool | Measure | Fidelity | Speed | MB | CPU seconds | Peak MB |")
     for name in given.names:
         with tempfile.TemporaryDirectory() as scratch:

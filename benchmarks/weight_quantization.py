@@ -4,6 +4,7 @@
 
 SAMPLES has the folders `calibration` and `test`, of .npz files. Each quantizer runs in a process
 of its own. Memory is the peak of the sum over that process and its workers, so Linux only.
+The row “same layers” has 4 bits exactly where the peer has, and float elsewhere.
 """
 
 import argparse
@@ -70,6 +71,11 @@ def size(path):
     return sum((path.parent / name).stat().st_size for name in {path.name, *names})
 
 
+def float_layers(path):
+    nodes = onnx.load(path, load_external_data=False).graph.node
+    return [node.name for node in nodes if node.op_type in ("Gather", "Gemm", "MatMul")]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("model", type=Path)
@@ -83,8 +89,10 @@ def main():
         target = Path(folder, "model.onnx")
         ours = ["-m", "onnxsmith", "quantize-weights", model, "-o", target]
         ours += ["--block-size", options.block_size]
+        same_layers = [*ours, "--sensitive-percent", "0", "--keep-nodes"]
         for name, arguments in {
             "onnxruntime": ["-c", PEER, model, target, options.block_size],
+            "same layers": same_layers,
             "no samples": ours,
             "samples": [*ours, "--samples", options.samples / "calibration"],
         }.items():
@@ -100,9 +108,12 @@ def main():
                 f"{memory / 1e6:.0f} MB and {elapsed:.0f} s",
                 flush=True,
             )
+            if name == "onnxruntime":
+                same_layers += float_layers(target)
             for path in Path(folder).iterdir():
                 path.unlink()
     to_beat = rows.pop("onnxruntime")[1]
+    del rows["same layers"]
     for name, (share, agreement, memory) in rows.items():
         holds = share < MOST_SHARE and agreement > to_beat and memory < MOST_MEMORY
         print(f"With {name}, the target {'holds' if holds else 'does not hold'}.")

@@ -270,16 +270,17 @@ class QuantizationAnalysis:
         predicted = [min(sqnr_of(noise), _EXACT) for noise in noises][::-1]
         prices = list(self._total_prices(ranked))
         # Single measurements scatter by several dB, so they only set the level of that curve.
-        measured: dict[int, float] = {}
+        measured: dict[int, Noise] = {}
         count = 0
         while count not in measured and len(measured) < _MOST_CHECKS:
             with phase("Checking on held-out samples", len(measured), _MOST_CHECKS):
-                measured[count] = min(sqnr_of(self._noise(self.worst(count, kept)).steady), _EXACT)
-            last, level = count, fmean(sqnr - predicted[n] for n, sqnr in measured.items())
+                measured[count] = self._noise(self.worst(count, kept))
+            gaps = (min(sqnr_of(max(each)), _EXACT) - predicted[n] for n, each in measured.items())
+            last, level = count, fmean(gaps)
             merits = [_worth(sqnr + level) - prices[n] for n, sqnr in enumerate(predicted)]
             count = merits.index(max(merits))
         count = count if count in measured else last
-        return self.worst(count, kept) if measured[count] > measured[0] else kept
+        return self.worst(count, kept) if measured[count].steady < measured[0].steady else kept
 
     def meeting(self, min_sqnr: float, kept: frozenset[Layer] = frozenset()) -> frozenset[Layer]:
         """`kept`, and as few of the worst layers as were found to reach this SQNR."""

@@ -24,6 +24,7 @@ from onnxsmith.transforms.sampling import SampleOptions
 
 POOR_SQNR, _GOOD_SQNR = 15.0, 20.0
 _FEW_SAMPLES = 12
+_SENSITIVE = "sensitive"
 _METHODS = (
     Choice("mse", "Least error", "Clips where the mean squared error is least."),
     Choice("percentile", "Percentile", "Clips a fixed share of each tail."),
@@ -153,10 +154,7 @@ def quantize_static(
         kept = (
             analysis.recommended(asked) if min_sqnr is None else analysis.meeting(min_sqnr, asked)
         )
-        for each in analysis.sensitivities if kept != asked else ():
-            if each.layer in kept - asked:
-                alone = f"sensitive; quantized alone, it gives {each.sqnr:.0f} dB"
-                reasons[each.layer] = alone if each.together == 1 else "in a sensitive run of nodes"
+        reasons |= dict.fromkeys(kept - asked, _SENSITIVE)
     report = apply_choice(edit, analysis, reasons)
     if (keep_nodes or keep_operators) and not asked:
         report.notes.append("What you asked to keep has no weight, so that had no effect.")
@@ -170,7 +168,9 @@ def apply_choice(
     result = analysis.measure(frozenset(reasons))
     edit.set_model(analysis.model(result.kept))
     changed = [named(each.scope, each.node) for each in analysis.layers if each not in reasons]
-    staying = [(named(x.scope, x.node), reasons[x]) for x in analysis.layers if x in reasons]
+    staying = [
+        (_described(analysis, x, why), why) for x in analysis.layers if (why := reasons.get(x))
+    ]
     summary = f"Quantized {counted(len(changed), 'node')} to int8"
     summary += f", and kept {len(staying):,} in float" if staying else ""
     summary += f", but its fidelity is poor ({sqnr_text(result.sqnr)})" * (result.sqnr < POOR_SQNR)
@@ -182,6 +182,16 @@ def apply_choice(
         notes,
         subject=f"quantizes {counted(len(changed), 'node')}",
     )
+
+
+def _described(analysis: QuantizationAnalysis, layer: Layer, reason: str) -> str:
+    name = named(layer.scope, layer.node)
+    if reason != _SENSITIVE:
+        return name
+    own = next(each for each in analysis.sensitivities if each.layer is layer)
+    if own.together > 1:
+        return f"{name}: ranked in a run of {own.together:,} nodes"
+    return f"{name}: {sqnr_text(own.sqnr)} if it alone is quantized"
 
 
 def _inlined(analysis: QuantizationAnalysis, refs: Sequence[str]) -> Iterator[Layer]:
