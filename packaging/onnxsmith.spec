@@ -16,6 +16,11 @@ OURS = [
     for path in (SOURCES / "onnxsmith").rglob("*.py")
 ]
 VERSIONED = ("onnx", "onnxruntime", "onnx-ir", "onnx-shape-inference", "numpy", "protobuf")
+# Optional, and some are proprietary: they stay out even if they are installed.
+TARGET_RUNTIMES = (
+    *("tensorrt", "tensorrt_rtx", "tensorrt_rtx_bindings", "tensorrt_rtx_libs"),
+    *("openvino", "openvino_telemetry", "onnxruntime_qnn", "onnxruntime_ep_webgpu"),
+)
 
 analysis = Analysis(
     [ROOT / "packaging" / "launcher.py"],
@@ -27,7 +32,7 @@ analysis = Analysis(
         *(entry for name in VERSIONED for entry in copy_metadata(name)),
     ],
     hiddenimports=[*OURS, *collect_submodules("onnx_shape_inference")],
-    excludes=["tkinter", "pytest", "mypy", "torch", "matplotlib", "PySide6.QtTest"],
+    excludes=["tkinter", "pytest", "mypy", "torch", "matplotlib", "PySide6.QtTest", *TARGET_RUNTIMES],
 )
 archive = PYZ(analysis.pure)
 

@@ -8,7 +8,7 @@ from onnxsmith.analysis.findings import find_problems
 from onnxsmith.analysis.problems import Problem
 from onnxsmith.analysis.targets.problems import target_group
 from onnxsmith.api import PathLike
-from onnxsmith.errors import public_errors
+from onnxsmith.errors import Error, public_errors
 from onnxsmith.model import Model
 from onnxsmith.schemas.files import export_registered
 from onnxsmith.schemas.onnx_registry import Registration
@@ -20,15 +20,22 @@ from onnxsmith.workers.skeleton import skeleton
 
 @public_errors()
 def check(
-    model: Model, *, schemas: PathLike | Iterable[PathLike] = (), target: PathLike | None = None
+    model: Model,
+    *,
+    schemas: PathLike | Iterable[PathLike] = (),
+    target: PathLike | None = None,
+    probe: bool = False,
 ) -> list[Problem]:
     """All that is wrong with the model, errors first.
 
     `schemas` names files that describe its custom operators, beyond those it has registered.
     `target` is a built-in target's name, such as "tensorrt", or the path of a target file. What it
-    refuses is an error, and what it leaves on the CPU is a warning.
+    refuses is an error, and what it leaves on the CPU is a warning. With `probe`, the target's
+    runtime, which must be installed, is asked instead of its table.
     """
-    groups = [] if target is None else [target_group(load_target(target))]
+    if probe and target is None:
+        raise Error("probe=True needs a target, to know which runtime to ask.")
+    groups = [] if target is None else [target_group(load_target(target), probe=probe)]
     paths = [schemas] if isinstance(schemas, str | os.PathLike) else schemas or ()
     return find_problems(as_model(model), map(Path, paths), groups)
 

@@ -43,7 +43,17 @@ class RunFailed(Error):
 
 def explained(model: Model, message: str) -> RunFailed:
     scopes = Scopes(model)
-    node = _tagged_node(scopes, message) or _named_node(scopes, message)
+    node, reason = culprit(scopes, message), reason_in(scopes, message)
+    where = f" at {node.op_type} node “{node.label}”" if node else ""
+    return RunFailed(f"onnxruntime failed{where}: {reason}", model, node.id if node else None)
+
+
+def culprit(scopes: Scopes, message: str) -> Node | None:
+    return _tagged_node(scopes, message) or _named_node(scopes, message)
+
+
+def reason_in(scopes: Scopes, message: str) -> str:
+    """Without source locations, and with the nodes' names in place of their tags."""
 
     def label(match: re.Match[str]) -> str:
         found = scopes.locate(int(match[1]))
@@ -51,9 +61,7 @@ def explained(model: Model, message: str) -> RunFailed:
 
     for noise in _NOISE:
         message = re.sub(noise, "", message)
-    reason = " ".join(TAG.sub(label, message).split())
-    where = f" at {node.op_type} node “{node.label}”" if node else ""
-    return RunFailed(f"onnxruntime failed{where}: {reason}", model, node.id if node else None)
+    return " ".join(TAG.sub(label, message).split())
 
 
 def _tagged_node(scopes: Scopes, message: str) -> Node | None:

@@ -48,12 +48,13 @@ class Assessment:
     model_verdicts: tuple[Verdict, ...] = ()  # those that concern no single node
     runtime_release: str = ""  # set if the verdicts come from the real runtime
     known_partitions: int | None = None  # as the real runtime counted them
+    runtime_title: str = ""  # if it is not the target's
 
     @property
     def origin(self) -> str:
         """Where the verdicts come from."""
         if self.runtime_release:
-            return f"the installed {self.target.title} {self.runtime_release}"
+            return f"the installed {self.runtime_title or self.target.title} {self.runtime_release}"
         return f"the table for {self.target.title} {self.target.release}"
 
     @cached_property

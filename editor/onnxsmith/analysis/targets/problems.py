@@ -33,16 +33,24 @@ def target_fix(finder: FixFinder) -> FixFinder:
     return finder
 
 
-def target_group(target: Target, assessments: list[Assessment] | None = None) -> str:
+def target_group(
+    target: Target, assessments: list[Assessment] | None = None, *, probe: bool = False
+) -> str:
     """The name of the group of checks for a target, to pass to `find_problems`.
 
-    Each time that it runs, it adds its assessment to the list.
+    Each time that it runs, it adds its assessment to the list. With `probe`, that is the installed
+    runtime's.
     """
-    group = f"target {target.reference}"
+    group, judge = f"target {target.reference}", assess
+    if probe:
+        from onnxsmith.analysis.targets import probing
+
+        probing.require_runtime(target)
+        group, judge = f"probe {target.reference}", probing.probe_target
 
     @check(group)
     def check_target(context: CheckContext) -> list[Problem]:
-        assessment = assess(context.model, target, context.types)
+        assessment = judge(context.model, target, context.types)
         if assessments is not None:
             assessments.append(assessment)
         return target_problems(assessment)

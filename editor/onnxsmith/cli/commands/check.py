@@ -11,6 +11,7 @@ from onnxsmith.analysis.targets import Assessment
 from onnxsmith.analysis.targets.problems import target_group
 from onnxsmith.cli import files
 from onnxsmith.cli.terminal import say, say_json
+from onnxsmith.errors import Error
 from onnxsmith.formats import Opened
 from onnxsmith.model import Scopes
 from onnxsmith.model.refs import scope_ref
@@ -34,14 +35,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="also check whether the model runs on a deployment target: a target file, or one of "
         + ", ".join(builtin_names()),
     )
+    parser.add_argument(
+        "--probe",
+        action="store_true",
+        help="ask the target’s runtime, which must be installed, instead of its table",
+    )
     parser.add_argument("--json", action="store_true", help="print a JSON list of the problems")
     files.add_reading_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
+    if arguments.probe and arguments.target is None:
+        raise Error("--probe needs --target, to know which runtime to ask.")
     target = None if arguments.target is None else load_target(arguments.target)
     assessments: list[Assessment] = []
-    groups = [target_group(target, assessments)] if target else []
+    groups = [target_group(target, assessments, probe=arguments.probe)] if target else []
     opened = files.read_model(arguments)
     model = opened.model
     problems = [*find_problems(model, arguments.schemas, groups), *_linked_data(opened)]
