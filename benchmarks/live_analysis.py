@@ -1,35 +1,50 @@
-"""How far shapes are inferred, and how long the window stalls meanwhile.
+"""How soon shapes and problems follow opening and editing, and how long the window stalls.
 
     python benchmarks/live_analysis.py [--cpu] [minilm | kokoro | piper | MODEL ...]
+    python benchmarks/live_analysis.py --edits [--cpu] [--layers N]
 
 A 2 ms timer runs in the window while the model is inferred and checked, first after opening and
 then after an edit. Its longest gap is the stall. For comparison, onnx's own inference and checker
 then run on a thread of the same window. Exits with 1 on a stall over 100 ms.
-On a busy machine, --cpu counts only the time that the window's process ran.
+
+--edits times local edits of MiniLM and of a 100,018-node decoder in turn, from the edit's return
+until its shapes and problems are in the panels and repainted. The target is 3 times MiniLM's.
+
+On a busy machine, --cpu counts only the time that the window's process ran, and with --edits that
+of its worker too (on Linux only).
 """
 
+import argparse
 import os
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from contextlib import suppress
-from itertools import pairwise
+from functools import partial
+from itertools import pairwise, product
 from pathlib import Path
+from statistics import median
 
+from big_models import LARGE, decoder, verdict
 from real_models import SOURCES, real_model
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 
 from PySide6.QtCore import QEventLoop, Qt, QTimer
+from PySide6.QtWidgets import QApplication
 
 import onnxsmith
+from onnxsmith.analysis.findings import Analyser
 from onnxsmith.transforms import find_transform
 from onnxsmith.ui.application import start_application
 from onnxsmith.ui.document import Document
 from onnxsmith.ui.problems.live import Live
 from onnxsmith.ui.window import Window
+from onnxsmith.workers import worker
 
 LIMIT = 0.1
+ROUNDS = 15
 CLOCK = time.process_time if "--cpu" in sys.argv else time.perf_counter
 
 
@@ -100,15 +115,99 @@ def measure(window, name):
     return stall
 
 
+def cpu_with_worker():
+    threads = Path(f"/proc/{worker('analysis').pid}/task").glob("*/schedstat")
+    return time.process_time() + sum(int(each.read_text().split()[0]) for each in threads) / 1e9
+
+
+def settle(is_done):
+    while not is_done():
+        QApplication.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
+    QApplication.processEvents()
+
+
+def local_edits(document, turn):
+    """Each is made on top of the one before. The undo is to a version that is not remembered."""
+    nodes = [node for node in document.model.graph.nodes if node.op_type == "Softmax"]
+    node = nodes[len(nodes) // 2]
+    document.reveal(document.scope.id, [node.id])
+
+    def edit(transform, /, **arguments):
+        return partial(document.attempt, find_transform(transform), **arguments)
+
+    value, name = node.outputs[0], f"value {turn}"
+    return {
+        "set an attribute": edit(
+            "set-attribute", node=node.name, name="axis", value=str(turn % 2 + 1)
+        ),
+        "insert a node": edit("add-node", operator="Relu", on=value),
+        "rename a value": edit("rename", old=value, new=name),
+        "add a dead node": edit("add-node", operator="Shape", inputs=[name]),
+        "undo": lambda: [document.undo_stack.undo() for _ in range(3)],
+    }
+
+
+def analysis_alone(versions, clock):
+    """The milliseconds of `Analyser.analyse` for each version but the first."""
+    analyser, times = Analyser(), []
+    analyser.analyse(versions[0])
+    analyser.prepare_for_edits()
+    for model in versions[1:]:
+        start = clock()
+        analyser.analyse(model)
+        times.append((clock() - start) * 1000)
+    analyser.close()
+    return times
+
+
+def compare_edits(paths, clock):
+    windows, times = [Window() for _ in paths], defaultdict(lambda: ([], []))
+    for window, path in zip(windows, paths, strict=True):
+        window.resize(1600, 1000)
+        window.add_document(Document(onnxsmith.load(path), window.jobs))
+        window.show()
+        window.show_panel("problems")
+        settle(lambda w=window: Live.of(w.document).is_current and not w.jobs.running)
+    versions = [[window.document.model] for window in windows]
+    for turn, (side, window) in product(range(ROUNDS), enumerate(windows)):
+        live = Live.of(window.document)
+        for name, edit in local_edits(window.document, turn).items():
+            settle(lambda w=window: not w.jobs.running)
+            edit()
+            start = clock()
+            settle(lambda live=live: live.is_current)
+            times[name][side].append((clock() - start) * 1000)
+            assert not live.result.failure and not live.result.errors
+            versions[side].append(window.document.model)
+    for window in windows:
+        window.remove_document(window.document)
+        settle(lambda w=window: not w.jobs.running)
+        window.close()
+    times["the analysis alone, over all those"] = [analysis_alone(v, clock) for v in versions]
+    holds = True
+    for name, (small, large) in times.items():
+        what = f"{name}: {median(large):.1f} ms (first {large[0]:.0f}), MiniLM {median(small):.1f}"
+        holds &= verdict(what, median(large) / median(small), 3)
+    return holds
+
+
 def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("models", nargs="*", default=["kokoro", "minilm", "piper"])
+    parser.add_argument("--cpu", action="store_true")
+    parser.add_argument("--edits", action="store_true")
+    parser.add_argument("--layers", type=int, default=LARGE, help="of 47 nodes each")
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as home:
         os.environ["ONNXSMITH_HOME"] = home
         _application = start_application("light")
+        if options.edits:
+            paths = real_model("minilm"), decoder(home, options.layers)
+            return int(not compare_edits(paths, cpu_with_worker if options.cpu else CLOCK))
         window = Window()
         window.resize(1600, 1000)
         window.show()
-        names = [name for name in sys.argv[1:] if name != "--cpu"]
-        stalls = [measure(window, name) for name in names or ("kokoro", "minilm", "piper")]
+        stalls = [measure(window, name) for name in options.models]
         window.close()
     return int(max(stalls) > LIMIT)
 

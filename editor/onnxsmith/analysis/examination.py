@@ -4,14 +4,16 @@ import gc
 
 from onnxsmith.analysis.cache import AnalysisCache
 from onnxsmith.analysis.checks.onnx_checker import CRASHED
-from onnxsmith.analysis.checks.registry import VALIDITY, CheckContext, run_checks
+from onnxsmith.analysis.checks.registry import VALIDITY, CheckContext, has_checks, run_checks
 from onnxsmith.analysis.findings import Findings, Question, Revision
+from onnxsmith.analysis.graph_index import build_tables
 from onnxsmith.analysis.inference.shown import ShownTypes
 from onnxsmith.analysis.inference.whole_model import Inference
 from onnxsmith.analysis.problems import errors_first
-from onnxsmith.model import Model
+from onnxsmith.model import Model, Scopes
 from onnxsmith.model.record import collector_paused
 from onnxsmith.progress import advance
+from onnxsmith.schemas.standard import standard_schemas
 from onnxsmith.workers.mirror import Receiver, Update
 
 _LARGE_UPDATE = 1 << 20  # bytes
@@ -63,6 +65,8 @@ def examine(model: Model, **options: bool) -> Findings:
 class _Mirror:
     def __init__(self) -> None:
         self.receiver, self.examiner = Receiver(), Examiner()
+        self.model: Model | None = None
+        self.question = Question()
         self.is_large = False
 
 
@@ -75,13 +79,34 @@ def examine_update(key: int, update: Update, question: Question, wanted: set[int
     forget_others(wanted - {key} if update.is_whole else wanted | {key})
     mirror = _mirrors.setdefault(key, _Mirror())
     is_large = update.size > _LARGE_UPDATE
-    findings = mirror.examiner.examine(mirror.receiver.apply(update), question)
+    mirror.model, mirror.question = mirror.receiver.apply(update), question
+    findings = mirror.examiner.examine(mirror.model, question)
     if is_large:
         # Or the collector would search all of it for garbage, in the middle of a later edit.
         mirror.is_large = True
         gc.freeze()
     changes = mirror.examiner.shown[question.exact].take_changes() if question.types else {}
     return Revision(changes, findings.problems, findings.values)
+
+
+@collector_paused()
+def prepare_for_edits(key: int) -> None:
+    """A first analysis builds no look-up table, and gives onnx's checker the model in one piece."""
+    mirror = _mirrors.get(key)
+    if mirror is not None and mirror.model is not None and mirror.is_large:
+        for scope in Scopes(mirror.model):
+            build_tables(scope)
+        mirror.examiner.examine(mirror.model, mirror.question)
+        gc.freeze()
+
+
+def warm_up() -> None:
+    from onnxsmith.analysis.inference import symbolic_engine
+
+    symbolic_engine.arithmetic("Div", "Min(n, 2) + 1", 2)  # sympy imports more of itself on use
+    standard_schemas()
+    has_checks(VALIDITY)
+    gc.freeze()
 
 
 def forget_others(wanted: set[int]) -> None:

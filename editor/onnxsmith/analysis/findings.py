@@ -106,6 +106,12 @@ def keeping_analyses() -> Iterator[None]:
         _kept.reset(token)
 
 
+def warm_up() -> None:
+    """Start the worker and have it load its libraries. Blocks until it has."""
+    has_checks(PLUG_INS)
+    worker("analysis").call(examination.warm_up)
+
+
 def find_problems(
     model: Model, schema_files: Iterable[Path] = (), groups: Iterable[str] = ()
 ) -> list[Problem]:
@@ -141,7 +147,8 @@ class Analyser:
         self._sender = Sender()
         self._graph_id = 0  # of the main graph, which a model keeps through edits
         self._types: dict[bool, Types] = {}  # by `exact`, as the worker last sent them
-        self._latest: tuple[Model, Findings] | None = None  # for the default question
+        # The answers to the default question, for the model before an edit and after it.
+        self._recent: list[tuple[Model, Findings]] = []
         self._turn = threading.Lock()
         with self._open_lock:
             self._open[self._key] = self
@@ -164,26 +171,37 @@ class Analyser:
         return _with_groups(model, self.ask(model, Question()), groups)
 
     def ask(self, model: Model, question: Question) -> Findings:
-        latest = self._latest
-        if latest and latest[0] is model and not (question.exact or question.values):
-            return latest[1]
+        if known := self._known(model, question):
+            return known
         while not self._turn.acquire(timeout=_POLL):
             checkpoint()
         try:
             self._graph_id = model.graph.id
+            if known := self._known(model, question):
+                return known
             findings = self._ask_surely(model, question)
             if question == Question():
-                self._latest = model, findings
+                self._recent = [(model, findings), *self._recent[:1]]
             return findings
         finally:
             self._turn.release()
+
+    def _known(self, model: Model, question: Question) -> Findings | None:
+        recent = () if question.exact or question.values else self._recent
+        return next((findings for analysed, findings in recent if analysed is model), None)
+
+    def prepare_for_edits(self) -> None:
+        """Have the worker build what the analysis after a first edit would wait for."""
+        with self._turn:
+            if self._recent:
+                worker("analysis").call(examination.prepare_for_edits, self._key)
 
     def close(self) -> None:
         """Free the worker's copy of the model. This waits for the worker's turn."""
         with self._open_lock:
             self._open.pop(self._key, None)
         with self._turn:
-            self._latest, self._sender, self._types = None, Sender(), {}
+            self._recent, self._sender, self._types = [], Sender(), {}
             if worker("analysis").pid is not None:
                 worker("analysis").call(examination.forget_others, set(self._open_ones()))
 

@@ -40,6 +40,17 @@ def _name_key(item: object) -> tuple[str]:
     return (name_of(item),)
 
 
+def build_tables(scope: Scope) -> None:
+    """Those that following a change looks things up in. Each is built when it is first asked."""
+    graph = scope.graph
+    for look_up in (scope.producers, scope.consumers, scope.nodes_named):
+        look_up("any")
+    for each in _NAMED_LISTS:
+        named(getattr(graph, each), "any")
+    if graph.nodes:
+        graph.nodes.position(graph.nodes[-1])
+
+
 def count_stored(graph: Graph, name: str) -> int:
     return len(named(graph.initializers, name)) + len(named(graph.sparse_initializers, name))
 

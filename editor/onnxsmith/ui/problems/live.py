@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, QTimer, Signal
@@ -19,8 +20,8 @@ if TYPE_CHECKING:
     from onnxsmith.ui.problems.badges import Marks
 
 _MANY_NODES = 10_000
-_POLL_MS = 30
-_MOST_POLLS = 1000  # a graph that cannot be drawn is checked all the same
+_POLL_MS = 10
+_MOST_POLLS = 3000  # a graph that cannot be drawn is checked all the same
 # Cancelling ends the worker, and with it the copy that makes the next analysis quick. So one that
 # nobody waits for any more gets this long to finish.
 _GRACE_MS = 30_000
@@ -39,6 +40,16 @@ class Result:
     overlay: Overlay | None = None
     repairable: bool = False  # whether Repair would change anything
     failure: str = ""  # why the model could not be checked
+
+
+def warm_up() -> None:
+    """Import what the first analysis needs, here and in the worker. It is for a job's thread."""
+    from onnxsmith.analysis import findings
+
+    import_module("onnxsmith.transforms.fixes.registry")
+    import_module("onnxsmith.ui.problems.badges")
+    with monitored(None):  # cancelling would end the worker
+        findings.warm_up()
 
 
 class Live(QObject):
@@ -143,13 +154,15 @@ class Live(QObject):
     def release(self) -> None:
         """Free the worker's copy of a closed document."""
         self.close()
-        if (analyser := self._analyser) is not None:
+        if self._analyser is not None:
+            self._in_background("Closing", self._analyser.close)
 
-            def work() -> None:
-                with monitored(None):
-                    analyser.close()
+    def _in_background(self, label: str, act: Callable[[], None]) -> None:
+        def work() -> None:
+            with monitored(None):
+                act()
 
-            self.document.jobs.start("Closing", work, failed=lambda _: None, quiet=True)
+        self.document.jobs.start(label, work, failed=lambda _: None, quiet=True)
 
     def _give_up_later(self) -> None:
         if self._running is not None:
@@ -203,3 +216,5 @@ class Live(QObject):
         if result.problems is not last.problems or result.tally != last.tally:
             self._list_problems()
         self.changed.emit()
+        if last.model is None and self._analyser is not None:
+            self._in_background("Indexing", self._analyser.prepare_for_edits)
