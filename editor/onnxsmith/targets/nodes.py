@@ -68,7 +68,7 @@ class NodeView:
         """`opset` is that of the node's domain."""
         self.node, self.opset = node, opset
         self.operator = operator_name(node)
-        self.version = version_at(node.op_type, opset, node.domain)
+        self.version = version_at(node.op_type, opset, plain_domain(node.domain))
         self.type = type_of
         self._constant_of = constant_of
 
@@ -98,7 +98,7 @@ class NodeView:
 
     def former_attribute(self, name: str) -> Any:
         """The value of an input that is still an attribute at this opset."""
-        versions = versions_of(self.node.op_type)
+        versions = versions_of(self.node.op_type, "")
         if self.version in versions:
             for slot, place in zip(versions[-1].inputs, places(self.version), strict=True):
                 if slot.name == name and isinstance(place, str):
@@ -157,7 +157,7 @@ def _selected(
 
 def _former_slot(version: Version, name: str) -> str:
     """Where an older version has the input that the newest calls so."""
-    versions = versions_of(version.op_type)
+    versions = versions_of(version.op_type, "")
     if version in versions:
         for slot, place in zip(versions[-1].inputs, places(version), strict=True):
             if slot.name == name and isinstance(place, int):

@@ -99,6 +99,7 @@ class Target:
                     found = type_word(view.type(port.value))
                     text = f"it expands to {operator}, which is not supported for {found}"
                     causes.append(view.cause("dtype", text, port.label, found, ()))
+                    break
         return [replace(cause, advice=entry.advice) for cause in causes]
 
     def _takes_dtype(self, operator: str, view: NodeView, value: str) -> bool:

@@ -98,7 +98,8 @@ def _add_legend(window: Window, document: Document) -> None:
 
 class TargetPicker(QPushButton):
     def __init__(self, window: Window, choice: TargetChoice) -> None:
-        super().__init__(flat=True, objectName="targetPicker")
+        super().__init__(flat=True)
+        self.setObjectName("targetPicker")
         self._window, self._choice = window, choice
         self._menu = QMenu(self)
         self._menu.aboutToShow.connect(self._fill)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QColor
@@ -18,6 +18,7 @@ from onnxsmith.ui.settings import Switch
 from onnxsmith.ui.theme import theme, themes
 
 if TYPE_CHECKING:
+    from onnxsmith.analysis.findings import Types
     from onnxsmith.analysis.problems import Problem
     from onnxsmith.analysis.targets import Assessment
     from onnxsmith.targets import Target
@@ -71,6 +72,7 @@ class LiveTarget(QObject):
         self._probe: Job | None = None
         self._asked: tuple[object, object] = None, None  # the model and target of the last job
         self._live.changed.connect(self._follow)
+        document.changed.connect(self._stop_probe)
         themes().changed.connect(self.paint)
 
     @staticmethod
@@ -84,26 +86,33 @@ class LiveTarget(QObject):
 
     @property
     def is_probing(self) -> bool:
-        return self._probe in self.document.jobs.running
+        probe = self._probe
+        return (
+            probe is not None
+            and probe in self.document.jobs.running
+            and not probe.monitor.cancelled.is_set()
+        )
 
     def set_target(self, target: Target | None) -> None:
         if target is not self.target:
-            self.target = target
-            self._stop()
+            self.target, self._asked = target, (None, None)
+            self._stop(self._job, self._probe)
             self._show(None)
             self._follow()
 
-    def _stop(self) -> None:
-        for job in filter(None, (self._job, self._probe)):
+    def _stop(self, *jobs: Job | None) -> None:
+        for job in filter(None, jobs):
             job.abandon()
-        self._job = self._probe = None
-        self._asked = None, None
+
+    def _stop_probe(self) -> None:
+        self._stop(self._probe)
 
     def _follow(self) -> None:
         model, target, result = self.document.model, self.target, self._live.result
         if target is None or (self._asked[0] is model and self._asked[1] is target):
             return
-        self._stop()
+        self._stop(self._job)
+        self._asked = None, None
         if not self._live.is_current:
             self.changed.emit()
             return
@@ -115,7 +124,7 @@ class LiveTarget(QObject):
         def assess() -> Assessment:
             from onnxsmith.analysis.targets import assess
 
-            return assess(model, target, dict(result.types))  # type: ignore[arg-type]
+            return assess(model, target, cast("Types", result.types))
 
         self._job = self._start("Checking the target", assess, quiet=True)
         self._live.await_target()
@@ -126,10 +135,13 @@ class LiveTarget(QObject):
             if quiet:
                 self._show(None)
 
+        def done(verdicts: Verdicts) -> None:
+            self._show(self.verdicts if quiet and self.is_current else verdicts)  # keep a runtime's
+
         return self.document.jobs.start(
             label,
             lambda: _prepared(assess()),
-            self._show,
+            done,
             failed,
             ended=self.changed.emit,
             quiet=quiet,
@@ -156,7 +168,7 @@ class LiveTarget(QObject):
 
     def close(self) -> None:
         self.target = None
-        self._stop()
+        self._stop(self._job, self._probe)
 
 
 def _prepared(assessment: Assessment) -> Verdicts:

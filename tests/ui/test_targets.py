@@ -1,0 +1,135 @@
+import json
+import shutil
+
+from PySide6.QtCore import QPoint
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QPushButton
+
+from onnxsmith.ui.document import Document
+from onnxsmith.ui.features.status import Figures
+from onnxsmith.ui.problems.live import Live
+from onnxsmith.ui.targets.legend import Legend
+from onnxsmith.ui.targets.live import LiveTarget, tint_of
+from tests.support.models import DATA, parse
+from tests.support.window import (
+    LEFT,
+    answering,
+    choose,
+    click_item,
+    dispose,
+    make_window,
+    press,
+    settle,
+    show,
+    wait_until,
+)
+
+SPLIT = """
+    g (float[4, 2] x) => (float[4, 2] y) <float[2, 2] w = {1, 2, 3, 4}> {
+        [first] a = MatMul(x, w)
+        [erf] b = Erf(a)
+        [again] c = Erf(b)
+        [last] y = MatMul(c, w)
+    }"""
+
+
+def picker(window):
+    return window.findChild(QPushButton, "targetPicker")
+
+
+def pick(window, title):
+    """A real click would open the menu in a loop of its own."""
+    menu = picker(window).menu()
+    menu.popup(picker(window).mapToGlobal(QPoint()))
+    click_item(menu, title)
+    settle(window)
+
+
+def pick_file(window, path):
+    with answering(path):
+        pick(window, "Target File…")
+    settle(window)
+
+
+def judged(window):
+    """The messages in the Problems panel, once the target has been checked."""
+    settle(window)
+    wait_until(lambda: LiveTarget.of(window.document).is_current)
+    return [each.message for each in window.show_panel("problems").table.problems]
+
+
+def tints(window):
+    state = window.page.canvas.render_state
+    items = (item for item in state.scene.diagram.items.values() if item.node)
+    return {item.node.name: state.marks.tints.get(item) for item in items}
+
+
+def test_a_target_colours_the_canvas_and_lists_its_findings(window):
+    document = show(window, parse(SPLIT))
+    assert picker(window).text() == "Target: none"
+    pick_file(window, DATA / "targets" / "version-1.yaml")
+    (message,) = judged(window)
+    assert message.startswith("Sample NPU leaves 2 Erf nodes on the CPU")
+    assert picker(window).text() == "Target: Sample NPU"
+    assert window.findChild(QPushButton, "problemCount").text() == "1 warning"
+    device, cpu = tint_of("device"), tint_of("cpu")
+    assert tints(window) == {"first": device, "erf": cpu, "again": cpu, "last": device}
+
+    legend = window.page.findChild(Legend)
+    assert legend.isVisible() and legend.figures.text() == "2 partitions, 100% of the multiply-adds"
+    QTest.mouseClick(legend.rows["device"], LEFT)
+    assert [node.name for node in document.selected_nodes()] == ["first", "last"]
+    table = window.show_panel("problems").table
+    QTest.mouseClick(table.viewport(), LEFT, pos=QPoint(60, 10))
+    assert [node.name for node in document.selected_nodes()] == ["erf", "again"]
+
+    choose(window, "Edit", "Delete and Reconnect")
+    assert judged(window) == [] and legend.figures.text().startswith("1 partition,")
+    press(window, "Ctrl+Z")
+    assert judged(window) == [message]
+
+    choose(window, "View", "Colour Nodes by Target")
+    assert not any(tints(window).values()) and not legend.isVisible()
+    pick(window, "No Target")
+    assert Live.of(document).problems == [] and "target" not in document.overlays
+
+
+def test_the_target_is_remembered_and_its_file_is_watched(window, qtbot, tmp_path):
+    for each in (DATA / "targets").glob("version-1.*"):
+        shutil.copy(each, tmp_path)
+    path = tmp_path / "version-1.json"
+    show(window, parse(SPLIT))
+    pick_file(window, path)
+    assert "refuses 2 Erf nodes" in judged(window)[0]
+    assert Live.of(window.document).result.errors == 0  # so saving asks no question
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"operators": ["Erf"]}))
+    wait_until(lambda: LiveTarget.of(window.document).target.lists("Erf"))
+    assert judged(window) == []
+
+    pick(window, "TensorRT")
+    later = make_window(qtbot)
+    try:
+        show(later, parse(SPLIT))
+        assert judged(later) == [] and picker(later).text() == "Target: TensorRT"
+        pick(later, "version-1.json")
+        assert picker(later).text() == "Target: sample-strict"
+    finally:
+        dispose(later)
+
+
+def test_a_faulty_file_is_reported_and_the_target_stays(window, tmp_path):
+    show(window, parse(SPLIT))
+    pick(window, "TensorRT")
+    path = tmp_path / "npu.yaml"
+    path.write_text("version: 1\nname: npu\noperater: [Relu]\n")
+    pick_file(window, path)
+    assert window.banner.level == "error" and "“operater”" in window.banner.text
+    assert picker(window).text() == "Target: TensorRT"
+
+
+def test_the_status_bar_is_not_clipped_while_checking(window):
+    window.add_document(Document(parse(SPLIT), window.jobs))  # and no event is processed
+    count, figures = window.findChild(QPushButton, "problemCount"), window.findChild(Figures)
+    assert count.text() == "Checking…"
+    for each in (count, figures.nodes, figures.parameters, figures.opset, picker(window)):
+        assert each.width() >= each.sizeHint().width()
