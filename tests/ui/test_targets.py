@@ -5,8 +5,9 @@ from PySide6.QtCore import QPoint
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QPushButton
 
+from onnxsmith.transforms import find_transform
 from onnxsmith.ui.document import Document
-from onnxsmith.ui.features.status import Figures
+from onnxsmith.ui.features.status import Figures, Progress
 from onnxsmith.ui.problems.live import Live
 from onnxsmith.ui.targets.legend import Legend
 from onnxsmith.ui.targets.live import LiveTarget, tint_of
@@ -133,3 +134,24 @@ def test_the_status_bar_is_not_clipped_while_checking(window):
     assert count.text() == "Checking…"
     for each in (count, figures.nodes, figures.parameters, figures.opset, picker(window)):
         assert each.width() >= each.sizeHint().width()
+
+
+def test_the_runtime_is_asked_and_its_answer_lasts_until_an_edit(window):
+    show(window, parse("g (double[2] x) => (double[2] y) { a = Abs(x)  [it] y = Tan(a) }"))
+    pick(window, "onnxruntime CPU")
+    judged(window)
+    legend, live = window.page.findChild(Legend), Live.of(window.document)
+    assert "the table" in live.problems[0].remedy
+    QTest.mouseClick(legend.ask, LEFT)
+    (message,) = judged(window)
+    assert "refuses Tan node “it”" in message and "the installed" in live.problems[0].remedy
+    assert legend.origin.text() == "From the installed runtime" and not legend.ask.isVisible()
+    window.document.run(find_transform("infer-shapes"), {})
+    judged(window)
+    assert "the table" in live.problems[0].remedy
+
+    QTest.mouseClick(legend.ask, LEFT)
+    assert not legend.ask.isEnabled()
+    window.findChild(Progress).cancel.click()
+    judged(window)
+    assert "the table" in live.problems[0].remedy and legend.ask.isEnabled()

@@ -43,6 +43,15 @@ def install(window: Window) -> None:
         _choosing("none", "No Target", "", 0, choice),
         Action("target.file", "Target File…", partial(_open_file, choice), _MENU, 300),
         Action(
+            "target.ask",
+            "Ask the Runtime",
+            lambda _: LiveTarget.of(window.document).ask_runtime(),
+            "Run",
+            210,
+            enabled=when(lambda _: choice.target and choice.target.runtime),
+            help="Load the model in the target’s real runtime, if it is installed",
+        ),
+        Action(
             "target.colours",
             COLOUR_NODES.title,
             toggle_colours,
@@ -127,4 +136,4 @@ class TargetPicker(QPushButton):
             item.setChecked(path == choice.reference)
             item.triggered.connect(lambda _=False, path=path: choice.choose(path))
         menu.addSeparator()
-        menu.addActions([commands["target.colours"]])
+        menu.addActions([commands["target.colours"], commands["target.ask"]])

@@ -28,7 +28,9 @@ _PLACES: tuple[Placement, ...] = ("device", "cpu", "refused", "unknown")
 
 class Legend(QFrame):
     def __init__(self, window: Window, live: LiveTarget, canvas: QWidget) -> None:
-        super().__init__(canvas, objectName="legend", accessibleName="Target")
+        super().__init__(canvas)
+        self.setObjectName("legend")
+        self.setAccessibleName("Target")
         self._window, self._live, self._canvas = window, live, canvas
         self.setCursor(Qt.CursorShape.ArrowCursor)
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.PreventContextMenu)
@@ -84,8 +86,9 @@ class Legend(QFrame):
             return
         found = live.verdicts.assessment
         target = found.target
+        title = found.runtime_title or target.title
         release = found.runtime_release or target.release
-        self.title.setText(menu_text(f"{_short(target.title)} {_short(release)}"))
+        self.title.setText(menu_text(f"{_short(title)} {_short(release)}"))
         self.title.setIcon(icon("down" if self.title.isChecked() else "right"))
         self._body.setVisible(self.title.isChecked())
         self.origin.setText(_origin(found) if live.is_current else "Checking…")
@@ -105,7 +108,7 @@ class Legend(QFrame):
         self.figures.setText(_figures(found))
         self.figures.setVisible(bool(self.figures.text()))
         self.fit.setVisible(any(problem.fix for problem in live.verdicts.problems))
-        self.ask.setVisible("target.ask" in self._window.commands)
+        self.ask.setVisible(bool(target.runtime) and not found.runtime_release)
         self.ask.setEnabled(not live.is_probing)
         self.adjustSize()
         self._place()

@@ -129,6 +129,18 @@ class LiveTarget(QObject):
         self._job = self._start("Checking the target", assess, quiet=True)
         self._live.await_target()
 
+    def ask_runtime(self) -> None:
+        """Its verdicts stand in for the table's until the model changes."""
+        from onnxsmith.analysis.targets.probing import probe_target, why_unavailable
+
+        model, target = self.document.model, self.target
+        if target is None or self.is_probing:
+            return
+        if reason := why_unavailable(target):
+            raise Error(reason)
+        self._probe = self._start(f"Asking {target.title}", lambda: probe_target(model, target))
+        self.changed.emit()
+
     def _start(self, label: str, assess: Callable[[], Assessment], *, quiet: bool = False) -> Job:
         def failed(error: Error) -> None:
             self.document.failed.emit(error)
