@@ -48,6 +48,8 @@ operators:
 - {ops: Swish, expands_to: Sigmoid Mul}
 - {ops: CastLike, expands_to: Cast}
 limits:
+# The table writes “7+”, but onnxruntime uses such a kernel only until the operator’s next version.
+- {opsets: ..21, except: Swish, advice: Convert the model to opset 21.}
 - {ops: Conv, ranks: 3..4}
 - {ops: com.microsoft.Attention, absent: mask_index past present}
 - {ops: com.microsoft.MultiHeadAttention, absent: key_padding_mask past_key past_value present_key present_value}
