@@ -47,6 +47,7 @@ if TYPE_CHECKING:
     from onnxsmith.transforms.editing.naming import rename
     from onnxsmith.transforms.editing.weights import create_weight
     from onnxsmith.transforms.editing.wiring import connect, connect_output, disconnect
+    from onnxsmith.transforms.fitting.fit_target import fit_target
     from onnxsmith.transforms.fixes.casts import insert_cast
     from onnxsmith.transforms.fixes.data_files import locate_data
     from onnxsmith.transforms.fixes.dead_nodes import remove_dead_nodes
@@ -137,6 +138,7 @@ __all__ = [
     "duplicate",
     "export_schemas",
     "extract",
+    "fit_target",
     "freeze_initializers",
     "fuse",
     "import_dragon",

@@ -7,6 +7,7 @@ import numpy as np
 
 from onnxsmith.model import Scopes
 from onnxsmith.model.refs import node_ref
+from onnxsmith.targets import builtin_names
 from onnxsmith.transforms import Role
 from tests.support.models import DATA, corpus_path
 
@@ -95,6 +96,12 @@ SPECIAL = {
     "convert-tensor": lambda d: {"tensor": d.weight()},
     "create-weight": lambda d: {"fill": "zeros", "shape": "1"},
     "extract": lambda d: {d.pick(["inputs", "outputs"]): [d.value()]},
+    "fit-target": lambda d: {
+        "target": d.pick(builtin_names()),
+        "approximate": False,
+        "dequantize": False,
+        "dim": None,
+    },
     "import-dragon": lambda d: {"file": DATA / "dragon" / "op_clip"},
     "import-paddle": lambda d: {"file": DATA / "paddle" / "act_common"},
     "input-to-constant": lambda d: {"value": 1},

@@ -35,6 +35,8 @@ def check(
     """
     if probe and target is None:
         raise Error("probe=True needs a target, to know which runtime to ask.")
+    if target is not None:
+        import onnxsmith.transforms.fitting.remedies  # noqa: F401  (it names the findings’ fixes)
     groups = [] if target is None else [target_group(load_target(target), probe=probe)]
     paths = [schemas] if isinstance(schemas, str | os.PathLike) else schemas or ()
     return find_problems(as_model(model), map(Path, paths), groups)

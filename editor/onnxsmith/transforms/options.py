@@ -38,6 +38,7 @@ class Role(Enum):
     DTYPE = auto()
     TEXT = auto()  # several lines
     SAMPLES = auto()  # one of `sampling.SampleOptions`, which the tab's samples fill in
+    TARGET = auto()  # a deployment target; the window offers the one that is picked
     MODEL = auto()  # another model: its path, or the `Model` itself
 
 

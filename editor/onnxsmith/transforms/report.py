@@ -20,6 +20,7 @@ class Report:
     created: list[int] = field(default_factory=list)  # ids of new nodes, for the window to select
     subject: str = ""  # for the dialog, in place of node counts: "replaces 2 random operators"
     imported_from: Path | None = None  # the result is that file's model, not an edit of this one
+    failed: bool = False  # the result is kept, but misses its goal, so a command exits with 1
     tolerance: "Tolerance | None" = None  # for verifying, where the options change the transform's
 
     def kept_by_reason(self) -> dict[str, list[str]]:

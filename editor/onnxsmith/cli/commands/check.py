@@ -48,6 +48,8 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.probe and arguments.target is None:
         raise Error("--probe needs --target, to know which runtime to ask.")
     target = None if arguments.target is None else load_target(arguments.target)
+    if target is not None:
+        import onnxsmith.transforms.fitting.remedies  # noqa: F401  (it names the findings’ fixes)
     assessments: list[Assessment] = []
     groups = [target_group(target, assessments, probe=arguments.probe)] if target else []
     opened = files.read_model(arguments)

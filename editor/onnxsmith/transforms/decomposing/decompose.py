@@ -132,7 +132,7 @@ def _is_onnxruntimes(scope: Scope, node: Node) -> bool:
     )
 
 
-class _Types(TypeLookup):
+class GeneralTypes(TypeLookup):
     """Dimensions get folded into constants, so only those that hold for every run are told.
 
     Recorded shapes, which may be stale, and the calls of a function give only dtypes and ranks.
@@ -160,7 +160,7 @@ def _pass(
     report: Report,
 ) -> list[Node]:
     """Returns the nodes that it replaced. `report.kept` lists those that it could not."""
-    types, omitted, replaced = _Types(edit.model), OmittedInputs(edit.model), []
+    types, omitted, replaced = GeneralTypes(edit.model), OmittedInputs(edit.model), []
     report.kept = []
     for scope in edit:
         rw = Converter(scope, types, omitted)
@@ -170,7 +170,9 @@ def _pass(
             rw.notes = []
             try:
                 with rw.at(node):
-                    _replace(Expansion(rw, node, unwanted, keep_quantized=keep_quantized))
+                    replace_by_decomposition(
+                        Expansion(rw, node, unwanted, keep_quantized=keep_quantized)
+                    )
             except NotApplicable as refused:
                 report.kept.append((named(scope, node), refused.reason))
             else:
@@ -181,7 +183,7 @@ def _pass(
     return replaced
 
 
-def _replace(e: Expansion) -> None:
+def replace_by_decomposition(e: Expansion) -> None:
     node = e.node
     decomposition = decomposition_of(node) or (by_definition if node.in_default_domain else None)
     if decomposition is None:

@@ -32,7 +32,7 @@ def by_definition(e: Expansion, *ignored: str) -> list[Value | None]:
     for attribute in node.attributes:
         e.attribute(attribute.name)
     node = with_attributes(node, **dict.fromkeys(ignored))
-    return _expand(e, node, [e.optional(slot) for slot in range(len(node.inputs))])
+    return expand(e, node, [e.optional(slot) for slot in range(len(node.inputs))])
 
 
 @decomposes("", "Attention", "RotaryEmbedding")
@@ -47,12 +47,12 @@ def standard(e: Expansion, op_type: str, x: Value, **attributes: Any) -> Value:
     """A fused operator of one input: as a node if it may stay, or else by its definition."""
     if e.may_write(op_type):
         return e.b.op(op_type, x, **attributes)
-    (result,) = _expand(e, Node.of(op_type, ["x"], ["y"], **attributes), [x])
+    (result,) = expand(e, Node.of(op_type, ["x"], ["y"], **attributes), [x])
     assert result is not None
     return result
 
 
-def _expand(e: Expansion, node: Node, inputs: Sequence[Value | None]) -> list[Value | None]:
+def expand(e: Expansion, node: Node, inputs: Sequence[Value | None]) -> list[Value | None]:
     """A body may come from a later opset than the model's, as long as its nodes can be written."""
     versions = standard_schemas()["", node.op_type]
     reached = [each for each in versions if each.since_version <= e.b.opset]

@@ -74,11 +74,11 @@ def dequantize(
         tracer.remove_dequantizers(reasons)
         unclipped |= tracer.unclipped
     for scope in Scopes(edit.original):
-        for node in filter(_is_quantized, scope.graph.nodes):
+        for node in filter(is_quantized, scope.graph.nodes):
             if not edit[scope.id].node(node.id):
                 report.changed.append(named(scope, node))
     for scope, node in edit.walk():
-        if _is_quantized(node):
+        if is_quantized(node):
             fallback = "it has no float form" if node.op_type not in traits.QUANTIZATION else ""
             reason = reasons.get(node.id, fallback or "an output or another node needs integers")
             report.kept.append((named(scope, node), reason))
@@ -99,7 +99,7 @@ def dequantize(
     return report
 
 
-def _is_quantized(node: Node) -> bool:
+def is_quantized(node: Node) -> bool:
     op_type = node.op_type
     return (node.in_default_domain or node.domain == _CONTRIB) and (
         op_type in (*traits.QUANTIZATION, *_OTHERS, "QGemm", "MatMulNBits", "GatherBlockQuantized")
@@ -115,7 +115,7 @@ def _uses_contrib(model: Model) -> bool:
 
 def _is(node: Node | None, op_type: str) -> bool:
     """onnxruntime has its own QuantizeLinear and DequantizeLinear, for more types."""
-    return bool(node and node.op_type == op_type and _is_quantized(node) and node.outputs)
+    return bool(node and node.op_type == op_type and is_quantized(node) and node.outputs)
 
 
 class _Tracer:

@@ -179,6 +179,10 @@ def make_field(parameter: Parameter, document: Document) -> Field:
         return fields.ImpliedField(parameter, document.scope_ref())
     if role in (Role.NODE, Role.SELECTION, Role.NODES):
         return NodeField(parameter, document)
+    if role is Role.TARGET:
+        from onnxsmith.ui.dialogs.target_field import TargetField
+
+        return TargetField(parameter)
     if role is Role.DIMENSION:
         return DimensionField(parameter, document.model)
     names = _known_names(role, document)

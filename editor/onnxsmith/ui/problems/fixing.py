@@ -9,7 +9,7 @@ from onnxsmith.ui.dialogs import prompts
 from onnxsmith.ui.problems.live import Live
 from onnxsmith.ui.window import Window
 
-_PICK_VALUE = "pick-value"
+_PICK_VALUE, _FIT = "pick-value", "fit-target"
 
 
 def fix_of(problem: Problem) -> str:
@@ -21,7 +21,14 @@ def fix_of(problem: Problem) -> str:
 def button_text(problem: Problem) -> str:
     """Empty if it has no button."""
     name = fix_of(problem)
+    if name == _FIT:
+        return "Fix…" if _asks(problem) else "Fix"
     return "Pick a Value…" if name == _PICK_VALUE else name and fix_label(name)
+
+
+def _asks(problem: Problem) -> bool:
+    """Whether a target's finding needs dimensions, or consent to a change of the outputs."""
+    return bool(problem.arguments.keys() - {"target", "only"})
 
 
 def _pick_value(window: Window, problem: Problem) -> None:
@@ -51,6 +58,12 @@ def apply_fix(window: Window, name: str, problem: Problem | None = None) -> None
 
         if found := document.scopes.locate(problem.nodes[0]):
             draft_in_form(window, document, found[1])
+    elif name == _FIT and problem is not None and _asks(problem):
+        from onnxsmith.ui.dialogs.transform_dialog import TransformDialog
+
+        given = dict(problem.arguments)
+        fixed = {key: given.pop(key) for key in ("target", "only")}
+        TransformDialog(window, document, find_transform(name), given, fixed).open()
     elif name == "locate-data" and problem is not None:
         title = f"Locate {problem.location}"
         if path := prompts.ask_open_path(window, title):

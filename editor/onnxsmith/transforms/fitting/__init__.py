@@ -1,0 +1,1 @@
+"""Rewriting a model until a deployment target supports it."""

@@ -1,0 +1,158 @@
+"""The fit-target transform."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Annotated
+
+from onnxsmith.analysis.comparison import compare_models
+from onnxsmith.analysis.deviation import sqnr_text
+from onnxsmith.analysis.findings import keeping_analyses
+from onnxsmith.analysis.targets import Assessment
+from onnxsmith.errors import Cancelled, Error
+from onnxsmith.model import Edit, Model
+from onnxsmith.model.text import listed, quoted, suggestion
+from onnxsmith.targets import load_target
+from onnxsmith.transforms import Option, Report, Role, transform
+from onnxsmith.transforms.fitting.advice import next_steps, remaining
+from onnxsmith.transforms.fitting.goal import cause_key
+from onnxsmith.transforms.fitting.search import Search
+from onnxsmith.transforms.quantizing.analysis import file_size
+from onnxsmith.transforms.quantizing.weight_layers import size_note
+from onnxsmith.transforms.rewriting.refusal import refuse_tangles
+from onnxsmith.transforms.shaping.set_shape import set_shape
+
+_NOTABLE_GROWTH = 1.1
+
+
+@transform("Fit to Target…", menu="Transform", preserves_outputs=True)
+def fit_target(
+    edit: Edit,
+    *,
+    target: Annotated[
+        str,
+        Option(
+            "Target",
+            "A built-in target’s name, or a target file.",
+            Role.TARGET,
+            placeholder="Choose…",
+        ),
+    ],
+    dim: Annotated[
+        Mapping[str, int] | None,
+        Option(
+            "Fixed dimensions",
+            "For a target that needs static shapes. An unnamed one is called INPUT[AXIS].",
+            Role.DIMENSION,
+            minimum=0,
+        ),
+    ] = None,
+    approximate: Annotated[
+        bool,
+        Option(
+            "Allow approximations",
+            "Such as Erf by Tanh, where nothing exact helps. The report gives the measured error.",
+        ),
+    ] = False,
+    dequantize: Annotated[
+        bool,
+        Option(
+            "Allow dequantizing",
+            "Convert the model to float if the target lacks its form of quantization.",
+        ),
+    ] = False,
+    keep_io_types: Annotated[
+        bool,
+        Option(
+            "Keep input and output types",
+            "Even if the target lacks them. Otherwise they change only where that mends more.",
+            advanced=True,
+        ),
+    ] = False,
+    only: Annotated[
+        Sequence[str],
+        Option(
+            "Only these findings",
+            "Each is an operator, or a cause as the report gives it. By default all.",
+            verbatim=True,
+            advanced=True,
+        ),
+    ] = (),
+) -> Report:
+    """Rewrite the nodes that a deployment target refuses or leaves on the CPU.
+
+    A rewrite is kept only if the target’s table supports what it writes. What remains is listed
+    with advice. The command writes the result in any case, and exits with 1 if it is still refused.
+    """
+    switches = [
+        name for name, on in (("approximate", approximate), ("dequantize", dequantize)) if on
+    ]
+    search = Search(load_target(target), only, switches, keep_io_types)
+    refuse_tangles(edit, "fitted")
+    with keeping_analyses():
+        goal = search.goal(edit.model)
+        before = goal.assessment
+        _require_findings(before, only)
+        if dim:
+            shaped = set_shape.function(edit, dims={name: str(size) for name, size in dim.items()})
+            search.reports.append(shaped)
+            goal = search.goal(edit.finish())
+        after = search.run(goal)
+    edit.set_model(after.model)
+    report = Report(_summary(before, after), failed=after.is_refused)
+    report.changed = list(dict.fromkeys(each for step in search.reports for each in step.changed))
+    report.kept = list(remaining(after, switches))
+    report.notes = list(_notes(before, after, search, goal.assessment.model))
+    return report
+
+
+def _require_findings(assessment: Assessment, only: Sequence[str]) -> None:
+    causes = [each.cause for each in assessment.findings]
+    known = dict.fromkeys(filter(None, [*(c.operator for c in causes), *map(cause_key, causes)]))
+    for name in only:
+        if name not in known:
+            hint = suggestion(name, known) or f"They concern: {listed(list(known), 6)}."
+            raise Error(
+                f"{quoted(name)} is not among the findings for {assessment.target.title}. "
+                f"{hint if known else 'There are none.'}"
+            )
+
+
+def _summary(before: Assessment, after: Assessment) -> str:
+    title, state = after.target.title, after.summary
+    state = state[0].lower() + state[1:]
+    if after.model is before.model:
+        start = "No rewrite helps" if after.findings else "Nothing to change"
+        return f"{start} for {title}: {state}"
+    return f"{'Partly fitted' if after.findings else 'Fitted'} to {title}: {state}"
+
+
+def _notes(
+    before: Assessment, after: Assessment, search: Search, reference: Model
+) -> Iterator[str]:
+    yield f"That is by {after.origin}, and not from the runtime itself."
+    if after.model is not before.model:
+        yield f"Before: {before.summary}."
+    for step in search.reports:
+        yield " ".join([f"{step.summary}.", *step.notes])
+    if not search.is_exact:
+        yield _measured_error(reference, after.model)
+    if after.model is not before.model and (
+        file_size(after.model) > _NOTABLE_GROWTH * file_size(before.model) + 1e5
+    ):
+        yield size_note(before.model, after.model)
+    yield from search.failures
+    yield from next_steps(after)
+
+
+def _measured_error(reference: Model, result: Model) -> str:
+    try:
+        outputs = compare_models(reference, result).outputs
+    except Cancelled:
+        raise
+    except Error as error:
+        return f"The outputs have changed, and the error could not be measured. {error}"
+    worst = max(outputs, key=lambda each: each.deviation.overall)
+    return (
+        f"The outputs have changed. On seeded inputs, the worst is {quoted(worst.name)}, with an "
+        f"SQNR of {sqnr_text(worst.deviation.sqnr)} and a largest error of "
+        f"{worst.deviation.absolute:.2g}. Compare the models on real samples."
+    )
