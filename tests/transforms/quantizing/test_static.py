@@ -157,6 +157,12 @@ def test_the_harmful_node_stays_in_float_by_default():
     assert sqnr(model, quantize_static(model, samples=ROWS, tune=False), NEW_ROWS) < 5
 
 
+def test_a_usable_result_is_worth_any_price(monkeypatch):
+    monkeypatch.setattr("onnxsmith.transforms.quantizing.analysis._SIZE_PRICE", 1e6)
+    model = fragile_chain()
+    assert sqnr(model, quantize_static(model, samples=ROWS), NEW_ROWS) > 28
+
+
 def test_the_analysis_ranks_and_plots():
     model = fragile_chain()
     analysis = QuantizationAnalysis(model, samples=ROWS)

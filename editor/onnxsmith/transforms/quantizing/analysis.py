@@ -7,6 +7,7 @@ quantize_static(model, **analysis.arguments(point.kept))
 
 import math
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from itertools import accumulate
@@ -35,6 +36,7 @@ from onnxsmith.transforms.rewriting.refusal import named, refusal
 from onnxsmith.transforms.sampling import SampleOptions, sample_set
 from onnxsmith.workers.runtime import runtime_worker, sessions
 
+POOR_SQNR, GOOD_SQNR = 15.0, 20.0
 _NOISE_SAMPLES = 8
 _MOST_HELD_OUT = 32
 _MOST_TRIALS, _MOST_CHECKS = 80, 4
@@ -261,7 +263,10 @@ class QuantizationAnalysis:
     # Choices.
 
     def recommended(self, kept: frozenset[Layer] = frozenset()) -> frozenset[Layer]:
-        """`kept`, and the worst layers for as long as the fidelity is worth the size and time."""
+        """`kept`, and the worst layers for as long as the fidelity is worth the size and time.
+
+        `GOOD_SQNR` is worth any price.
+        """
         ranked = [each.layer for each in self.sensitivities if each.layer not in kept]
         if not ranked:
             return kept
@@ -280,7 +285,12 @@ class QuantizationAnalysis:
             merits = [_worth(sqnr + level) - prices[n] for n, sqnr in enumerate(predicted)]
             count = merits.index(max(merits))
         count = count if count in measured else last
-        return self.worst(count, kept) if measured[count].steady < measured[0].steady else kept
+        if measured[count].steady < measured[0].steady:
+            kept = self.worst(count, kept)
+        if sqnr_of(self._noise(kept).steady) < GOOD_SQNR:
+            with suppress(Error):  # if it is out of reach, the report says how poor the result is
+                return self.meeting(GOOD_SQNR, kept)
+        return kept
 
     def meeting(self, min_sqnr: float, kept: frozenset[Layer] = frozenset()) -> frozenset[Layer]:
         """`kept`, and as few of the worst layers as were found to reach this SQNR."""

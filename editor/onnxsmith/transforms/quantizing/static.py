@@ -10,6 +10,8 @@ from onnxsmith.model.refs import node_ref
 from onnxsmith.model.text import byte_size, counted, quoted, suggestion
 from onnxsmith.transforms import Choice, Option, Report, Role, When, transform
 from onnxsmith.transforms.quantizing.analysis import (
+    GOOD_SQNR,
+    POOR_SQNR,
     NothingToQuantize,
     QuantizationAnalysis,
     Tradeoff,
@@ -22,7 +24,6 @@ from onnxsmith.transforms.quantizing.ranges import Method
 from onnxsmith.transforms.rewriting.refusal import named
 from onnxsmith.transforms.sampling import SampleOptions
 
-POOR_SQNR, _GOOD_SQNR = 15.0, 20.0
 _FEW_SAMPLES = 12
 _SENSITIVE = "sensitive"
 _METHODS = (
@@ -228,7 +229,7 @@ def _measurements(analysis: QuantizationAnalysis, result: Tradeoff) -> Iterator[
             "That fidelity is poor, and the model may be of no use. Set a minimum SQNR, or try "
             "16-bit activations, or quantize only the weights."
         )
-    elif result.sqnr < _GOOD_SQNR:
+    elif result.sqnr < GOOD_SQNR:
         yield "That fidelity is marginal. Check the model on its task, or set a minimum SQNR."
     if not samples.real:
         yield "The ranges come from noise, so that fidelity says nothing about real inputs."

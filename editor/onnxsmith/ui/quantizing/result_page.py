@@ -5,9 +5,8 @@ from PySide6.QtWidgets import QFrame, QHBoxLayout, QPlainTextEdit, QVBoxLayout, 
 from onnxsmith.analysis.deviation import sqnr_text
 from onnxsmith.model.text import byte_size, shown
 from onnxsmith.transforms import Report
-from onnxsmith.transforms.quantizing.analysis import Sensitivity
+from onnxsmith.transforms.quantizing.analysis import POOR_SQNR, Sensitivity
 from onnxsmith.transforms.quantizing.layers import Layer
-from onnxsmith.transforms.quantizing.static import POOR_SQNR
 from onnxsmith.ui.document import Document
 from onnxsmith.ui.quantizing.clipping import ClippingView
 from onnxsmith.ui.quantizing.plot import TradeoffPlot
