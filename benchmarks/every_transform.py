@@ -24,7 +24,7 @@ from benchmarks.float16_zoo import inputs_for
 from onnxsmith import cli
 from onnxsmith.analysis.deviation import deviation
 from onnxsmith.analysis.running import complete_inputs
-from onnxsmith.model import Scopes
+from onnxsmith.model import Scopes, dtype_of
 from onnxsmith.transforms import all_transforms
 from onnxsmith.transforms.registry import FLOAT32
 from tests.support.arguments import MAY_BREAK, drawn_arguments
@@ -41,6 +41,10 @@ def _run(path, feeds, optimize):
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     try:
         session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+        if any("bfloat16" in each.type for each in (*session.get_inputs(), *session.get_outputs())):
+            wrap = onnxruntime.OrtValue.ortvalue_from_numpy_with_onnx_type  # NumPy lacks the dtype
+            values = {name: wrap(each, dtype_of(each.dtype)) for name, each in feeds.items()}
+            return [each.shape() for each in session.run_with_ort_values(None, values)]
         return session.run(None, feeds)
     except Exception as error:  # onnxruntime's own classes do not unpickle
         return str(error)

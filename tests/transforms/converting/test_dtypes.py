@@ -54,6 +54,18 @@ def test_a_dtype_is_carried_through_from_either_end(value):
     np.testing.assert_allclose(run(new, x=x), run(model, x=x.astype(np.float32)), 1e-5)
 
 
+@pytest.mark.parametrize("value", ["x", "y"])
+def test_carrying_stops_where_onnxruntime_has_no_kernel(value):
+    model = build("""g (float[1,2,3] x) => (float[1,4,3] y) {
+        a = Abs (x)  b = Conv (a, $w[4,2,1])  y = Neg (b)
+    }""")
+    new = onnxsmith.change_dtype(model, value=value, dtype="float64", mode="carry")
+    assert sorted(operators(new)) == ["Abs", "Cast", "Conv", "Neg"]
+    x = np.arange(6, dtype=np.float32).reshape(1, 2, 3)
+    found = run(new, x=x.astype(float) if value == "x" else x)
+    np.testing.assert_allclose(found, run(model, x=x), 1e-5)
+
+
 def test_carrying_stops_where_the_standard_fixes_the_dtype():
     model = build(
         "g (float[6] x, int64[2] s) => (float[?,?] y) { t = Abs (s)  y = Reshape (x, t) }"

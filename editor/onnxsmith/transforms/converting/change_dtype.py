@@ -3,11 +3,13 @@
 from typing import Annotated, Literal
 
 from onnxsmith.analysis.deviation import Tolerance
+from onnxsmith.analysis.targets import assess
 from onnxsmith.errors import Error
-from onnxsmith.model import Edit, Node, Scope, dtype_name, parse_dtype
+from onnxsmith.model import DType, Edit, Model, Node, Scope, dtype_name, parse_dtype
 from onnxsmith.model.dtypes import FLOATS, INTEGERS
 from onnxsmith.model.order import sorted_nodes
 from onnxsmith.model.text import listed, quoted
+from onnxsmith.targets import load_target
 from onnxsmith.transforms import Choice, Option, Report, Role, transform
 from onnxsmith.transforms.converting.conversion import convert
 from onnxsmith.transforms.converting.dataflow import value_key
@@ -66,9 +68,26 @@ def _propagate(edit: Edit, name: str, source: int, target: int) -> Report:
             f"In {dtype_name(target)}, the nodes would compute something else than in "
             f"{dtype_name(source)}. Use the mode cast."
         )
-    main, retyping = edit.main, _Propagation(edit, source, target)
-    if (default := main.tensor(name)) and not fits(default, target):
+    if (default := edit.main.tensor(name)) and not fits(default, target):
         raise Error(f"The stored value of {quoted(name)} does not fit {dtype_name(target)}.")
+    before, without_kernel = edit.model, set[int]()
+    report = _convert(edit, name, source, target, without_kernel)
+    # The half precisions are meant for other providers than the CPU's.
+    if target not in (DType.FLOAT16, DType.BFLOAT16) and (refused := _refused(edit.model)):
+        without_kernel = refused - _refused(before)
+    if without_kernel:
+        edit.set_model(before)
+        report = _convert(edit, name, source, target, without_kernel)
+    return report
+
+
+def _refused(model: Model) -> set[int]:
+    verdicts = assess(model, load_target("onnxruntime-cpu")).verdicts
+    return {node for node, verdict in verdicts.items() if verdict.place == "refused"}
+
+
+def _convert(edit: Edit, name: str, source: int, target: int, without_kernel: set[int]) -> Report:
+    main, retyping = edit.main, _Propagation(edit, source, target, without_kernel)
     retyping.interface = {name}
     if not main.input(name):
         retyping.trace_back(name)
@@ -85,8 +104,9 @@ def _propagate(edit: Edit, name: str, source: int, target: int) -> Report:
 class _Propagation(Retyping):
     """Forward from an input, unless `trace_back` has chosen the nodes."""
 
-    def __init__(self, edit: Edit, source: int, target: int) -> None:
+    def __init__(self, edit: Edit, source: int, target: int, without_kernel: set[int]) -> None:
         super().__init__(edit, source, target)
+        self._without_kernel = without_kernel
         self._chosen: set[tuple[int, TypeGroup]] | None = None
 
     def trace_back(self, output: str) -> None:
@@ -95,7 +115,7 @@ class _Propagation(Retyping):
         for node in reversed(sorted_nodes(main.graph.nodes)):
             for group in self.groups(main, node) if reached.intersection(node.outputs) else ():
                 is_reached = any(node.outputs[slot] in reached for slot in group.outputs)
-                if is_reached and self._weights_fit(main, node, group):
+                if is_reached and self._can_convert(main, node, group):
                     self._chosen.add((node.id, group))
                     reached.update(node.inputs[slot] for slot in group.inputs)
         self.interface |= {name for name in reached if main.input(name) and not main.tensor(name)}
@@ -104,9 +124,12 @@ class _Propagation(Retyping):
         if self._chosen is not None:
             return (node.id, group) in self._chosen
         keys = (value_key(scope, node.inputs[slot]) for slot in group.inputs)
-        return not self.converted.isdisjoint(keys) and self._weights_fit(scope, node, group)
+        return not self.converted.isdisjoint(keys) and self._can_convert(scope, node, group)
 
-    def _weights_fit(self, scope: Scope, node: Node, group: TypeGroup) -> bool:
+    def _can_convert(self, scope: Scope, node: Node, group: TypeGroup) -> bool:
+        if node.id in self._without_kernel:
+            reason = f"onnxruntime has no {dtype_name(self.target)} kernel for it"
+            return self.keep(scope, node, reason)
         tensors = [scope.tensor(node.inputs[slot]) for slot in group.inputs]
         tensors.append(node.get("value") if node.is_op("ConstantOfShape") else None)
         return all(fits(tensor, self.target) for tensor in tensors if tensor) or self.keep(
