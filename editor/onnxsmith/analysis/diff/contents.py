@@ -21,7 +21,7 @@ def type_text(tensor: Tensor | SparseTensor) -> str:
 
 def tensor_changes(old: Tensor, new: Tensor, essential: bool = False) -> Iterator[str]:
     """Where a tensor is stored is no change."""
-    if old is new:
+    if is_same_record(old, new):
         return
     yield from description_changes(old, new)
     same_type = (old.dtype, old.dims) == (new.dtype, new.dims)

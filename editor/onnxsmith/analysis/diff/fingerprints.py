@@ -1,13 +1,17 @@
 """Hashes that describe a node without using any name."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import chain
 
 from onnxsmith.model import Attribute, Graph, Node, Tensor
 from onnxsmith.model.graph import plain_domain
 from onnxsmith.model.order import sorted_nodes
 from onnxsmith.model.storage import read_range
 from onnxsmith.progress import checkpoint
+
+Consumers = dict[str, list[tuple[int, Node]]]  # each with the slot at which it reads the value
 
 _SAMPLED = 32  # bytes; enough to tell one layer's weights from the next one's
 
@@ -29,67 +33,72 @@ def _attribute_hash(attribute: Attribute) -> int:
     return hash((attribute.name, attribute.i, attribute.s, attribute.ints, numbers))
 
 
+def consumers_among(nodes: Iterable[Node]) -> Consumers:
+    consumers: Consumers = defaultdict(list)
+    for node in nodes:
+        for slot, name in enumerate(node.reads() if node.attributes else node.inputs):
+            consumers[name].append((slot, node))
+    consumers.pop("", None)
+    return consumers
+
+
 class Fingerprints:
     """One graph's nodes in topological order, with their neighbours and hashes by node id."""
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
         self.nodes: Sequence[Node] = sorted_nodes(graph.nodes)
-        self.producers = {name: node for node in self.nodes for name in node.outputs if name}
         self.weights = {tensor.name: tensor for tensor in graph.initializers}
 
     @cached_property
-    def consumers(self) -> dict[str, list[tuple[int, Node]]]:
-        """Each with the slot at which it reads the value."""
-        consumers: dict[str, list[tuple[int, Node]]] = {}
-        for node in self.nodes:
-            for slot, name in enumerate(node.reads()):
-                if name:
-                    consumers.setdefault(name, []).append((slot, node))
-        return consumers
+    def producers(self) -> dict[str, Node]:
+        return {name: node for node in self.nodes for name in node.outputs if name}
+
+    @cached_property
+    def consumers(self) -> Consumers:
+        return consumers_among(self.nodes)
 
     @cached_property
     def own(self) -> dict[int, int]:
         """Of its operator, its attributes and the weights that it reads."""
         checkpoint()
-        read = (name for name in self.weights if name in self.consumers)
-        weights = {name: tensor_hash(self.weights[name]) for name in read}
-        return {
-            node.id: hash(
-                (
-                    operator_of(node),
-                    frozenset(map(_attribute_hash, node.attributes)),
-                    tuple([weights.get(name, 0) for name in node.inputs]),
-                )
-            )
-            for node in self.nodes
-        }
+        read = self.weights.keys() & chain.from_iterable(node.inputs for node in self.nodes)
+        weight = {name: tensor_hash(self.weights[name]) for name in read if name}.get
+        forms: dict[tuple[object, ...], int] = {}  # a model shares its equal attributes
+        hashes = {}
+        for node in self.nodes:
+            form = (node.op_type, node.domain, *map(id, node.attributes))
+            if form not in forms:
+                attributes = frozenset(map(_attribute_hash, node.attributes))
+                forms[form] = hash((operator_of(node), attributes))
+            hashes[node.id] = hash((forms[form], *map(weight, node.inputs)))
+        return hashes
 
     @cached_property
     def upstream(self) -> dict[int, int]:
         """Of itself and all that it is computed from."""
         values = {info.name: hash(("input", i)) for i, info in enumerate(self.graph.inputs)}
-        hashes = {}
+        own, hashes = self.own, {}
         for node in self.nodes:
-            found = hash((self.own[node.id], *[values.get(name, 0) for name in node.reads()]))
-            hashes[node.id] = found
-            values.update((name, found + slot) for slot, name in enumerate(node.outputs) if name)
+            reads = node.reads() if node.attributes else node.inputs
+            found = hashes[node.id] = hash((own[node.id], *map(values.get, reads)))
+            for name in node.outputs:
+                if name:
+                    values[name] = found
+                found += 1
         return hashes
 
     @cached_property
     def downstream(self) -> dict[int, int]:
         """Of itself and all that is computed from it."""
-        outputs = {info.name: index for index, info in enumerate(self.graph.outputs)}
-        hashes: dict[int, int] = {}
+        # For each value, the sum over its uses.
+        uses = {info.name: hash(("output", i)) for i, info in enumerate(self.graph.outputs)}
+        own, hashes = self.own, {}
         for node in reversed(self.nodes):
-            onward = [
-                (
-                    outputs.get(name, -1),
-                    sum(hash((s, hashes.get(n.id, 0))) for s, n in self.consumers.get(name, ())),
-                )
-                for name in node.outputs
-            ]
-            hashes[node.id] = hash((self.own[node.id], *onward))
+            found = hashes[node.id] = hash((own[node.id], *map(uses.get, node.outputs)))
+            for slot, name in enumerate(node.reads() if node.attributes else node.inputs):
+                if name:
+                    uses[name] = uses.get(name, 0) + hash((slot, found))
         return hashes
 
     def neighbourhood(self, node: Node) -> tuple[object, ...]:

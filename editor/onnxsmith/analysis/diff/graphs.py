@@ -116,7 +116,7 @@ class GraphDiff:
 
     def _nodes(self) -> Iterator[Difference]:
         matching = self.matching
-        beside = self._nearest_matches()
+        beside, renamed = self._nearest_matches(), self.values.get
         for node in matching.a.nodes:
             if node.id not in matching.to_b:
                 yield self._found("removed", "node", node.label, _kind(node), beside.get(node.id))
@@ -125,8 +125,13 @@ class GraphDiff:
             if old is None:
                 yield self._found("added", "node", node.label, _kind(node), node)
                 continue
-            if details := list(self._node_changes(old, node)):
+            is_rewired = tuple(map(renamed, old.inputs, old.inputs)) != node.inputs
+            if (is_rewired or not is_same_record(old, node)) and (
+                details := list(self._node_changes(old, node))
+            ):
                 yield self._found("changed", "node", node.label, details, node)
+            if not node.attributes or not any(node.subgraphs()):
+                continue
             titles = {graph.id: title for title, graph in node.subgraphs()}
             for a, b in paired_subgraphs(old, node):
                 path = SEPARATOR.join(filter(None, (self.scope, node.label, titles[b.id])))
@@ -152,7 +157,7 @@ class GraphDiff:
             if self.values.get(was, was) != now and not self._is_same_constant(was, now):
                 change = arrow(was, now) if was != now else f"{now} comes from another node"
                 yield f"input {slot}: {change}"
-        if old is new or (not old.attributes and is_same_record(old, new)):
+        if is_same_record(old, new):
             return
         if operator_of(old) != operator_of(new):
             yield f"operator {arrow(*('.'.join(filter(None, operator_of(n))) for n in (old, new)))}"

@@ -5,12 +5,14 @@ the graphs are matched names first and structure first, and the matching that ke
 """
 
 from collections import Counter, deque
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
 from functools import cached_property
 
 from onnxsmith.analysis.diff.fingerprints import (
+    Consumers,
     Fingerprints,
+    consumers_among,
     operator_of,
     tensor_hash,
 )
@@ -39,6 +41,10 @@ def _outputs(_: Fingerprints, node: Node) -> Hashable:
     return node.outputs
 
 
+def _own(side: Fingerprints, node: Node) -> Hashable:
+    return side.own[node.id]
+
+
 def _with_operator(key: Key) -> Key:
     return lambda side, node: (found := key(side, node)) and (found, operator_of(node))
 
@@ -57,6 +63,8 @@ _SIMILARITY: tuple[Key, ...] = (
     _with_operator(_weight_names),
     Fingerprints.neighbourhood,
 )
+# These take a pass over the whole graph, and are equal only for nodes of one operator.
+_COSTLY = {*_STRUCTURE, Fingerprints.neighbourhood, _own}
 
 
 class Matching:
@@ -65,6 +73,7 @@ class Matching:
         self._outer = outer
         self.to_b: dict[int, Node] = {}  # by node id
         self.to_a: dict[int, Node] = {}
+        self._unmatched = a.nodes, b.nodes  # at least those
         self._fresh: deque[tuple[Node, Node]] = deque()
         self.inputs = paired_names(
             *(
@@ -75,7 +84,8 @@ class Matching:
 
     def pairs(self) -> Iterator[tuple[Node, Node]]:
         """In the order in which the second graph runs."""
-        return ((self.to_a[node.id], node) for node in self.b.nodes if node.id in self.to_a)
+        to_a = self.to_a
+        return ((to_a[node.id], node) for node in self.b.nodes if node.id in to_a)
 
     @cached_property
     def weights(self) -> dict[str, str]:
@@ -84,6 +94,7 @@ class Matching:
         by_consumer = [
             (x, y)
             for old, new in self.pairs()
+            if old.attributes or not a.keys().isdisjoint(old.inputs)
             for x, y in zip(old.reads(), new.reads(), strict=False)
             if x in a and y in b
         ]
@@ -116,7 +127,9 @@ class Matching:
         """What the second graph calls each value of the first, those from outside included."""
         found = {**self._outer, **self.inputs, **self.weights}
         for old, new in self.pairs():
-            found.update(pair for pair in zip(old.outputs, new.outputs, strict=False) if all(pair))
+            for was, now in zip(old.outputs, new.outputs, strict=False):
+                if was and now:
+                    found[was] = now
         return found
 
     @property
@@ -136,7 +149,7 @@ class Matching:
         values = self.values
         mismatches = len(self.a.nodes) + len(self.b.nodes) - 2 * len(self.to_a)
         mismatches += sum(
-            tuple([values.get(name, name) for name in old.inputs]) != new.inputs
+            tuple(map(values.get, old.inputs, old.inputs)) != new.inputs
             for old, new in self.pairs()
         )
         return not mismatches or (
@@ -149,21 +162,29 @@ class Matching:
         return len(self.to_a) in (len(self.a.nodes), len(self.b.nodes))
 
     def match(self, *stages: tuple[Key, ...]) -> "Matching":
-        self._by_key(lambda _, node: node.id, self.a.nodes, self.b.nodes)  # versions of one model
+        self._by_key(lambda _, node: node.id, *self._free())  # versions of one model
         for stage in stages:
             for key in stage:
-                self._by_key(key, self.a.nodes, self.b.nodes)
-            if stage is not _NAMES or stages[0] is not _NAMES:
+                self._by_key(key, *self._free())
+            # The structure is better evidence than the neighbours, where there is a choice.
+            if stage is not _NAMES or stages[0] is not _NAMES or not _has_choice(*self._free()):
                 self._propagate()
         for key in (_STRUCTURE[0], Fingerprints.neighbourhood):
-            self._by_key(key, self.a.nodes, self.b.nodes, in_order=True)
+            self._by_key(key, *self._free(), in_order=True)
             self._propagate()
         self._across_gaps()
         # What is left has another operator, or is new.
         for key in (_name, _outputs):
-            self._by_key(key, self.a.nodes, self.b.nodes)
-        self._by_key(self._place, self.a.nodes, self.b.nodes)
+            self._by_key(key, *self._free())
+        self._by_key(self._place, *self._free())
         return self
+
+    def _free(self) -> tuple[Sequence[Node], Sequence[Node]]:
+        """The unmatched nodes of each graph."""
+        left, right = self._unmatched
+        if len(left) + len(self.to_b) > len(self.a.nodes):
+            self._unmatched = _without(left, self.to_b), _without(right, self.to_a)
+        return self._unmatched
 
     def _by_key(
         self, key: Key, left: Iterable[Node], right: Iterable[Node], *, in_order: bool = False
@@ -171,20 +192,25 @@ class Matching:
         """Pair the free nodes that alone have their key, or else all that share one, in order."""
         if self._is_exhausted:
             return
-        free_a = [node for node in left if node.id not in self.to_b]
-        free_b = [node for node in right if node.id not in self.to_a] if free_a else []
-        if not free_b:
+        free_a = _without(left, self.to_b)
+        free_b = _without(right, self.to_a) if free_a else []
+        if not free_b or (key in _COSTLY and _op_types(free_a).isdisjoint(_op_types(free_b))):
             return
         checkpoint()
-        groups: dict[Hashable, deque[Node]] = {}
-        for node in free_a:
-            groups.setdefault(key(self.a, node), deque()).append(node)
-        keys = [key(self.b, node) for node in free_b]
-        counts = Counter(keys)
-        for found, node in zip(keys, free_b, strict=True):
-            group = groups.get(found)
-            if found is not None and group and (in_order or len(group) == counts[found] == 1):
-                self._pair(group.popleft(), node)
+        keys_a = [key(self.a, node) for node in free_a]
+        keys_b = [key(self.b, node) for node in free_b]
+        if in_order:
+            groups: dict[Hashable, list[Node]] = {}
+            for found, node in zip(reversed(keys_a), reversed(free_a), strict=True):
+                groups.setdefault(found, []).append(node)
+            for found, node in zip(keys_b, free_b, strict=True):
+                if found is not None and (group := groups.get(found)):
+                    self._pair(group.pop(), node)
+        else:
+            olds = _alone(keys_a, free_a)
+            for found, node in _alone(keys_b, free_b).items():
+                if found in olds:
+                    self._pair(olds[found], node)
 
     def _pair(self, old: Node, new: Node) -> None:
         self.to_b[old.id], self.to_a[new.id] = new, old
@@ -195,6 +221,7 @@ class Matching:
         if self._is_exhausted:
             return
         unmatched_values = self._unmatched_values()
+        consumers = list(map(consumers_among, self._free()))
         while self._fresh:
             old, new = self._fresh.popleft()
             if unmatched_values.isdisjoint(old.reads()) and unmatched_values.isdisjoint(
@@ -206,16 +233,15 @@ class Matching:
                 if x and y and x.id not in self.to_b and y.id not in self.to_a:
                     self._among([x], [y])
             for name_a, name_b in zip(old.outputs, new.outputs, strict=False):
-                self._among_consumers(name_a, name_b)
+                self._among_consumers(name_a, name_b, *consumers)
         for name_a, name_b in self.inputs.items():
-            self._among_consumers(name_a, name_b)
+            self._among_consumers(name_a, name_b, *consumers)
         if self._fresh:
             self._propagate()
 
     def _unmatched_values(self) -> set[str]:
         """The values that the first graph's unmatched nodes read or make."""
-        free = (node for node in self.a.nodes if node.id not in self.to_b)
-        return {name for node in free for name in (*node.reads(), *node.outputs)}
+        return {name for node in self._free()[0] for name in (*node.reads(), *node.outputs)}
 
     def _across_gaps(self) -> None:
         """Line up the unmatched nodes that lead to a matched one, to see past the new ones."""
@@ -235,14 +261,14 @@ class Matching:
                             self._pair(x, y)
         self._propagate()
 
-    def _among_consumers(self, name_a: str, name_b: str) -> None:
-        left = [node for _, node in self.a.consumers.get(name_a, ()) if node.id not in self.to_b]
-        right = [node for _, node in self.b.consumers.get(name_b, ()) if node.id not in self.to_a]
+    def _among_consumers(self, name_a: str, name_b: str, a: Consumers, b: Consumers) -> None:
+        left = [node for _, node in a.get(name_a, ()) if node.id not in self.to_b]
+        right = [node for _, node in b.get(name_b, ()) if node.id not in self.to_a]
         if left and right:
             self._among(*({node.id: node for node in side}.values() for side in (left, right)))
 
-    def _among(self, left: Iterable[Node], right: Iterable[Node]) -> None:
-        for key in (*_STRUCTURE, *_SIMILARITY, lambda side, node: side.own[node.id]):
+    def _among(self, left: Collection[Node], right: Collection[Node]) -> None:
+        for key in (*_STRUCTURE, *_SIMILARITY, _own) if _has_choice(left, right) else ():
             self._by_key(key, left, right, in_order=True)
         self._by_key(lambda _, node: operator_of(node), left, right, in_order=True)
 
@@ -258,6 +284,28 @@ class Matching:
         before = known(source) if source else self.inputs.get(node.input(0), node.input(0))
         after = {known(n) for name in node.outputs for _, n in side.consumers.get(name, ())}
         return None if not before or None in after else (before, frozenset(after))
+
+
+def _without(nodes: Iterable[Node], matched: Mapping[int, Node]) -> list[Node]:
+    return [node for node in nodes if node.id not in matched]
+
+
+def _op_types(nodes: Iterable[Node]) -> set[str]:
+    return {node.op_type for node in nodes}
+
+
+def _has_choice(left: Collection[Node], right: Collection[Node]) -> bool:
+    """Whether an operator occurs twice on a side, and so could be paired in several ways."""
+    return len(_op_types(left)) < len(left) or len(_op_types(right)) < len(right)
+
+
+def _alone(keys: list[Hashable], nodes: list[Node]) -> dict[Hashable, Node]:
+    """The nodes that share their key with no other."""
+    found = dict(zip(keys, nodes, strict=True))
+    if len(found) < len(nodes):
+        found = {key: found[key] for key, count in Counter(keys).items() if count == 1}
+    found.pop(None, None)
+    return found
 
 
 def _unmatched_chain(side: Fingerprints, name: str, matched: Mapping[int, Node]) -> list[Node]:
