@@ -1,10 +1,13 @@
 import json
+import random
 
 import numpy as np
 import pytest
 
 import onnxsmith
 from onnxsmith.analysis.targets import assess
+from onnxsmith.analysis.targets.frames import FrameView
+from onnxsmith.analysis.targets.memo import VerdictMemo
 from onnxsmith.analysis.targets.problems import target_problems
 from onnxsmith.cli import main
 from onnxsmith.model import DType, Node, Scopes, Type
@@ -290,3 +293,29 @@ def test_the_cpu_table_agrees_with_onnxruntime():
                 assert loads != any(p.kind == "target-refused" for p in problems), (call, dtype)
                 outcomes.append(loads)
     assert 20 < np.sum(outcomes) < len(outcomes) - 20
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_reused_verdicts_equal_fresh_ones(seed, monkeypatch):
+    draw, values, lines = random.Random(seed), ["x"], []
+    for n in range(150):
+        a, b = draw.choice(values), draw.choice(values[-3:])
+        point = draw.choice(["zero", "one", "unsigned"])
+        steps = [
+            f"v{n} = MatMul({a}, {draw.choice([a, b, 'w'])})",
+            f"v{n} = {draw.choice(['Add', 'Mul', 'Div'])}({a}, {b})",
+            f"v{n} = {draw.choice(['Erf', 'Relu', 'Identity'])}({b})",
+            f"v{n} = Transpose <perm = {draw.choice([[0, 2, 1], [1, 0, 2]])}> ({b})",
+            f"q{n} = QuantizeLinear({b}, s, {point})  v{n} = DequantizeLinear(q{n}, s, {point})",
+        ]
+        lines.append(draw.choice(steps))
+        values += [f"v{n}"] + ["w"] * (n % 10 == 0)
+    model = parse(f"""g (float[2, 2, 2] x) => ({", ".join(f"v{n}" for n in range(0, 150, 3))})
+        <float[2, 2, 2] w = {{1, 2, 3, 4, 5, 6, 7, 8}}, float s = {{1}}, int8 zero = {{0}},
+         int8 one = {{1}}, uint8 unsigned = {{0}}> {{ {" ".join(lines)} }}""")
+    targets = [NPU, *builtin_names()]
+    types = assess(model, NPU).types
+    reused = [assess(model, each, types).verdicts for each in targets]
+    monkeypatch.setattr(VerdictMemo, "verdict", lambda memo, *at: memo._judge(FrameView(*at)))
+    assert reused == [assess(model, each, types).verdicts for each in targets]
+    assert len(set(reused[0].values())) > 5

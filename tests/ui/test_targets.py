@@ -1,6 +1,7 @@
 import json
 import shutil
 
+import numpy as np
 from PySide6.QtCore import QPoint
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QPushButton
@@ -11,17 +12,20 @@ from onnxsmith.ui.features.status import Figures, Progress
 from onnxsmith.ui.problems.live import Live
 from onnxsmith.ui.targets.legend import Legend
 from onnxsmith.ui.targets.live import LiveTarget, tint_of
-from tests.support.models import DATA, parse
+from tests.support.dialogs import forecast
+from tests.support.models import DATA, parse, run
 from tests.support.window import (
     LEFT,
     answering,
     choose,
+    click_button,
     click_item,
     dispose,
     make_window,
     press,
     settle,
     show,
+    shown_dialog,
     wait_until,
 )
 
@@ -155,3 +159,36 @@ def test_the_runtime_is_asked_and_its_answer_lasts_until_an_edit(window):
     window.findChild(Progress).cancel.click()
     judged(window)
     assert "the table" in live.problems[0].remedy and legend.ask.isEnabled()
+
+
+LACKING = """
+    g (float[n, 2, 2] x) => (float[n, 4] y) {
+        [negate] a = Neg(x)
+        [flatten] b = Flatten(a)
+        [again] y = Neg(b)
+    }"""
+
+
+def test_findings_are_fixed_and_the_fixes_are_undone(window):
+    document = show(window, parse(LACKING))
+    original, x = document.model, np.arange(8, dtype=np.float32).reshape(2, 2, 2)
+    pick(window, "onnxruntime Core ML")
+    found = judged(window)
+    assert len(found) == 2 and "leaves 2 Neg nodes on the CPU" in found[0]
+
+    table = window.show_panel("problems").table
+    QTest.mouseClick(table.viewport(), LEFT, pos=table.button_area(0).center())
+    assert judged(window) == found[1:] and len(document.history) == 1
+    press(window, "Ctrl+Z")
+    assert judged(window) == found
+
+    legend = window.page.findChild(Legend)
+    QTest.mouseClick(legend.fit, LEFT)
+    dialog = shown_dialog(window)
+    forecast(dialog)
+    click_button(dialog, "Apply")
+    assert judged(window) == [] and not legend.fit.isVisible()
+    assert list(tints(window).values()) == [tint_of("device")] * 3
+    np.testing.assert_array_equal(run(document.model, x=x), run(original, x=x))
+    press(window, "Ctrl+Z")
+    assert judged(window) == found and document.model is original

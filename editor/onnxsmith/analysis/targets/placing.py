@@ -1,8 +1,9 @@
 """Tests every node of a model against a target's table."""
 
-from collections import ChainMap
+from collections import ChainMap, defaultdict
 from collections.abc import Hashable
 from dataclasses import replace
+from functools import partial
 
 from onnxsmith.analysis.checks.registry import Types
 from onnxsmith.analysis.shapes import infer_types
@@ -14,7 +15,8 @@ from onnxsmith.analysis.targets.assessment import (
     Verdict,
     worst,
 )
-from onnxsmith.analysis.targets.frames import Computed, Frame, FrameView, static_shape
+from onnxsmith.analysis.targets.frames import Computed, Frame, static_shape
+from onnxsmith.analysis.targets.memo import VerdictMemo
 from onnxsmith.analysis.targets.partitions import DEEPEST_CALL, call_key, functions_by_key
 from onnxsmith.model import Function, Graph, Model, Node, Scopes, Tensor
 from onnxsmith.model.descriptions import domain_text
@@ -23,12 +25,9 @@ from onnxsmith.model.record import collector_paused
 from onnxsmith.operators import traits, versions_of
 from onnxsmith.progress import checkpoint
 from onnxsmith.targets import Cause, NodeView, Target, TargetLike, load_target
-from onnxsmith.targets.conditions import is_plain
 from onnxsmith.targets.nodes import operator_name
 
 _MOST_INLINED = 500_000  # nodes; after that, only the first call of each function is followed
-# In place of a verdict: what else the conditions read, besides the types and constants.
-_BY_ATTRIBUTES, _BY_SURROUNDINGS = Verdict("unknown"), Verdict("unknown")
 
 
 def assess(model: Model, target: TargetLike, types: Types | None = None) -> Assessment:
@@ -82,7 +81,8 @@ class _Placer:
         self.scopes = Scopes(model)
         self.functions = functions_by_key(model) if target.on_load.inline_functions else {}
         self.verdicts: dict[int, Verdict] = {}
-        self._known: dict[Hashable, Verdict] = {}  # by signature
+        judge = partial(verdict_on, target=target)
+        self._memos: dict[Hashable, VerdictMemo] = defaultdict(lambda: VerdictMemo(judge))
         self._called: dict[int, Verdict] = {}  # by function id
         self._inlined = 0
         self._never_fold = target.on_load.never_fold | traits.RANDOM | traits.CONTROL_FLOW
@@ -91,11 +91,9 @@ class _Placer:
         """Place the nodes of one graph. Returns the verdicts, with those of inner graphs."""
         graph, on_load = frame.scope.graph, self.target.on_load
         self._add_initializers(frame, graph)
-        constants, folded, type_of = frame.constants, frame.folded, frame.types.get
-        verdicts, known, placed = self.verdicts, self._known, []
+        constants, verdicts, placed = frame.constants, self.verdicts, []
         unused = _unused(graph) if on_load.remove_unused else ()
-        context = frame.scope.opsets, frame.trusts_dims
-        context_id = id(known.setdefault(context, Verdict("folded")))
+        memo = self._memos[frame.scope.opsets, frame.trusts_dims]
         removed = {name.rpartition(".")[2] for name in on_load.remove}
         special = {"Constant", *traits.SHAPE_READING, *removed}
         for number, node in enumerate(graph.nodes):
@@ -103,28 +101,15 @@ class _Placer:
                 checkpoint()
             if frame.attributes is not None:
                 node = frame.resolved(node)
-            states = [
-                (name in constants) + (name in folded) if name else -1 for name in node.inputs
-            ]
-            verdict: Verdict | None = None
+            first = node.inputs[0] if node.inputs else ""
             if node.id in unused:
                 verdict = FOLDED
             elif self.functions and (function := self._function_for(node)):
                 verdict = self._call(frame, node, function)
-            elif (0 not in states or node.op_type in special) and self._fold(frame, node, states):
+            elif (first in constants or node.op_type in special) and self._fold(frame, node):
                 verdict = FOLDED
             else:
-                signature = (
-                    context_id,
-                    node.op_type,
-                    node.domain,
-                    len(states),
-                    *states,
-                    *[id(type_of(name)) if name else 0 for name in node.inputs + node.outputs],
-                )
-                verdict = known.get(signature)
-                if verdict is None or verdict is _BY_ATTRIBUTES or verdict is _BY_SURROUNDINGS:
-                    verdict = self._judge(frame, node, signature, verdict)
+                verdict = memo.verdict(frame, node)
                 for attribute in node.attributes:
                     for inner in (attribute.g,) if attribute.g else attribute.graphs:
                         placed += self.walk(self._inner(frame, inner))
@@ -143,7 +128,7 @@ class _Placer:
             for info in graph.inputs:  # the caller may override it
                 frame.constants.pop(info.name, None)
 
-    def _fold(self, frame: Frame, node: Node, states: list[int]) -> bool:
+    def _fold(self, frame: Frame, node: Node) -> bool:
         """Whether the runtime removes the node on loading. Notes the constants that result."""
         on_load, operator = self.target.on_load, operator_name(node)
         if operator in on_load.remove and not any(node.outputs[1:]):
@@ -159,7 +144,7 @@ class _Placer:
                 and operator in traits.SHAPE_READING
                 and static_shape(frame.types.get(node.input(0))) is not None
             )
-            if not is_static and not (0 not in states and self._can_fold(frame, node, operator)):
+            if not is_static and not self._can_fold(frame, node, operator):
                 return False
             frame.folded.update(node.outputs)
         for name in filter(None, node.outputs):
@@ -170,29 +155,11 @@ class _Placer:
         """Folding runs the node, so the runtime or its fallback must support it."""
         if not self.target.on_load.fold_constants or operator in self._never_fold:
             return False
-        if not any(node.inputs):
+        if not any(node.inputs) or not all(n in frame.constants for n in node.inputs if n):
             return False
         runners = filter(None, (self.target, self.target.fallback))
         is_known = bool(versions_of(node.op_type, node.domain))
         return is_known and any(runner.lists(operator) for runner in runners)
-
-    def _judge(self, frame: Frame, node: Node, key: Hashable, noted: Verdict | None) -> Verdict:
-        by_attributes = None
-        if noted is _BY_ATTRIBUTES:
-            by_attributes = key, *_attribute_values(node)
-            if (verdict := self._known.get(by_attributes)) is not None:
-                return verdict
-        view = FrameView(frame, node)
-        verdict = verdict_on(view, self.target)
-        verdict = self._known.setdefault(verdict, verdict)
-        if view.reads_surroundings:
-            self._known[key] = _BY_SURROUNDINGS
-        elif noted is None and not view.reads_attributes:
-            self._known[key] = verdict
-        elif noted is not _BY_SURROUNDINGS:
-            self._known[key] = _BY_ATTRIBUTES
-            self._known[by_attributes or (key, *_attribute_values(node))] = verdict
-        return verdict
 
     def _inner(self, frame: Frame, graph: Graph) -> Frame:
         captured = [name for name in graph.captures if name in frame.constants]
@@ -239,12 +206,6 @@ class _Placer:
                 if name in inner.folded:
                     frame.folded.add(given)
         return verdict
-
-
-def _attribute_values(node: Node) -> list[Hashable]:
-    """Conditions test no tensors or graphs."""
-    values = [(each.name, each.value) for each in node.attributes]
-    return [pair if is_plain(pair[1]) else pair[0] for pair in values]
 
 
 def _merged(a: Verdict, b: Verdict) -> Verdict:

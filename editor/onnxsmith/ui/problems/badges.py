@@ -12,7 +12,7 @@ from onnxsmith.ui.document import Badge, Overlay
 
 K = TypeVar("K")
 _MOST_IN_A_TIP = 4
-_MOST_BADGES = 2000  # the canvas places each one again after every edit
+MOST_BADGES = 2000  # the canvas places each one again after every edit
 
 
 @dataclass
@@ -54,7 +54,7 @@ def marks_of(model: Model, problems: Sequence[Problem]) -> Marks:
 
 def _badges(marked: dict[K, list[Problem]]) -> dict[K, Badge]:
     """The first ones, which are those of errors."""
-    return {key: _badge(problems) for key, problems in islice(marked.items(), _MOST_BADGES)}
+    return {key: _badge(problems) for key, problems in islice(marked.items(), MOST_BADGES)}
 
 
 def _badge(problems: list[Problem]) -> Badge:

@@ -184,8 +184,9 @@ class LiveTarget(QObject):
 
 
 def _prepared(assessment: Assessment) -> Verdicts:
+    import onnxsmith.transforms.fitting.remedies  # noqa: F401  (it names the findings’ fixes)
     from onnxsmith.analysis.targets.problems import target_problems
-    from onnxsmith.ui.problems.badges import marks_of
+    from onnxsmith.ui.problems.badges import MOST_BADGES, marks_of
 
     problems, by_graph = target_problems(assessment), []
     for problem, finding in zip(problems, assessment.findings, strict=True):
@@ -198,4 +199,6 @@ def _prepared(assessment: Assessment) -> Verdicts:
     for node, verdict in assessment.verdicts.items():
         nodes.setdefault(verdict.place, []).append(node)
     _ = assessment.summary  # it counts the partitions, which the legend then reads at no cost
-    return Verdicts(assessment, problems, marks, marks.overlay(), nodes)
+    # With only some of the badges, a module would show a wrong count.
+    badges = marks.overlay() if len(marks.nodes) <= MOST_BADGES else None
+    return Verdicts(assessment, problems, marks, badges, nodes)
