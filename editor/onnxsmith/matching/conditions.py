@@ -108,10 +108,10 @@ def attribute_mismatch(
 
 
 def _equal(found: Any, wanted: Any) -> bool:
-    if found is wanted or (
-        type(found) in (int, str, tuple) and type(wanted) is type(found) and found == wanted
-    ):
+    if found is wanted or (type(found) is type(wanted) is tuple and found == wanted):
         return True
+    if type(found) is type(wanted) is int:
+        return found == wanted
     if isinstance(found, list | tuple) and isinstance(wanted, list | tuple):
         return len(found) == len(wanted) and all(map(_equal, found, wanted))
     if isinstance(found, float) and isinstance(wanted, int | float):

@@ -73,7 +73,7 @@ class Rules:
                     yield Rule(function.__name__.strip("_"), pattern, function, check, shared)
 
             self._parts.append(rules)
-            for stale in ("_rules", "_by_root"):
+            for stale in ("_rules", "by_root"):
                 vars(self).pop(stale, None)
             return function
 
@@ -84,7 +84,7 @@ class Rules:
         return [rule for part in self._parts for rule in part()]
 
     @cached_property
-    def _by_root(self) -> dict[str, list[Rule]]:
+    def by_root(self) -> dict[str, list[Rule]]:
         table: dict[str, list[Rule]] = {}
         for rule in self._rules:
             for op_type in rule.pattern.root.op_types:
@@ -95,4 +95,4 @@ class Rules:
         return iter(self._rules)
 
     def rooted_at(self, op_type: str) -> Sequence[Rule]:
-        return self._by_root.get(op_type, ())
+        return self.by_root.get(op_type, ())

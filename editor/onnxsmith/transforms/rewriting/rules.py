@@ -8,7 +8,7 @@ A match lies within one graph, though its inputs and constants may come from out
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 from typing import TypeAlias
 
@@ -61,14 +61,16 @@ def apply_rules(
     near_misses: list[NearMiss] | None = None,
     *,
     only_refused: bool = False,
+    roots: Iterable[Node] | None = None,
+    limit: int | None = None,
 ) -> list[Found]:
     """Replace what `find_matches` finds, in one pass. The caller commits.
 
     With `only_refused`, the near misses are just the matches that could not be replaced.
+    `roots` are the nodes to try, in order; by default all. With `limit`, it stops at so many.
     """
-    return list(
-        _Scan(rw, near_misses, only_refused).run(rules, lambda found: replace_match(rw, found))
-    )
+    scan = _Scan(rw, near_misses, only_refused)
+    return list(islice(scan.run(rules, partial(replace_match, rw), roots), limit))
 
 
 def replace_match(rw: Rewriter, found: Found) -> None:
@@ -114,14 +116,20 @@ class _Scan:
         self.taken: set[int] = set()  # ids of the nodes that earlier matches remove
         self.has_functions = bool(rw.scope.model.functions)
 
-    def run(self, rules: Iterable[Rule], accept: Callable[[Found], None]) -> Iterator[Found]:
-        rooted_at = (rules if isinstance(rules, Rules) else Rules(rules)).rooted_at
-        for node in self.rw.scope.graph.nodes:
-            for rule in rooted_at(node.op_type):
-                if node.id not in self.taken and is_operator(node, rule.pattern.root):
-                    checkpoint()
-                    if found := self._at(rule, node, accept):
-                        yield found
+    def run(
+        self,
+        rules: Iterable[Rule],
+        accept: Callable[[Found], None],
+        roots: Iterable[Node] | None = None,
+    ) -> Iterator[Found]:
+        by_root = (rules if isinstance(rules, Rules) else Rules(rules)).by_root
+        nodes = self.rw.scope.graph.nodes if roots is None else roots
+        for node in [each for each in nodes if each.op_type in by_root]:
+            checkpoint()
+            for rule in by_root[node.op_type]:
+                is_free = node.id not in self.taken and is_operator(node, rule.pattern.root)
+                if is_free and (found := self._at(rule, node, accept)):
+                    yield found
 
     def _at(self, rule: Rule, root: Node, accept: Callable[[Found], None]) -> Found | None:
         rw, miss = self.rw, None
@@ -150,6 +158,8 @@ class _Scan:
     def _going(self, rule: Rule, match: NodeMatch) -> dict[int, Node]:
         """The nodes that must be unused once the match is replaced."""
         going = {node.id: node for node in match.nodes}
+        if len(going) == 1 and isinstance(rule.shared, bool):
+            return going
         if rule.shared is True:
             outputs = set(match.outputs)
             return {i: node for i, node in going.items() if not outputs.isdisjoint(node.outputs)}

@@ -1,10 +1,14 @@
 """Types and values, inferred only if somebody asks."""
 
+from collections.abc import Mapping
+from concurrent.futures import Future
 from functools import cached_property
+from typing import Self
 
 from onnxsmith.analysis.findings import Findings, analyse
 from onnxsmith.analysis.inference.values import InferredValue
 from onnxsmith.model import DType, Model, Scope, Sizes, Type
+from onnxsmith.transforms.rewriting.background import in_background
 from onnxsmith.transforms.rewriting.recorded_shapes import reshaped, without_recorded_shapes
 
 
@@ -19,9 +23,19 @@ class TypeLookup:
         self._model = model
         self._general = general
         self._dtypes: dict[tuple[int, str], int] = {}
+        self._values: dict[int, Mapping[str, InferredValue]] = {}
+        self._prefetched: Future[Findings] | None = None
+
+    def prefetch(self) -> Self:
+        """Have the worker infer now, while the caller does what needs no types."""
+        self._prefetched = in_background(self._analysed)
+        return self
 
     @cached_property
     def _findings(self) -> Findings:
+        return self._prefetched.result() if self._prefetched else self._analysed()
+
+    def _analysed(self) -> Findings:
         model = without_recorded_shapes(self._model) if self._general else self._model
         return analyse(model, checks=False, exact=True, values=self._general)
 
@@ -43,7 +57,14 @@ class TypeLookup:
 
         Equal symbols in them are equal at run time, even those that the type shows as unknown.
         """
-        return None if scope.function else self._findings.values.get(scope.id, {}).get(name)
+        return self.values(scope).get(name)
+
+    def values(self, scope: Scope) -> Mapping[str, InferredValue]:
+        """`value` for all of a scope."""
+        if scope.id not in self._values:
+            found = {} if scope.function else self._findings.values.get(scope.id, {})
+            self._values[scope.id] = found
+        return self._values[scope.id]
 
     def dtype(self, scope: Scope, name: str) -> int:
         key = (scope.id, name)

@@ -3,13 +3,14 @@
 from dataclasses import replace
 
 from onnxsmith.model import Chunked, Function, Node
+from onnxsmith.model.places import owners
 from onnxsmith.transforms.rewriting import Rewriter
 from onnxsmith.transforms.rewriting.calls import instantiate
 
 
 def take_branches(rw: Rewriter) -> int:
     count = 0
-    for node in rw.scope.graph.nodes:
+    for node in owners(rw.scope.graph):
         condition = rw.tensor_of(node.input(0)) if node.is_op("If") else None
         if condition is None or condition.size != 1:
             continue

@@ -4,10 +4,11 @@ Random and quantization operators stay, as does whatever would pass the maximum 
 """
 
 from collections.abc import Container, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from onnxsmith.model import DType, Node, Tensor
 from onnxsmith.model.order import sorted_nodes
+from onnxsmith.model.record import replace
 from onnxsmith.model.scope import constant_tensor
 from onnxsmith.operators import traits
 from onnxsmith.progress import advance
@@ -17,7 +18,7 @@ from onnxsmith.transforms.rewriting.derived import stem
 from onnxsmith.transforms.rewriting.refusal import named
 from onnxsmith.transforms.simplifying.purity import is_pure
 
-_FREE_BYTES = 64  # a result this small takes less room than the node that made it
+FREE_BYTES = 64  # a result this small takes less room than the node that made it
 _MOST_INFERRED = 64  # elements
 
 
@@ -42,7 +43,14 @@ class _Pass:
 
     def run(self) -> int:
         foldable: dict[int, Node] = {}
+        values = self.rw.types.values(self.scope)
+        at_run_time: set[str] = set()  # known to be neither constant nor foldable
         for node in sorted_nodes(self.scope.graph.nodes):
+            if node.op_type != "Reshape" and not at_run_time.isdisjoint(node.inputs):
+                found = values.get(node.outputs[0]) if node.outputs else None
+                if found is None or found.elements is None:  # as for most nodes
+                    at_run_time.update(filter(None, node.outputs))
+                    continue
             if node.id in self.folding.kept or not is_pure(self.scope, node):
                 continue
             if node.is_op("Constant"):
@@ -51,8 +59,10 @@ class _Pass:
                 self._store(node, [tensor])
             elif self._is_foldable(node, foldable):
                 foldable[node.id] = node
-            elif node.is_op("Reshape"):
-                self._fix_shape(node)
+            else:
+                at_run_time.update(filter(None, node.outputs))
+                if node.is_op("Reshape"):
+                    self._fix_shape(node)
         computed = []
         for index, node in enumerate(foldable.values()):
             advance("Folding constants", index, len(foldable))
@@ -148,7 +158,7 @@ class _Pass:
         return sum(
             tensor.nbytes
             for name, tensor in tensors.items()
-            if tensor and tensor.nbytes > _FREE_BYTES
+            if tensor and tensor.nbytes > FREE_BYTES
             if self.scope.defines(name) and not rw.is_exposed(name)
             if all(each.id in going or _is_folded(rw, each) for each in rw.consumers_of(name))
         )
@@ -158,7 +168,7 @@ class _Pass:
         known = {name: tensor for name, tensor in inputs.items() if tensor}
         if len(known) < len(inputs):
             return False
-        most = max(self.folding.room + self._bytes_freed(inputs, foldable), _FREE_BYTES)
+        most = max(self.folding.room + self._bytes_freed(inputs, foldable), FREE_BYTES)
         try:
             results = self.folding.evaluator.results(self.rw, node, known, most)
         except NotApplicable as error:
@@ -178,7 +188,7 @@ class _Pass:
 
         for node in nodes:
             for name, tensor in self._inputs([node]).items():
-                if name in self.computed or (tensor and tensor.nbytes > _FREE_BYTES):
+                if name in self.computed or (tensor and tensor.nbytes > FREE_BYTES):
                     leaders[leader(name)] = leader(node.outputs[0])
             for name in filter(None, node.outputs[1:]):
                 leaders[leader(name)] = leader(node.outputs[0])
@@ -189,7 +199,7 @@ class _Pass:
 
     def _store_if_small(self, nodes: list[Node]) -> bool:
         results = {name: self.computed[name] for node in nodes for name in node.outputs if name}
-        added = sum(tensor.nbytes for tensor in results.values() if tensor.nbytes > _FREE_BYTES)
+        added = sum(tensor.nbytes for tensor in results.values() if tensor.nbytes > FREE_BYTES)
         growth = added - self._bytes_freed(self._inputs(nodes) | results, {n.id for n in nodes})
         if growth > self.folding.room:
             return False

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from typing import Annotated
 
 from onnxsmith.analysis.checks.interface import overridable_initializers
-from onnxsmith.matching.identities import NO_OPS
 from onnxsmith.model import Edit
 from onnxsmith.model.scope import required_inputs
 from onnxsmith.model.text import counted, listed
@@ -18,12 +17,14 @@ from onnxsmith.transforms.rewriting import Rewriter, TypeLookup, rewriters
 from onnxsmith.transforms.rewriting.calls import remove_uncalled
 from onnxsmith.transforms.rewriting.computing import TOO_LARGE
 from onnxsmith.transforms.rewriting.refusal import named, refuse_new_errors, refuse_tangles
-from onnxsmith.transforms.rewriting.rules import NearMiss, apply_rules
-from onnxsmith.transforms.simplifying import branches, duplicates, fusion
+from onnxsmith.transforms.rewriting.rules import NearMiss
+from onnxsmith.transforms.simplifying import branches, fusion
+from onnxsmith.transforms.simplifying.duplicates import Merging
 from onnxsmith.transforms.simplifying.folding import Folding
+from onnxsmith.transforms.simplifying.no_ops import NoOpRemoval
 
 _MOST_ROUNDS = 12
-_BRANCHES = "Branches taken"
+_BRANCHES, _DUPLICATES, _FUSED = "Branches taken", "Duplicates merged", "Pairs fused"
 _NOTHING_FOUND = "No constants to fold, dead nodes, no-ops, duplicates or pairs to fuse were found."
 
 
@@ -67,27 +68,34 @@ def simplify(
     refuse_tangles(edit, "simplified")
     before, counts = _node_count(edit), Counter[str]()
     folding, misses = Folding(int(min(max_growth, 1e9) * 1e6)), list[NearMiss]()
+    merging = Merging()
     passes: list[tuple[bool, str, Callable[[Rewriter], int]]] = [
         (fold_constants, "Constants folded", folding),
         (fold_constants, _BRANCHES, branches.take_branches),
-        (remove_no_ops, "No-ops removed", lambda rw: len(apply_rules(rw, NO_OPS))),
-        (merge_duplicates, "Duplicates merged", duplicates.merge_duplicates),
-        (fuse, "Pairs fused", lambda rw: fusion.fuse_pairs(rw, misses)),
+        (remove_no_ops, "No-ops removed", NoOpRemoval()),
+        (merge_duplicates, _DUPLICATES, merging),
+        (fuse, _FUSED, lambda rw: fusion.fuse_pairs(rw, misses)),
     ]
     if remove_dead:
         remove_dead_nodes(edit)
         counts["Dead nodes removed"] = before - _node_count(edit)
     types = TypeLookup(edit.model, general=True)
-    for _ in range(_MOST_ROUNDS):
+    counts.update({title: 0 for _, title, _ in passes})  # in the order of the report
+    if fold_constants:
+        types.prefetch()
+    if merge_duplicates:  # which needs no types, and leaves the other passes far fewer constants
+        counts[_DUPLICATES] = sum(map(merging.small_constants, rewriters(edit, types)))
+    chosen, idle = [(title, run) for wanted, title, run in passes if wanted], 0
+    for title, run in chosen * _MOST_ROUNDS:
+        advance("Simplifying")
         start = edit.model
-        misses.clear()
-        for wanted, title, run in passes:
-            advance("Simplifying")
-            count = sum(map(run, rewriters(edit, types))) if wanted else 0
-            counts[title] += count
-            if count and title == _BRANCHES:  # their values are new
-                types = TypeLookup(edit.model, general=True)
-        if edit.model is start:
+        if title == _FUSED:
+            misses.clear()
+        counts[title] += (count := sum(map(run, rewriters(edit, types))))
+        if count and title == _BRANCHES:  # their values are new
+            types = TypeLookup(edit.model, general=True)
+        idle = idle + 1 if edit.model is start else 0
+        if idle == len(chosen):
             break
     if remove_dead:
         remove_dead_nodes(edit)
