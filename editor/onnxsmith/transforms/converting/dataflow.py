@@ -1,9 +1,10 @@
 """Follows values through a model: into and out of subgraphs and functions, and around loops."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, partial
 
-from onnxsmith.model import Node, Scope, Scopes
+from onnxsmith.model import Graph, Node, Scope, Scopes
 from onnxsmith.operators import traits
 from onnxsmith.progress import checkpoint
 from onnxsmith.transforms.rewriting.calls import bodies_of
@@ -18,12 +19,12 @@ def value_key(scope: Scope, name: str) -> Key:
 class Step:
     """A node, with the keys of its operands. Those that are left out have an empty name."""
 
-    __slots__ = ("inputs", "node", "outputs", "scope")
+    __slots__ = ("inputs", "node", "op", "outputs", "scope")
 
-    def __init__(self, scope: Scope, node: Node) -> None:
+    def __init__(self, scope: Scope, node: Node, inputs: list[Key], outputs: list[Key]) -> None:
         self.scope, self.node = scope, node
-        self.inputs = [value_key(scope, name) for name in node.inputs]
-        self.outputs = [(scope.id, name) for name in node.outputs]
+        self.op = node.op_type if node.in_default_domain else ""  # the standard operator
+        self.inputs, self.outputs = inputs, outputs
 
 
 Visitor = Callable[[Step, set[Key]], Iterable[Key]]
@@ -33,17 +34,21 @@ class Dataflow:
     """A node with a body is no step: its operands are linked to those of the body instead."""
 
     def __init__(self, scopes: Scopes) -> None:
+        self.scopes = scopes
         self.steps: list[Step] = []
         self.producers: dict[Key, list[Step]] = defaultdict(list)
         self.consumers: dict[Key, list[Step]] = defaultdict(list)
         self._successors: dict[Key, list[Key]] = defaultdict(list)
         self._predecessors: dict[Key, list[Key]] = defaultdict(list)
         for scope in scopes:
+            key, has_calls = cache(partial(value_key, scope)), bool(scope.model.functions)
             for node in scope.graph.nodes:
-                self._add(Step(scope, node))
+                step = Step(scope, node, [*map(key, node.inputs)], [*map(key, node.outputs)])
+                self._add(
+                    step, bodies_of(scope.model, node) if node.attributes or has_calls else ()
+                )
 
-    def _add(self, step: Step) -> None:
-        bodies = bodies_of(step.scope.model, step.node)
+    def _add(self, step: Step, bodies: Sequence[Graph]) -> None:
         for body in bodies:
             for source, target in _links(step, step.scope.scopes[body.id]):
                 self._successors[source].append(target)
@@ -53,7 +58,7 @@ class Dataflow:
         self.steps.append(step)
         for key in step.outputs:
             self.producers[key].append(step)
-        for key in () if step.node.is_op(*traits.SHAPE_READING) else dict.fromkeys(step.inputs):
+        for key in () if step.op in traits.SHAPE_READING else dict.fromkeys(step.inputs):
             self.consumers[key].append(step)
 
     def forward(self, seeds: Iterable[Key], visit: Visitor) -> set[Key]:
@@ -76,8 +81,11 @@ def _closure(
     reached = set(pending)
     while pending:
         key = pending.pop()
-        found = [each for step in steps.get(key, ()) for each in visit(step, reached)]
-        for each in (*found, *links.get(key, ())):
+        found: list[Key] = []
+        for step in steps.get(key, ()):
+            found += visit(step, reached)
+        found += links.get(key, ())
+        for each in found:
             if each[1] and each not in reached:
                 reached.add(each)
                 pending.append(each)

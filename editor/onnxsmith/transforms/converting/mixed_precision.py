@@ -6,16 +6,18 @@ from functools import cached_property
 
 from onnxsmith.errors import Error
 from onnxsmith.formats.onnx.encode import encode, size_of
+from onnxsmith.formats.onnx.typed_data import TypedData
 from onnxsmith.model import Edit, Model, Node, Scope, Scopes, Tensor, dtype_name
 from onnxsmith.model.descriptions import within
-from onnxsmith.model.rewrite import map_tensors, nested_nodes
+from onnxsmith.model.rewrite import all_tensors, nested_nodes
 from onnxsmith.model.text import byte_size, counted, listed, quoted
 from onnxsmith.operators import versions_of
 from onnxsmith.schemas.catalogue import find_schema
+from onnxsmith.schemas.standard import standard_schemas
 from onnxsmith.transforms import Report
 from onnxsmith.transforms.converting.calibration import ValueStatistics
 from onnxsmith.transforms.converting.conversion import convert, whole_interface
-from onnxsmith.transforms.converting.dataflow import Key, value_key
+from onnxsmith.transforms.converting.dataflow import Dataflow, Key, value_key
 from onnxsmith.transforms.converting.regions import Regions
 from onnxsmith.transforms.converting.retyping import Retyping
 from onnxsmith.transforms.converting.type_groups import TypeGroup, takes_any_dtype
@@ -39,22 +41,22 @@ class MixedPrecision:
         keep_io_types: bool,
         weights_only: bool = False,
     ) -> None:
+        self.scopes, self.types = Scopes(model), TypeLookup(model).prefetch()
         refuse_tangles(Edit(model), f"converted to {dtype_name(target)}")
         self.model, self.source, self.target = model, source, target
         self.keep_io_types, self.weights_only = keep_io_types, weights_only
-        self.scopes, self.types = Scopes(model), TypeLookup(model)
         self.statistics: Mapping[Key, ValueStatistics] = {}  # set it before `regions` is used
         self.kept: dict[int, str] = {}  # beyond the regions: the reason for each node id
         self._cache: dict[int, tuple[Tensor, Tensor]] = {}
+        # These need no types, so they are made while the worker infers.
+        self._flow = Dataflow(self.scopes)
+        # By id, each graph in execution order.
+        self._nodes = {n.id: (scope, n) for scope in self.scopes for n in _depth_first(scope)}
+        standard_schemas()
 
     @cached_property
     def regions(self) -> Regions:
-        return Regions(self.scopes, self.types, self.source, self.target, self.statistics)
-
-    @cached_property
-    def _nodes(self) -> dict[int, tuple[Scope, Node]]:
-        """By id, each graph in execution order."""
-        return {n.id: (scope, n) for scope in self.scopes for n in _depth_first(scope)}
+        return Regions(self._flow, self.types, self.source, self.target, self.statistics)
 
     def keep_as_asked(self, operators: Sequence[str], nodes: Sequence[Node]) -> None:
         """Keeping an If, a loop or a call keeps what is inside it."""
@@ -168,7 +170,8 @@ def _depth_first(scope: Scope) -> list[Node]:
     """An execution order that keeps each branch together. Exporters may interleave them."""
     order: list[Node] = []
     seen: set[int] = set()
-    last = (scope.producer(info.name) for info in scope.graph.outputs)
+    producer = {name: n for n in scope.graph.nodes for name in n.outputs if name}.get
+    last = (producer(info.name) for info in scope.graph.outputs)
     pending = [(node, False) for node in reversed([*filter(None, last), *scope.graph.nodes])]
     while pending:
         node, is_ready = pending.pop()
@@ -176,8 +179,10 @@ def _depth_first(scope: Scope) -> list[Node]:
             order.append(node)
         elif node.id not in seen:
             seen.add(node.id)
-            producers = filter(None, map(scope.producer, reversed(node.reads())))
-            pending += [(node, True), *((each, False) for each in producers)]
+            pending.append((node, True))
+            for each in map(producer, reversed(node.reads())):
+                if each and each.id not in seen:
+                    pending.append((each, False))
     return order
 
 
@@ -194,12 +199,12 @@ def size_note(before: Model, after: Model) -> str:
 
 def _sizes(model: Model) -> Counter[str]:
     sizes: Counter[str] = Counter()
-
-    def counted_out(tensor: Tensor) -> Tensor:
-        sizes[f"{dtype_name(tensor.dtype)} constants"] += tensor.nbytes
-        return Tensor(tensor.name, tensor.dtype, tensor.dims)
-
-    sizes["nodes, names and metadata"] = size_of(encode(map_tensors(model, counted_out)))
+    inline = 0
+    for tensor in all_tensors(model):
+        sizes[f"{dtype_name(tensor.dtype)} constants"] += (size := tensor.nbytes)
+        if not tensor.is_external:
+            inline += size_of(tensor.data.fields) if isinstance(tensor.data, TypedData) else size
+    sizes["nodes, names and metadata"] = max(size_of(encode(model)) - inline, 0)
     return sizes
 
 

@@ -6,11 +6,11 @@ region where the values are seen to fit again.
 """
 
 from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
-from onnxsmith.model import Array, DType, Scopes, Tensor, dtype_name, numpy_dtype
+from onnxsmith.model import Array, DType, Tensor, dtype_name, numpy_dtype
 from onnxsmith.model.literals import value_range
 from onnxsmith.operators import traits
 from onnxsmith.schemas.catalogue import schema_for
@@ -45,7 +45,7 @@ class Regions:
 
     def __init__(
         self,
-        scopes: Scopes,
+        flow: Dataflow,
         types: TypeLookup,
         source: int,
         target: int,
@@ -53,11 +53,13 @@ class Regions:
     ) -> None:
         self.reasons: dict[int, str] = {}
         self.wide: set[Key] = set()
-        self.flow = Dataflow(scopes)
+        self.flow, scopes = flow, flow.scopes
         self._scopes, self._types, self._source, self._target = scopes, types, source, target
         self._statistics = statistics or {}
         self._largest = value_range(target)[1]
         self._name = dtype_name(target)
+        self._is_float, self._tensor = cache(self._is_source), cache(self._readable_tensor)
+        self._is_layer = cache(self._applies_weights)
         if value_range(source)[1] > 2 * self._largest:
             self._keep_masks()
             self._keep_large_constants()
@@ -77,13 +79,13 @@ class Regions:
 
     # Building blocks
 
-    def _is_float(self, key: Key) -> bool:
+    def _is_source(self, key: Key) -> bool:
         return bool(key[1]) and self._types.dtype(self._scopes[key[0]], key[1]) == self._source
 
     def _floats(self, keys: Iterable[Key]) -> list[Key]:
         return list(filter(self._is_float, keys))
 
-    def _tensor(self, key: Key) -> Tensor | None:
+    def _readable_tensor(self, key: Key) -> Tensor | None:
         tensor = self._scopes[key[0]].tensor(key[1]) if key[1] else None
         return None if tensor is None or tensor.fault() else tensor
 
@@ -95,7 +97,7 @@ class Regions:
         self.reasons.setdefault(step.node.id, reason)
 
     def _steps(self, *op_types: str) -> list[Step]:
-        return [step for step in self.flow.steps if step.node.is_op(*op_types)]
+        return [step for step in self.flow.steps if step.op in op_types]
 
     def _downstream(
         self,
@@ -128,12 +130,12 @@ class Regions:
 
         self.wide |= self.flow.backward(filter(follows, self._floats(seeds)), visit)
 
-    def _is_layer(self, step: Step) -> bool:
+    def _applies_weights(self, step: Step) -> bool:
         """Whether it applies weights. The outer product of a rotary embedding does not."""
-        if step.node.is_op(*traits.CONVOLUTIONS, *traits.RECURRENT):
-            return True
-        if not step.node.is_op(*_LAYERS, "Gather"):
+        if step.op not in _LAYERS and step.op != "Gather":
             return False
+        if step.op in traits.CONVOLUTIONS or step.op in traits.RECURRENT:
+            return True
         weights = (self._tensor(key) for key in self._floats(step.inputs))
         return any(each and each.size > max(each.dims, default=1) for each in weights)
 
@@ -143,7 +145,7 @@ class Regions:
     @cached_property
     def _features(self) -> set[Key]:
         """The floats that depend on a layer."""
-        layers = filter(self._is_layer, self.flow.steps)
+        layers = filter(self._is_layer, self._steps(*_LAYERS, "Gather"))
         return self._computed_from(key for step in layers for key in self._floats(step.outputs))
 
     @cached_property
@@ -156,13 +158,16 @@ class Regions:
     @cached_property
     def _constant_ranges(self) -> dict[Key, tuple[float, float]]:
         """Of the float constants, and of those that are cast to float or fill a tensor."""
-        tensors = {key: self._tensor(key) for key in self._floats(self.flow.consumers)}
+        computed = {k for step in self.flow.steps if step.op != "Constant" for k in step.outputs}
+        stored = (key for key in self.flow.consumers if key not in computed)
+        tensors = {key: self._tensor(key) for key in self._floats(stored)}
         for step in self._steps("Cast", "CastLike", "ConstantOfShape"):
             is_fill = step.node.op_type == "ConstantOfShape"
             tensor = step.node.get("value") if is_fill else self._tensor(step.inputs[0])
             tensors |= dict.fromkeys(self._floats(step.outputs), tensor)
+        extremes_of = cache(extremes)  # Constant nodes repeat
         return {
-            key: extremes(tensor)
+            key: extremes_of(tensor)
             for key, tensor in tensors.items()
             if tensor and tensor.dtype != DType.STRING and not tensor.fault()
         }
@@ -170,7 +175,7 @@ class Regions:
     def _may_stay_out_of_range(self, step: Step, _: set[Key]) -> bool:
         is_measured = all(key in self._statistics for key in self._floats(step.outputs))
         is_measured &= step.scope.function is None  # a probe sees only the first call
-        return not is_measured and not step.node.is_op(*_BOUNDED)
+        return not is_measured and step.op not in _BOUNDED
 
     # Rules on the structure
 
@@ -187,7 +192,7 @@ class Regions:
         def skips(step: Step) -> bool:
             slots = [slot for slot, key in enumerate(step.inputs) if key in seeds]
             if not slots:
-                return step.node.is_op(*_LAYERS)
+                return step.op in _LAYERS
             return all(_is_idle_bound(step, s, ranges[step.inputs[s]]) for s in slots)
 
         self._downstream(
@@ -213,7 +218,9 @@ class Regions:
         for key, (low, high) in self._constant_ranges.items():
             values, consumers = self._small_array(key), self.flow.consumers.get(key, [])
             is_small = 0 < max(-low, high) < _SMALLEST_NORMAL
-            is_partly_small = values is not None and _smallest(values) < _SMALLEST_NORMAL
+            is_partly_small = values is not None and any(
+                0 < abs(each) < _SMALLEST_NORMAL for each in values.tolist()
+            )
             for step in consumers if is_small or is_partly_small else ():
                 if step.node.is_op("Add", "Sum", "Max", "Clip", "Where", *traits.COMPARISONS):
                     if values is not None:
@@ -221,7 +228,7 @@ class Regions:
                         epsilons += self._floats(step.outputs)
                 elif step.node.is_op("Mul", "Div"):
                     factors.append(key)
-                elif is_small and not (step.node.is_op("Sub") or step.inputs.index(key) > 1):
+                elif is_small and not (step.op == "Sub" or step.inputs.index(key) > 1):
                     factors.append(key)  # but not a bias, which is lost in the sum in any case
         for step in self._steps("Clip"):
             if 0 < (step.node.get("min") or 0) < _SMALLEST_NORMAL:
@@ -247,9 +254,8 @@ class Regions:
 
     def _keep_operators(self) -> None:
         for step in self.flow.steps:
-            node = step.node
-            reduces = node.is_op(*traits.SCATTERS) and node.get("reduction", "none") != "none"
-            if reduces or node.is_op(*_FLOAT32_OPERATORS) or node.domain == "ai.onnx.ml":
+            reduces = step.op in traits.SCATTERS and step.node.get("reduction", "none") != "none"
+            if reduces or step.op in _FLOAT32_OPERATORS or step.node.domain == "ai.onnx.ml":
                 self._keep(step, "its operator needs float32")
 
     def _keep_norms(self) -> None:
@@ -257,16 +263,17 @@ class Regions:
         reason = "it is part of a decomposed norm, whose squares may overflow or underflow"
 
         def continues(step: Step, reached: set[Key]) -> bool:
-            if step.node.is_op(*_AVERAGING, *_COPYING, "Sqrt", "Reciprocal"):
+            if step.op in _AVERAGING or step.op in _COPYING or step.op in ("Sqrt", "Reciprocal"):
                 return True
+            if step.op not in traits.ARITHMETIC and step.op not in ("Sum", "Max", "Clip"):
+                return False
             operands = self._floats(step.inputs)
-            is_closed = all(key in reached or key not in self._activations for key in operands)
-            return is_closed and step.node.is_op(*traits.ARITHMETIC, "Sum", "Max", "Clip")
+            return all(key in reached or key not in self._activations for key in operands)
 
         def onward(step: Step, reached: set[Key]) -> list[Key]:
             return self._floats(step.outputs) if continues(step, reached) else []
 
-        squares = [key for step in self.flow.steps if self._squares(step) for key in step.outputs]
+        squares = [k for s in self._steps("Pow", "Mul") if self._squares(s) for k in s.outputs]
         squared = self.flow.forward(self._floats(squares), onward)
         ends = self._steps(*_AVERAGING, "Sqrt", "Log")
         used = self.flow.backward(
@@ -281,15 +288,15 @@ class Regions:
                 self._keep(step, reason)
 
     def _squares(self, step: Step) -> bool:
-        if step.node.is_op("Pow") and len(step.inputs) == 2:
+        if step.op == "Pow" and len(step.inputs) == 2:
             exponent = self._small_array(step.inputs[1])
             return exponent is None or bool((exponent >= 2).any())
-        return step.node.is_op("Mul") and len(set(step.inputs)) == 1
+        return step.op == "Mul" and len(set(step.inputs)) == 1
 
     def _means(self, key: Key, depth: int = 5) -> list[Step]:
         """The nodes from a mean to this value, as in `x - mean(x)` and `mean(x²) - mean(x)²`."""
         for step in self.flow.producers.get(key, ()) if depth else ():
-            if step.node.is_op(*_AVERAGING):
+            if step.op in _AVERAGING:
                 return [step]
             if step.node.is_op("Sub", "Mul", "Div", *traits.RESHAPING, "Expand"):
                 found = [s for k in self._floats(step.inputs) for s in self._means(k, depth - 1)]
@@ -304,7 +311,7 @@ class Regions:
                 seeds += step.outputs
 
         def passes(step: Step, _: set[Key]) -> bool:
-            return self._activations.isdisjoint(step.outputs) and not step.node.is_op(*_BOUNDED)
+            return self._activations.isdisjoint(step.outputs) and step.op not in _BOUNDED
 
         self._downstream(self._floats(seeds), reason, passes, self._is_layer)
         angles = [
@@ -320,25 +327,27 @@ class Regions:
         self._downstream(
             self._floats(k for step in self._steps("DFT", "STFT", "CumSum") for k in step.outputs),
             "spectra and running sums need float32",
-            lambda step, _: not step.node.is_op(*_BOUNDED),
+            lambda step, _: step.op not in _BOUNDED,
             self._is_layer,
         )
 
     def _keep_feeders(self) -> None:
-        exact, integers = [], []
+        exact: list[Key] = []
+        integers: list[Key] = []
+        slots: dict[object, list[int]] = {}
         for step in self.flow.steps:
             node = step.node
-            if node.is_op("Cast") and node.get("to") in _WIDE_INTEGERS:
+            if step.op == "Cast" and node.get("to") in _WIDE_INTEGERS:
                 integers += step.inputs
-            elif node.is_op("Range") or node.domain == "ai.onnx.ml":
+            elif step.op == "Range" or node.domain == "ai.onnx.ml":
                 exact += step.inputs
-            elif node.is_op("Resize", "RoiAlign"):
+            elif step.op in ("Resize", "RoiAlign"):
                 exact += step.inputs[1:]
-            elif self._floats(step.inputs) and (schema := schema_for(step.scope, node)):
-                for index, key in enumerate(step.inputs):
-                    allowed = schema.allowed_types(slot) if (slot := schema.input(index)) else ()
-                    if "tensor(float)" in allowed and "tensor(float16)" not in allowed:
-                        exact.append(key)
+            elif any(map(self._is_float, step.inputs)):
+                form = (step.scope.id, node.domain, node.op_type, len(node.inputs))
+                if form not in slots:
+                    slots[form] = _float32_slots(step)
+                exact += map(step.inputs.__getitem__, slots[form])
         self._upstream(exact, "it feeds an input that must be float32", lambda _: True)
         self._upstream(integers, "its result becomes an integer", lambda _: True)
 
@@ -347,13 +356,15 @@ class Regions:
             if step.node.get("mode") == "cubic":
                 self._keep(step, "onnxruntime’s optimizer breaks a cubic Resize in float16")
         # A Transpose of batch axes crashes it when the MatMul's operands differ in rank.
-        for matmul in self._steps("MatMul"):
-            ranks = {self._types.rank(matmul.scope, name) for name in matmul.node.inputs}
-            producers = (s for key in matmul.inputs for s in self.flow.producers.get(key, ()))
-            for step in producers if len(ranks) > 1 or None in ranks else ():
-                order = list(step.node.get("perm") or ()) if step.node.is_op("Transpose") else []
-                if len(order) > 2 and order[0] == 1 and 0 in order[-2:]:
-                    self._keep(step, "onnxruntime’s optimizer crashes on this Transpose in float16")
+        for step in self._steps("Transpose"):
+            order = list(step.node.get("perm") or ())
+            if len(order) > 2 and order[0] == 1 and 0 in order[-2:]:
+                readers = (s for key in step.outputs for s in self.flow.consumers.get(key, ()))
+                for matmul in (each for each in readers if each.op == "MatMul"):
+                    ranks = {self._types.rank(matmul.scope, name) for name in matmul.node.inputs}
+                    if len(ranks) > 1 or None in ranks:
+                        reason = "onnxruntime’s optimizer crashes on this Transpose in float16"
+                        self._keep(step, reason)
 
     # Rules on what calibration measured
 
@@ -370,7 +381,7 @@ class Regions:
         self._downstream(
             seeds,
             f"it holds integers above {limit:,}, which {self._name} would round",
-            lambda step, _: step.node.is_op(*_COPYING),
+            lambda step, _: step.op in _COPYING,
         )
 
     def _are_rounded_integers(self, values: Array) -> bool:
@@ -395,8 +406,14 @@ class Regions:
                     self._keep(producer, reason)
 
 
-def _smallest(values: Array) -> float:
-    return float(np.abs(values[values != 0]).min(initial=np.inf))
+def _float32_slots(step: Step) -> list[int]:
+    """The inputs that take float32, but not float16."""
+    schema, found = schema_for(step.scope, step.node), []
+    for index in range(len(step.inputs)):
+        allowed = schema.allowed_types(slot) if schema and (slot := schema.input(index)) else ()
+        if "tensor(float)" in allowed and "tensor(float16)" not in allowed:
+            found.append(index)
+    return found
 
 
 def _is_idle_bound(step: Step, slot: int, limits: tuple[float, float]) -> bool:

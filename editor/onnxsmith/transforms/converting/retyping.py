@@ -4,9 +4,11 @@ A subclass says which nodes are converted. Values keep their names, and a consta
 place if all its consumers are.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
+from functools import cache
+from itertools import compress, count
 
 import numpy as np
 
@@ -24,12 +26,13 @@ from onnxsmith.model import (
 )
 from onnxsmith.model.literals import value_range
 from onnxsmith.model.order import sorted_nodes
+from onnxsmith.model.record import replace
 from onnxsmith.progress import advance
 from onnxsmith.transforms.converting.dataflow import Key, value_key
 from onnxsmith.transforms.converting.interface import cast_outputs
 from onnxsmith.transforms.converting.type_groups import (
     TypeGroup,
-    convertible_groups,
+    TypeGroups,
     dtype_attribute,
     takes_any_dtype,
 )
@@ -38,6 +41,7 @@ from onnxsmith.transforms.rewriting.calls import OmittedInputs, called_functions
 from onnxsmith.transforms.rewriting.refusal import named
 from onnxsmith.transforms.rewriting.values import bound_names
 
+_UNCHANGED = TypeGroup((), ())
 _MOST_COPIED = 1024  # elements; a larger weight that is read in both dtypes gets a Cast
 
 
@@ -55,6 +59,7 @@ class Retyping:
         self.weights = self.casts = 0
         self.cache: dict[int, tuple[Tensor, Tensor]] = {}  # by id: a constant and its conversion
         self._bound = {name for scope in edit for name in bound_names(scope)}
+        self._groups = TypeGroups(self.types, source, target)
         self._generic: set[int] = set()  # functions whose calls differ in what they are given
         self._converted_bodies: set[int] = set()  # those whose inputs and outputs are converted
 
@@ -74,7 +79,7 @@ class Retyping:
         return any(self.is_source(s, name) for s in self.edit for name in s.graph.defined_names())
 
     def groups(self, scope: Scope, node: Node) -> list[TypeGroup]:
-        return convertible_groups(scope, node, self.types, self.source, self.target)
+        return self._groups.of(scope, node)
 
     def stored(self, scope: Scope, name: str) -> Tensor | None:
         """A weight of the old dtype that may be converted."""
@@ -98,7 +103,8 @@ class Retyping:
                 }
             nodes = sorted_nodes(scope.graph.nodes)
             for index, node in enumerate(nodes):
-                advance("Choosing dtypes", index, len(nodes))
+                if not index % 64:
+                    advance("Choosing dtypes", index, len(nodes))
                 plan = self._plan(scope, node)
                 if plan.inputs or plan.outputs:
                     self.plans[node.id] = plan
@@ -132,7 +138,7 @@ class Retyping:
 
     def _plan(self, scope: Scope, node: Node) -> TypeGroup:
         if scope.function and scope.function.id in self._generic:
-            return TypeGroup((), ())
+            return _UNCHANGED
         function = scope.model.function_for(node)
         if node.is_op("If", "Loop", "Scan") and self.converts_body(scope, node):
             self._converted_bodies |= {graph.id for _, graph in node.subgraphs()}
@@ -140,6 +146,8 @@ class Retyping:
             chosen = [
                 group for group in self.groups(scope, node) if self.converts(scope, node, group)
             ]
+            if len(chosen) < 2:
+                return chosen[0] if chosen else _UNCHANGED
             return TypeGroup(
                 sum((g.inputs for g in chosen), ()), sum((g.outputs for g in chosen), ())
             )
@@ -158,7 +166,7 @@ class Retyping:
         """Each use of a value, and whether it needs the new dtype."""
         for scope in self.edit:
             for node in scope.graph.nodes:
-                slots = self.plans.get(node.id, TypeGroup((), ())).inputs
+                slots = self.plans.get(node.id, _UNCHANGED).inputs
                 for slot, name in enumerate(node.inputs):
                     if name and not takes_any_dtype(node, slot):
                         yield value_key(scope, name), slot in slots
@@ -168,12 +176,11 @@ class Retyping:
                 yield value_key(scope, info.name), self._converts_output(scope, info.name)
 
     def apply(self) -> None:
-        uses: dict[Key, set[bool]] = defaultdict(set)
-        for key, converted in self._uses():
-            uses[key].add(converted)
-        for (graph_id, name), wanted in uses.items():
-            if wanted == {True} and self.stored(self.edit[graph_id], name):
-                self.converted.add((graph_id, name))
+        uses = set(self._uses())
+        for key, converted in uses:
+            is_wanted = converted and key not in self.converted and (key, False) not in uses
+            if is_wanted and self.stored(self.edit[key[0]], key[1]):
+                self.converted.add(key)
         no_ops: dict[int, list[int]] = {}
         for scope in self.edit:
             self._convert_weights(scope)
@@ -217,8 +224,7 @@ class Retyping:
 
     def _convert_tensor(self, tensor: Tensor, name: str) -> Tensor:
         advance("Converting weights")
-        lows, highs = zip(value_range(self.source), value_range(self.target), strict=True)
-        low, high, dtype = max(lows), min(highs), numpy_dtype(self.target)
+        (low, high), dtype = _common_range(self.source, self.target), numpy_dtype(self.target)
 
         def piece(block: Array) -> Array:
             beyond = np.isfinite(block) & ((block < low) | (block > high))
@@ -258,12 +264,14 @@ class Retyping:
             return copies[name]
 
         for node in scope.graph.nodes:
-            plan = self.plans.get(node.id, TypeGroup((), ()))
-            with rewriter.at(node):
-                inputs = tuple(
-                    name if takes_any_dtype(node, slot) else in_dtype(name, slot in plan.inputs)
-                    for slot, name in enumerate(node.inputs)
-                )
+            plan, inputs = self.plans.get(node.id, _UNCHANGED), node.inputs
+            given = [value_key(scope, name) in self.converted for name in inputs]
+            if tuple(compress(count(), given)) != plan.inputs:
+                with rewriter.at(node):
+                    inputs = tuple(
+                        name if takes_any_dtype(node, slot) else in_dtype(name, slot in plan.inputs)
+                        for slot, name in enumerate(inputs)
+                    )
             new = self._with_new_dtype(node) if plan.outputs else node
             if new is not node or inputs != node.inputs:
                 rewriter.replace(node, replace(new, inputs=inputs))
@@ -312,18 +320,25 @@ class Retyping:
         return node.with_attribute(Attribute.of(name, self.target)) if name else node
 
 
+@cache
+def _common_range(source: int, target: int) -> tuple[float, float]:
+    lows, highs = zip(value_range(source), value_range(target), strict=True)
+    return max(lows), min(highs)
+
+
 def _widens(source: int, target: int) -> bool:
-    (low, high), (new_low, new_high) = value_range(source), value_range(target)
-    return new_low <= low and high <= new_high
+    return _common_range(source, target) == value_range(source)
 
 
 def extremes(tensor: Tensor) -> tuple[float, float]:
     """The least and the greatest finite element. Zeros if there is none."""
     low = high = 0
     for block in tensor.blocks():
-        finite = block[np.isfinite(block)]
-        if finite.size:
-            low, high = min(low, finite.min().item()), max(high, finite.max().item())
+        ends = [block.min().item(), block.max().item()] if block.size else []
+        if not all(map(math.isfinite, ends)):
+            finite = block[np.isfinite(block)]
+            ends = [finite.min().item(), finite.max().item()] if finite.size else []
+        low, high = min([low, *ends]), max([high, *ends])
     return low, high
 
 

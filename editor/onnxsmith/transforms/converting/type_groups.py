@@ -9,6 +9,8 @@ from onnxsmith.schemas.catalogue import schema_for
 from onnxsmith.schemas.type_names import tensor_name
 from onnxsmith.transforms.rewriting import TypeLookup
 
+_ANY_DTYPE = traits.SHAPE_READING | {"Cast", "CastLike"}
+
 
 class TypeGroup(NamedTuple):
     inputs: tuple[int, ...]
@@ -16,7 +18,7 @@ class TypeGroup(NamedTuple):
 
 
 def takes_any_dtype(node: Node, slot: int) -> bool:
-    return slot == 0 and node.is_op("Cast", "CastLike", *traits.SHAPE_READING)
+    return slot == 0 and node.op_type in _ANY_DTYPE and node.in_default_domain
 
 
 def dtype_attribute(node: Node) -> str | None:
@@ -25,15 +27,31 @@ def dtype_attribute(node: Node) -> str | None:
     return traits.DTYPE_ATTRIBUTE.get(node.op_type) if is_plain else None
 
 
-def convertible_groups(
+class TypeGroups:
+    """Finds the groups that are of `source` now, and may be of `target`."""
+
+    def __init__(self, types: TypeLookup, source: int, target: int) -> None:
+        self._types, self._source, self._target = types, source, target
+        self._known: dict[object, list[TypeGroup]] = {}  # since most nodes repeat
+
+    def of(self, scope: Scope, node: Node) -> list[TypeGroup]:
+        if node.is_op("Constant", "BitCast") or scope.model.function_for(node):
+            return []
+        dtype = self._types.dtype
+        dtypes = [dtype(scope, name) if name else None for name in (*node.inputs, *node.outputs)]
+        if self._source not in dtypes or (node.attributes and any(node.subgraphs())):
+            return []
+        setter = node.op_type in traits.DTYPE_ATTRIBUTE and node.attributes
+        form = (scope.id, node.domain, node.op_type, setter, len(node.inputs), *dtypes)
+        if form not in self._known:
+            self._known[form] = _groups(scope, node, self._types, self._source, self._target)
+        return self._known[form]
+
+
+def _groups(
     scope: Scope, node: Node, types: TypeLookup, source: int, target: int
 ) -> list[TypeGroup]:
-    """Those that are of `source` now, and may be of `target`."""
-    if all(types.dtype(scope, name) != source for name in (*node.outputs, *node.inputs)):
-        return []
-    is_opaque = any(node.subgraphs()) or node.is_op("Constant", "BitCast")
-    schema = None if is_opaque or scope.model.function_for(node) else schema_for(scope, node)
-    if schema is None:
+    if (schema := schema_for(scope, node)) is None:
         return []
     members: dict[str, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
     dtypes: dict[str, set[int]] = defaultdict(set)

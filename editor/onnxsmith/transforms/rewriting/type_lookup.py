@@ -1,5 +1,6 @@
 """Types and values, inferred only if somebody asks."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from concurrent.futures import Future
 from functools import cached_property
@@ -22,7 +23,7 @@ class TypeLookup:
     def __init__(self, model: Model, *, general: bool = False) -> None:
         self._model = model
         self._general = general
-        self._dtypes: dict[tuple[int, str], int] = {}
+        self._dtypes: dict[int, dict[str, int]] = defaultdict(dict)
         self._values: dict[int, Mapping[str, InferredValue]] = {}
         self._prefetched: Future[Findings] | None = None
 
@@ -44,11 +45,11 @@ class TypeLookup:
             return Type.of(tensor.dtype, tensor.dims)
         if not name or (self._general and scope.function):
             return None
-        for each in scope.outward():
+        each: Scope | None = scope
+        while each is not None:
             if found := self._findings.types.get(each.id, {}).get(name):
                 return found
-            if each.defines(name):
-                break
+            each = None if each.defines(name) else each.parent
         stored = scope.stored_type(name)
         return stored and reshaped(stored, None) if self._general else stored
 
@@ -67,11 +68,11 @@ class TypeLookup:
         return self._values[scope.id]
 
     def dtype(self, scope: Scope, name: str) -> int:
-        key = (scope.id, name)
-        if key not in self._dtypes:
+        known = self._dtypes[scope.id]
+        if name not in known:
             found = self.type(scope, name)
-            self._dtypes[key] = found.dtype if found else DType.UNDEFINED
-        return self._dtypes[key]
+            known[name] = found.dtype if found else DType.UNDEFINED
+        return known[name]
 
     def shape(self, scope: Scope, name: str) -> Sizes | None:
         found = self.type(scope, name)
