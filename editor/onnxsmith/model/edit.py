@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any, cast
 
 from onnxsmith.errors import Error
 from onnxsmith.model import refs
 from onnxsmith.model.change import change_between
+from onnxsmith.model.chunked import Chunked
 from onnxsmith.model.graph import Graph, Model, Node, Opset, TrainingInfo, plain_domain
 from onnxsmith.model.order import backward_edges, sorted_nodes
-from onnxsmith.model.record import Entry
+from onnxsmith.model.record import Entry, replace
 from onnxsmith.model.rewrite import (
     changed,
     each,
@@ -22,7 +21,7 @@ from onnxsmith.model.rewrite import (
     renamed_graph,
     renamed_node,
 )
-from onnxsmith.model.scope import Scope, Scopes
+from onnxsmith.model.scope import Scope, Scopes, by_name
 from onnxsmith.model.tensor import Tensor
 from onnxsmith.model.types import Type, ValueInfo
 
@@ -76,7 +75,10 @@ class Edit(Scopes):
         """Every node in every scope, or these standard operators only, each as it is now."""
         for scope in self:
             for listed in scope.graph.nodes:
-                if (not op_types or listed.is_op(*op_types)) and (node := scope.node(listed.id)):
+                is_wanted = not op_types or (
+                    listed.op_type in op_types and listed.in_default_domain
+                )
+                if is_wanted and (node := scope.node(listed.id)):
                     yield scope, node
 
     def unique_name(self, hint: str) -> str:
@@ -342,26 +344,29 @@ class GraphEdit(Scope):
         nodes: dict[int, Node] = {}
         weights: dict[str, None] = {}
         outer: dict[str, None] = {}
-        released: Counter[str] = Counter()  # how many of each value's consumers go
+        users: dict[str, int] = {}  # how many of each value's consumers stay, and 1 if exposed
 
-        def is_needed(name: str) -> bool:
-            return len(self.consumers(name)) > released[name] or self.is_exposed(name)
+        def count_users(name: str) -> int:
+            if name not in users:
+                users[name] = len(self.consumers(name)) + self.is_exposed(name)
+            return users[name]
 
         for name in names:  # which grows
-            if is_needed(name):
+            if count_users(name):
                 continue
-            if not self.defines(name):
-                outer[name] = None
+            producers = self.producers(name)
             is_stored = self.initializer(name) or self.sparse_initializer(name)
             if is_stored and not (self.input(name) and self.model.ir_version >= 4):
                 weights[name] = None
-            for node in self.producers(name):
-                may_go = node.id not in nodes and (node.is_op("Constant") or not constants_only)
-                if may_go and not any(map(is_needed, filter(None, node.outputs))):
+            elif not (producers or is_stored or self.input(name)):
+                outer[name] = None
+            for node in producers:
+                may_go = node.id not in nodes and (not constants_only or node.is_op("Constant"))
+                if may_go and not any(map(count_users, filter(None, node.outputs))):
                     nodes[node.id] = node
-                    read = dict.fromkeys(filter(None, node.reads()))
-                    released.update(read.keys())
-                    names += read
+                    for read in dict.fromkeys(filter(None, node.reads())):
+                        users[read] = count_users(read) - 1
+                        names.append(read)
         if nodes or weights:
             self.remove(*nodes.values())
             self.forget([*weights, *(name for node in nodes.values() for name in node.outputs)])
@@ -370,13 +375,13 @@ class GraphEdit(Scope):
     def forget(self, names: Iterable[str]) -> None:
         """Drop the initializers, value_info and annotations of values that are gone."""
         graph, gone = self.graph, set(names) - {""}
-        stored = {name for name in gone if self.initializer(name) or self.sparse_initializer(name)}
+        stored = _named(graph.initializers, gone) | _named(graph.sparse_initializers, gone)
         fields: dict[str, Any] = {}
         for field, dropped in (
-            ("value_info", {name for name in gone if self.value_info(name)}),
+            ("value_info", _named(graph.value_info, gone)),
             ("initializers", stored),
             ("sparse_initializers", stored),
-            ("inputs", {name for name in stored if self.input(name)}),
+            ("inputs", _named(graph.inputs, stored)),
         ):
             if dropped:
                 listed = getattr(graph, field)
@@ -384,3 +389,10 @@ class GraphEdit(Scope):
         if any(each.tensor_name in gone for each in graph.annotations):
             fields["annotations"] = tuple(a for a in graph.annotations if a.tensor_name not in gone)
         self.update(**fields)
+
+
+def _named(items: Chunked[Any], names: set[str]) -> set[str]:
+    """Those of the names that an item has."""
+    if len(items) < 4 * len(names):
+        return names.intersection([item.name for item in items])
+    return set(filter(items.table(by_name).__contains__, names))

@@ -31,7 +31,7 @@ def _by_output(node: Node) -> tuple[str, ...]:
     return node.outputs
 
 
-def _by_name(item: Node | ValueInfo | Tensor | SparseTensor) -> tuple[str]:
+def by_name(item: Node | ValueInfo | Tensor | SparseTensor) -> tuple[str]:
     return (item.name,)
 
 
@@ -163,7 +163,7 @@ class Scope:
         return self.graph.nodes.table(_by_id).first(node_id)
 
     def nodes_named(self, name: str) -> Sequence[Node]:
-        return self.graph.nodes.table(_by_name)[name] if name else ()
+        return self.graph.nodes.table(by_name)[name] if name else ()
 
     def producers(self, name: str) -> Sequence[Node]:
         """More than one in a broken graph."""
@@ -179,21 +179,21 @@ class Scope:
         return self.graph.nodes.table(Node.reads)[name] if name else ()
 
     def input(self, name: str) -> ValueInfo | None:
-        return self.graph.inputs.table(_by_name).first(name)
+        return self.graph.inputs.table(by_name).first(name)
 
     def output(self, name: str) -> ValueInfo | None:
-        return self.graph.outputs.table(_by_name).first(name)
+        return self.graph.outputs.table(by_name).first(name)
 
     def value_info(self, name: str) -> ValueInfo | None:
-        return self.graph.value_info.table(_by_name).first(name)
+        return self.graph.value_info.table(by_name).first(name)
 
     def initializer(self, name: str) -> Tensor | None:
         """Of duplicates the last, which is the one that onnxruntime uses."""
-        found = self.graph.initializers.table(_by_name)[name]
+        found = self.graph.initializers.table(by_name)[name]
         return found[-1] if found else None
 
     def sparse_initializer(self, name: str) -> SparseTensor | None:
-        return self.graph.sparse_initializers.table(_by_name).first(name)
+        return self.graph.sparse_initializers.table(by_name).first(name)
 
     def defines(self, name: str) -> bool:
         return bool(
@@ -247,7 +247,7 @@ class Scope:
         elif (tensor := self.initializer(name)) is None:
             outer = None if self.defines(name) else self.parent
             return outer and outer._tensor(name, overridable=overridable)
-        if tensor is None or overridable or name not in graph.inputs.table(_by_name):
+        if tensor is None or overridable or name not in graph.inputs.table(by_name):
             return tensor
         return tensor if self.model.ir_version < 4 else None
 

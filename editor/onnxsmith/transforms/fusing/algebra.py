@@ -8,10 +8,12 @@ from numpy.polynomial import polynomial as poly
 
 from onnxsmith.model import Array, DType, Node
 from onnxsmith.transforms.fusing.fuser import TOLERANCES, Fuser
+from onnxsmith.transforms.rewriting import NotApplicable
 
 _DEEPEST = 7  # nodes on one path; a bound keeps long chains of arithmetic linear
 _HIGHEST_DEGREE = 3
 _POWERS = {"Reciprocal": -1.0, "Sqrt": 0.5}
+_FACTORED = {"Mul", "Div", "Pow", "Neg", *_POWERS}
 
 
 @dataclass
@@ -27,21 +29,21 @@ class Product:
 
 def product(rw: Fuser, value: str) -> Product:
     """Looks into Mul, Div, Pow, Sqrt, Reciprocal and Neg, but not into values that are shared."""
-    found = Product()
-
-    def add(name: str, power: float, depth: int) -> None:
+    found, pending = Product(), [(value, 1.0, 0)]
+    while pending:
+        name, power, depth = pending.pop()
         # A root does not distribute over factors, which may be negative.
-        is_open = depth < _DEEPEST and power.is_integer() and (not depth or rw.is_private(name))
-        parts = _factors(rw, node) if is_open and (node := rw.producer_of(name)) else None
-        if parts is None:
+        node = rw.producer_of(name) if depth < _DEEPEST and power.is_integer() else None
+        is_open = node and node.op_type in _FACTORED and (not depth or rw.is_private(name))
+        if not (node and is_open and (parts := _factors(rw, node))):
             found.factors.append((name, power))
-            return
-        with np.errstate(all="ignore"):
-            found.coefficient *= float(np.float64(parts.coefficient) ** power)
-        for part, own in parts.factors:
-            add(part, own * power, depth + 1)
-
-    add(value, 1.0, 0)
+            continue
+        if rw.is_replaced(node):
+            raise NotApplicable("is part of another match")
+        if parts.coefficient != 1:
+            with np.errstate(all="ignore"):
+                found.coefficient *= float(np.float64(parts.coefficient) ** power)
+        pending += [(part, own * power, depth + 1) for part, own in reversed(parts.factors)]
     return found
 
 
@@ -76,7 +78,7 @@ def polynomial(rw: Fuser, value: str, variable: str = "") -> tuple[str, Array] |
         if (number := rw.scalar(name, beside)) is not None:
             return np.array([number])
         node = None if name == variable else rw.producer_of(name)
-        if node is None or not node.is_op("Add", "Sub", "Mul", "Div", "Pow", "Neg"):
+        if node is None or node.op_type not in ("Add", "Sub", "Mul", "Div", "Pow", "Neg"):
             variables.add(name)
             return np.array([0.0, 1.0]) if len(variables) == 1 else None
         inputs, parts = rw.inputs_of(node), []

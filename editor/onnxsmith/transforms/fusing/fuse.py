@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from onnxsmith.analysis.checks.interface import overridable_initializers
 from onnxsmith.errors import Error
@@ -22,17 +22,23 @@ from onnxsmith.transforms.rewriting import TypeLookup
 from onnxsmith.transforms.rewriting.refusal import named, refuse_tangles
 from onnxsmith.transforms.rewriting.rules import apply_rules
 
+
+class _Kind(NamedTuple):
+    passes: tuple[Rules, ...]
+    signs: set[str]  # each spelling of it has one of these operators
+
+
 # In the order of the passes: what contains another kind comes before it.
-_KINDS: dict[str, tuple[Rules, ...]] = {
-    "GroupNormalization": (norms.GROUP_NORM,),
-    "LayerNormalization": (norms.LAYER_NORM,),
-    "RMSNormalization": (norms.RMS_NORM,),
-    "Gelu": (activations.GELU,),
-    "HardSwish": (activations.HARD_SWISH,),
-    "Swish": (activations.SWISH,),
-    "Mish": (activations.MISH,),
-    "RotaryEmbedding": (PARTIAL_ROTARY, ROTARY),
-    "Attention": (ATTENTION,),
+_KINDS = {
+    "GroupNormalization": _Kind((norms.GROUP_NORM,), {"InstanceNormalization", "Sub"}),
+    "LayerNormalization": _Kind((norms.LAYER_NORM,), {"Sub"}),
+    "RMSNormalization": _Kind((norms.RMS_NORM,), {"ReduceMean", "ReduceSum", "GlobalAveragePool"}),
+    "Gelu": _Kind((activations.GELU,), {"Erf", "Tanh"}),
+    "HardSwish": _Kind((activations.HARD_SWISH,), {"Clip", "HardSigmoid"}),
+    "Swish": _Kind((activations.SWISH,), {"Sigmoid"}),
+    "Mish": _Kind((activations.MISH,), {"Softplus", "Log"}),
+    "RotaryEmbedding": _Kind((PARTIAL_ROTARY, ROTARY), {"Slice", "Split"}),
+    "Attention": _Kind((ATTENTION,), {"Softmax", "Exp"}),
 }
 _FINISHING: tuple[Callable[[Fuser], int], ...] = (
     release_shapes,
@@ -78,18 +84,14 @@ def fuse(
 
     The opset is raised as far as the fused operators need. The rest of the graph stays as it is.
     """
+    types = TypeLookup(edit.model, general=True).prefetch()
     refuse_tangles(edit, "fused")
     switches = (group_norm, layer_norm, rms_norm, gelu, hard_swish, swish, mish)
     chosen = zip(_KINDS.values(), (*switches, rotary_embedding, attention), strict=True)
-    passes = [rules for kind, is_on in chosen if is_on for rules in kind]
+    kinds = [kind for kind, is_on in chosen if is_on]
     before, source = len(_node_ids(edit)), edit.model.opset()
-    trial = Fusing(TypeLookup(edit.model, general=True), {}, max_opset, _node_ids(edit))
-    # A run that is not committed shows which opset is needed, and which passes find anything.
-    found = {
-        scope.id: [rules for rules in passes if _run(rw, rules)]
-        for scope in _scopes(Edit(edit.model))
-        for rw in [Fuser(scope, trial)]
-    }
+    trial = Fusing(types, {}, max_opset, _node_ids(edit))
+    found = {scope.id: _try(scope, trial, kinds) for scope in _scopes(Edit(edit.model))}
     if not any(found.values()):
         advice = [_FREEZE] if overridable_initializers(edit.model) else []
         return Report("There is nothing to fuse", kept=list(trial.kept.values()), notes=advice)
@@ -131,9 +133,16 @@ def _node_ids(edit: Edit) -> set[int]:
     return {node.id for scope in edit for node in scope.graph.nodes}
 
 
-def _run(rw: Fuser, rules: Rules) -> bool:
+def _try(scope: GraphEdit, trial: Fusing, kinds: Sequence[_Kind]) -> list[Rules]:
+    """The passes that find anything. Each one's first fusion, not committed, shows its opset."""
+    rw, present = Fuser(scope, trial), {node.op_type for node in scope.graph.nodes}
+    passes = (rules for kind in kinds if kind.signs & present for rules in kind.passes)
+    return [rules for rules in passes if _run(rw, rules, limit=1)]
+
+
+def _run(rw: Fuser, rules: Rules, limit: int | None = None) -> bool:
     advance("Fusing")
-    return bool(apply_rules(rw, rules))
+    return bool(apply_rules(rw, rules, limit=limit))
 
 
 def _raise_opset(edit: Edit, opset: int) -> list[str]:

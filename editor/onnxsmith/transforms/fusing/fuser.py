@@ -4,7 +4,7 @@ No-ops are skipped and computed scalars are constants, so that a rule need not k
 spells them. Since this is only a view, what is not fused stays exactly as it was.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, cached_property
@@ -29,6 +29,7 @@ from onnxsmith.transforms.simplifying.purity import is_pure
 TOLERANCES: dict[int, float] = {DType.FLOAT: 3e-5, DType.FLOAT16: 1.5e-3, DType.BFLOAT16: 1.2e-2}
 NO_MATCH = "is not what the rule looks for"
 _FIRST_INPUT_IS_DATA = traits.DATA_MOVEMENT | traits.REDUCTIONS | {"CastLike"}
+_FOLDED = traits.UNARY_ELEMENTWISE | traits.ARITHMETIC
 _parsed = cache(parse_pattern)
 
 
@@ -37,6 +38,7 @@ class NormalForm:
     """What is known of one graph's values. Fusing keeps names, so it holds through all passes."""
 
     sources: dict[str, str] = field(default_factory=dict)  # of the results of no-ops
+    aliased: set[str] = field(default_factory=set)  # the values of `sources`
     scalars: dict[str, Tensor] = field(default_factory=dict)
     weights: set[str] = field(default_factory=set)  # computed from initializers alone
     needed: set[str] = field(default_factory=set)  # whose elements, not just shape, were consumed
@@ -63,35 +65,42 @@ class Fuser(Rewriter):
         self.memo: dict[object, Any] = {}  # for analyses that every layer would repeat
         self._shared: dict[object, str] = {}
         self._homes: dict[str, str] = {}
+        self._has_functions = bool(scope.model.functions)
         is_new = scope.id not in fusing.forms
         self.form = fusing.forms.setdefault(scope.id, NormalForm())
         if is_new:
             for node in scope.graph.nodes:
-                with suppress(NotApplicable):
-                    self._normalize(node)
+                self._normalize(node)
 
     def _normalize(self, node: Node) -> None:
-        if not node.is_op(*traits.SHAPE_READING):
-            self.form.needed.update(map(self.source, node.reads()))
-        if node.is_op("Constant") or not is_pure(self.scope, node):
+        sources = self.form.sources
+        inputs = [sources.get(name, name) for name in node.reads() if name]
+        if node.op_type not in traits.SHAPE_READING or not node.in_default_domain:
+            self.form.needed.update(inputs)
+        if node.op_type == "Constant" or not is_pure(self.scope, node):
             return
-        result, inputs = node.outputs[0], [self.source(name) for name in node.inputs if name]
-        if node.is_op("CastLike") and len(inputs) == 2:
+        result = node.outputs[0]
+        if node.op_type == "CastLike" and len(inputs) == 2:
             dtype = self.dtype_of(inputs.pop())
             if dtype and dtype == self.dtype_of(inputs[0]):
-                self.form.sources[result] = inputs[0]
+                self._skip(result, inputs[0])
             elif dtype:
                 self._fold("Cast", result, inputs, {"to": dtype})
-        elif node.is_op(*traits.UNARY_ELEMENTWISE, *traits.ARITHMETIC) and inputs:
+        elif node.op_type in _FOLDED and inputs and all(map(self.tensor_of, inputs)):
             self._fold(node.op_type, result, inputs, self.attributes_of(node))
         if inputs and all(map(self.is_weight, inputs)):
             self.form.weights.add(result)
-        if any(self.scope.is_used(name) for name in node.outputs[1:] if name):
+        if node.outputs[1:] and any(map(self.scope.is_used, filter(None, node.outputs[1:]))):
             return
         for rule in NO_OPS.rooted_at(node.op_type):
-            for match in matches_at(self, rule.pattern, node):
-                self.form.sources[result] = rule.run_replacement(self, match)
-                return
+            with suppress(NotApplicable):
+                for match in matches_at(self, rule.pattern, node):
+                    self._skip(result, rule.run_replacement(self, match))
+                    return
+
+    def _skip(self, result: str, source: str) -> None:
+        self.form.sources[result] = source
+        self.form.aliased.add(source)
 
     def _fold(self, op_type: str, result: str, inputs: list[str], attributes: Any) -> None:
         """Inference does the same, but not in functions and not for 16-bit floats."""
@@ -102,6 +111,7 @@ class Fuser(Rewriter):
                 arrays, shape = [each.array() for each in tensors], max(t.dims for t in tensors)
                 if found := evaluate(op_type, arrays, attributes, [shape], dtype):
                     self.form.scalars[result] = Tensor.of(found[0], dtype=dtype)
+                    self._stored.pop(result, None)
 
     # The view.
 
@@ -109,20 +119,29 @@ class Fuser(Rewriter):
         return self.form.sources.get(value, value)
 
     def inputs_of(self, node: Node) -> tuple[str, ...]:
-        return tuple(map(self.source, super().inputs_of(node)))
+        inputs = super().inputs_of(node)
+        return (
+            inputs
+            if self.form.sources.keys().isdisjoint(inputs)
+            else tuple(map(self.source, inputs))
+        )
 
     def producer_of(self, value: str) -> Node | None:
-        node = super().producer_of(value)
-        if node is None or not node.in_default_domain or self.scope.model.function_for(node):
+        node = self._producers.get(value)
+        if node is None or (node.domain and not node.in_default_domain):
             return None
-        return node
+        return None if self._has_functions and self.scope.model.function_for(node) else node
 
     def consumers_of(self, value: str) -> Sequence[Node]:
+        if value not in self.form.aliased:
+            return [node for node in self._consumers[value] if not self._is_skipped(node)]
         readers = (node for name in self._aliases(value) for node in self.scope.consumers(name))
         return list({node.id: node for node in readers if not self._is_skipped(node)}.values())
 
     def is_exposed(self, value: str) -> bool:
-        return any(map(super().is_exposed, self._aliases(value)))
+        if value not in self.form.aliased:
+            return value in self._exposed
+        return not self._exposed.isdisjoint(self._aliases(value))
 
     def _is_skipped(self, node: Node) -> bool:
         result = node.outputs[0] if node.outputs else ""
@@ -136,22 +155,22 @@ class Fuser(Rewriter):
                     names.append(node.outputs[0])
         return names
 
-    def tensor_of(self, value: str) -> Tensor | None:
-        if tensor := super().tensor_of(value) or self.form.scalars.get(value):
+    def _find_tensor(self, value: str) -> Tensor | None:
+        if tensor := super()._find_tensor(value) or self.form.scalars.get(value):
             return tensor
         found = self._inferred(value)
-        if found is None or found.numbers is None or found.static_dims is None:
+        if found is None or found.elements is None:
             return None
-        self._stored[value] = Tensor.of(
-            np.reshape(found.numbers, found.static_dims), dtype=found.dtype
-        )
-        return self._stored[value]
+        numbers, dims = found.numbers, found.static_dims
+        if numbers is None or dims is None:
+            return None
+        return Tensor.of(np.reshape(numbers, dims), dtype=found.dtype)
 
     def shape_of(self, value: str) -> Sizes | None:
         """Each dimension is a number or a symbol. Equal symbols are equal at run time."""
         if value in self.fusing.shapes:
             return self.fusing.shapes[value]
-        if tensor := super().tensor_of(value) or self.form.scalars.get(value):
+        if tensor := self.tensor_of(value):
             return tensor.dims
         found = self._inferred(value)
         return found.dims if found else None
@@ -164,14 +183,15 @@ class Fuser(Rewriter):
 
     # Questions for the rules.
 
-    def matches(self, pattern: str, value: str) -> Iterator[NodeMatch]:
+    def matches(self, pattern: str, value: str) -> Iterable[NodeMatch]:
         """Each way in which the pattern describes how this value is computed."""
-        node = self.producer_of(value)
-        if node is not None and node.outputs[0] == value:
-            yield from matches_at(self, _parsed(pattern), node)
+        parsed, node = _parsed(pattern), self._producers.get(value)
+        if node is None or node.op_type not in parsed.root.op_types or node.outputs[0] != value:
+            return ()
+        return matches_at(self, parsed, node) if self.producer_of(value) else ()
 
     def match(self, pattern: str, value: str) -> NodeMatch | None:
-        return next(self.matches(pattern, value), None)
+        return next(iter(self.matches(pattern, value)), None)
 
     def scalar(self, value: str, beside: str = "") -> float | None:
         """A constant of one element, unless broadcasting it would add axes to `beside`."""
@@ -180,7 +200,7 @@ class Fuser(Rewriter):
             return None
         if tensor.dims and beside and (self.rank_of(beside) or 0) < len(tensor.dims):
             return None
-        return float(tensor.array().item())
+        return float(tensor.flat()[0])
 
     def integers(self, value: str | None) -> list[int]:
         """The elements of a constant operand. There are none if it is left out."""
@@ -193,7 +213,7 @@ class Fuser(Rewriter):
     def is_weight(self, value: str) -> bool:
         if value in self.form.weights or self.tensor_of(value):
             return True
-        return self.scope.initializer(value) is not None
+        return value not in self._producers and self.scope.initializer(value) is not None
 
     def is_private(self, value: str) -> bool:
         """Whether only one node needs the value's elements."""

@@ -11,6 +11,7 @@ from onnxsmith.model.dtypes import FLOATS
 from onnxsmith.model.graph import plain_domain
 from onnxsmith.model.rewrite import changed, each
 from onnxsmith.model.scope import constant_tensor
+from onnxsmith.operators.catalogue import last_known_opset
 from onnxsmith.progress import advance
 from onnxsmith.transforms import Option, Report, transform
 from onnxsmith.transforms.opsets.adapters import Converter
@@ -109,15 +110,17 @@ def _headline(domain: str, target: int) -> str:
 
 
 def _convert(edit: Edit, domain: str, target: int, report: Report) -> None:
-    import onnx.defs
-
     start, source = edit.model, edit.model.opset(domain)
-    newest = onnx.defs.C.schema_version_map()[domain][1]
+    used, newest = max(scope.opset(domain) or 0 for scope in edit), last_known_opset()
+    if domain or max(used, target) > newest:
+        import onnx.defs
+
+        newest = onnx.defs.C.schema_version_map()[domain][1]
     if target > newest:
         raise Error(f"The newest opset that is known is {newest}, not {target}.")
     if source is None:
         raise Error(f"The model imports no opset for {domain_text(domain)}. Add that import first.")
-    if (used := max(scope.opset(domain) or 0 for scope in edit)) > newest:
+    if used > newest:
         raise Error(f"The model’s opset {used} is newer than any that is known.")
     if not domain and target > max(source, 8):
         report.notes += require_ir(edit, lowest_ir_version(target), f"Opset {target}")
@@ -145,7 +148,8 @@ def _convert_nodes(edit: Edit, domain: str, target: int, report: Report) -> list
             continue
         rw = Converter(scope, types, omitted)
         for index, node in enumerate(nodes):
-            advance("Converting nodes", index, len(nodes))
+            if not index % 64:
+                advance("Converting nodes", index, len(nodes))
             try:
                 if plain_domain(node.domain) == domain and convert_node(rw, node, source, target):
                     report.changed.append(named(scope, node))

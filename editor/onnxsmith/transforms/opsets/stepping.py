@@ -1,10 +1,12 @@
 """Takes one node through each version of its operator between two opsets."""
 
 from dataclasses import replace
+from functools import cache
 
 from onnxsmith.model import Kind, Node
 from onnxsmith.model.graph import plain_domain
-from onnxsmith.operators import version_steps
+from onnxsmith.operators import version_steps, versions_of
+from onnxsmith.operators.catalogue import last_known_opset
 from onnxsmith.schemas.attribute_choices import choices_at
 from onnxsmith.schemas.schema import Arity, Schema
 from onnxsmith.schemas.standard import runtime_schemas, standard_schemas
@@ -18,6 +20,10 @@ from onnxsmith.transforms.rewriting import NotApplicable
 def convert_node(rw: Converter, node: Node, source: int, target: int) -> bool:
     """Replace a node that is written for one opset of its domain. Returns whether it changed."""
     rw.target = target
+    if _is_compatible(node.op_type, node.domain, source, target) and all(
+        each.kind != Kind.STRING for each in node.attributes
+    ):
+        return False
     with rw.at(node):
         try:
             nodes = _converted(rw, node, source)
@@ -35,10 +41,34 @@ def convert_node(rw: Converter, node: Node, source: int, target: int) -> bool:
     return True
 
 
+@cache
+def _steps_up(op_type: str, domain: str, source: int, target: int) -> list[int] | None:
+    """The version in force, then the later ones up to the target. None if only onnx can tell.
+
+    The catalogue spares most conversions the import of onnx.
+    """
+    since = [each.since for each in versions_of(op_type) if each.since <= target]
+    reached = [each for each in since if each <= source]
+    if plain_domain(domain) or not reached or not source < target <= last_known_opset():
+        return None
+    return since[len(reached) - 1 :]
+
+
+@cache
+def _is_compatible(op_type: str, domain: str, source: int, target: int) -> bool:
+    steps = _steps_up(op_type, domain, source, target)
+    return steps is not None and all(
+        (op_type, since) in version_steps.COMPATIBLE and (op_type, since) not in UP
+        for since in steps[1:]
+    )
+
+
 def _converted(rw: Converter, node: Node, opset: int) -> list[Node]:
     """The nodes that compute at `rw.target` what this one does at `opset`."""
     if opset == rw.target or rw.scope.model.function_for(node):
         return [node]
+    if steps := _steps_up(node.op_type, node.domain, opset, rw.target):
+        return _raised(rw, node, *steps[:2]) if steps[1:] else [node]
     versions = standard_schemas().get((plain_domain(node.domain), node.op_type), [])
     reached = [each for each in versions if each.since_version <= opset]
     if not reached:
@@ -47,21 +77,20 @@ def _converted(rw: Converter, node: Node, opset: int) -> list[Node]:
     if opset < rw.target:
         if not later or later[0].since_version > rw.target:
             return [node]
-        nodes, opset = _raised(rw, node, current, later[0]), later[0].since_version
-    elif current.since_version <= rw.target:
+        return _raised(rw, node, current.since_version, later[0].since_version)
+    if current.since_version <= rw.target:
         return [node]
-    else:
-        older = reached[-2] if len(reached) > 1 and not reached[-2].deprecated else None
-        if older is not None:
-            _require_classified(current)
-        try:
-            nodes, opset = _lowered(rw, node, current, older), current.since_version - 1
-        except NotApplicable as refused:
-            if node.op_type in rw.decomposing:
-                raise
-            rw.take()
-            return _decomposed(rw, node, current, refused.reason)
-    return [result for each in nodes for result in _converted(rw, each, opset)]
+    older = reached[-2] if len(reached) > 1 and not reached[-2].deprecated else None
+    if older is not None:
+        _require_classified(node.op_type, current.since_version)
+    try:
+        nodes = _lowered(rw, node, current, older)
+    except NotApplicable as refused:
+        if node.op_type in rw.decomposing:
+            raise
+        rw.take()
+        return _decomposed(rw, node, current, refused.reason)
+    return [result for each in nodes for result in _converted(rw, each, current.since_version - 1)]
 
 
 def _nonstandard(rw: Converter, node: Node, opset: int, versions: list[Schema]) -> list[Node]:
@@ -78,14 +107,14 @@ def _nonstandard(rw: Converter, node: Node, opset: int, versions: list[Schema]) 
     return [node]
 
 
-def _raised(rw: Converter, node: Node, schema: Schema, newer: Schema) -> list[Node]:
-    _require_classified(newer)
-    rw.opset = newer.since_version
-    nodes = _adapted(rw, node, UP.get((node.op_type, newer.since_version)))
+def _raised(rw: Converter, node: Node, since: int, newer: int) -> list[Node]:
+    _require_classified(node.op_type, newer)
+    rw.opset = newer
+    nodes = _adapted(rw, node, UP.get((node.op_type, newer)))
     for each in nodes:
         if each.id == node.id:
-            _require_choices(each, schema, newer)
-    return nodes
+            _require_choices(each, since, newer)
+    return [result for each in nodes for result in _converted(rw, each, newer)]
 
 
 def _lowered(rw: Converter, node: Node, schema: Schema, older: Schema | None) -> list[Node]:
@@ -101,14 +130,13 @@ def _lowered(rw: Converter, node: Node, schema: Schema, older: Schema | None) ->
     return nodes
 
 
-def _require_classified(newer: Schema) -> None:
-    step = (newer.name, newer.since_version)
+def _require_classified(op_type: str, since: int) -> None:
+    step = (op_type, since)
     if step in version_steps.REFUSED:
         raise NotApplicable(version_steps.REFUSED[step])
     if step not in version_steps.COMPATIBLE and step not in version_steps.ADAPTED:
         raise NotApplicable(
-            f"uses {newer.name}, whose change in opset {newer.since_version} is unknown to this "
-            "version of onnxsmith"
+            f"uses {op_type}, whose change in opset {since} is unknown to this version of onnxsmith"
         )
 
 
@@ -139,12 +167,12 @@ def _require_output_types(rw: Converter, node: Node, older: Schema) -> None:
             raise NotApplicable(f"gives {found}, which {older.name}-{older.since_version} cannot")
 
 
-def _require_choices(node: Node, schema: Schema, other: Schema) -> None:
+def _require_choices(node: Node, since: int, other: int) -> None:
     for name in (each.name for each in node.attributes if each.kind == Kind.STRING):
-        ours, theirs = (choices_at(node.op_type, name, s.since_version) for s in (schema, other))
+        ours, theirs = (choices_at(node.op_type, name, each) for each in (since, other))
         if theirs and not set(ours) <= set(theirs) and (value := given(node, name)) not in theirs:
-            version = max(schema.since_version, other.since_version)
-            change = "came" if schema.since_version == version else "was removed"
+            version = max(since, other)
+            change = "came" if since == version else "was removed"
             raise NotApplicable(f"has the {name} “{value}”, which {change} in opset {version}")
 
 
@@ -160,7 +188,7 @@ def _fitted(node: Node, schema: Schema, older: Schema) -> Node:
         if not is_default and not (attribute.name == "dilations" and set(value) == {1}):
             raise NotApplicable(f"sets “{attribute.name}”, {came}")
         node = node.without_attribute(attribute.name)
-    _require_choices(node, schema, older)
+    _require_choices(node, schema.since_version, older.since_version)
     for side, names, slot_at, slots in (
         ("input", node.inputs, older.input, schema.inputs),
         ("output", node.outputs, older.output, schema.outputs),

@@ -20,6 +20,7 @@ from onnxsmith.model import (
 )
 from onnxsmith.model.chunked import Table
 from onnxsmith.model.scope import constant_tensor
+from onnxsmith.operators import Version
 from onnxsmith.operators.emitting import same_type_slots
 from onnxsmith.operators.operands import newest_attributes, places, rearranged_version
 from onnxsmith.transforms.rewriting.derived import stem
@@ -43,19 +44,22 @@ class GraphQueries(Matchable[str, Node]):
 
     def _reset(self) -> None:
         self._stored: dict[str, Tensor | None] = {}
+        self._rearranged: dict[int, tuple[Node, tuple[str, ...]]] = {}  # by node id
         for stale in ("_bound", "_exposed", "_producers", "_consumers"):
             vars(self).pop(stale, None)
 
     def tensor_of(self, value: str) -> Tensor | None:
         """A constant: not one that a caller or training may change, nor one that is unreadable."""
         if value not in self._stored:
-            if producer := self._producers.get(value):
-                tensor = constant_tensor(producer) if producer.op_type == "Constant" else None
-            else:
-                tensor = self.scope.constant(value) if value else None
-            is_usable = tensor is not None and value not in self._bound and not tensor.fault()
-            self._stored[value] = tensor if is_usable else None
+            self._stored[value] = self._find_tensor(value)
         return self._stored[value]
+
+    def _find_tensor(self, value: str) -> Tensor | None:
+        if producer := self._producers.get(value):
+            tensor = constant_tensor(producer)
+        else:
+            tensor = self.scope.constant(value) if value else None
+        return None if tensor is None or value in self._bound or tensor.fault() else tensor
 
     def array_of(self, value: str) -> Array | None:
         tensor = self.tensor_of(value)
@@ -85,6 +89,12 @@ class GraphQueries(Matchable[str, Node]):
         version = rearranged_version(node.op_type, self.opset)
         if version is None or not node.in_default_domain:
             return node.inputs
+        known = self._rearranged.get(node.id)
+        if known is None or known[0] is not node:
+            known = self._rearranged[node.id] = node, self._newest_inputs(node, version)
+        return known[1]
+
+    def _newest_inputs(self, node: Node, version: Version) -> tuple[str, ...]:
         layout = places(version)
         inputs = [""] * len(layout)
         for slot, place in enumerate(layout):

@@ -13,6 +13,7 @@ from onnxsmith.model import (
     Edit,
     Node,
 )
+from onnxsmith.model.record import collector_paused
 from onnxsmith.model.rewrite import renamed_node
 from onnxsmith.operators import NotApplicable
 from onnxsmith.progress import checkpoint
@@ -88,6 +89,7 @@ class Rewriter(GraphEmitter):
         self._renames.update(dict.fromkeys(path, name))  # so that a long chain stays linear
         return name
 
+    @collector_paused()
     def commit(self, *, constants_only: bool = False) -> list[str]:
         """Make the changes, and return the labels of the nodes and weights that they left unused.
 
@@ -98,7 +100,8 @@ class Rewriter(GraphEmitter):
         existing = {old: new for old, new in names.items() if scope.mentions(old)}
         released = [names.get(name, name) for name in self._released]
         released += [name for name in self._new_producers if not scope.mentions(name)]
-        outputs = [n for i in self._replacements if (node := scope.node(i)) for n in node.outputs]
+        described = self._replacements if scope.graph.value_info else ()
+        outputs = [name for i in described if (node := scope.node(i)) for name in node.outputs]
         self._splice(names)
         if existing:
             scope.forget(existing)
@@ -124,7 +127,8 @@ class Rewriter(GraphEmitter):
                 first.append(node)
         spliced = {}
         for node_id in {**before, **after, **self._replacements}:
-            own = self._replacements.get(node_id, [*filter(None, [scope.node(node_id)])])
+            if (own := self._replacements.get(node_id)) is None:
+                own = [*filter(None, [scope.node(node_id)])]
             nodes = [*before.get(node_id, ()), *own, *after.get(node_id, ())]
             spliced[node_id] = [renamed_node(node, names) for node in nodes] if names else nodes
         if spliced:

@@ -7,7 +7,7 @@ A match lies within one graph, though its inputs and constants may come from out
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import islice
 from typing import TypeAlias
@@ -16,7 +16,7 @@ from onnxsmith.matching import Match, Rule, Rules, closest_miss, matches_at
 from onnxsmith.matching.matcher import is_operator
 from onnxsmith.model import Node
 from onnxsmith.model.order import sorted_nodes
-from onnxsmith.model.record import collector_paused
+from onnxsmith.model.record import collector_paused, replace
 from onnxsmith.model.text import quoted
 from onnxsmith.operators import NotApplicable
 from onnxsmith.progress import checkpoint
@@ -98,9 +98,10 @@ def replace_match(rw: Rewriter, found: Found) -> None:
 def _replace_root(rw: Rewriter, match: NodeMatch, node: Node) -> None:
     """The record takes the root's outputs, and the notes of all the nodes that it stands for."""
     for other in match.nodes:
-        keys = {entry.key for entry in node.metadata}
-        metadata = node.metadata + tuple(each for each in other.metadata if each.key not in keys)
-        node = replace(node, doc_string=node.doc_string or other.doc_string, metadata=metadata)
+        if other.metadata or other.doc_string:
+            keys = {entry.key for entry in node.metadata}
+            metadata = node.metadata + tuple(e for e in other.metadata if e.key not in keys)
+            node = replace(node, doc_string=node.doc_string or other.doc_string, metadata=metadata)
         if other.id == node.id and not any(
             rw.is_exposed(name) or len(rw.consumers_of(name)) > 1 for name in other.outputs
         ):
