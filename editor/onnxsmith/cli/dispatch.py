@@ -60,19 +60,25 @@ def dispatch(words: list[str]) -> int:
         print(f"onnxsmith {__version__}")
         return 0
     modules = _command_modules()
+    transforms_model = first not in modules and not first.startswith("import-") and "-o" in words
+    if transforms_model or first == "check":
+        from onnxsmith.workers import worker
+
+        # It imports onnx while this process imports the command and loads the model.
+        worker("analysis").start("onnxsmith.analysis.examination")
     if first in modules:
         command: ModuleType = import_module(modules[first])
         return _run(words, command.__doc__ or "", command.add_arguments, command.run)
     if re.fullmatch(r"\w[\w-]*", first) and (words[1:] or not _exists(first)):
         from onnxsmith.cli.transform_command import TransformCommand
-        from onnxsmith.transforms import all_transforms
+        from onnxsmith.transforms.registry import all_transforms, transform_named
 
-        transforms = {each.name: each for each in all_transforms()}
-        if first in transforms:
-            found = TransformCommand(transforms[first])
-            return _run(words, transforms[first].help, found.add_arguments, found.run)
+        if transform := transform_named(first):
+            found = TransformCommand(transform)
+            return _run(words, transform.help, found.add_arguments, found.run)
         if not _exists(first):
-            close = difflib.get_close_matches(first, [*modules, *transforms], 1)
+            known = [*modules, *(each.name for each in all_transforms())]
+            close = difflib.get_close_matches(first, known, 1)
             hint = f"Did you mean “{close[0]}”?" if close else "See onnxsmith --help."
             raise Error(f"“{first}” is neither a command nor a file. {hint}")
     return _open_window(words)

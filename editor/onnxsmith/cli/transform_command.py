@@ -4,6 +4,8 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from onnxsmith.analysis.findings import keeping_analyses
+from onnxsmith.analysis.problems import Problem
 from onnxsmith.cli import files, verifying
 from onnxsmith.cli.terminal import say, warn
 from onnxsmith.model import Edit, Model
@@ -11,6 +13,8 @@ from onnxsmith.model.text import counted
 from onnxsmith.transforms import Transform
 from onnxsmith.transforms.importing import IMPORTS
 from onnxsmith.transforms.options import Parameter, Role, When
+from onnxsmith.transforms.rewriting.background import in_background
+from onnxsmith.transforms.rewriting.refusal import new_errors
 
 _MOST_LISTED = 5
 _NODES_HELP = "Give nodes by name, by an output, by module path, or by a quoted wildcard (*, ?)."
@@ -43,6 +47,7 @@ class TransformCommand:
         files.add_writing_arguments(parser)
         files.add_reading_arguments(parser)
 
+    @keeping_analyses()
     def run(self, arguments: argparse.Namespace) -> int:
         own = {parameter.name for parameter in self.transform.parameters}
         given = {
@@ -58,30 +63,24 @@ class TransformCommand:
         preserved, proof = True, list[str]()
         if self.transform.preserves_outputs and verifying.is_asked(arguments, self.transform):
             preserved, proof = verifying.verify_outputs(arguments, self.transform, model, outcome)
+        errors = None
         if preserved:
+            # Some edits are allowed to break a model, since the next one may mend it.
+            if not self.imports and (given.get("force") or not self.transform.check_errors):
+                errors = in_background(lambda: _new_errors(model, outcome.model))
             files.write_model(arguments, outcome.model)
         say([*outcome.report.lines(None if arguments.verbose else _MOST_LISTED), *proof])
-        if (
-            preserved
-            and not self.imports
-            and (given.get("force") or not self.transform.check_errors)
-        ):
-            _warn_of_new_errors(model, outcome.model)
+        if errors and (found := errors.result()):
+            count = counted(len(found), "new error")
+            warn([f"The written model has {count}. “onnxsmith check” lists all problems."])
+            warn(problem.message for problem in found[:_MOST_LISTED])
         return 0 if preserved else 1
 
 
-def _warn_of_new_errors(before: Model, after: Model) -> None:
-    """For edits that are allowed to break a model, since the next one may mend it."""
-    from onnxsmith.transforms.rewriting.refusal import new_errors
-
+def _new_errors(before: Model, after: Model) -> list[Problem]:
     edit = Edit(before)
     edit.set_model(after)
-    if after is not before and (errors := new_errors(edit)):
-        count = counted(len(errors), "new error")
-        warn([f"The written model has {count}. “onnxsmith check” lists all problems."])
-        warn(problem.message for problem in errors[:_MOST_LISTED])
-    elif before.graph.outputs and not after.graph.outputs:
-        warn(["The written model has no outputs, so it cannot be run."])
+    return new_errors(edit)
 
 
 def _settings(parameter: Parameter) -> dict[str, Any]:

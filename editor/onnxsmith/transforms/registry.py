@@ -9,9 +9,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property, update_wrapper
 from importlib import import_module
+from pathlib import Path
 from typing import Any, Concatenate, Generic, ParamSpec
 
 from onnxsmith.analysis.deviation import FLOAT32, Tolerance
+from onnxsmith.analysis.findings import keeping_analyses
 from onnxsmith.errors import Error, public_errors
 from onnxsmith.model import Edit, Model
 from onnxsmith.transforms.options import Parameter, parameters_of, plain
@@ -85,6 +87,7 @@ class Transform(Generic[P]):
                 raise Error(f"{self.name} needs the option “{parameter.name}”.")
         return {name: known[name].checked(arguments[name]) for name in known if name in arguments}
 
+    @keeping_analyses()
     def run(
         self, model: Model, arguments: Mapping[str, Any], *, update_types: bool = True
     ) -> Outcome:
@@ -185,10 +188,19 @@ def all_transforms() -> list[Transform[...]]:
     return sorted(_registered.values(), key=lambda each: each.name)
 
 
-def find_transform(name: str) -> Transform[...]:
-    name = name.replace("_", "-")
+def transform_named(name: str) -> Transform[...] | None:
+    if name not in _registered and name.replace("-", "").isalnum():
+        # Most have a module of their name, which spares importing all the others.
+        folder, module = Path(__file__).parent, name.replace("-", "_")
+        for path in folder.glob(f"*/{module}.py"):
+            import_module(f"onnxsmith.transforms.{path.parent.name}.{path.stem}")
     if name not in _registered:
         _import_all()
-    if name not in _registered:
+    return _registered.get(name)
+
+
+def find_transform(name: str) -> Transform[...]:
+    name = name.replace("_", "-")
+    if (found := transform_named(name)) is None:
         raise Error(f"There is no transform “{name}”.")
-    return _registered[name]
+    return found

@@ -14,14 +14,15 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import IO, Any, ParamSpec, TypeVar, cast
 
 from onnxsmith.errors import Error, os_errors
 from onnxsmith.progress import advance, checkpoint
+from onnxsmith.workers.deferred_dtypes import defer_ml_dtypes
 from onnxsmith.workers.frames import encode, read_frame, write_frame
-from onnxsmith.workers.serving import WORKER_FLAG
+from onnxsmith.workers.serving import WORKER_FLAG, import_modules
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -83,6 +84,10 @@ class Worker:
             _log.debug("%s failed in the %s worker:\n%s", target, self.name, trace)
         raise error
 
+    def start(self, *modules: str) -> None:
+        """Start the process, unless it is running, and have it import these. This does not wait."""
+        self._running(modules)
+
     def stop(self) -> None:
         """End the process and free its memory. A call in progress raises `WorkerStopped`."""
         with self._state:
@@ -110,13 +115,17 @@ class Worker:
         finally:
             self._turn.release()
 
-    def _running(self) -> "_Process":
+    def _running(self, modules: Sequence[str] = ()) -> "_Process":
         with self._state:
             if self._process is not None and not self._process.alive:
                 self._process.end()
                 self._process = None
             if self._process is None:
                 self._process = _Process()
+                if self.name == "analysis":
+                    self._process.send(encode((defer_ml_dtypes, (), None)))
+                if modules:
+                    self._process.send(encode((import_modules, modules, None)))
             return self._process
 
     def _wait(self, process: "_Process") -> tuple[str, Any]:

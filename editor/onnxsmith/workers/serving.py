@@ -1,5 +1,6 @@
 """The worker's side: answer calls until the caller goes away."""
 
+import gc
 import os
 import pickle
 import queue
@@ -8,6 +9,8 @@ import sys
 import threading
 import time
 import traceback
+from contextlib import suppress
+from importlib import import_module
 from typing import IO, NoReturn
 
 from onnxsmith.errors import Error
@@ -31,7 +34,17 @@ def serve() -> NoReturn:
     threading.Thread(target=_listen, args=(incoming, requests), daemon=True).start()
     channel = _Channel(outgoing)
     while True:
-        channel.send(_answer(requests.get(), channel))
+        if answer := _answer(requests.get(), channel):
+            channel.send(answer)
+
+
+def import_modules(*names: str) -> None:
+    gc.disable()  # importing makes many objects, and little garbage
+    try:
+        for name in names:
+            import_module(name)
+    finally:
+        gc.enable()
 
 
 def _take_pipes() -> tuple[IO[bytes], IO[bytes]]:
@@ -75,9 +88,14 @@ class _Channel:
 
 
 def _answer(request: bytes, channel: _Channel) -> bytes:
+    """A request whose options are None only prepares for later ones, and gets no answer."""
     try:
         target, arguments, options = pickle.loads(request)
         del request
+        if options is None:
+            with suppress(Exception):  # the call that needs it will fail, and say why
+                target(*arguments)
+            return b""
         with monitored(Monitor(channel.progress)):
             return encode(("result", target(*arguments, **options)))
     except Error as error:
