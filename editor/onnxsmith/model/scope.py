@@ -246,7 +246,7 @@ class Scope:
             tensor = constant_tensor(producer)
         elif (tensor := self.initializer(name)) is None:
             outer = None if self.defines(name) else self.parent
-            return outer and outer._tensor(name, overridable=overridable)
+            return outer._tensor(name, overridable=overridable) if outer else None
         if tensor is None or overridable or name not in graph.inputs.table(by_name):
             return tensor
         return tensor if self.model.ir_version < 4 else None

@@ -36,8 +36,8 @@ def new_errors(edit: Edit) -> list[Problem]:
     if model is edit.original:
         return []
     if edit not in _latest or _latest[edit][0] is not model:
-        after = _errors(analyse(model).problems)
-        before = _errors(analyse(edit.original).problems) if after else []
+        after = _errors(analyse(model, types=False).problems)
+        before = _errors(analyse(edit.original, types=False).problems) if after else []
         grown = Counter(each.kind for each in after) - Counter(each.kind for each in before)
         known = {each.message for each in before}
         _latest[edit] = model, [e for e in after if e.kind in grown and e.message not in known]

@@ -29,8 +29,12 @@ class TypeLookup:
 
     def prefetch(self) -> Self:
         """Have the worker infer now, while the caller does what needs no types."""
-        self._prefetched = in_background(self._analysed)
+        self._prefetched = self._prefetched or in_background(self._analysed)
         return self
+
+    def wait(self) -> None:
+        """Infer now, ahead of what is prefetched next."""
+        _ = self._findings
 
     @cached_property
     def _findings(self) -> Findings:

@@ -12,6 +12,7 @@ from onnxsmith.model import Edit, Model, Size, Sizes
 from onnxsmith.model.scope import required_inputs
 from onnxsmith.model.text import quoted
 from onnxsmith.model.types import is_fixed
+from onnxsmith.transforms.rewriting import TypeLookup
 from onnxsmith.transforms.rewriting.values import find_input
 from onnxsmith.transforms.shaping.propagation import BatchFlow, propagate
 from onnxsmith.transforms.shaping.refresh import input_shapes
@@ -19,8 +20,14 @@ from onnxsmith.transforms.shaping.repairs import with_squeeze_axes
 from onnxsmith.transforms.shaping.sample_types import SampleTypes
 
 
-def find_batch(edit: Edit, names: Sequence[str], axis: int | None) -> BatchFlow:
-    """The flow describes the model after each Squeeze of the batch has been given its axes."""
+def find_batch(
+    edit: Edit, names: Sequence[str], axis: int | None, *, proves: bool, later: TypeLookup
+) -> BatchFlow:
+    """The flow describes the model after each Squeeze of the batch has been given its axes.
+
+    Unless it `proves`, the model is run only if inference is not enough. `later` is inferred while
+    the batch is followed.
+    """
     model, shapes = edit.model, input_shapes(edit.model)
     for name in names:
         if not shapes.get(find_input(edit, name).name):
@@ -33,15 +40,22 @@ def find_batch(edit: Edit, names: Sequence[str], axis: int | None) -> BatchFlow:
     old = size if isinstance(size, int) and size > 0 else 1
     options = {name: _axes_like(shape, size, axis) for name, shape in shapes.items()}
     options[first] = [axis]
-    sizes = working_sizes(model, {n: found[0] for n, found in options.items() if found}, old)
+    likeliest = {name: found[0] for name, found in options.items() if found}
+    sizes = Dimensions(model).sizes(_batch_sizes(model, likeliest, old))
+    types = SampleTypes(model, sizes)
+    if proves or not types.is_conclusive():
+        sizes = working_sizes(model, likeliest, old)
     if not is_fixed(size):
         _add_tied_axes(model, shapes, options, sizes)
     axes = {name: found[0] for name, found in options.items() if found}
     for name in set(names) - axes.keys():
         raise Error(f"Input {quoted(name)} has no axis of the size that the batch has now: {size}.")
     sizes |= _batch_sizes(model, axes, old)
+    types = types if types.sizes == sizes else SampleTypes(model, sizes)
+    types.wait()
+    later.prefetch()
     while True:
-        best = propagate(model, SampleTypes(model, sizes), old, axes)
+        best = propagate(model, types, old, axes)
         # An input that was not named may also do without the batch, if a node objects to it.
         for name in [each for each in axes if each != first and not isinstance(size, str)]:
             for other in [*options[name][1:], *([] if names else [None])]:
@@ -55,6 +69,7 @@ def find_batch(edit: Edit, names: Sequence[str], axis: int | None) -> BatchFlow:
         if not best.squeezes:
             return best
         model = with_squeeze_axes(model, best.squeezes)
+        types = SampleTypes(model, sizes)
 
 
 def _add_tied_axes(

@@ -17,7 +17,12 @@ from onnxsmith.transforms.rewriting.refusal import new_errors, refusal
 from onnxsmith.transforms.rewriting.values import downstream
 from onnxsmith.transforms.shaping.batch_inputs import run_with
 from onnxsmith.transforms.shaping.constant_shapes import ShapeRepair
-from onnxsmith.transforms.shaping.refresh import input_shapes, refresh, set_input_shapes
+from onnxsmith.transforms.shaping.refresh import (
+    inferred_types,
+    input_shapes,
+    refresh,
+    set_input_shapes,
+)
 
 _MOST_CAUSES = 6
 _ADVICE = "For the batch, set-batch repairs the graph. To set the shape anyway, use force."
@@ -54,7 +59,7 @@ def apply_shapes(edit: Edit, before: Model, olds: Shapes, news: Shapes) -> None:
         is_stale_formula = not successors.keys().isdisjoint(re.findall(r"[\w.]+", recorded))
         return successors.get(recorded, None if is_stale_formula else recorded)
 
-    refresh(edit, before, guess)
+    refresh(edit, inferred_types(before), guess)
 
 
 def check_and_repair(edit: Edit, olds: Shapes, news: Shapes, report: Report, headline: str) -> None:

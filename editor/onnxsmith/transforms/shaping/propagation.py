@@ -17,6 +17,7 @@ from onnxsmith.transforms.shaping.tracker import BatchAxis, BatchTracker, Repair
 
 _MOST_SUSPECTS = 3
 _MOST_TRIES = 12
+_NO_CHOICES: frozenset[int] = frozenset()
 
 
 class BatchFlow:
@@ -64,7 +65,9 @@ class BatchFlow:
         values: ShapeValues,
     ) -> list[BatchAxis | None]:
         scope, own = self._scopes[graph.id], dict.fromkeys(graph.defined_names())
-        rw = BatchTracker(scope, self.types, self.old, values, ChainMap(own, outer))
+        rw = BatchTracker(
+            scope, self.types, self.old, values, ChainMap(own, outer) if outer else own
+        )
         for info, batch in zip(graph.inputs, given, strict=False):
             own[info.name] = batch
             if batch and self.holds_only_batch(scope, info.name, batch):
@@ -78,10 +81,12 @@ class BatchFlow:
         return [rw.batches.get(info.name) for info in graph.outputs]
 
     def _visit(self, rw: BatchTracker, node: Node) -> BatchAxes:
-        if not (node.is_op(*SIZED_BY_OPERAND) or any(map(rw.batches.get, node.reads()))):
+        reads, is_standard = node.reads(), node.in_default_domain
+        is_sized = is_standard and node.op_type in SIZED_BY_OPERAND
+        if not (is_sized or any(map(rw.batches.get, reads))):
             return []
         rw.start(node, self.choices.get(node.id, 0))
-        latest = frozenset(each for name in node.reads() for each in self._latest.get(name, ()))
+        latest = _NO_CHOICES.union(*filter(None, map(self._latest.get, reads)))
         self.blocked.pop(node.id, None)  # a loop's body may be walked twice
         self.repairs.pop(node.id, None)
         try:
@@ -99,7 +104,7 @@ class BatchFlow:
                 self.quantizers[node.id] = named(rw.scope, node)
             if rw.options > 1:
                 self.options[node.id], latest = rw.options, frozenset({node.id})
-            if any(results):
+            if (latest or self._latest) and any(results):
                 self._latest.update(dict.fromkeys(filter(None, node.outputs), latest))
             self.passed += not self.blocked
             return results
@@ -112,9 +117,12 @@ class BatchFlow:
 
     def _outputs(self, rw: BatchTracker) -> BatchAxes:
         node = rw.node
-        given = [rw.batches.get(name) for name in node.inputs]
+        given = list(map(rw.batches.get, node.inputs))
         if function := self.model.function_for(node):
             return self._call(rw, function, given)
+        has_rule = node.op_type in RULES and node.in_default_domain
+        if has_rule or node.op_type == "DynamicQuantizeLSTM":
+            return RULES[node.op_type](rw)
         if node.is_op("If"):
             return self._if(rw)
         if node.is_op("Loop"):
@@ -122,8 +130,6 @@ class BatchFlow:
             return [*state, *(_with_new_axis(batch, 0) for batch in stacked)]
         if node.is_op("Scan"):
             return self._scan(rw, given)
-        if node.is_op(*RULES) or node.op_type == "DynamicQuantizeLSTM":
-            return RULES[node.op_type](rw)
         return in_place(rw) if any(given) else []
 
     def _call(self, rw: BatchTracker, function: Function, given: BatchAxes) -> BatchAxes:

@@ -38,11 +38,15 @@ def set_input_shapes(edit: Edit, shapes: Mapping[str, Sizes | None]) -> None:
     )
 
 
-def refresh(edit: Edit, before: Model, guess: Guess) -> None:
+def inferred_types(model: Model) -> TypeLookup:
+    """What follows from the inputs alone."""
+    return TypeLookup(without_recorded_shapes(model))
+
+
+def refresh(edit: Edit, old_types: TypeLookup, guess: Guess) -> None:
     """A declared dimension stays unless the change affects it, or it is a name for a number."""
     is_static = all(is_fixed(dim) for dims in input_shapes(edit.model).values() for dim in dims)
-    old_types = TypeLookup(without_recorded_shapes(before))
-    new_types = TypeLookup(without_recorded_shapes(edit.model))
+    new_types = inferred_types(edit.model)
 
     def refreshed(scope: GraphEdit, info: ValueInfo) -> Type | None:
         recorded = inner_shape(info.type)

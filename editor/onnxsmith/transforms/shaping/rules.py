@@ -118,7 +118,7 @@ def _aligned(rw: BatchTracker, slots: Sequence[int], shared: int) -> BatchAxis:
     result = rw.result
     shifts = {slot: len(result) - len(rw.dims(slot)) for slot in slots}
     found = {slot: batch for slot in slots if (batch := rw.batch(slot))}
-    moved = [replace(batch, axis=batch.axis + shifts[slot]) for slot, batch in found.items()]
+    moved = [BatchAxis(batch.axis + shifts[slot], batch.outer) for slot, batch in found.items()]
     if len({batch.axis for batch in moved}) != 1:
         raise NotApplicable("pairs the batch with another axis")
     batch = moved[0]

@@ -9,11 +9,17 @@ from onnxsmith.model.literals import parse_shape
 from onnxsmith.model.text import quoted
 from onnxsmith.progress import advance
 from onnxsmith.transforms import Option, Report, Role, transform
+from onnxsmith.transforms.rewriting import TypeLookup
 from onnxsmith.transforms.rewriting.refusal import named, refusal, refuse_new_errors, refuse_tangles
 from onnxsmith.transforms.shaping.batch_inputs import find_batch
 from onnxsmith.transforms.shaping.proof import Proof, run_failure
 from onnxsmith.transforms.shaping.propagation import BatchFlow
-from onnxsmith.transforms.shaping.refresh import input_shapes, refresh, set_input_shapes
+from onnxsmith.transforms.shaping.refresh import (
+    inferred_types,
+    input_shapes,
+    refresh,
+    set_input_shapes,
+)
 from onnxsmith.transforms.shaping.repairs import repair
 
 _MOST_PROOF_RUNS = 4  # of the old model; a larger batch is proved on a smaller one
@@ -59,7 +65,8 @@ def set_batch(
     wanted, before = _parsed(size), edit.model
     refuse_tangles(edit, "given a new batch")
     advance("Following the batch")
-    flow, shapes = find_batch(edit, inputs, axis), input_shapes(before)
+    shapes, types = input_shapes(before), inferred_types(before)
+    flow = find_batch(edit, inputs, axis, proves=not force, later=types)
     olds = {shapes[name][index] for name, index in flow.axes.items()}
     if olds == {wanted}:
         advice = "To change another axis, give it with --axis, or use set-shape."
@@ -78,14 +85,14 @@ def set_batch(
         report.notes.append(f"This is not proved, as the model did not run before either. {error}")
     # A model that already runs at any batch means what it computes there, so it needs no repair.
     repairs = is_fixed or bool(proof and run_failure(before, proof.inputs))
-    blocked = _apply(edit, flow, wanted, repairs=repairs)
+    blocked = _apply(edit, types, flow, wanted, repairs=repairs)
     headline = f"The batch cannot be set to {wanted}:"
     reasons = [f"{node} {why}." for node, why in blocked]
     if blocked and not force and (proof is None or flow.rejected & flow.blocked.keys()):
         raise refusal(headline, reasons, _FORCE)
     if proof and repairs:
         model = edit.finish() if wanted == tried or isinstance(wanted, str) else None
-        if failure := proof.failure(model or _at_size(before, flow, tried)):
+        if failure := proof.failure(model or _at_size(before, types, flow, tried)):
             raise refusal(headline, [*reasons, f"At batch {tried}: {failure}"], _FORCE)
         report.notes.append(proof.verdict())
     elif proof:
@@ -127,15 +134,17 @@ def _proof_size(flow: BatchFlow, wanted: int | str, *, is_fixed: bool) -> int:
     return 3 if old == 1 and is_fixed else old + 1
 
 
-def _at_size(model: Model, flow: BatchFlow, size: int) -> Model:
+def _at_size(model: Model, types: TypeLookup, flow: BatchFlow, size: int) -> Model:
     edit = Edit(model)
-    _apply(edit, flow, size, repairs=True)
+    _apply(edit, types, flow, size, repairs=True)
     return edit.finish()
 
 
-def _apply(edit: Edit, flow: BatchFlow, size: int | str, *, repairs: bool) -> list[tuple[str, str]]:
+def _apply(
+    edit: Edit, types: TypeLookup, flow: BatchFlow, size: int | str, *, repairs: bool
+) -> list[tuple[str, str]]:
     """Returns the nodes that could not be repaired, each with the reason."""
-    before, shapes = edit.model, input_shapes(edit.model)
+    shapes = input_shapes(edit.model)
     olds = {shapes[name][axis] for name, axis in flow.axes.items()}
     symbols = {old for old in olds if isinstance(old, str)}
     if repairs:
@@ -162,5 +171,5 @@ def _apply(edit: Edit, flow: BatchFlow, size: int | str, *, repairs: bool) -> li
         is_batch = flow.holds_only_batch(home, name, batch) and not scope.function
         return size if is_batch else None
 
-    refresh(edit, before, guess)
+    refresh(edit, types, guess)
     return blocked

@@ -47,7 +47,12 @@ class ShapeValues:
     def visit(self, scope: Scope, node: Node) -> None:
         for name in node.outputs:
             self._known.pop(name, None)  # another scope may have used the name
-        if node.in_default_domain and not any(each.ref_attr_name for each in node.attributes):
+        is_followed = node.op_type in EVALUATED or node.op_type == "Shape"
+        if (
+            is_followed
+            and node.in_default_domain
+            and not any(a.ref_attr_name for a in node.attributes)
+        ):
             self._known.update(zip(node.outputs, self._results(scope, node) or (), strict=False))
 
     def _results(self, scope: Scope, node: Node) -> list[Array] | None:
@@ -67,8 +72,10 @@ class ShapeValues:
 
     def _small_shape(self, scope: Scope, name: str) -> tuple[int, ...] | None:
         shape = self._types.shape(scope, name)
-        fixed = tuple(size for size in shape or () if is_fixed(size) and size <= _LONGEST)
-        return fixed if fixed == shape and len(fixed) <= 1 else None
+        if shape is None or len(shape) > 1:
+            return None
+        fixed = tuple(size for size in shape if is_fixed(size) and size <= _LONGEST)
+        return fixed if fixed == shape else None
 
     def _or_unknown(self, scope: Scope, name: str) -> Array | None:
         array, shape = self._array(scope, name), self._small_shape(scope, name)

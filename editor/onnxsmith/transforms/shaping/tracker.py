@@ -62,6 +62,7 @@ class BatchTracker(Rewriter):
     ) -> None:
         super().__init__(scope, types)
         self.old, self.values, self.batches = old, values, batches
+        self._dims: dict[str, Dims | None] = {}
         self.start(Node())
 
     def start(self, node: Node, choice: int = 0) -> None:
@@ -85,26 +86,33 @@ class BatchTracker(Rewriter):
 
     @property
     def batched(self) -> dict[int, BatchAxis]:
-        return {slot: each for slot in range(len(self.node.inputs)) if (each := self.batch(slot))}
+        found = enumerate(map(self.batches.get, self.node.inputs))
+        return {slot: batch for slot, batch in found if batch}
 
     def only(self) -> BatchAxis:
         """The batch axis of the first input. No other may have one."""
-        if self.batched.keys() != {0}:
+        if (batched := self.batched).keys() != {0}:
             raise NotApplicable("takes one parameter for all samples, but is given one for each")
-        return self.batched[0]
+        return batched[0]
 
     def dims_of(self, name: str) -> Dims | None:
-        shape = self.shape_of(name)
-        return None if shape is None else tuple(n if isinstance(n, int) else None for n in shape)
+        if name not in self._dims:
+            shape = self.types.shape(self.scope, name)
+            dims = tuple([n if isinstance(n, int) else None for n in shape or ()])
+            self._dims[name] = None if shape is None else dims
+        return self._dims[name]
 
     def dims(self, slot: int) -> Dims:
-        self.require_rank(self.node.input(slot))
-        return self.dims_of(self.node.input(slot)) or ()
+        return self._ranked_dims(self.node.input(slot))
 
     @property
     def result(self) -> Dims:
-        self.require_rank(self.node.outputs[0])
-        return self.dims_of(self.node.outputs[0]) or ()
+        return self._ranked_dims(self.node.outputs[0])
+
+    def _ranked_dims(self, name: str) -> Dims:
+        if (dims := self.dims_of(name)) is None:
+            self.require_rank(name)
+        return dims or ()
 
     def elements(self, operand: str) -> list[Element] | None:
         """Those of a shape-like operand, even if it is computed. None if they are unknown."""
