@@ -74,6 +74,8 @@ class TransformCommand:
             count = counted(len(found), "new error")
             warn([f"The written model has {count}. “onnxsmith check” lists all problems."])
             warn(problem.message for problem in found[:_MOST_LISTED])
+        elif errors and model.graph.outputs and not outcome.model.graph.outputs:
+            warn(["The written model has no outputs, so it cannot be run."])
         return 0 if preserved else 1
 
 

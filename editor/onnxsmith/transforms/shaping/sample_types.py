@@ -35,10 +35,16 @@ class SampleTypes(TypeLookup):
             return None
 
     def is_conclusive(self) -> bool:
-        """Whether inference alone gives every value a fixed shape, and finds no fault."""
+        """Whether inference alone gives every value a fixed shape, and finds no fault.
+
+        It cannot tell which branches run, nor whether they can.
+        """
+        scopes = Scopes(self._model)
+        if any(scope.place.owner for scope in scopes):
+            return False
         types = self._findings.types
         distinct = {id(found): found for own in types.values() for found in own.values()}
-        made = ((s.id, node) for s in Scopes(self._model) for node in s.graph.nodes)
+        made = ((s.id, node) for s in scopes for node in s.graph.nodes)
         return (
             not self._findings.problems
             and all(map(_is_static, distinct.values()))
