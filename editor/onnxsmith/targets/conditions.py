@@ -11,6 +11,7 @@ import numpy as np
 
 from onnxsmith.model import DType, Sizes, Type, dtype_name
 from onnxsmith.model.types import is_fixed
+from onnxsmith.operators import traits
 from onnxsmith.targets.nodes import GENERAL_SLOTS, MAIN, Cause, NodeView, Port
 from onnxsmith.targets.values import CONTAINERS, Allowed, Field, alternatives, value_text
 
@@ -135,6 +136,28 @@ condition("constant")(lambda field: _constant_inputs(field, stored=False))
 condition("initializer")(lambda field: _constant_inputs(field, stored=True))
 
 
+@condition("from_shapes")
+def _from_shapes(field: Field) -> Test:
+    """An input is computed from shapes and constants alone, not from the data."""
+    slots = field.slots()
+
+    def test(view: NodeView) -> Iterator[Cause]:
+        for port in (port for slot in slots for port in view.ports(slot) if port.is_input):
+            pending, seen = [port.value], {""}
+            while pending:
+                if (name := pending.pop()) in seen or view.is_constant(name):
+                    continue
+                seen.add(name)
+                if (producer := view.producer(name)) is None:
+                    text = f"“{port.label}” must be a constant, or be computed from shapes"
+                    yield view.cause("constant", text, port.label, None, None)
+                    break
+                if producer.operator not in traits.SHAPE_READING:
+                    pending += producer.node.reads()
+
+    return test
+
+
 @condition("values")
 def _values(field: Field) -> Test:
     """It holds for an input that is computed at run time; `constant` rules that out."""
@@ -204,6 +227,19 @@ def _ranks(field: Field) -> Test:
     return test
 
 
+@condition("known_ranks")
+def _known_ranks(field: Field) -> Test:
+    slots = field.slots()
+
+    def test(view: NodeView) -> Iterator[Cause]:
+        for port in (port for slot in slots for port in view.ports(slot)):
+            if shape_of(view, port) is None and type_word(view.type(port.value)) not in CONTAINERS:
+                text = f"the rank of “{port.label}” must be known before it runs"
+                yield view.cause("rank", text, port.label, None, None)
+
+    return test
+
+
 @condition("dims")
 def _dims(field: Field) -> Test:
     """It holds for a dynamic dimension; `static_shapes` rules that out."""
@@ -227,6 +263,22 @@ def _dims(field: Field) -> Test:
                     which = "each dimension" if axis is None else f"dimension {axis}"
                     text = f"{which} of {f'“{label}”' if label else 'a value'} must be {allowed}"
                     yield view.cause("dimension", text, label, axis, allowed)
+
+    return test
+
+
+@condition("same_shapes")
+def _same_shapes(field: Field) -> Test:
+    """It holds where a shape or a dimension is not known."""
+    slots = field.slots()
+
+    def test(view: NodeView) -> Iterator[Cause]:
+        ports = [port for slot in slots for port in view.ports(slot)]
+        shapes = [shape for port in ports if (shape := shape_of(view, port)) is not None]
+        axes = zip(*shapes, strict=False)
+        if len(set(map(len, shapes))) > 1 or any(len(set(filter(is_fixed, a))) > 1 for a in axes):
+            labels = " and ".join(dict.fromkeys(f"“{port.label}”" for port in ports))
+            yield view.cause("dimension", f"{labels} must have the same shape", "", None, None)
 
     return test
 
@@ -276,18 +328,68 @@ def _quantized(field: Field) -> Test:
     def test(view: NodeView) -> Iterator[Cause]:
         for slot, inner in wanted:
             for port in view.ports(slot):
-                for other in quantizers(view, port):
-                    for cause in inner(other):
-                        text = f"in the {other.node.op_type} of “{port.label}”, {cause.text}"
-                        subject = f"{port.label}.{cause.subject}"
-                        yield replace(cause, operator=view.operator, text=text, subject=subject)
+                yield from _causes_in(quantizers(view, port), inner, view, port)
 
     return test
 
 
-def quantizers(view: NodeView, port: Port) -> list[NodeView]:
+def neighbors(view: NodeView, port: Port) -> list[NodeView]:
     others = [view.producer(port.value)] if port.is_input else view.consumers(port.value)
-    return [each for each in others if each and each.node.op_type == _QDQ[port.is_input]]
+    return list(filter(None, others))
+
+
+def quantizers(view: NodeView, port: Port) -> list[NodeView]:
+    return [each for each in neighbors(view, port) if each.node.op_type == _QDQ[port.is_input]]
+
+
+def _causes_in(others: list[NodeView], test: Test, view: NodeView, port: Port) -> Iterator[Cause]:
+    """Those of the neighbors at a port, as causes of the node itself."""
+    for other in others:
+        for cause in test(other):
+            text = f"in the {other.node.op_type} of “{port.label}”, {cause.text}"
+            subject = f"{port.label}.{cause.subject}"
+            yield replace(cause, operator=view.operator, text=text, subject=subject)
+
+
+@condition("connected_to")
+def _connected_to(field: Field) -> Test:
+    """The producer of an input, or each consumer of an output, is one of `ops` and meets the other
+    conditions. It describes an operator that is supported only as part of a pattern."""
+    wanted = []
+    for slot, each in field.by_slot():
+        each.items()  # it must be a mapping
+        operators = each.get("ops", []).operator_names()
+        if not operators:
+            raise each.get("ops", []).error("it must name at least one operator")
+        wanted.append((slot, operators, all_of(replace(each, operators=operators), ["ops"])))
+
+    def test(view: NodeView) -> Iterator[Cause]:
+        for slot, operators, inner in wanted:
+            for port in view.ports(slot):
+                others = neighbors(view, port)
+                if not others or any(each.operator not in operators for each in others):
+                    verb = "come from" if port.is_input else "go only to"
+                    text = f"“{port.label}” must {verb} {alternatives(operators)}"
+                    yield view.cause("pattern", text, port.label, None, operators)
+                else:
+                    yield from _causes_in(others, inner, view, port)
+
+    return test
+
+
+@condition("captures")
+def _captures(field: Field) -> Test:
+    """How many outer values the node's subgraphs read."""
+    allowed = field.allowed(numeric=True)
+
+    def test(view: NodeView) -> Iterator[Cause]:
+        view.reads_surroundings = True
+        found = len({name for _, graph in view.node.subgraphs() for name in graph.captures})
+        if found not in allowed:
+            what = "the number of outer values that its subgraphs read"
+            yield _mismatch(view, "captures", what, "", found, allowed)
+
+    return test
 
 
 @condition("any_of")

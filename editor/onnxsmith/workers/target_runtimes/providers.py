@@ -126,10 +126,10 @@ def _placed(path: Path, provider: str, release: str, open_session: Callable[[Any
     )
     del session
     split = len({each.partition is None for each in placements}) > 1
-    return Answer(release, (), placements, optimized=_before_placement(path) if split else None)
+    return Answer(release, (), placements, optimized=before_placement(path) if split else None)
 
 
-def _before_placement(path: Path) -> Model | None:
+def before_placement(path: Path) -> Model | None:
     """The graph after the optimizations that come before providers choose their nodes."""
     advance("Tracing the optimized nodes")
     options = _options()

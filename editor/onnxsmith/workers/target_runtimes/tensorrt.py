@@ -15,7 +15,7 @@ from onnxsmith.workers.target_runtimes.answers import (
 
 # Where the reason stands, between C++ conditions and source locations.
 _REASONS = (
-    r"API Usage Error \((?:Parameter check failed, condition: )?(.*?)(?: In \w+ at |\)$)",
+    r"(?:API Usage|Shape) Error \((?:Parameter check failed, condition: )?(.*?)(?: In \w+ at |\)$)",
     r'&& "(.*)"',
     r"Assertion failed: .*?(?<!:): (.*)",
 )
