@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     from onnxsmith.analysis.diff import Difference
     from onnxsmith.analysis.problems import Problem
     from onnxsmith.analysis.profiling import Cost, Profile
-    from onnxsmith.api.checking import check, export_schemas, register_with_onnx
+    from onnxsmith.analysis.targets.assessment import TargetSummary
+    from onnxsmith.api.checking import check, export_schemas, register_with_onnx, target_summary
     from onnxsmith.api.files import load, save
     from onnxsmith.api.proving import compare, diff, profile, run
     from onnxsmith.model import Model
@@ -107,6 +108,7 @@ __all__ = [
     "Problem",
     "Profile",
     "Registration",
+    "TargetSummary",
     "__version__",
     "adapt_nodes",
     "add_constant",
@@ -192,6 +194,7 @@ __all__ = [
     "simplify",
     "sort_nodes",
     "strip",
+    "target_summary",
     "to_bfloat16",
     "to_float16",
     "to_float32",
@@ -213,6 +216,8 @@ _HOMES = {
     "Registration": "onnxsmith.schemas.onnx_registry",
     **dict.fromkeys(("load", "save"), "onnxsmith.api.files"),
     **dict.fromkeys(("check", "export_schemas", "register_with_onnx"), "onnxsmith.api.checking"),
+    "target_summary": "onnxsmith.api.checking",
+    "TargetSummary": "onnxsmith.analysis.targets.assessment",
     **dict.fromkeys(("compare", "diff", "profile", "run"), "onnxsmith.api.proving"),
 }
 

@@ -217,8 +217,8 @@ def test_each_call_of_a_function_counts():
         g (float[2, 2] x) => (y) <float[2, 2] w = {{1, 2, 3, 4}}> {{
             a = local.F(x, w)  b = local.F(a, w)  c = local.F(b, w)  y = Gemm(c, c) }}
         {FUNCTION} F (x, w) => (y) {{ p = MatMul(x, w)  y = Tanh(p) }}""")
-    found = assess(model, NPU)
-    assert (found.partitions, found.device_share) == (3, 0.75)
+    found = onnxsmith.target_summary(model, NPU.reference)
+    assert (found.partitions, found.device_share, found.nodes_on_cpu) == (3, 0.75, 5)
 
 
 def chain(op_type, count):
@@ -245,6 +245,7 @@ def test_the_command_fails_only_for_what_is_refused(tmp_path, capsys):
     assert "0 of 2 nodes on the NPU" in capsys.readouterr().out
     assert main(["check", str(path), "--target", STRICT.reference, "--json"]) == 1
     (row,) = json.loads(capsys.readouterr().out)
+    assert row["target"]["refused"] and row["target"]["release"] == "2.2"
     assert row["nodes"] == ["Erf → v1", "Erf → v2"]
     assert main(["check", str(path), "--target", "nothing"]) == 2
     assert "tensorrt" in capsys.readouterr().err

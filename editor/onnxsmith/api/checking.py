@@ -6,6 +6,8 @@ from pathlib import Path
 
 from onnxsmith.analysis.findings import find_problems
 from onnxsmith.analysis.problems import Problem
+from onnxsmith.analysis.targets import assess
+from onnxsmith.analysis.targets.assessment import TargetSummary
 from onnxsmith.analysis.targets.problems import target_group
 from onnxsmith.api import PathLike
 from onnxsmith.errors import Error, public_errors
@@ -40,6 +42,16 @@ def check(
     groups = [] if target is None else [target_group(load_target(target), probe=probe)]
     paths = [schemas] if isinstance(schemas, str | os.PathLike) else schemas or ()
     return find_problems(as_model(model), map(Path, paths), groups)
+
+
+@public_errors()
+def target_summary(model: Model, target: PathLike, *, probe: bool = False) -> TargetSummary:
+    """Where the model's nodes run, in figures. The arguments are those of `check`."""
+    if probe:
+        from onnxsmith.analysis.targets.probing import probe_target
+
+        return probe_target(as_model(model), target).figures
+    return assess(as_model(model), target).figures
 
 
 @public_errors()

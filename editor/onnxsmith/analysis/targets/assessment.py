@@ -39,6 +39,22 @@ class Finding(NamedTuple):
     nodes: tuple[tuple[int, int], ...]  # graph and node ids; empty if it is about the whole model
 
 
+@dataclass(frozen=True)
+class TargetSummary:
+    """How much of a model runs on a target. Nodes that its runtime removes are not counted."""
+
+    target: str
+    release: str
+    from_runtime: bool  # and not from the target's table
+    refused: bool
+    nodes_on_device: int
+    nodes_on_cpu: int
+    nodes_refused: int
+    nodes_unknown: int
+    partitions: int | None  # None if the model is refused
+    device_share: float | None  # of the multiply-adds; None also if they cannot be counted
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Assessment:
     model: Model
@@ -114,6 +130,22 @@ class Assessment:
     @cached_property
     def _off_device(self) -> set[int]:
         return {node for node, each in self.verdicts.items() if each.place in ("cpu", "refused")}
+
+    @property
+    def figures(self) -> TargetSummary:
+        counts, refused = self.counts, self.is_refused
+        return TargetSummary(
+            self.target.name,
+            self.runtime_release or self.target.release,
+            bool(self.runtime_release),
+            refused,
+            counts["device"],
+            counts["cpu"],
+            counts["refused"],
+            counts["unknown"],
+            None if refused else self.partitions,
+            None if refused else self.device_share,
+        )
 
     @cached_property
     def summary(self) -> str:

@@ -53,7 +53,7 @@ def verdict_on(view: NodeView, target: Target) -> Verdict:
     second = verdict_on(view, target.fallback)
     if second.place != "refused":
         return Verdict("cpu", definite)
-    text = f"; nor does {target.fallback.title} run it"
+    text = ", even on the CPU"
     return Verdict("refused", tuple(replace(each, text=each.text + text) for each in second.causes))
 
 

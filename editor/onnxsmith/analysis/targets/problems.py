@@ -7,9 +7,9 @@ from onnxsmith.analysis.checks.registry import CheckContext, check
 from onnxsmith.analysis.problems import Problem
 from onnxsmith.analysis.targets.assessment import Assessment, Finding
 from onnxsmith.analysis.targets.placing import assess
-from onnxsmith.model import Scopes
+from onnxsmith.model import Model, Scopes
 from onnxsmith.model.descriptions import within
-from onnxsmith.model.text import counted, quoted, shown
+from onnxsmith.model.text import counted, listed, quoted, shown
 from onnxsmith.targets import Target
 
 Fix = tuple[str, Mapping[str, Any]]  # a transform's name and its arguments
@@ -64,6 +64,11 @@ def target_problems(assessment: Assessment) -> list[Problem]:
     return [_problem(assessment, scopes, finding) for finding in assessment.findings]
 
 
+def _dynamic_dimensions(model: Model) -> list[str]:
+    shapes = (info.type.shape or () for info in model.graph.inputs if info.type)
+    return list(dict.fromkeys(size for shape in shapes for size in shape if isinstance(size, str)))
+
+
 def _problem(assessment: Assessment, scopes: Scopes, finding: Finding) -> Problem:
     cause, nodes, title = finding.cause, finding.nodes, assessment.target.title
     what = counted(len(nodes), f"{cause.operator} node".lstrip()) if nodes else "the model"
@@ -77,6 +82,8 @@ def _problem(assessment: Assessment, scopes: Scopes, finding: Finding) -> Proble
     else:
         start = f"Cannot tell whether {title} supports {what}"
     remedy = cause.advice or _REMEDIES.get(cause.kind, "Change the node, or cut the model there.")
+    if cause.kind == "static-shape" and (names := _dynamic_dimensions(assessment.model)):
+        remedy += f" Dynamic now: {listed(names)}."
     fixes = (finder(assessment, finding) for finder in _fix_finders)
     fix, arguments = next(filter(None, fixes), ("", {}))
     return Problem(

@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Iterator
+from dataclasses import asdict
 from functools import cache
 from pathlib import Path
 
@@ -58,7 +59,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.json:
         scopes = Scopes(model)
         others = cache(lambda: {node.id: node for each in scopes for node in each.graph.nodes})
-        rows = []
+        rows: list[dict[str, object]] = []
         for problem in problems:
             scope = scopes[problem.scope or model.graph.id]
             nodes = filter(None, (scope.node(each) or others().get(each) for each in problem.nodes))
@@ -74,6 +75,8 @@ def run(arguments: argparse.Namespace) -> int:
                     "value": shown(problem.value) or None,
                 }
             )
+            if assessments and problem.kind.startswith("target-"):
+                rows[-1]["target"] = asdict(assessments[-1].figures)
         say_json(rows)
     else:
         for problem in problems:
