@@ -25,6 +25,7 @@ import psutil
 from onnxsmith.runtime_library import onnxruntime
 
 MOST_TIME_RATIO, MOST_MEGABYTES = 10, 1000
+TIMED_SAMPLES = 8  # of these first test samples, one of each shape is timed
 
 
 def sqnr(pairs):
@@ -160,8 +161,11 @@ def judged(source, results, folder, measure):
     sessions = [session(path) for path in (source, *results)]
     name = sessions[0].get_outputs()[0].name
     outputs = [[each.run([name], inputs)[0] for inputs in feeds(folder)] for each in sessions]
-    first = next(feeds(folder))
-    best = best_seconds([(each, first) for each in sessions])
+    by_shape = {
+        tuple(value.shape for value in inputs.values()): inputs
+        for inputs in itertools.islice(feeds(folder), TIMED_SAMPLES)
+    }
+    best = np.sum([best_seconds([(s, x) for s in sessions]) for x in by_shape.values()], axis=0)
     return [
         (
             measure(list(zip(outputs[0], found, strict=True))),
