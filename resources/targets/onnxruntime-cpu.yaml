@@ -14,7 +14,7 @@ on_load:
   never_fold: DequantizeLinear com.microsoft.DequantizeLinear
   remove: Identity Dropout
   inline_functions: true
-quantization: {form: qdq, activations: [uint8, int8], weights: [int8, uint8]}
+quantization: {form: qdq, activations: [uint8, int8], weights: [int8, uint8], reduce_range: true}
 operators:
 - {ops: Bernoulli, opsets: ..21}  # it expands to RandomUniformLike
 - {ops: CastLike, dtypes: {inputs: bfloat16 bool float8 float8e8m0 floats int2 int4 integers string uint2 uint4}}

@@ -7,7 +7,7 @@ runtime: tensorrt
 device: GPU
 opsets: {ai.onnx: 9..24}
 on_load: {fold: [constants, shapes], never_fold: DequantizeLinear QuantizeLinear, inline_functions: true}
-quantization: {form: qdq, activations: [int8], weights: [int8], symmetric: true, bias: float32}
+quantization: {form: qdq, activations: [int8], weights: [int8], symmetric: true, bias: float32, quantize_outputs: false}
 dtype_sets:
   half_or_single: float16 float32 float64  # float64 is cast to float32
   floats: half_or_single bfloat16

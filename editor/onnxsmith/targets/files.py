@@ -219,4 +219,6 @@ def _quantization(field: Field) -> Quantization | None:
         given.get("per_channel", bool, usual.per_channel),
         choices("bias", "int32", "float32")[0],
         field.get("operators", []).operator_names(),
+        given.get("quantize_outputs", bool, usual.quantize_outputs),
+        given.get("reduce_range", bool, usual.reduce_range),
     )

@@ -54,6 +54,8 @@ class Quantization:
     per_channel: bool = True
     bias: str = "int32"  # or "float32"
     operators: tuple[str, ...] = ()  # those to quantize; empty for all that can be
+    quantize_outputs: bool = True  # false if the runtime decides that for convolutions itself
+    reduce_range: bool = False  # whether sums of products saturate at 16 bits, as on x86
 
 
 @dataclass(frozen=True, eq=False, repr=False)

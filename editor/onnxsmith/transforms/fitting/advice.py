@@ -45,7 +45,7 @@ def next_steps(assessment: Assessment) -> Iterator[str]:
     goal = Goal.of(assessment, (), False)
     dynamic = list(dynamic_dimensions(assessment.model))
     if dynamic and any("dim" in options_for(assessment, each) for each in goal.findings):
-        flags = " ".join(f"--dim {name}=N" for name in dynamic[:_MOST_NAMES])
+        flags = " ".join(f"--dim {name}=SIZE" for name in dynamic[:_MOST_NAMES])
         yield f"Fixed dimensions may mend more: {flags}{' …' * (len(dynamic) > _MOST_NAMES)}"
     if not (dynamic and any(needs_static_shapes(each.cause) for each in goal.findings)):
         yield from _cuts(assessment, "refused" if assessment.counts["refused"] else "cpu")

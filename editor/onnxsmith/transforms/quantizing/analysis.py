@@ -9,7 +9,7 @@ import math
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import accumulate
 from statistics import fmean
 from typing import Any, Unpack
@@ -44,6 +44,7 @@ _EXACT = 150.0  # dB; stands for infinity, so that it can be averaged
 _RANKING_RUNS = 4  # for each calibration sample, over all trials
 _CHEAP_WORK = 3e11  # multiply-adds that take a few seconds, which any ranking may spend
 _MOST_RANKING_SAMPLES = 16
+_NOT_ON_TARGET = "the target does not run this operator quantized"
 _VALUE_BYTES = 192 << 20
 _ELEMENT_WORK = 30  # moving one element takes about as long as this many multiply-adds
 # What a layer in float must gain, in dB: for all of the weights' size, and for all of the work.
@@ -108,6 +109,9 @@ class QuantizationAnalysis:
         samples = _samples(sampling, random_samples)
         self._prepared = prepare(model, form.opset)
         layers, refused = find_layers(self._prepared.model, outputs=form.quantize_outputs)
+        takes = cache(form.quantizes)
+        refused += [(x.scope, x.node, _NOT_ON_TARGET) for x in layers if not takes(x.node.op_type)]
+        layers = [layer for layer in layers if takes(layer.node.op_type)]
         self.refused = [(named(scope, node), why) for scope, node, why in refused]
         self._require(layers)
         session = ProbeSession([self._prepared.model], samples, ONE_THREAD)

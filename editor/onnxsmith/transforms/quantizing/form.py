@@ -1,9 +1,12 @@
 """The form of the QuantizeLinear and DequantizeLinear nodes, which a target runtime dictates."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal, cast
 
 import numpy as np
+
+from onnxsmith.errors import Error
+from onnxsmith.model.text import listed
 
 ActivationType = Literal["uint8", "int8", "uint16", "int16"]
 
@@ -19,6 +22,27 @@ class QdqForm:
     float_bias: bool = False  # else int32
     # Also after convolutions, and around the Add, Concat and pooling nodes between them.
     quantize_outputs: bool = True
+    target: str | None = None  # the deployment target that dictates the fields above
+
+    @staticmethod
+    def of(**options: Any) -> "QdqForm":
+        """From the fields that a user gave. With a target, only the activations can be chosen."""
+        given = QdqForm(**{name: value for name, value in options.items() if value is not None})
+        if not given.target:
+            return given
+        form, usual = _of_target(given.target, options.get("activations")), QdqForm()
+        for name, value in vars(given).items():
+            if value not in (vars(usual)[name], vars(form)[name]):
+                raise Error(f"The target sets “{name}”. Leave that option out, or the target.")
+        return form
+
+    def quantizes(self, op_type: str) -> bool:
+        if not self.target:
+            return True
+        from onnxsmith.targets import load_target
+
+        wanted = load_target(self.target).quantization
+        return not (wanted and wanted.operators) or op_type in wanted.operators
 
     @property
     def bits(self) -> int:
@@ -37,6 +61,31 @@ class QdqForm:
         scale = float(np.float32(scale)) if scale > 1e-30 else 1.0
         below = steps // 2 + 1 if self.symmetric else round(-low / scale)
         return Grid(scale, limits.min + below, -below * scale, (steps - below) * scale)
+
+
+def _of_target(reference: str, activations: str | None) -> QdqForm:
+    from onnxsmith.targets import load_target
+
+    target = load_target(reference)
+    if (wanted := target.quantization) is None:
+        raise Error(f"The table for {target.title} names no form of quantization that it runs.")
+    if wanted.form != "qdq" or "int8" not in wanted.weights:
+        raise Error(
+            f"{target.title} takes the form {wanted.form} with weights of "
+            f"{listed(wanted.weights)}. Only qdq with int8 weights can be written."
+        )
+    if activations and activations not in wanted.activations:
+        allowed = " or ".join(wanted.activations)
+        raise Error(f"{target.title} takes activations of {allowed}, not {activations}.")
+    return QdqForm(
+        cast(ActivationType, activations or wanted.activations[0]),
+        wanted.symmetric,
+        wanted.per_channel,
+        wanted.reduce_range,
+        wanted.bias == "float32",
+        wanted.quantize_outputs,
+        reference,
+    )
 
 
 @dataclass(frozen=True)

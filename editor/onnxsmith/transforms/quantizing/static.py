@@ -5,7 +5,7 @@ from typing import Annotated, Unpack
 
 from onnxsmith.analysis.deviation import INT8, sqnr_text
 from onnxsmith.errors import Error
-from onnxsmith.model import Edit
+from onnxsmith.model import Edit, Model
 from onnxsmith.model.refs import node_ref
 from onnxsmith.model.text import byte_size, counted, quoted, suggestion
 from onnxsmith.transforms import Choice, Option, Report, Role, When, transform
@@ -26,6 +26,7 @@ from onnxsmith.transforms.sampling import SampleOptions
 
 _FEW_SAMPLES = 12
 _SENSITIVE = "sensitive"
+_NO_TARGET = When("target", None)
 _METHODS = (
     Choice("mse", "Least error", "Clips where the mean squared error is least."),
     Choice("percentile", "Percentile", "Clips a fixed share of each tail."),
@@ -37,10 +38,23 @@ def _advanced(label: str, text: str) -> Option:
     return Option(label, text, advanced=True)
 
 
+def _form_option(label: str, text: str) -> Option:
+    return Option(label, text, advanced=True, when=_NO_TARGET)
+
+
 @transform("Quantize to Static Int8…", menu="Transform/Precision", preserves_outputs=INT8)
 def quantize_static(
     edit: Edit,
     *,
+    target: Annotated[
+        str | None,
+        Option(
+            "Target",
+            "Write the form that this deployment target takes: its name, or a target file.",
+            Role.TARGET,
+            placeholder="None",
+        ),
+    ] = None,
     tune: Annotated[
         bool,
         Option("Keep sensitive nodes in float", "Rank the nodes by harm, and keep the worst."),
@@ -71,25 +85,32 @@ def quantize_static(
         ),
     ] = 99.999,
     activations: Annotated[
-        ActivationType, Option("Activations", "Weights are always int8.")
-    ] = "uint8",
-    symmetric: Annotated[bool, Option("Symmetric activations", "Centre each range on 0.")] = False,
+        ActivationType | None,
+        Option(
+            "Activations",
+            "By default uint8, or what the target prefers. Weights are always int8.",
+            placeholder="Automatic",
+        ),
+    ] = None,
+    symmetric: Annotated[
+        bool, Option("Symmetric activations", "Centre each range on 0.", when=_NO_TARGET)
+    ] = False,
     per_channel: Annotated[
-        bool, _advanced("Per-channel weights", "More accurate than one scale per tensor.")
+        bool, _form_option("Per-channel weights", "More accurate than one scale per tensor.")
     ] = True,
     reduce_range: Annotated[
         bool,
-        _advanced(
+        _form_option(
             "Avoid saturation",
             "Limit the weights for x86 processors without VNNI. It costs less than half a bit.",
         ),
     ] = True,
     float_bias: Annotated[
-        bool, _advanced("Float biases", "TensorRT needs them. Otherwise they are int32.")
+        bool, _form_option("Float biases", "TensorRT needs them. Otherwise they are int32.")
     ] = False,
     quantize_outputs: Annotated[
         bool,
-        _advanced(
+        _form_option(
             "Quantize convolution outputs", "onnxruntime needs that to run a Conv in integers."
         ),
     ] = True,
@@ -136,7 +157,15 @@ def quantize_static(
     if min_sqnr is not None and not tune:
         raise Error("A minimum SQNR needs tuning, which is turned off.")
     node_ids = {edit.find_node(ref)[1].id for ref in keep_nodes}
-    form = QdqForm(activations, symmetric, per_channel, reduce_range, float_bias, quantize_outputs)
+    form = QdqForm.of(
+        target=target,
+        activations=activations,
+        symmetric=symmetric,
+        per_channel=per_channel,
+        reduce_range=reduce_range,
+        float_bias=float_bias,
+        quantize_outputs=quantize_outputs,
+    )
     options = CalibrationOptions(method, percentile, equalize, bias_correction, gptq)
     try:
         analysis = QuantizationAnalysis(
@@ -176,6 +205,8 @@ def apply_choice(
     summary += f", and kept {len(staying):,} in float" if staying else ""
     summary += f", but its fidelity is poor ({sqnr_text(result.sqnr)})" * (result.sqnr < POOR_SQNR)
     notes = [*_measurements(analysis, result), *analysis.notes]
+    if analysis.form.target:
+        notes.append(_placement(edit.finish(), analysis.form.target))
     return Report(
         summary,
         changed,
@@ -193,6 +224,14 @@ def _described(analysis: QuantizationAnalysis, layer: Layer, reason: str) -> str
     if own.together > 1:
         return f"{name}: ranked in a run of {own.together:,} nodes"
     return f"{name}: {sqnr_text(own.sqnr)} if it alone is quantized"
+
+
+def _placement(model: Model, target: str) -> str:
+    from onnxsmith.analysis.targets import assess
+
+    found = assess(model, target)
+    advice = " Fit to Target (fit-target) may mend the rest." * bool(found.findings)
+    return f"{found.summary}, by {found.origin}.{advice}"
 
 
 def _inlined(analysis: QuantizationAnalysis, refs: Sequence[str]) -> Iterator[Layer]:

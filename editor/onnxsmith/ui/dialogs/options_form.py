@@ -88,6 +88,11 @@ class OptionsForm(QFormLayout):
         self.insertRow(0 if first else self._common_rows, _title(title, widget), widget)
         self._common_rows += 1
 
+    def fix(self, **arguments: Any) -> None:
+        """Add arguments that have no field, and hide the options that they rule out."""
+        self.fixed.update(arguments)
+        self._refresh()
+
     def chain_focus(self) -> None:
         """Let Tab follow the rows, whichever were made first."""
         roles = self.ItemRole.FieldRole, self.ItemRole.SpanningRole

@@ -18,6 +18,7 @@ from onnxsmith.ui.document import Document
 from onnxsmith.ui.quantizing.result_page import ResultPage, clear_canvas
 from onnxsmith.ui.quantizing.session import DryRun, Session, Tuning
 from onnxsmith.ui.quantizing.setup_page import SetupPage
+from onnxsmith.ui.targets.choice import TargetChoice
 from onnxsmith.ui.widgets import label, named, resize_within_screen
 from onnxsmith.ui.window import Window
 
@@ -34,7 +35,7 @@ class QuantizeDialog(QDialog):
         self.document = document
         self._is_finished = False
         self.session: Session | None = None
-        self.setup = SetupPage(document)
+        self.setup = SetupPage(document, TargetChoice.of(window).target)
         self.result_page: ResultPage | None = None
         self.problem = label(tone="error", wrap=True, selectable=True)
         self.status = label(tone="hint")

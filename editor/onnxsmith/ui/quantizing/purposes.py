@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from onnxsmith.targets import Target
 from onnxsmith.transforms import Transform
 from onnxsmith.transforms.quantizing.dynamic import quantize_dynamic
 from onnxsmith.transforms.quantizing.static import quantize_static
@@ -19,6 +20,7 @@ class Purpose:
     transform: Transform[...]
     samples: str  # what they are used for
     given: Mapping[str, Any] = field(default_factory=dict)
+    target: str = ""
 
     @property
     def is_static(self) -> bool:
@@ -60,3 +62,12 @@ PURPOSES = (
         "Optional. Real inputs are used only to measure the result.",
     ),
 )
+
+
+def purposes_for(target: Target | None) -> tuple[Purpose, ...]:
+    """The picked target comes first, if it has a form of quantization."""
+    if target is None or target.quantization is None:
+        return PURPOSES
+    method = f"Static {target.quantization.activations[0]}, in the form that the target takes"
+    own = Purpose(target.title, method, quantize_static, _NEEDS_SAMPLES, target=target.reference)
+    return own, *(each for each in PURPOSES if each.title != own.title)

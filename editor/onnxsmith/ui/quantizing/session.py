@@ -173,7 +173,7 @@ class Tuning(Session):
 
         analysis = QuantizationAnalysis(
             self.model,
-            record(QdqForm, [each.name for each in fields(QdqForm)]),
+            record(QdqForm.of, [each.name for each in fields(QdqForm)]),
             record(CalibrationOptions, [each.name for each in fields(CalibrationOptions)]),
             **_sampling(self.options),
         )

@@ -15,13 +15,14 @@ from PySide6.QtWidgets import (
 )
 
 from onnxsmith.errors import Error
+from onnxsmith.targets import Target
 from onnxsmith.transforms.sampling import SAMPLE_PARAMETERS
 from onnxsmith.ui.dialogs.options_form import OptionsForm
 from onnxsmith.ui.document import Document
 from onnxsmith.ui.icons import icon
 from onnxsmith.ui.proof.samples_row import SamplesRow
-from onnxsmith.ui.quantizing.purposes import PURPOSES, Purpose
-from onnxsmith.ui.widgets import label
+from onnxsmith.ui.quantizing.purposes import Purpose, purposes_for
+from onnxsmith.ui.widgets import label, menu_text
 
 # On the result page, the user chooses the nodes of static quantization.
 _CHOSEN_LATER = ("tune", "keep_operators", "keep_nodes", "keep_inlined", "random_samples")
@@ -30,12 +31,12 @@ _CHOSEN_LATER = ("tune", "keep_operators", "keep_nodes", "keep_inlined", "random
 class SetupPage(QScrollArea):
     changed = Signal()
 
-    def __init__(self, document: Document) -> None:
+    def __init__(self, document: Document, target: Target | None) -> None:
         super().__init__(widgetResizable=True)
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self._document = document
+        self._document, self._purposes = document, purposes_for(target)
         self._forms: dict[Purpose, tuple[QWidget, OptionsForm]] = {}
         self.purposes = QButtonGroup(self)
         self.samples = SamplesRow(document)
@@ -57,8 +58,8 @@ class SetupPage(QScrollArea):
         choices.setHorizontalSpacing(14)
         choices.setVerticalSpacing(9)
         choices.setColumnStretch(1, 1)
-        for index, purpose in enumerate(PURPOSES):
-            button = QRadioButton(purpose.title)
+        for index, purpose in enumerate(self._purposes):
+            button = QRadioButton(menu_text(purpose.title))
             button.setAccessibleDescription(purpose.method)
             self.purposes.addButton(button, index)
             choices.addWidget(button, index, 0)
@@ -83,13 +84,18 @@ class SetupPage(QScrollArea):
 
     @property
     def purpose(self) -> Purpose:
-        return PURPOSES[self.purposes.checkedId()]
+        return self._purposes[self.purposes.checkedId()]
 
     @property
     def form(self) -> OptionsForm:
         if (purpose := self.purpose) not in self._forms:
-            owner, omitted = QWidget(), (*SAMPLE_PARAMETERS, *_CHOSEN_LATER * purpose.is_static)
+            owner, omitted = (
+                QWidget(),
+                (*SAMPLE_PARAMETERS, "target", *_CHOSEN_LATER * purpose.is_static),
+            )
             form = OptionsForm(owner, self._document, purpose.transform, purpose.given, omitted)
+            if purpose.target:
+                form.fix(target=purpose.target)
             form.changed.connect(self.changed)
             self._column.insertWidget(self._column.count() - 1, owner)
             self._forms[purpose] = owner, form
