@@ -7,7 +7,7 @@ checked_against: OpenVINO 2026.5.1, on the CPU
 runtime: openvino
 device: CPU
 on_load: {fold: [constants, shapes], never_fold: DequantizeLinear, remove_unused: true, inline_functions: true}
-quantization: {form: qdq, activations: [uint8, int8], weights: [int8]}
+quantization: {form: qdq, activations: [uint8, int8], weights: [int8], reduce_range: true}
 dtype_sets:
   floats: float16 bfloat16 float32 float64
   integers: int8 int16 int32 int64 uint8 uint16 uint32 uint64

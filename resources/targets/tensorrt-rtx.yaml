@@ -7,7 +7,7 @@ checked_against: the ONNX parser of TensorRT for RTX 1.7.1, without a GPU
 runtime: tensorrt-rtx
 device: GPU
 on_load: {fold: [constants], never_fold: DequantizeLinear QuantizeLinear, inline_functions: true}
-quantization: {form: qdq, activations: [int8], weights: [int8], symmetric: true, bias: float32}
+quantization: {form: qdq, activations: [int8], weights: [int8], symmetric: true, bias: float32, quantize_outputs: false}
 dtype_sets:
   floats: float16 bfloat16 float32 float64  # float64 is cast to float32
   numbers: floats int8 int32 int64

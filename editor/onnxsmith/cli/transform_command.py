@@ -76,7 +76,7 @@ class TransformCommand:
             warn(problem.message for problem in found[:_MOST_LISTED])
         elif errors and model.graph.outputs and not outcome.model.graph.outputs:
             warn(["The written model has no outputs, so it cannot be run."])
-        return 0 if preserved else 1
+        return 0 if preserved and not outcome.report.failed else 1
 
 
 def _new_errors(before: Model, after: Model) -> list[Problem]:

@@ -52,7 +52,7 @@ def test_a_rewrite_that_the_target_lacks_is_not_kept(tmp_path):
     model = build("g (float[4] x) => (float[4] y) { y = Mish (x) }")
     result, text = outcome("fit-target", model, target=target_file(tmp_path, "Mul Tanh"))
     assert result is model
-    assert text.startswith("No rewrite helps for NPU: refused: 1 of 1 node not supported")
+    assert text.startswith("No rewrite helps for NPU: refused, with 1 of 1 node not supported")
 
 
 def test_a_way_that_fails_beside_its_neighbours_gives_way_to_the_next(tmp_path):
@@ -108,9 +108,9 @@ def test_the_nearest_supported_opset_is_chosen(tmp_path, fields, entry, opset):
 
 
 def test_the_opset_is_raised_for_a_rewrite(tmp_path):
-    model = build("g (int32[8] x, int32[8] z) => (y) { y = Equal (x, z) }", opset=11)
-    result = fitted(model, target_file(tmp_path, "LessOrEqual And")).model
-    assert result.opset() == 12
+    model = build('g (float[8] x) => (y) { y = Pad <mode="reflect", pads=[2,2]> (x) }', opset=9)
+    result = fitted(model, target_file(tmp_path, "Slice Concat")).model
+    assert result.opset() == 10
     assert_same_outputs(model, result)
 
 
@@ -276,7 +276,7 @@ def test_the_exit_status_follows_the_table(tmp_path, capsys):
         words = ["fit-target", source, "--target", target, "--dim", "N=3", "--verify", "-o", output]
         return main(list(map(str, words))), capsys.readouterr().out.splitlines()[0]
 
-    assert status("Mul") == (1, "Partly fitted to NPU: refused: 1 of 2 nodes not supported")
+    assert status("Mul") == (1, "Partly fitted to NPU: refused, with 1 of 2 nodes not supported")
     assert operators(onnxsmith.load(output)) == {"Mul": 1, "Acos": 1}
     code, summary = status("Mul", fallback="onnxruntime-cpu")
     assert (code, summary.partition(":")[0]) == (0, "Partly fitted to NPU")
@@ -285,7 +285,7 @@ def test_the_exit_status_follows_the_table(tmp_path, capsys):
 
 def test_a_weight_that_is_derived_from_an_external_one_is_external(tmp_path):
     model = build("g (float[2,64] x) => (y) { y = Gemm <transB=1> (x, $w[32,64]) }")
-    onnxsmith.save(model, tmp_path / "model.onnx", external_data=True)
+    onnxsmith.save(model, tmp_path / "model.onnx", weights="external")
     result = fitted(onnxsmith.load(tmp_path / "model.onnx"), target_file(tmp_path, "MatMul")).model
     assert [tensor.is_external for tensor in result.graph.initializers] == [True]
     onnxsmith.save(result, tmp_path / "out.onnx")

@@ -9,6 +9,7 @@ from onnxsmith.model.text import counted, listed
 from onnxsmith.transforms.fitting.folding import Origin, origins
 from onnxsmith.transforms.fitting.goal import Goal, cause_key, needs_static_shapes
 from onnxsmith.transforms.fitting.remedies import options_for
+from onnxsmith.transforms.quantizing.dequantize import is_quantized
 from onnxsmith.transforms.rewriting.refusal import named
 from onnxsmith.transforms.shaping.set_shape import dynamic_dimensions
 
@@ -47,6 +48,9 @@ def next_steps(assessment: Assessment) -> Iterator[str]:
     if dynamic and any("dim" in options_for(assessment, each) for each in goal.findings):
         flags = " ".join(f"--dim {name}=SIZE" for name in dynamic[:_MOST_NAMES])
         yield f"Fixed dimensions may mend more: {flags}{' …' * (len(dynamic) > _MOST_NAMES)}"
+    target = assessment.target
+    if target.quantization and any(is_quantized(each.node) for each in goal.nodes()):
+        yield f"To keep it quantized, run quantize-static on the float model, for {target.title}."
     if not (dynamic and any(needs_static_shapes(each.cause) for each in goal.findings)):
         yield from _cuts(assessment, "refused" if assessment.counts["refused"] else "cpu")
 

@@ -5,7 +5,6 @@ from typing import Annotated
 
 from onnxsmith.analysis.comparison import compare_models
 from onnxsmith.analysis.deviation import sqnr_text
-from onnxsmith.analysis.findings import keeping_analyses
 from onnxsmith.analysis.targets import Assessment
 from onnxsmith.errors import Cancelled, Error
 from onnxsmith.model import Edit, Model
@@ -87,17 +86,17 @@ def fit_target(
     ]
     search = Search(load_target(target), only, switches, keep_io_types)
     refuse_tangles(edit, "fitted")
-    with keeping_analyses():
-        goal = search.goal(edit.model)
-        before = goal.assessment
-        _require_findings(before, only)
-        if dim:
-            shaped = set_shape.function(edit, dims={name: str(size) for name, size in dim.items()})
-            search.reports.append(shaped)
-            goal = search.goal(edit.finish())
-        after = search.run(goal)
+    goal = search.goal(edit.model)
+    before = goal.assessment
+    _require_findings(before, only)
+    if dim:
+        shaped = set_shape.function(edit, dims={name: str(size) for name, size in dim.items()})
+        search.reports.append(shaped)
+        goal = search.goal(edit.finish())
+    after = search.run(goal)
     edit.set_model(after.model)
     report = Report(_summary(before, after), failed=after.is_refused)
+    report.subject = report.summary
     report.changed = list(dict.fromkeys(each for step in search.reports for each in step.changed))
     report.kept = list(remaining(after, switches))
     report.notes = list(_notes(before, after, search, goal.assessment.model))
@@ -116,9 +115,12 @@ def _require_findings(assessment: Assessment, only: Sequence[str]) -> None:
             )
 
 
+def _state(assessment: Assessment) -> str:
+    return assessment.summary.replace("Refused:", "refused, with").replace("Refused", "refused")
+
+
 def _summary(before: Assessment, after: Assessment) -> str:
-    title, state = after.target.title, after.summary
-    state = state[0].lower() + state[1:]
+    title, state = after.target.title, _state(after)
     if after.model is before.model:
         start = "No rewrite helps" if after.findings else "Nothing to change"
         return f"{start} for {title}: {state}"

@@ -38,7 +38,8 @@ def qdq_attempts(goal: Goal) -> Iterator[Attempt]:
     for source, result in _OTHER_SIGN.items():
         if goal.wants(source, result):
             yield Attempt(partial(_requantize, goal=goal, source=source))
-    if any("zero_point" in cause.subject for cause in goal.causes("value")):
+    is_shifted = any("zero_point" in cause.subject for cause in goal.causes("value"))
+    if is_shifted or any(goal.wants(source, "int8") for source in _OTHER_SIGN):
         yield Attempt(partial(_requantize, goal=goal, source=None), "approximate")
 
 
