@@ -135,6 +135,34 @@ def test_undo_reaches_back_past_a_save_onto_the_file(window, tmp_path):
     assert files_in(tmp_path) == before
 
 
+def test_saving_random_weights_over_trained_ones_is_warned_of_once(window, tmp_path):
+    _, document = edited_copy(window, tmp_path)
+
+    def cancel(question):
+        asked.append(question.text())
+        click_button(question, "Cancel")
+
+    asked = []
+    with answering(cancel):
+        press(window, "Ctrl+W")
+    assert "replaces the file’s trained weights" in asked[0]
+    press(window, "Ctrl+S")
+    assert window.banner.level == "warning" and "undo and save again" in window.banner.text
+    document.attempt(onnxsmith.randomize, seed=2)
+    press(window, "Ctrl+S")
+    assert not document.modified and "undo and save again" not in window.banner.text
+
+
+def test_a_copy_names_the_data_file_that_must_go_with_it(window, tmp_path):
+    edited_copy(window, tmp_path / "original")
+    with answering(tmp_path / "copy.onnx"):
+        press(window, "Ctrl+Shift+S")
+    settle(window)
+    (data,) = (each.name for each in tmp_path.iterdir() if each.is_file() and each.stem != "copy")
+    assert f"“{data}”, which must stay beside copy.onnx" in window.banner.text
+    assert window.banner.level == "info"
+
+
 def test_after_a_failed_save_the_model_can_go_elsewhere(window, tmp_path):
     path, document = edited_copy(window, tmp_path / "gone")
     document.path = tmp_path / "absent" / path.name

@@ -93,7 +93,7 @@ def test_a_model_whose_files_have_gone_counts_as_unsaved(window, path, tmp_path)
 
 
 def test_the_editors_own_save_is_no_change(window, path):
-    window.document.attempt(onnxsmith.randomize, seed=1)
+    window.document.attempt(onnxsmith.to_float16, calibrate=False)
     press(window, "Ctrl+S")
     window.findChild(Watcher).look()
     settle(window, background=True)

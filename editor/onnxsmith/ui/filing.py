@@ -30,6 +30,10 @@ _PATIENCE = 0.25
 _MOST_FROM_A_FOLDER = 4
 # The newest pair that onnxruntime has kernels for throughout, the random operators included.
 _NEW_OPSET, _NEW_IR_VERSION = 21, 10
+_WEIGHTS_REPLACED = (
+    "Random weights have replaced the trained ones in that file. To bring those back, undo and "
+    "save again before you close this tab."
+)
 
 
 class Filing(QObject):
@@ -229,14 +233,16 @@ class Filing(QObject):
         if not all(allows(document, path) for allows in self.save_guards):
             return
         model = document.model
+        replaces_weights = path == document.path and _randomized_since_save(document)
 
         def done(saved: Saved) -> None:
             document.weights = weights
             document.mark_saved(model, saved)
             self._remember(saved.path)
             self._window.announce(f"Saved {saved.path}")
-            if saved.notes:
-                self._window.say("\n".join([f"Saved {saved.path.name}.", *saved.notes]))
+            if notes := [*saved.notes, *[_WEIGHTS_REPLACED] * (replaces_weights and not then)]:
+                level = "warning" if replaces_weights else "info"
+                self._window.say("\n".join([f"Saved {saved.path.name}.", *notes]), level)
             self.saved.emit(document, saved)
             if then is not None:
                 then()
@@ -292,15 +298,21 @@ class Filing(QObject):
         if not document.modified:
             return True
         self._window.show_document(document)
-        answer = prompts.ask(
-            self._window,
-            f"Save the changes to {document.title}?",
-            "They will be lost if you close it without saving.",
-            ("Save", "Don’t Save"),
-        )
+        question = f"Save the changes to {document.title}?"
+        detail = "They will be lost if you close it without saving."
+        if document.path and _randomized_since_save(document):
+            detail += " Saving replaces the file’s trained weights by random ones, for good."
+        answer = prompts.ask(self._window, question, detail, ("Save", "Don’t Save"))
         if answer == "Save":
             self.save(document, after_saving)
         return answer == "Don’t Save"
+
+
+def _randomized_since_save(document: Document) -> bool:
+    """Whether the weights were first randomized after the file was read or saved."""
+    steps = document.applied_steps
+    first = next((n for n, each in enumerate(steps) if each.step.name == "randomize"), None)
+    return first is not None and all(e.after is not document.saved_model for e in steps[first:])
 
 
 def _read(path: Path, options: OpenOptions) -> tuple[Opened, list[Unavailable]]:

@@ -110,16 +110,9 @@ class _Save:
         replacement: Replacement,
     ) -> tuple[Path, ...]:
         places = [(file, locations.choose(file, share=weights == Weights.SHARE)) for file in files]
-        moved = {
-            final_location(file.location): location
-            for file, location in places
-            if location != final_location(file.location) and not locations.was_used(location)
-        }
-        if moved:
-            self.notes.append(
-                f"The weights are in {_names(moved.values())}, and {_names(moved)} "
-                f"{'is' if len(moved) == 1 else 'are'} unchanged."
-            )
+        self._note_data_files(
+            {final_location(f.location): each for f, each in places if not locations.was_used(each)}
+        )
 
         def encode_model(elsewhere: Mapping[str, str]) -> Pieces:
             if not elsewhere and all(location == file.location for file, location in places):
@@ -129,6 +122,19 @@ class _Save:
         data = {each: list(f.pieces()) for f, each in places if not locations.holds(f, each)}
         replacement.run(data, encode_model, durable=self._is_durable())
         return tuple(self.folder / location for _, location in places)
+
+    def _note_data_files(self, new: Mapping[str, str]) -> None:
+        """`new` has the data files that are new to this path, by the names that the model gave."""
+        moved = {wanted: location for wanted, location in new.items() if wanted != location}
+        if moved:
+            self.notes.append(
+                f"The weights are in {_names(moved.values())}, and {_names(moved)} "
+                f"{'is' if len(moved) == 1 else 'are'} unchanged."
+            )
+        elif not all(location.startswith(self.path.name) for location in new):
+            self.notes.append(
+                f"The weights are in {_names(new)}, which must stay beside {self.path.name}."
+            )
 
     def _sweep(self, locations: DataLocations, data_files: tuple[Path, ...]) -> None:
         """Remove the old model's data, and what killed saves left. It is too late to cancel."""
