@@ -3,12 +3,14 @@
 import base64
 from dataclasses import replace
 from html.parser import HTMLParser
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 from PIL import Image
 from PySide6.QtCore import QPoint
+from PySide6.QtGui import QDesktopServices
 from PySide6.QtTest import QTest
 
 import onnxsmith
@@ -105,6 +107,22 @@ def test_the_window_reports_the_steps_that_are_not_undone(window, tmp_path):
     page = export_report(window, tmp_path / "out.html")
     assert "add-node operator=Abs" in page.text and "Erf" not in page.text
     assert "Abs 0 → 1" in page.text and "The outputs were not compared." in page.text
+
+
+def test_a_report_after_strip_shows_none_of_the_stripped_names(window, tmp_path, monkeypatch):
+    onnxsmith.save(parse(CHAIN), tmp_path / "chain.onnx")
+    document = drop(window, tmp_path / "chain.onnx")
+    document.attempt(find_transform("rename"), old="x", new="secret")
+    document.attempt(onnxsmith.strip, interface=True)
+    document.attempt(find_transform("add-output"), value="v1")
+    page = export_report(window, tmp_path / "out.html")
+    assert "secret" not in page.text + page.picture_text() and "add-output" in page.text
+    assert "the model as stripped" in page.text and "1 → 2; added v1" in page.text
+    assert "leaves out the steps up to Strip" in window.banner.text
+    opened = []
+    monkeypatch.setattr(QDesktopServices, "openUrl", opened.append)
+    click_button(window.banner, "Open")
+    assert [Path(url.toLocalFile()) for url in opened] == [tmp_path / "out.html"]
 
 
 def test_the_diff_panel_has_a_summary_and_an_essential_switch(window, tmp_path):

@@ -198,13 +198,13 @@ def _problems(problems: Sequence[Problem]) -> list[Element]:
 
 def _sizes(model: Model, summary: Summary) -> list[Element]:
     tensors = all_tensors(model)
-    by_dtype = [
-        (dtype, [tensor for tensor in tensors if tensor.dtype == dtype])
+    sizes = {
+        dtype: [max(tensor.nbytes, 0) for tensor in tensors if tensor.dtype == dtype]
         for dtype in sorted({tensor.dtype for tensor in tensors})
-    ]
+    }
     weights = [
-        (dtype_name(dtype), f"{len(group):,}", byte_size(sum(max(t.nbytes, 0) for t in group)))
-        for dtype, group in by_dtype
+        (dtype_name(dtype), f"{len(group):,}", byte_size(sum(group)))
+        for dtype, group in sorted(sizes.items(), key=lambda item: -sum(item[1]))
     ]
     operators = ((name, f"{count:,}") for name, count in summary.operators.items())
     return [

@@ -54,7 +54,12 @@ def _port_changes(old: Sequence[Port], new: Sequence[Port]) -> str:
     if old == new:
         return f"the same: {_ports_text(old)}"
     removed, added = [each for each in old if each not in new], [e for e in new if e not in old]
-    return f"{_ports_text(removed)} → {_ports_text(added)}" if removed or added else "reordered"
+    if removed and added:
+        return f"{_ports_text(removed)} → {_ports_text(added)}"
+    if removed or added:
+        verb = "removed" if removed else "added"
+        return f"{len(old):,} → {len(new):,}; {verb} {_ports_text(removed or added)}"
+    return "reordered"
 
 
 def _ports_text(ports: Sequence[Port]) -> str:

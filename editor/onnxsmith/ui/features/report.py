@@ -3,6 +3,9 @@
 from functools import partial
 from pathlib import Path
 
+from PySide6.QtCore import QUrl
+from PySide6.QtGui import QDesktopServices
+
 from onnxsmith.ui.actions import Action
 from onnxsmith.ui.window import Window
 
@@ -31,11 +34,18 @@ def _export(window: Window) -> None:
     if path is None:
         return
     check_report_path(path)
+    entries, message = document.applied_steps, f"Wrote {path}."
+    baseline = Baseline("the model as opened", document.original)
+    if strips := [index for index, each in enumerate(entries) if each.step.name == "strip"]:
+        baseline = Baseline("the model as stripped", entries[strips[-1]].after)
+        entries = entries[strips[-1] + 1 :]
+        message += "\nIt leaves out the steps up to Strip, which would show what was stripped."
     verification_of = Proof.of(document).verification_of
-    steps = [
-        ReportedStep(each.step, each.report, verification_of(each.step))
-        for each in document.applied_steps
-    ]
-    baseline = Baseline("the model as opened", document.original) if steps else None
-    work = partial(write_report, path, document.title, document.model, steps, baseline)
-    window.jobs.start("Exporting the report", work, lambda _: window.report(f"Wrote {path}."))
+    steps = [ReportedStep(each.step, each.report, verification_of(each.step)) for each in entries]
+    work = partial(
+        write_report, path, document.title, document.model, steps, baseline if steps else None
+    )
+    buttons = {"Open": lambda: QDesktopServices.openUrl(QUrl.fromLocalFile(path))}
+    window.jobs.start(
+        "Exporting the report", work, lambda _: window.report(message, "info", buttons)
+    )
