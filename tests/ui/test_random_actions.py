@@ -13,6 +13,7 @@ from PySide6.QtWidgets import QApplication, QDialog
 from onnxsmith.resources import resource
 from onnxsmith.ui.desktop.recovery import Recovery
 from onnxsmith.ui.dialogs.transform_dialog import TransformDialog
+from onnxsmith.ui.targets.choice import TargetChoice
 from tests.support.inspector import load_schemas
 from tests.support.models import as_bytes
 from tests.support.random_edits import draw_edit
@@ -63,6 +64,7 @@ def session(window, path):
     document.undo_stack.setIndex(0)
     assert as_bytes(document.model) == path.read_bytes()
     settle(window, background=True)
+    TargetChoice.of(window).choose("")  # so that the next session draws the same actions
     for each in window.documents:
         window.remove_document(each)
     return weakref.ref(document)
