@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QDragEnterEvent, QDragMoveEvent, QDropEvent, QKeySequence, QShortcut
+from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import (
     QCheckBox,
-    QDialog,
     QDialogButtonBox,
     QFrame,
     QHBoxLayout,
@@ -30,6 +30,7 @@ from onnxsmith.ui.changes.links import Place, locate_item
 from onnxsmith.ui.changes.viewer import ChangeViewer
 from onnxsmith.ui.dialogs.assistance import assist
 from onnxsmith.ui.dialogs.fields import PathField
+from onnxsmith.ui.dialogs.file_drop import FileDropDialog
 from onnxsmith.ui.dialogs.forecast import Forecast, Forecaster
 from onnxsmith.ui.dialogs.forecast_box import ForecastBox
 from onnxsmith.ui.dialogs.help_header import HelpHeader
@@ -39,7 +40,7 @@ from onnxsmith.ui.dialogs.result_checks import result_check
 from onnxsmith.ui.document import Document
 from onnxsmith.ui.key_names import native_keys
 from onnxsmith.ui.widgets import named, resize_within_screen
-from onnxsmith.ui.window import Window, accept_as_copy, dropped_paths
+from onnxsmith.ui.window import Window
 
 if TYPE_CHECKING:
     from onnxsmith.ui.proof.samples_row import SamplesRow
@@ -50,7 +51,7 @@ _SPACING = 10
 _FEWEST_ROWS, _USUAL_ROWS = 4, 9  # of a table, with its header
 
 
-class TransformDialog(QDialog):
+class TransformDialog(FileDropDialog):
     """It steps aside for a preview and while the transform runs, and comes back if that refuses.
 
     A subclass adds rows with `form.add_row`, extends `arguments`, and calls `options_changed`.
@@ -309,16 +310,7 @@ class TransformDialog(QDialog):
         self.forecast.show_refusal(error)
         self.open()
 
-    # A dropped file goes into the first field for one
-
-    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
-        self.dragMoveEvent(event)
-
-    def dragMoveEvent(self, event: QDragMoveEvent) -> None:
-        if dropped_paths(event.mimeData()):
-            accept_as_copy(event)
-
-    def dropEvent(self, event: QDropEvent) -> None:
-        accept_as_copy(event)
+    def take_file(self, path: Path) -> None:
+        """It goes into the first field for a file."""
         field = next(each for each in self.fields.values() if isinstance(each, PathField))
-        field.set_value(dropped_paths(event.mimeData())[0])
+        field.set_value(path)

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Iterable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import QSignalBlocker
-from PySide6.QtGui import QDragEnterEvent, QDragMoveEvent, QDropEvent
 from PySide6.QtWidgets import (
-    QDialog,
     QDialogButtonBox,
     QFrame,
     QHBoxLayout,
@@ -31,12 +30,13 @@ from onnxsmith.transforms.schemas.registering import (
 )
 from onnxsmith.ui.catalogue import with_schemas
 from onnxsmith.ui.dialogs import prompts
+from onnxsmith.ui.dialogs.file_drop import FileDropDialog
 from onnxsmith.ui.dialogs.help_header import HelpHeader
 from onnxsmith.ui.rows import Row, RowList
 from onnxsmith.ui.schemas.form import SchemaForm, draft_in_form
 from onnxsmith.ui.schemas.usage import Usage, custom_nodes
 from onnxsmith.ui.widgets import label, link_button, resize_within_screen, restyle
-from onnxsmith.ui.window import Window, accept_as_copy, dropped_paths
+from onnxsmith.ui.window import Window
 
 _HELP = """Describe custom operators, for checks and shape inference.
 
@@ -46,7 +46,7 @@ _EXPORT_FILTERS = "JSON (*.json);;YAML (*.yaml *.yml)"
 Operator = tuple[str, str]  # a domain and a name
 
 
-class SchemaManager(QDialog):
+class SchemaManager(FileDropDialog):
     def __init__(self, window: Window) -> None:
         super().__init__(window)
         self.setWindowTitle("Register Schemas")
@@ -269,16 +269,8 @@ class SchemaManager(QDialog):
         self._say(f"Your library is kept in {files.library_path()}.")
         self._refresh()
 
-    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
-        self.dragMoveEvent(event)
-
-    def dragMoveEvent(self, event: QDragMoveEvent) -> None:
-        if dropped_paths(event.mimeData()):
-            accept_as_copy(event)
-
-    def dropEvent(self, event: QDropEvent) -> None:
-        accept_as_copy(event)
-        self._run(register_schemas, file=dropped_paths(event.mimeData())[0])
+    def take_file(self, path: Path) -> None:
+        self._run(register_schemas, file=path)
 
 
 def _is_pending(operator: Operator) -> bool:
