@@ -3,6 +3,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
 import onnxsmith
+from onnxsmith.schemas.fields import schema_data
 from onnxsmith.schemas.files import read_library, read_schemas
 from onnxsmith.schemas.stored import registered_schemas
 from onnxsmith.ui.rows import RowList
@@ -11,7 +12,7 @@ from onnxsmith.ui.schemas.form import SchemaForm
 from onnxsmith.ui.schemas.manager import SchemaManager
 from tests.support.canvas import click_node, drop_operator, edge_point
 from tests.support.dialogs import drop_file
-from tests.support.inspector import click, edit_attribute, inspector, keys, load_schemas
+from tests.support.inspector import click, edit_attribute, inspector, keys, load_schemas, pick
 from tests.support.models import corpus, corpus_path, floats, run
 from tests.support.problems import FULL, SCALE, scale_with, scaling_model
 from tests.support.window import (
@@ -133,6 +134,34 @@ def test_confirming_the_form_unchanged_makes_no_step(window, index):
     click_button(form, "Register")
     settle(window)
     assert applied and not document.modified
+
+
+def test_the_form_guides_through_a_shape_rule_and_a_body_and_survives_escape(window):
+    document = show(window, corpus("custom_domain_op"))
+    click_button(manager(window), "Edit…")
+    form = shown_dialog(window, SchemaForm)
+    fields = form.lists["outputs"].lines[0].fields
+    assert not fields["operands"].isEnabled()
+    pick(fields["rule"], "like input")
+    assert fields["operands"].placeholderText() == "the first input"
+    type_into(form.body, "Y = Mul(X, 2.0)")
+    with answering("Cancel"):
+        QTest.keyClick(form.body, Qt.Key.Key_Escape)
+    click_button(form, "Register")
+    assert "k = Constant" in wait_until(form.problem.text)
+    type_into(form.body, "Y = Neg(X)")
+    click_button(form, "Register")
+    settle(window)
+    (schema,) = registered_schemas(document.model)
+    assert schema_data(schema)["outputs"][0]["shape_like"] == "X"
+
+
+def test_a_schema_with_a_mistyped_domain_is_pointed_out(window, tmp_path):
+    show(window, scaling_model())
+    dialog, path = manager(window), tmp_path / "typo.json"
+    path.write_text(SCALE.read_text().replace("com.example", "com.exmple"))
+    drop_file(dialog, path)
+    assert "The model’s operator is com.example::Scale." in wait_until(dialog.message.text)
 
 
 def test_the_warning_offers_a_draft_to_correct(window):

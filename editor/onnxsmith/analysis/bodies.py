@@ -21,6 +21,9 @@ _DEFAULT_OPSET = 18
 _SIGNATURE = re.compile(r"<|[\w.]*\s*[<(]")  # where nodes would start with their outputs
 _COMMENT_OR_TEXT = re.compile(r'"(?:[^"\\]|\\.)*"|#[^\n]*')
 
+_NUMBER_AS_INPUT = re.compile(r"\((?:\s*\w*\s*,)*\s*-?\d")
+_NUMBER_HINT = " A number as an input needs a node of its own: k = Constant <value_float = 2.0> ()"
+
 
 def body_error(schema: Schema, text: str) -> Error:
     return Error(shown(f"Schema “{schema.name}”, field “body”: {text}"))
@@ -38,7 +41,8 @@ def function_of(schema: Schema, model: Model) -> Function:
     try:
         function = Decoder(worker("analysis").call(parse, text)).decode(Function)
     except Error as error:
-        raise body_error(schema, str(error)) from error
+        hint = _NUMBER_HINT if _NUMBER_AS_INPUT.search(code) else ""
+        raise body_error(schema, f"{error}{hint}") from error
     inputs, outputs = (tuple(s.name for s in slots) for slots in (schema.inputs, schema.outputs))
     if is_whole:
         if (len(function.inputs), len(function.outputs)) != (len(inputs), len(outputs)):

@@ -13,7 +13,7 @@ from onnxsmith.model.text import counted
 from onnxsmith.schemas import files
 from onnxsmith.schemas.documents import parse_document
 from onnxsmith.schemas.fields import schemas_from
-from onnxsmith.schemas.schema import Schema
+from onnxsmith.schemas.schema import Schema, is_standard
 from onnxsmith.schemas.stored import metadata_with, registered_schemas, stored_fault
 from onnxsmith.transforms import Option, Report, Role, transform
 from onnxsmith.transforms.opsets.ir_versions import require_ir_for_function
@@ -114,7 +114,20 @@ def _register(edit: Edit, given: list[Schema]) -> Report:
         for schema in given
         if schema.key[:2] not in in_force
     ]
+    report.notes += _near_misses(edit, given, {schema.key[:2] for schema in after})
     return report
+
+
+def _near_misses(edit: Edit, given: list[Schema], described: set[tuple[str, str]]) -> list[str]:
+    """Schemas that miss the model's operator by their domain, or by the case of their name."""
+    nodes = (node for scope in edit for node in scope.graph.nodes)
+    used = {(node.domain, node.op_type) for node in nodes if not is_standard(node.domain)}
+    lacking = {name.lower(): f"{domain}::{name}" for domain, name in sorted(used - described)}
+    return [
+        f"No node uses {schema.full_name}. The model’s operator is {lacking[schema.name.lower()]}."
+        for schema in given
+        if schema.key[:2] not in used and schema.name.lower() in lacking
+    ]
 
 
 def _in_force(model: Model, schemas: list[Schema]) -> dict[tuple[str, str], Schema]:

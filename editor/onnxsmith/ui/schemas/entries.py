@@ -26,6 +26,13 @@ _RULES = {
     "sizes": "shape",
     "values of": "shape_from",
 }
+_OPERAND_HINTS = {
+    "like input": "the first input",
+    "broadcast of": "input, input",
+    "sizes": "X[:-1], units * 2",
+    "values of": "an input’s name",
+}
+UNNAMED = "?"  # stands for an input's name that was left blank
 
 
 @dataclass(frozen=True)
@@ -35,6 +42,8 @@ class Column:
     stretch: int = 2
     hint: str = ""
     choices: tuple[str, ...] = ()
+    # The hint for each choice of the column before it. With any other, the field is disabled.
+    hints: Mapping[str, str] | None = None
 
 
 @dataclass(frozen=True)
@@ -95,7 +104,7 @@ def _output_data(texts: Texts, before: Data) -> Data:
             int(x) if key == "shape" and x.isdecimal() and len(x) < 19 else x for x in items
         ]
     elif key:
-        data[key] = given or "?"
+        data[key] = given or UNNAMED
     return data
 
 
@@ -135,7 +144,7 @@ LISTINGS = {
         (
             *_SLOT,
             Column("rule", "Shape", 3, choices=tuple(_RULES)),
-            Column("operands", "Given by", 3, "X[:-1], units * 2"),
+            Column("operands", "Given by", 3, hints=_OPERAND_HINTS),
             Column("dtype_from", "Dtype from", 2, "attribute"),
             _DOC,
         ),

@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 
-from PySide6.QtGui import QFontDatabase
+from PySide6.QtGui import QFontDatabase, QKeyEvent, QKeySequence
 from PySide6.QtWidgets import (
     QDialog,
     QDialogButtonBox,
@@ -25,8 +25,9 @@ from onnxsmith.model.text import shown
 from onnxsmith.schemas.fields import NEWEST_OPSET, VERSION, schema_data
 from onnxsmith.schemas.schema import Schema
 from onnxsmith.transforms.schemas.registering import register_schemas
+from onnxsmith.ui.dialogs import prompts
 from onnxsmith.ui.document import Document
-from onnxsmith.ui.schemas.entries import LISTINGS, Data
+from onnxsmith.ui.schemas.entries import LISTINGS, UNNAMED, Data
 from onnxsmith.ui.schemas.row_editor import RowEditor
 from onnxsmith.ui.widgets import label, named, resize_within_screen
 
@@ -63,6 +64,7 @@ class SchemaForm(QDialog):
         self.finished.connect(self.deleteLater)
         self._lay_out()
         self.name.setFocus()
+        self._first_data = self.data()
 
     def _lay_out(self) -> None:
         identity = QHBoxLayout()
@@ -101,6 +103,9 @@ class SchemaForm(QDialog):
         for name, count in Counter(each["name"] for each in variables).most_common(1):
             if count > 1:
                 raise Error(f"The type variable “{name}” is given twice.")
+        for output in lists["outputs"]:
+            if output.get("shape_like") == UNNAMED and lists["inputs"]:
+                output["shape_like"] = lists["inputs"][0].get("name", UNNAMED)
         return {
             "name": self.name.text().strip() or None,
             "domain": self.domain.text().strip() or None,
@@ -110,6 +115,18 @@ class SchemaForm(QDialog):
             "type_constraints": {each["name"]: each["types"] for each in variables},
             "body": self.body.toPlainText() if self.body.toPlainText().strip() else "",
         }
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        """Esc is easily pressed once too often, after it has closed a list."""
+        asks = event.matches(QKeySequence.StandardKey.Cancel) and self._is_edited()
+        if not asks or prompts.ask(self, "Discard what you typed?", "", ("Discard",)):
+            super().keyPressEvent(event)
+
+    def _is_edited(self) -> bool:
+        try:
+            return self.data() != self._first_data
+        except Error:
+            return True
 
     def _register(self) -> None:
         try:

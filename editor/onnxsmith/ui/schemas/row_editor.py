@@ -1,7 +1,9 @@
 """One list of the schema form, with a line of fields for each item."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import (
@@ -79,6 +81,11 @@ class RowEditor(QWidget):
     def _add(self, item: Data) -> Line:
         noun, texts = self._listing.noun, self._listing.to_texts(item)
         fields = {c.key: _field(c, texts.get(c.key, ""), noun) for c in self._listing.columns}
+        for before, column in pairwise(self._listing.columns):
+            choice, field = fields[before.key], fields[column.key]
+            if column.hints and isinstance(choice, QComboBox) and isinstance(field, QLineEdit):
+                choice.currentTextChanged.connect(partial(_show_hint, field, column.hints))
+                _show_hint(field, column.hints, choice.currentText())
         remove = named(QToolButton(), f"Remove this {noun}")
         remove.setToolTip("Remove")
         remove.setIcon(icon("close"))
@@ -102,6 +109,11 @@ class RowEditor(QWidget):
         line.widget.hide()
         line.widget.deleteLater()
         self._header.setVisible(bool(self.lines))
+
+
+def _show_hint(field: QLineEdit, hints: Mapping[str, str], choice: str) -> None:
+    field.setEnabled(choice in hints)
+    field.setPlaceholderText(hints.get(choice, ""))
 
 
 def _field(column: Column, text: str, noun: str) -> QLineEdit | QComboBox:
