@@ -7,7 +7,7 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 
 import onnxsmith
-from onnxsmith.progress import checkpoint
+from onnxsmith.progress import advance
 from onnxsmith.transforms import Report, Transform
 from onnxsmith.ui.changes.viewer import ChangeViewer
 from onnxsmith.ui.dialogs.report_dialog import ReportDialog
@@ -15,8 +15,9 @@ from onnxsmith.ui.dialogs.transform_dialog import TransformDialog
 from onnxsmith.ui.widgets import LinkLabel
 from tests.support.canvas import box_of
 from tests.support.dialogs import drop_file, forecast, open_dialog
+from tests.support.drawing import stacked_net
 from tests.support.inspector import pick
-from tests.support.models import parse
+from tests.support.models import corpus, parse
 from tests.support.paddle import CASES, unsupported_program
 from tests.support.window import (
     LEFT,
@@ -74,6 +75,23 @@ def test_the_forecast_follows_the_options(window, document):
     assert not dialog.preview_button.isEnabled() and not document.history
 
 
+def test_the_forecast_of_strip_tells_renamed_ports_from_new_and_retyped_ones(window):
+    show(window, corpus("metadata_everywhere"))
+    dialog = open_dialog(window, "Transform", "Strip…")
+    assert forecast(dialog).startswith("Strips names, doc strings and metadata")
+    assert "input" not in forecast(dialog)
+    QTest.mouseClick(dialog.fields["interface"].widget, LEFT, pos=QPoint(8, 8))
+    assert "renames the input “x” to “input0”" in forecast(dialog)
+    assert "adds" not in forecast(dialog)
+
+
+def test_the_forecast_of_remove_layers_counts_layers(window):
+    show(window, stacked_net(4))
+    dialog = open_dialog(window, "Transform", "Cut and Join", "Remove Layers…")
+    type_into(dialog.fields["keep"].widget, "1")
+    assert forecast(dialog).startswith("Removes 3 of the 4 layers")
+
+
 def test_a_refusal_shows_before_apply_and_moves_no_button(window, document):
     dialog = open_dialog(window, "Transform", "Randomize Weights…")
     forecast(dialog)
@@ -123,7 +141,7 @@ def test_a_slow_forecast_blocks_nothing_is_run_once_and_stops_with_its_dialog(wi
         """Take a while."""
         runs.append(edit)
         while not release.wait(0.01):
-            checkpoint()
+            advance("Calibrating")
         edit.update(doc_string=str(len(runs)))
         return Report("Done")
 
@@ -134,6 +152,7 @@ def test_a_slow_forecast_blocks_nothing_is_run_once_and_stops_with_its_dialog(wi
         dialog = TransformDialog(window, document, transform)
         dialog.open()
         wait_until(lambda count=count: len(runs) == count)
+        wait_until(lambda dialog=dialog: dialog.forecast.remark.text() == "Calibrating…")
         job = dialog.forecaster.job
         click_button(dialog, button)
         if button == "Apply":

@@ -18,7 +18,7 @@ def summarize(changes: Changes, subject: str = "") -> str:
     if changes.replaces_model:
         return _new_model(changes.before, changes.after)
     parts = [subject] if subject else [*_nodes(changes), *_weights(changes.weights)]
-    parts += [*_ports("input", changes.inputs), *_ports("output", changes.outputs)]
+    parts += [*_ports("input", changes), *_ports("output", changes)]
     parts += _size_change(changes)
     parts += _headers(changes.before, changes.after)
     if not parts and changes.type_records:
@@ -60,14 +60,37 @@ def _size_change(changes: Changes) -> Iterator[str]:
         yield f"makes the model {byte_size(abs(new - old))} {'larger' if new > old else 'smaller'}"
 
 
-def _ports(noun: str, ports: list[Versions[ValueInfo]]) -> Iterator[str]:
+def _ports(noun: str, changes: Changes) -> Iterator[str]:
+    ports = changes.inputs if noun == "input" else changes.outputs
+    renamed = _renamed(noun, ports, changes)
+    if len(renamed) == 1:
+        yield f"renames the {noun} {' to '.join(map(quoted, *renamed.items()))}"
+    elif renamed:
+        yield f"renames {counted(len(renamed), noun)}"
+    told = {*renamed, *renamed.values()}
+    told |= {p.after.name for p in ports if p.before and p.after and p.before.type == p.after.type}
     for kind in KINDS:
-        infos = [each.latest for each in ports if each.kind == kind]
+        infos = [
+            each.latest for each in ports if each.kind == kind and each.latest.name not in told
+        ]
         if len(infos) == 1 and kind == "changed":
             yield f"makes the {noun} {quoted(infos[0].name)} {infos[0].type or 'untyped'}"
         elif infos:
             names = listed([each.name for each in infos], _MOST_PORTS)
             yield f"{_VERBS[kind]} the {noun}{'s' * (len(infos) > 1)} {names}"
+
+
+def _renamed(noun: str, ports: list[Versions[ValueInfo]], changes: Changes) -> dict[str, str]:
+    """A port that went and one that came are the same if they meet the same nodes."""
+
+    def names_by_nodes(kind: str, side: Side) -> dict[frozenset[int], str]:
+        main = changes.scopes[side].main
+        nodes = main.consumers if noun == "input" else main.producers
+        names = (each.latest.name for each in ports if each.kind == kind)
+        return {frozenset(node.id for node in nodes(name)): name for name in names}
+
+    old, new = names_by_nodes("removed", "before"), names_by_nodes("added", "after")
+    return {name: new[nodes] for nodes, name in old.items() if nodes and nodes in new}
 
 
 def _headers(old: Model, new: Model) -> Iterator[str]:

@@ -288,7 +288,7 @@ def test_a_trial_reports_how_the_result_ran():
     text = "g (float[2] x) => (float[2] y) <float[2] w = {5, 6}> { s = Sub(w, x)  y = Acosh(s) }"
     notes = randomize.run(parse(text), {"trial": True}).report.notes
     assert "The result runs on 4 seeded samples, in float32, with finite output." in notes
-    assert notes[-1].startswith("y: float32[2] and RMS")
+    assert notes[-1].startswith("y: RMS ") and " in float32[2]; the original" in notes[-1]
     notes = randomize.run(parse(text), {"trial": True, "distribution": "fixed"}).report.notes
     assert any("not finite: y" in note for note in notes)
 

@@ -80,7 +80,8 @@ def remove_layers(
     refuse_new_errors(edit, "Without these layers the model would be invalid:")
 
     count = len(found.layers)
-    report = Report(f"Removed {len(removed):,} of the {count:,} layers of {quoted(found.name)}")
+    what = f"{len(removed):,} of the {count:,} layers of {quoted(found.name)}"
+    report = Report(f"Removed {what}", subject=f"removes {what}")
     report.changed = [f"{found.name}.{number}" for number in removed] + inputs + outputs
     reason = "other layers use its result"
     report.kept = [(now.label, reason) for node in remains if (now := main.node(node.id))]

@@ -31,4 +31,4 @@ def trial_notes(
 
 
 def _figures(output: SetPreview) -> str:
-    return f"{output.preview('').type} and RMS {output.rms:.3g}"
+    return f"RMS {output.rms:.3g} in {output.preview('').type}"

@@ -70,7 +70,8 @@ def strip(
     parts = [part for part, wanted in chosen.items() if wanted]
     if not parts:
         raise Error("Choose at least one thing to strip.")
-    report = Report("Stripped " + " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]])))
+    what = " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
+    report = Report(f"Stripped {what}", subject=f"strips {what}")
     _number_values(edit, report, inner=names, interface=interface)
     _number_symbols(edit, inner=names, interface=interface)
     if names:

@@ -95,7 +95,10 @@ class ForecastBox(QFrame):
         elif result is None:
             job = self._forecaster.job
             summary = "Working out what this would change…"
-            remark = f"{job.stage}: {job.fraction:.0%}" if job and job.fraction is not None else ""
+            if job and job.fraction is not None:
+                remark = f"{job.stage}: {job.fraction:.0%}"
+            elif job and job.stage != job.label:
+                remark = f"{job.stage}…"
         elif isinstance(result, Unfilled) and result is not self._refusal:
             summary = str(result)
         else:
