@@ -379,13 +379,10 @@ def _connected_to(field: Field) -> Test:
 
 @condition("captures")
 def _captures(field: Field) -> Test:
-    """How many outer values the node's subgraphs read."""
     allowed = field.allowed(numeric=True)
 
     def test(view: NodeView) -> Iterator[Cause]:
-        view.reads_surroundings = True
-        found = len({name for _, graph in view.node.subgraphs() for name in graph.captures})
-        if found not in allowed:
+        if (found := view.capture_count()) not in allowed:
             what = "the number of outer values that its subgraphs read"
             yield _mismatch(view, "captures", what, "", found, allowed)
 

@@ -48,13 +48,8 @@ def operator_name(node: Node) -> str:
 
 
 class NodeView:
-    """A node with its surroundings. The node need not be part of a model.
+    """A node with its surroundings. The node need not be part of a model."""
 
-    It notes what the conditions read, so that a verdict can be reused for similar nodes.
-    """
-
-    reads_attributes = False
-    reads_surroundings = False  # the values of constants, or neighbouring nodes
     trusts_dims = True  # false in a function whose calls differ in their static shapes
 
     def __init__(
@@ -82,7 +77,6 @@ class NodeView:
 
     def constant(self, name: str) -> Tensor | None:
         """None also for a folded value that cannot be computed here."""
-        self.reads_surroundings = True
         return self._constant_of(name)
 
     def producer(self, name: str) -> NodeView | None:
@@ -93,8 +87,11 @@ class NodeView:
 
     def attribute(self, name: str) -> Any:
         """Its value or default. None if it has neither."""
-        self.reads_attributes = True
         return self.node.get(name, self.version.defaults.get(name) if self.version else None)
+
+    def capture_count(self) -> int:
+        """How many outer values its subgraphs read."""
+        return len(set(self.node.reads()[len(self.node.inputs) :]))
 
     def former_attribute(self, name: str) -> Any:
         """The value of an input that is still an attribute at this opset."""

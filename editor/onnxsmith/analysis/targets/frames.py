@@ -109,11 +109,9 @@ class FrameView(NodeView):
         return name in self.frame.constants and name not in self.frame.folded
 
     def producer(self, name: str) -> NodeView | None:
-        self.reads_surroundings = True
         node = self.frame.scope.producer(name)
         return FrameView(self.frame, self.frame.resolved(node)) if node else None
 
     def consumers(self, name: str) -> list[NodeView]:
-        self.reads_surroundings = True
         frame = self.frame
         return [FrameView(frame, frame.resolved(node)) for node in frame.scope.consumers(name)]

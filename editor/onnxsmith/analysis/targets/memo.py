@@ -107,6 +107,10 @@ class _TracedView(FrameView):
             self._note(_attributes, -1)
         return super().attribute(name)
 
+    def capture_count(self) -> int:
+        self._trace.is_complete = False  # such nodes are few
+        return super().capture_count()
+
     def constant(self, name: str) -> Tensor | None:
         self._ask(_constant, name)
         return super().constant(name)
