@@ -81,7 +81,7 @@ def test_a_target_colours_the_canvas_and_lists_its_findings(window):
     assert tints(window) == {"first": device, "erf": cpu, "again": cpu, "last": device}
 
     legend = window.page.findChild(Legend)
-    assert legend.isVisible() and legend.figures.text() == "2 partitions, 100% of the multiply-adds"
+    assert legend.isVisible() and legend.figures.text() == "2 partitions\n100% of the multiply-adds"
     QTest.mouseClick(legend.rows["device"], LEFT)
     assert [node.name for node in document.selected_nodes()] == ["first", "last"]
     table = window.show_panel("problems").table
@@ -89,7 +89,7 @@ def test_a_target_colours_the_canvas_and_lists_its_findings(window):
     assert [node.name for node in document.selected_nodes()] == ["erf", "again"]
 
     choose(window, "Edit", "Delete and Reconnect")
-    assert judged(window) == [] and legend.figures.text().startswith("1 partition,")
+    assert judged(window) == [] and legend.figures.text().startswith("1 partition\n")
     press(window, "Ctrl+Z")
     assert judged(window) == [message]
 
@@ -149,7 +149,7 @@ def test_the_runtime_is_asked_and_its_answer_lasts_until_an_edit(window):
     QTest.mouseClick(legend.ask, LEFT)
     (message,) = judged(window)
     assert "refuses Tan node “it”" in message and "the installed" in live.problems[0].remedy
-    assert legend.origin.text() == "From the installed runtime" and not legend.ask.isVisible()
+    assert legend.origin.text().startswith("Installed") and not legend.ask.isVisible()
     window.document.run(find_transform("infer-shapes"), {})
     judged(window)
     assert "the table" in live.problems[0].remedy
@@ -192,3 +192,15 @@ def test_findings_are_fixed_and_the_fixes_are_undone(window):
     np.testing.assert_array_equal(run(document.model, x=x), run(original, x=x))
     press(window, "Ctrl+Z")
     assert judged(window) == found and document.model is original
+
+
+def test_a_finding_in_several_graphs_is_visited_in_turn(window):
+    text = """g (bool c, float[2] x) => (float[2] y) {
+        y = If (c) <then_branch = a () => (float[2] p) { [inner] p = Neg(x) },
+                    else_branch = b () => (float[2] q) { [other] q = Neg(x) }> }"""
+    document = show(window, parse(text))
+    pick_file(window, DATA / "targets" / "version-1.yaml")
+    assert "2 Neg nodes" in judged(window)[0]
+    for name in ("inner", "other", "inner"):
+        QTest.mouseClick(window.show_panel("problems").table.viewport(), LEFT, pos=QPoint(60, 10))
+        assert [node.name for node in document.selected_nodes()] == [name]

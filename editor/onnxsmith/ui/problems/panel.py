@@ -18,6 +18,7 @@ from onnxsmith.ui.key_names import native_keys
 from onnxsmith.ui.problems.fixing import apply_fix, button_text, fix_of
 from onnxsmith.ui.problems.live import Live
 from onnxsmith.ui.problems.table import ProblemTable
+from onnxsmith.ui.targets.revealing import reveal_in_turn
 from onnxsmith.ui.widgets import label
 from onnxsmith.ui.window import Window
 
@@ -94,6 +95,9 @@ class ProblemsPanel(QWidget):
 
     def _visit(self, problem: Problem) -> None:
         document = self._window.document
+        if problem.kind.startswith("target-") and problem.nodes:
+            reveal_in_turn(document, problem.nodes)
+            return
         value = None if problem.nodes else problem.value or None
         scope_id = problem.scope or document.model.graph.id
         document.reveal(scope_id, problem.nodes, value)

@@ -10,9 +10,11 @@ from PySide6.QtGui import QIcon, QPainter, QPixmap
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QLayout, QPushButton, QVBoxLayout, QWidget
 
 from onnxsmith.analysis.targets.assessment import percentage
-from onnxsmith.model.text import counted
+from onnxsmith.model.text import counted, shown
 from onnxsmith.ui.icons import icon
 from onnxsmith.ui.targets.live import COLOUR_NODES, LiveTarget, tint_of
+from onnxsmith.ui.targets.revealing import reveal_in_turn
+from onnxsmith.ui.theme import themes
 from onnxsmith.ui.widgets import label, link_button, menu_text, tooltip
 from onnxsmith.ui.window import Window
 
@@ -57,6 +59,7 @@ class Legend(QFrame):
         self._lay_out()
         canvas.installEventFilter(self)
         live.changed.connect(self.refresh)
+        themes().changed.connect(self.refresh)
         self.refresh()
 
     def _lay_out(self) -> None:
@@ -86,9 +89,7 @@ class Legend(QFrame):
             return
         found = live.verdicts.assessment
         target = found.target
-        title = found.runtime_title or target.title
-        release = found.runtime_release or target.release
-        self.title.setText(menu_text(f"{_short(title)} {_short(release)}"))
+        self.title.setText(menu_text(_short(found.runtime_title or target.title)))
         self.title.setIcon(icon("down" if self.title.isChecked() else "right"))
         self._body.setVisible(self.title.isChecked())
         self.origin.setText(_origin(found) if live.is_current else "Checking…")
@@ -125,13 +126,8 @@ class Legend(QFrame):
         self._place()
 
     def _select(self, place: str) -> None:
-        """In the graph that is shown, or else in the first that has any."""
-        document, verdicts = self._live.document, self._live.verdicts
-        ids = set(verdicts.nodes.get(place, ()) if verdicts else ())
-        for scope in (document.scope, *document.scopes):
-            if here := [node.id for node in scope.graph.nodes if node.id in ids]:
-                document.reveal(scope.id, here)
-                return
+        if verdicts := self._live.verdicts:
+            reveal_in_turn(self._live.document, verdicts.nodes.get(place, ()))
 
 
 def _short(text: str) -> str:
@@ -141,8 +137,9 @@ def _short(text: str) -> str:
 
 def _origin(found: Assessment) -> str:
     if found.runtime_release:
-        return "From the installed runtime"
-    return "From a table" if found.target.checked_against else "From an untested table"
+        return shown(f"Installed runtime, {_short(found.runtime_release)}")
+    table = "Table" if found.target.checked_against else "Untested table"
+    return shown(f"{table} for release {_short(found.target.release)}")
 
 
 def _provenance(target: Target) -> str:
@@ -157,7 +154,7 @@ def _figures(found: Assessment) -> str:
         return ""
     share = found.device_share
     text = counted(found.partitions, "partition")
-    return text if share is None else f"{text}, {percentage(share)} of the multiply-adds"
+    return text if share is None else f"{text}\n{percentage(share)} of the multiply-adds"
 
 
 def _swatch(place: str) -> QIcon:

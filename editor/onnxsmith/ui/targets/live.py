@@ -15,7 +15,6 @@ from onnxsmith.ui.document import Document, Overlay
 from onnxsmith.ui.jobs import Job
 from onnxsmith.ui.problems.live import Live
 from onnxsmith.ui.settings import Switch
-from onnxsmith.ui.theme import theme, themes
 
 if TYPE_CHECKING:
     from onnxsmith.analysis.findings import Types
@@ -27,23 +26,19 @@ if TYPE_CHECKING:
 COLOUR_NODES = Switch("colour_by_target", "Colour Nodes by Target", "Show where each node runs.")
 # A collapsed module takes the strongest tint in it, so the opacity rises with the severity.
 _TINTS = {
-    "device": ("#35b56a", 70),
-    "unknown": ("#8f7be8", 130),
+    "device": ("#35b56a", 85),
+    "unknown": ("#8a5cff", 130),
     "cpu": ("#ffa800", 170),
     "refused": ("#ff1a2e", 200),
 }
 
 
-def tint_of(place: str) -> QColor:
-    return _tint(place, theme().dark)
-
-
 @cache
-def _tint(place: str, is_dark: bool) -> QColor:
+def tint_of(place: str) -> QColor:
     """One object for each, which makes comparing two overlays quick."""
     name, opacity = _TINTS[place]
     colour = QColor(name)
-    colour.setAlpha(round(opacity * (0.8 if is_dark else 1)))
+    colour.setAlpha(opacity)
     return colour
 
 
@@ -73,7 +68,6 @@ class LiveTarget(QObject):
         self._asked: tuple[object, object] = None, None  # the model and target of the last job
         self._live.changed.connect(self._follow)
         document.changed.connect(self._stop_probe)
-        themes().changed.connect(self.paint)
 
     @staticmethod
     def of(document: Document) -> LiveTarget:
