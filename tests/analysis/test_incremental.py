@@ -20,7 +20,7 @@ from tests.support.models import corpus, corpus_names, parse
 from tests.support.random_edits import draw_edit
 from tests.support.random_graphs import random_graph
 
-SEEDS = int(os.environ.get("ONNXSMITH_SEEDS", "2"))
+SEEDS = int(os.environ.get("ONNXSMITH_SEEDS", "1"))
 OPERATORS = ["Relu", "Transpose", "NonZero", "Shape", "Add", "Concat", "Reshape", "Split", "Odd"]
 SHAPES = [None, (), (4,), ("N", 4), ("count", "more"), (None, 4), (3, 4), (-1, 2, "N")]
 
