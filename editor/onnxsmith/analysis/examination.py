@@ -16,7 +16,7 @@ from onnxsmith.progress import advance
 from onnxsmith.schemas.standard import standard_schemas
 from onnxsmith.workers.mirror import Receiver, Update
 
-_LARGE_UPDATE = 1 << 20  # bytes
+_LARGE_UPDATE = 8 << 20  # bytes; about 20,000 nodes
 
 
 class Examiner:
@@ -39,10 +39,8 @@ class Examiner:
             self._inferences.clear()
         if (exact, cautious) not in self._inferences:
             self._inferences[exact, cautious] = Inference(schemas, exact=exact, cautious=cautious)
-        inference, shown = (
-            self._inferences[exact, cautious],
-            self.shown.setdefault(exact, ShownTypes()),
-        )
+        inference = self._inferences[exact, cautious]
+        shown = self.shown.setdefault(exact, ShownTypes())
         with schemas.registered_with_onnx():
             inference.run(schemas)
             shown.follow(inference)
@@ -93,11 +91,12 @@ def examine_update(key: int, update: Update, question: Question, wanted: set[int
 def prepare_for_edits(key: int) -> None:
     """A first analysis builds no look-up table, and gives onnx's checker the model in one piece."""
     mirror = _mirrors.get(key)
-    if mirror is not None and mirror.model is not None and mirror.is_large:
+    if mirror is not None and mirror.model is not None:
         for scope in Scopes(mirror.model):
             build_tables(scope)
         mirror.examiner.examine(mirror.model, mirror.question)
-        gc.freeze()
+        if mirror.is_large:
+            gc.freeze()
 
 
 def warm_up() -> None:
