@@ -31,6 +31,12 @@ def sizes_that_run(model):
     return {name: inputs[value].shape[axis] for name, ((value, axis), *_) in places}
 
 
+def agreement(original, result, samples=None):
+    comparison = compare_models(original, result, samples=samples)
+    worst = min(each.deviation.sqnr for each in comparison.outputs)
+    return comparison.summary + f" SQNR {worst:.1f} dB." * (not comparison.same)
+
+
 def fit(model, target, sizes):
     """With the options that the first report asks for."""
     options = {"target": target}
@@ -55,7 +61,7 @@ def zoo(arguments):
                 outcome, options = fit(model, target, lambda model=model: sizes_that_run(model))
                 print(f"  {' '.join(list(options)[1:])} -> {outcome.report.summary}")
                 if outcome.model is not model:
-                    print(f"  {compare_models(model, outcome.model).summary}", flush=True)
+                    print(f"  {agreement(model, outcome.model)}", flush=True)
             except onnxsmith.Error as error:
                 print(f"  ERROR {error}", flush=True)
 
@@ -69,7 +75,7 @@ def runtimes(arguments):
         found = probe_target(result, load_target(target))
         print(f"  after:  {found.summary}, by {found.origin}")
         print(f"  table:  {assess(result, target).summary}")
-        print(f"  {compare_models(original, result, samples=samples).summary}", flush=True)
+        print(f"  {agreement(original, result, samples)}", flush=True)
 
     sentences = sample_set(
         samples=folder / "samples/sentence/test", tokenizer=folder / "minilm.tokenizer.json"

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import onnxsmith
+from onnxsmith.analysis.comparison import compare_models
 from onnxsmith.analysis.targets import assess
 from onnxsmith.cli import main
 from onnxsmith.model import DType
@@ -281,6 +282,12 @@ def test_the_exit_status_follows_the_table(tmp_path, capsys):
     code, summary = status("Mul", fallback="onnxruntime-cpu")
     assert (code, summary.partition(":")[0]) == (0, "Partly fitted to NPU")
     assert status("Mul Acos") == (0, "Fitted to NPU: 2 of 2 nodes on the device")
+
+
+def test_fixed_dimensions_are_not_taken_for_another_image_layout(tmp_path):
+    model = build("g (float[N,100,1] x) => (y) { y = Relu (x) }")
+    result = fitted(model, target_file(tmp_path, "Relu", limits=STATIC), dim={"N": 1}).model
+    assert compare_models(model, result).identical
 
 
 def test_a_weight_that_is_derived_from_an_external_one_is_external(tmp_path):

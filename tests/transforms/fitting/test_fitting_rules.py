@@ -176,6 +176,16 @@ CASES = [
     (LINE, "MatMul (x, $w[7,3])", "Gemm Reshape"),
     (LINE, "MatMul (x, $w[7,3])", "Conv Reshape"),
     ("float[N,4] x", "Gemm <transB=1> (x, $w[3,4], $b[3])", "Conv Reshape Add"),
+    *(
+        ("float[3,2,4] x", node, "MatMul Add Sub Mul Sigmoid Tanh Slice Concat Unsqueeze")
+        for node in (
+            'RNN <hidden_size=5, direction="reverse"> (x, $w[1,5,4], $r[1,5,5])',
+            "GRU <hidden_size=5> (x, $w[1,15,4], $r[1,15,5], $b[1,30], , $h[1,2,5])",
+            "GRU <hidden_size=5, linear_before_reset=1> (x, $w[1,15,4], $r[1,15,5], $b[1,30])",
+            """LSTM <hidden_size=5, direction="bidirectional">
+                (x, $w[2,20,4], $r[2,20,5], $b[2,40], , $h[2,2,5], $memory[2,2,5])""",
+        )
+    ),
     ("float[N,3,L,4] x", 'Einsum <equation="bhqd,bhkd->bhqk"> (x, x)', PRODUCTS),
     (IMAGE, 'Einsum <equation="bshd,hdxy->bysx"> (x, $w[7,6,2,3])', PRODUCTS),
     (XY, 'Einsum <equation="...ij,kj"> (x, y)', PRODUCTS),
@@ -188,7 +198,8 @@ NEWER = ("HardSwish", "Mish", "Gelu", "LayerNormalization", "Trilu", "wrap")  # 
 
 
 def results(node, name):
-    return f"{name}, {name}_" if node.startswith("Split") else name
+    count = {"Split": 2, "GRU": 2, "LSTM": 3}.get(node.split()[0], 1)
+    return ", ".join(f"{name}{index}" for index in range(count))
 
 
 def alone(inputs, node, opset):

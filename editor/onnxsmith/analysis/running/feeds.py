@@ -60,7 +60,8 @@ def _dims(model: Model, samples: SampleSet, given: Mapping[str, Any]) -> Mapping
 def _axes(a: OpenShape, b: OpenShape) -> Sequence[int]:
     """For each axis of b, that of a. They differ if one is NCHW and the other NHWC."""
     layout_a, layout_b = layout_for(a), layout_for(b)
-    if layout_a and layout_b and sorted(layout_a) == sorted(layout_b):
+    only_fixes = all(isinstance(x, str) or x == y for x, y in zip(a, b, strict=False))
+    if layout_a and layout_b and sorted(layout_a) == sorted(layout_b) and not only_fixes:
         channels = a[layout_a.find("C")], b[layout_b.find("C")]
         if isinstance(channels[0], int) and channels[0] == channels[1]:
             return [layout_a.index(axis) for axis in layout_b]

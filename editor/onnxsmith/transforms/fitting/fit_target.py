@@ -5,13 +5,15 @@ from typing import Annotated
 
 from onnxsmith.analysis.comparison import compare_models
 from onnxsmith.analysis.deviation import sqnr_text
+from onnxsmith.analysis.running import RunFailed, run_model
 from onnxsmith.analysis.targets import Assessment
 from onnxsmith.errors import Cancelled, Error
 from onnxsmith.model import Edit, Model
 from onnxsmith.model.text import listed, quoted, suggestion
-from onnxsmith.targets import load_target
+from onnxsmith.targets import Target, load_target
 from onnxsmith.transforms import Option, Report, Role, transform
 from onnxsmith.transforms.fitting.advice import next_steps, remaining
+from onnxsmith.transforms.fitting.folding import take_known_branches
 from onnxsmith.transforms.fitting.goal import cause_key
 from onnxsmith.transforms.fitting.search import Search
 from onnxsmith.transforms.quantizing.analysis import file_size
@@ -90,8 +92,7 @@ def fit_target(
     before = goal.assessment
     _require_findings(before, only)
     if dim:
-        shaped = set_shape.function(edit, dims={name: str(size) for name, size in dim.items()})
-        search.reports.append(shaped)
+        search.reports += _fix_dimensions(edit, dim, search.target)
         goal = search.goal(edit.finish())
     after = search.run(goal)
     edit.set_model(after.model)
@@ -101,6 +102,28 @@ def fit_target(
     report.kept = list(remaining(after, switches))
     report.notes = list(_notes(before, after, search, goal.assessment.model))
     return report
+
+
+def _fix_dimensions(edit: Edit, sizes: Mapping[str, int], target: Target) -> list[Report]:
+    """A branch that is not taken at these sizes may be invalid at them, and has to go."""
+    start, dims = edit.model, {name: str(size) for name, size in sizes.items()}
+    try:
+        return [set_shape.function(edit, dims=dims)]
+    except Cancelled:
+        raise
+    except Error as refusal:
+        edit.set_model(start)
+        if not any(edit.walk("If")):
+            raise
+        reports = [
+            set_shape.function(edit, dims=dims, force=True),
+            take_known_branches(edit, target),
+        ]
+        try:
+            run_model(edit.finish())
+        except RunFailed:
+            raise refusal from None
+        return reports
 
 
 def _require_findings(assessment: Assessment, only: Sequence[str]) -> None:
@@ -134,7 +157,7 @@ def _notes(
     if after.model is not before.model:
         yield f"Before: {before.summary}."
     for step in search.reports:
-        yield " ".join([f"{step.summary}.", *step.notes])
+        yield " ".join([f"{step.summary}.", *(n for n in step.notes if not n.startswith("Size:"))])
     if not search.is_exact:
         yield _measured_error(reference, after.model)
     if after.model is not before.model and (

@@ -7,14 +7,21 @@ from functools import partial
 from weakref import WeakKeyDictionary
 
 from onnxsmith.analysis.checks.interface import overridable_initializers
-from onnxsmith.analysis.targets import Assessment
+from onnxsmith.analysis.targets import Assessment, assess
 from onnxsmith.analysis.targets.frames import static_shape
 from onnxsmith.model import Edit, Node, Scope, Scopes
+from onnxsmith.model.places import owners
 from onnxsmith.model.text import counted, listed
 from onnxsmith.operators import traits
-from onnxsmith.targets import NodeView
+from onnxsmith.targets import NodeView, Target
 from onnxsmith.transforms import Report
-from onnxsmith.transforms.fitting.goal import Attempt, Goal, Unsupported, needs_static_shapes
+from onnxsmith.transforms.fitting.goal import (
+    Attempt,
+    Goal,
+    Option,
+    Unsupported,
+    needs_static_shapes,
+)
 from onnxsmith.transforms.fitting.rules import rules_for
 from onnxsmith.transforms.fixes.initializers import freeze_initializers
 from onnxsmith.transforms.rewriting import TypeLookup, rewriters
@@ -25,6 +32,8 @@ from onnxsmith.transforms.simplifying.folding import Folding
 _ROOM = 64_000_000  # bytes by which one folding may grow the model
 _MOST_ROUNDS = 8
 _NEVER_FOLDED = traits.RANDOM | traits.CONTROL_FLOW | traits.QUANTIZATION
+
+Seeds = list[tuple[Scope, str]]  # values to fold
 
 
 class Origin(IntEnum):
@@ -71,7 +80,7 @@ def _wanted_constant(each: Unsupported) -> list[str]:
     view = NodeView(node, each.scope.opset(node.domain))
     slots = [cause.subject for cause in each.causes if cause.kind == "constant"]
     inputs = [port.value for slot in slots for port in view.ports(slot)]
-    return [*node.outputs, *inputs, *node.inputs[: node.is_op("If")]]
+    return [*node.outputs, *inputs]
 
 
 def _helpful_constant(each: Unsupported) -> list[str]:
@@ -81,29 +90,27 @@ def _helpful_constant(each: Unsupported) -> list[str]:
 
 
 def folding_attempts(goal: Goal, *, for_rules: bool = False) -> Iterator[Attempt]:
-    seeds: list[tuple[Scope, str]] = []
-    branching = set()
+    seeds: Seeds = []
     for each in goal.nodes():
         known = origins(goal.assessment)[each.scope.id]
         names = _helpful_constant(each) if for_rules else _wanted_constant(each)
         seeds += [(each.scope, name) for name in names if known.get(name)]
-        if not for_rules and each.node.is_op("If") and each.node.input(0) in known:
-            branching.add(each.scope.id)
     for finding in () if for_rules else goal.findings:  # a computed shape may hide a static one
         for scope_id, node_id in finding.nodes if needs_static_shapes(finding.cause) else ():
             scope, known = goal.scopes[scope_id], origins(goal.assessment)[scope_id]
             if node := scope.node(node_id):
                 seeds += [(scope, n) for n in node.inputs[1:] if known.get(n) == Origin.CONSTANTS]
-    if seeds or branching:
-        is_dynamic = bool(seeds) and all(
-            origins(goal.assessment)[scope.id][name] == Origin.DYNAMIC_SHAPES
-            for scope, name in seeds
-        )
-        run = partial(_fold, goal=goal, seeds=seeds, branching=branching)
-        yield Attempt(run, "dim" if is_dynamic else "", prepares=for_rules or bool(branching))
+    if seeds:
+        yield Attempt(partial(_fold, goal=goal, seeds=seeds), _option(goal, seeds), for_rules)
 
 
-def _chosen(goal: Goal, seeds: list[tuple[Scope, str]]) -> dict[int, tuple[Scope, Node]]:
+def _option(goal: Goal, seeds: Seeds) -> Option:
+    known = origins(goal.assessment)
+    is_dynamic = all(known[scope.id][name] == Origin.DYNAMIC_SHAPES for scope, name in seeds)
+    return "dim" if is_dynamic else ""
+
+
+def _chosen(goal: Goal, seeds: Seeds) -> dict[int, tuple[Scope, Node]]:
     """The nodes that compute the seeds, and each Reshape whose shape is computed from one."""
     known, chosen = origins(goal.assessment), dict[int, tuple[Scope, Node]]()
     pending = list(seeds)
@@ -125,22 +132,47 @@ def _chosen(goal: Goal, seeds: list[tuple[Scope, str]]) -> dict[int, tuple[Scope
     return chosen
 
 
-def _fold(edit: Edit, goal: Goal, seeds: list[tuple[Scope, str]], branching: set[int]) -> Report:
+def _fold(edit: Edit, goal: Goal, seeds: Seeds) -> Report:
     chosen, types = _chosen(goal, seeds), TypeLookup(edit.model, general=True)
     others = {n.id: ("", "") for scope in edit for n in scope.graph.nodes if n.id not in chosen}
     folding, scopes = Folding(_ROOM, kept=others), {scope.id for scope, _ in chosen.values()}
     for _ in range(_MOST_ROUNDS):
         if not sum(folding(rw) for rw in rewriters(edit, types) if rw.scope.id in scopes):
             break
-    taken = sum(take_branches(rw) for rw in rewriters(edit, types) if rw.scope.id in branching)
     gone = [
         named(scope, node)
         for scope in goal.scopes
         for node in scope.graph.nodes
         if not node.is_op("Constant") and not edit.locate(node.id)
     ]
-    branches = f", and replaced {counted(taken, 'If node')} by the branch taken" if taken else ""
-    return Report(f"Folded {counted(len(gone), 'node')}{branches}", gone)
+    return Report(f"Folded {counted(len(gone), 'node')}", gone)
+
+
+def _conditions(goal: Goal) -> Seeds:
+    """Those of If nodes that depend on no input's elements."""
+    ifs = [(scope, n) for scope in goal.scopes for n in owners(scope.graph) if n.is_op("If")]
+    return [(s, n.input(0)) for s, n in ifs if n.input(0) in origins(goal.assessment)[s.id]]
+
+
+def branch_attempts(goal: Goal) -> Iterator[Attempt]:
+    """A branch that is never taken may be unsupported, or leave the rank of a result open."""
+    may_help = goal.causes("rank", "static-shape") or any(
+        each.node.is_op("If") or each.scope.parent for each in goal.nodes()
+    )
+    if may_help and (seeds := _conditions(goal)):
+        run = partial(take_known_branches, target=goal.assessment.target)
+        yield Attempt(run, _option(goal, seeds), prepares=True)
+
+
+def take_known_branches(edit: Edit, target: Target) -> Report:
+    """Each branch that is taken may settle the shapes on which further conditions depend."""
+    count = 0
+    while True:
+        goal = Goal(assess(edit.finish(), target), [])
+        _fold(edit, goal, [(s, name) for s, name in _conditions(goal) if not s.constant(name)])
+        if not (taken := sum(map(take_branches, rewriters(edit)))):
+            return Report(f"Replaced {counted(count, 'If node')} by the branch that is taken")
+        count += taken
 
 
 def freezing_attempts(goal: Goal) -> Iterator[Attempt]:

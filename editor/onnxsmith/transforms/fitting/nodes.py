@@ -20,7 +20,7 @@ from onnxsmith.schemas.standard import standard_schemas
 from onnxsmith.targets import Cause, Target
 from onnxsmith.transforms import Report
 from onnxsmith.transforms.decomposing.decompose import FUSED, GeneralTypes, replace_by_decomposition
-from onnxsmith.transforms.decomposing.expansion import CONTRIB, Expansion
+from onnxsmith.transforms.decomposing.expansion import CONTRIB, Expansion, decomposition_of
 from onnxsmith.transforms.decomposing.function_bodies import expand
 from onnxsmith.transforms.fitting.goal import Attempt, Goal, needs_static_shapes
 from onnxsmith.transforms.fitting.rules import Rule, rules_for
@@ -36,8 +36,16 @@ from onnxsmith.transforms.rewriting.refusal import named
 _MOST_PASSES = 6
 _SMALL = 64  # elements of a constant whose values decide whether a rule applies
 _TRIED_FOR_A_BUTTON = 3  # nodes of a finding
-# Their bodies compute in float64, overflow, or lose the variance where the mean is large.
-_POOR_DEFINITIONS = ("Softplus", "ReduceLogSumExp", "LayerNormalization", "GroupNormalization")
+# Their bodies compute in float64, overflow, or lose the variance where the mean is large. That of
+# DynamicQuantizeLinear would hide from runtimes, and from dequantize, what the integers stand for.
+_POOR_DEFINITIONS = (
+    "Softplus",
+    "ReduceLogSumExp",
+    "LayerNormalization",
+    "GroupNormalization",
+    "MeanVarianceNormalization",
+    "DynamicQuantizeLinear",
+)
 
 
 class NodeRewriter(Converter):
@@ -97,8 +105,10 @@ class NodeRewriter(Converter):
         is_standard = node.in_default_domain and version_at(node.op_type, self.opset)
         rules = rules_for(node.op_type, causes) if is_standard else []
         yield from (partial(self._by_rule, rule) for rule in rules if not rule.approximates)
-        for keep_quantized in (True, False) if node.op_type == "MatMulNBits" else (False,):
-            yield partial(self._by_decomposition, keep_quantized)
+        if node.op_type == "MatMulNBits":
+            yield partial(self._by_decomposition, True)
+        if node.op_type not in _POOR_DEFINITIONS or decomposition_of(node):
+            yield partial(self._by_decomposition, False)
         yield from (partial(self._by_rule, rule) for rule in rules if rule.approximates)
 
     def _by_rule(self, rule: Rule) -> None:

@@ -76,6 +76,7 @@ def _inlining_attempts(goal: Goal) -> Iterator[Attempt]:
 REMEDIES: tuple[Remedy, ...] = (
     _opset_attempts,
     _dead_node_attempts,
+    folding.branch_attempts,
     folding.folding_attempts,
     fusing.pair_attempts,
     quantization.qdq_attempts,
@@ -87,7 +88,6 @@ REMEDIES: tuple[Remedy, ...] = (
     folding.freezing_attempts,
     _inlining_attempts,
     nodes.opset_attempts,
-    quantization.dequantizing_attempts,
 )
 
 
@@ -96,7 +96,7 @@ def options_for(assessment: Assessment, finding: Finding) -> list[Option]:
     if finding.place == "unknown":
         return []
     goal, options = Goal(assessment, [finding]), set[Option]()
-    for remedy in REMEDIES:
+    for remedy in (*REMEDIES, quantization.dequantizing_attempts):
         if remedy is not nodes.node_attempts and remedy is not nodes.opset_attempts:
             options.update(attempt.option for attempt in remedy(goal))
     runs = list(nodes.dry_runs(goal, approximate=False))

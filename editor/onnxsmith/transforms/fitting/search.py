@@ -1,7 +1,7 @@
 """Trying the remedies until none helps."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from onnxsmith.analysis.targets import Assessment, assess
 from onnxsmith.errors import Cancelled, Error
@@ -11,6 +11,7 @@ from onnxsmith.targets import Target
 from onnxsmith.transforms import Report
 from onnxsmith.transforms.fitting.goal import Attempt, Goal
 from onnxsmith.transforms.fitting.nodes import rewrite_nodes
+from onnxsmith.transforms.fitting.quantization import dequantizing_attempts
 from onnxsmith.transforms.fitting.remedies import REMEDIES, Remedy
 from onnxsmith.transforms.rewriting.refusal import new_errors
 
@@ -31,21 +32,32 @@ class Search:
     def goal(self, model: Model) -> Goal:
         return Goal.of(assess(model, self.target), self.only, self.keep_io_types)
 
-    def run(self, goal: Goal) -> Assessment:
-        """What changes the outputs is tried only when nothing exact is left."""
+    def run(self, start: Goal) -> Assessment:
+        """Dequantizing starts anew, since other rewrites obscure the patterns that it needs."""
+        earlier = list(self.reports)
+        goal = self._repeat(start)
+        if "dequantize" in self.switches and any(dequantizing_attempts(goal)):
+            other = replace(self, reports=earlier, failures={}, is_exact=False)
+            dequantized = other._best(start, dequantizing_attempts, ["dequantize"])
+            if dequantized is not start and (result := other._repeat(dequantized)).cost < goal.cost:
+                goal, self.reports, self.is_exact = result, other.reports, False
+            self.failures = other.failures
+        return goal.assessment
+
+    def _repeat(self, goal: Goal) -> Goal:
+        """An approximation is tried only when nothing exact is left."""
         for _ in range(_MOST_ROUNDS):
             start = goal
             self.failures.clear()
             for remedy in REMEDIES:
                 goal = self._best(goal, remedy, _EXACT)
-            for option in self.switches:
-                for remedy in REMEDIES:
-                    if goal is start:
-                        goal = self._best(goal, remedy, [option])
-                        self.is_exact &= goal is start
+            for remedy in REMEDIES if "approximate" in self.switches else ():
+                if goal is start:
+                    goal = self._best(goal, remedy, ["approximate"])
+                    self.is_exact &= goal is start
             if goal is start:
                 break
-        return goal.assessment
+        return goal
 
     def _best(self, goal: Goal, remedy: Remedy, options: Iterable[str]) -> Goal:
         """Of equally good attempts, the first."""

@@ -5,6 +5,7 @@ from onnxsmith.transforms.fitting.rules import (  # noqa: F401  (they register, 
     linear,
     movement,
     quantization,
+    recurrent,
     reductions,
     windows,
 )
