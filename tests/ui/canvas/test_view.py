@@ -275,3 +275,16 @@ def test_from_afar_the_selection_and_tints_still_show(window):
         rect = canvas.camera.rect_in_view(on.rect_of(window, node))
         beside = QPoint(round(rect.left()) - 2, int(rect.center().y()))
         assert picture.pixelColor(beside).name() == colour
+
+
+def test_a_graph_that_was_all_in_view_stays_so_after_a_large_edit(window, monkeypatch):
+    monkeypatch.setattr("onnxsmith.layout.scene.LARGEST_EDIT", 0)
+    show(window, small_net())
+    on.click_node(window, "relu")
+    canvas = on.canvas_of(window)
+    canvas.look(canvas.camera.holding(canvas.scene.bounds[2:], QPointF(*canvas.size().toTuple())))
+    canvas.look(canvas.camera.panned(-1, -1))
+    assert canvas.camera.sees(canvas.scene.bounds)
+    press(window, "Del")  # the two halves are laid out side by side
+    assert len(window.document.model.graph.nodes) == 3
+    assert canvas.camera.sees(canvas.scene.bounds)

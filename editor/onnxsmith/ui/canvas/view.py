@@ -50,6 +50,8 @@ class SceneView(QWidget):
         """The first view follows the size of the window until the user acts."""
         self._visit: Visit | None = None
         self._pivot: tuple[Module, QPointF] | None = None
+        self._seen_whole: Scene | None = None
+        """The scene that is about to change, if all of it is in view."""
         self._waiting: Callable[[], None] | None = None
         """What to do once the scene is laid out."""
         self._spans: Spans | None = None
@@ -74,6 +76,7 @@ class SceneView(QWidget):
     def _before_change(self) -> None:
         if self.scene is not None:
             self._untouched = self._untouched and not self.isVisible()
+            self._seen_whole = self.scene if self._camera.sees(self.scene.bounds) else None
             self.remember_view()
 
     def remember_view(self) -> None:
@@ -107,6 +110,7 @@ class SceneView(QWidget):
         elif visit is not self._visit and visit.options.only is None:
             self._waiting = self._waiting or self.reveal_selection
         self._visit, self._pivot, self._untouched = visit, None, kept is None
+        self._seen_whole = None
         self._camera = kept or framing.first_view(scene, camera)
 
     def _kept_camera(self, scene: Scene) -> Camera | None:
@@ -119,7 +123,8 @@ class SceneView(QWidget):
             return None
         steadied = framing.steadied(scene, camera, self.controller.visit.anchors)
         if steadied is not None:
-            return steadied
+            is_overview_lost = self._seen_whole not in (None, scene)
+            return None if is_overview_lost and not steadied.sees(scene.bounds) else steadied
         in_view = self.controller.dropped_at is not None or any(scene.items_in(camera.area))
         return camera if in_view else None
 
