@@ -41,6 +41,8 @@ class Scene:
         self.cards = Cards(self.diagram, measure)
         self.moves: dict[Box, Point] = {}
         """How far the user has dragged boxes from their places."""
+        self._suspended: dict[Box, Point] = {}
+        """Moves that would now cover another box. The next expansion or collapse tries again."""
         self.placements: list[Placement] = []
         """Those of an earlier scene, each waiting for its module to be laid out."""
         self._clusters: dict[Module, Cluster] = {}
@@ -108,11 +110,7 @@ class Scene:
             self.moves.update(placement.moves_in(cluster))
         elif old is None or module in self._rearrange:
             self._rearrange.discard(module)
-            layout = self._layouts.get(cluster.graph)
-            if layout is None:
-                layout = ScreenLayout(cluster.graph, arrange(cluster.graph), horizontal)
-                self._layouts[cluster.graph] = layout
-            cluster.layout, cluster.graph = layout, layout.graph
+            self._arrange(old, cluster)
         else:
             self._follow(old, cluster)
         self._clusters[module] = cluster
@@ -126,22 +124,54 @@ class Scene:
                 return placement
         return None
 
-    def _follow(self, old: Cluster, cluster: Cluster) -> None:
-        """Lay out an edited cluster. A recent layout of the same graph is reused, as on undo."""
+    def _arrange(self, old: Cluster | None, cluster: Cluster) -> None:
+        """Lay out a new cluster, or one in which a module was expanded or collapsed."""
+        for box in [box for box in self._suspended if box.parent is cluster.module]:
+            self.moves[box] = self._suspended.pop(box)
+        has_moves = any(box.parent is cluster.module for box in self.moves)
+        if old is not None and has_moves:
+            known = self._known_layout(old, cluster)
+            self._remember(old)
+            if known is not None:
+                cluster.layout = known
+                return
+        layout = self._layouts.get(cluster.graph)
+        if layout is None:
+            layout = ScreenLayout(cluster.graph, arrange(cluster.graph), cluster.horizontal)
+            self._layouts[cluster.graph] = layout
+        cluster.layout, cluster.graph = layout, layout.graph
+        if has_moves:
+            self._suspend_covering_moves(cluster)
+
+    def _suspend_covering_moves(self, cluster: Cluster) -> None:
+        """A box that goes back may cover another moved one. Then they all go back."""
+        for is_last in (False, True):
+            self._apply_moves(cluster)
+            layout = cluster.layout
+            covering = [i for i in layout.moves if len(layout.boxes_in(layout.rects[i])) > 1]
+            for index in layout.moves if covering and is_last else covering:
+                self._suspended[cluster.boxes[index]] = self.moves.pop(cluster.boxes[index])
+
+    def _known_layout(self, old: Cluster, cluster: Cluster) -> ScreenLayout | None:
         for known in (old, *[each for each in self._earlier if each.module is cluster.module]):
             if known.boxes == cluster.boxes and known.graph == cluster.graph:
-                cluster.layout = known.layout
-                break
-        else:
-            cluster.layout = ScreenLayout(
-                cluster.graph, self._revised(old, cluster), cluster.horizontal
-            )
+                return known.layout
+        return None
+
+    def _remember(self, old: Cluster) -> None:
+        old.frames = {}  # what is kept for an undo must not keep its inner clusters alive
+        self._earlier.appendleft(old)
+        while sum(len(each.boxes) for each in self._earlier) > _REMEMBERED_BOXES:
+            self._earlier.pop()
+
+    def _follow(self, old: Cluster, cluster: Cluster) -> None:
+        """Lay out an edited cluster. A recent layout of the same graph is reused, as on undo."""
+        cluster.layout = self._known_layout(old, cluster) or ScreenLayout(
+            cluster.graph, self._revised(old, cluster), cluster.horizontal
+        )
         if cluster.layout is not old.layout:
             self._hold_moved_boxes(old, cluster)
-            old.frames = {}  # what is kept for an undo must not keep its inner clusters alive
-            self._earlier.appendleft(old)
-            while sum(len(each.boxes) for each in self._earlier) > _REMEMBERED_BOXES:
-                self._earlier.pop()
+            self._remember(old)
 
     def _revised(self, old: Cluster, cluster: Cluster) -> Layout:
         if not old.boxes:
@@ -208,6 +238,8 @@ class Scene:
     def move(self, offsets: dict[Box, Point]) -> None:
         """Put boxes this far from the places that the layout gave them."""
         self.moves.update(offsets)
+        for box in offsets:
+            self._suspended.pop(box, None)
         for module in {box.parent for box in offsets}:
             if module in self._clusters:
                 self._apply_moves(self._clusters[module])
@@ -287,7 +319,6 @@ class Scene:
             if module.expanded == expanded or module.parent is None:
                 continue
             module.expanded = expanded
-            self.moves.pop(module, None)
             # A frame that takes its edges in the order in which they come needs no crossings.
             around = self._clusters.get(module.parent)
             if module not in self._clusters and around is not None and module in around.index:
@@ -300,9 +331,9 @@ class Scene:
         self._rearrange |= seen
         if self.placements:
             paths = {module.path for module in seen}
-            self.placements = [each for each in self.placements if each.module not in paths]
-        self._earlier = deque((s for s in self._earlier if s.module not in seen), _REMEMBERED)
-        self.moves = {box: move for box, move in self.moves.items() if box.parent not in seen}
+            self.placements = [p for p in self.placements if p.moves or p.module not in paths]
+        kept = (each for each in self._earlier if each.layout.moves or each.module not in seen)
+        self._earlier = deque(kept, _REMEMBERED)
 
     @property
     def expansion(self) -> Expansion:

@@ -14,7 +14,15 @@ from onnxsmith.transforms.editing.adding import add_node
 from onnxsmith.ui.canvas import controller, framing, marks
 from onnxsmith.ui.document import Document
 from tests.support import canvas as on
-from tests.support.drawing import EVERYWHERE, assert_clean, model_of, small_net, stacked_net, weight
+from tests.support.drawing import (
+    EVERYWHERE,
+    assert_clean,
+    model_of,
+    overlap,
+    small_net,
+    stacked_net,
+    weight,
+)
 from tests.support.models import corpus
 from tests.support.window import (
     LEFT,
@@ -197,6 +205,26 @@ def test_layout_options_keep_the_selection_in_view(window):
     assert any(each.origin is Origin.SHAPES for each in canvas.scene.diagram.root.modules())
     press(window, "Right")
     assert document.selected_nodes()[0].name == "/layers.7/mlp/Add_71"
+
+
+@pytest.mark.parametrize("shift", [900, 150])
+def test_moves_outlast_expanding_and_collapsing_and_cover_nothing(window, document, shift):
+    canvas = on.canvas_of(window)
+    mix = on.module_named(window, "layers.0", "mix")
+    moved = on.box_of(window, "mask")
+    x, y = on.node_point(window, moved)
+    frame = canvas.scene.rect_of(mix.parent)
+    # Far from the layer, or so near to it that its wider frame will need the place.
+    on.drag(window, (x, y), (frame[2] + shift - 100, (frame[1] + frame[3]) / 2))
+    offset, before = canvas.scene.offset_of(moved), canvas.scene.rect_of(moved)
+    assert offset != (0, 0)
+    on.double_click_node(window, mix)
+    assert mix.expanded
+    assert not overlap(canvas.scene.rect_of(moved), canvas.scene.rect_of(mix.parent))
+    assert shift < 900 or canvas.scene.offset_of(moved) == offset
+    left, top, _, _ = canvas.scene.rect_of(mix)
+    on.click_at(window, (left + 14, top + 14))
+    assert not mix.expanded and canvas.scene.rect_of(moved) == before
 
 
 def test_laying_out_afresh_forgets_moves(window):
