@@ -168,7 +168,9 @@ def test_what_the_first_release_left_half_saved_is_found_and_mended(data_renamed
     assert "hard links" in capsys.readouterr().out
     opened = open_model(path)
     assert opened.half_saved and "interrupted" in opened.notes[0]
+    assert "data-hard-links" in [problem.kind for problem in onnxsmith.check(opened.model)]
     onnxsmith.save(opened.model, path)
+    assert "data-hard-links" not in [problem.kind for problem in onnxsmith.check(opened.model)]
     assert version_at(path) == "new"
     assert sorted(files_in(tmp_path)) == ["m.onnx", "weights.bin"]
 

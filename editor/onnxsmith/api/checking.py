@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from onnxsmith.analysis.findings import find_problems
+from onnxsmith.analysis.linked_data import linked_data_problems
 from onnxsmith.analysis.problems import Problem
 from onnxsmith.analysis.targets import assess
 from onnxsmith.analysis.targets.assessment import TargetSummary
@@ -41,7 +42,8 @@ def check(
         import onnxsmith.transforms.fitting.remedies  # noqa: F401  (it names the findings’ fixes)
     groups = [] if target is None else [target_group(load_target(target), probe=probe)]
     paths = [schemas] if isinstance(schemas, str | os.PathLike) else schemas or ()
-    return find_problems(as_model(model), map(Path, paths), groups)
+    model = as_model(model)
+    return [*find_problems(model, map(Path, paths), groups), *linked_data_problems(model)]
 
 
 @public_errors()

@@ -1,22 +1,21 @@
 """List all that is wrong with a model. The exit status is 1 if there is an error."""
 
 import argparse
-from collections.abc import Iterator
 from dataclasses import asdict
 from functools import cache
 from pathlib import Path
 
 from onnxsmith.analysis.findings import find_problems
-from onnxsmith.analysis.problems import Problem, tally
+from onnxsmith.analysis.linked_data import linked_data_problems
+from onnxsmith.analysis.problems import tally
 from onnxsmith.analysis.targets import Assessment
 from onnxsmith.analysis.targets.problems import target_group
 from onnxsmith.cli import files
 from onnxsmith.cli.terminal import say, say_json
 from onnxsmith.errors import Error
-from onnxsmith.formats import Opened
 from onnxsmith.model import Scopes
 from onnxsmith.model.refs import scope_ref
-from onnxsmith.model.text import listed, shown
+from onnxsmith.model.text import shown
 from onnxsmith.targets import builtin_names, load_target
 
 
@@ -53,9 +52,8 @@ def run(arguments: argparse.Namespace) -> int:
         import onnxsmith.transforms.fitting.remedies  # noqa: F401  (it names the findings’ fixes)
     assessments: list[Assessment] = []
     groups = [target_group(target, assessments, probe=arguments.probe)] if target else []
-    opened = files.read_model(arguments)
-    model = opened.model
-    problems = [*find_problems(model, arguments.schemas, groups), *_linked_data(opened)]
+    model = files.read_model(arguments).model
+    problems = [*find_problems(model, arguments.schemas, groups), *linked_data_problems(model)]
     if arguments.json:
         scopes = Scopes(model)
         others = cache(lambda: {node.id: node for each in scopes for node in each.graph.nodes})
@@ -84,13 +82,3 @@ def run(arguments: argparse.Namespace) -> int:
             say([f"{problem.severity}: {problem.message}", f"  {problem.remedy}{command}"])
         say([f"{each.summary}, by {each.origin}." for each in assessments] + [tally(problems)])
     return int(any(problem.severity == "error" for problem in problems))
-
-
-def _linked_data(opened: Opened) -> Iterator[Problem]:
-    """A fault of the files on disk, which the model in memory does not have."""
-    data = {path: stamp for path, stamp in opened.stamps.items() if path != opened.path}
-    linked = [path.name for path, stamp in data.items() if stamp and stamp.links > 1]
-    if linked and opened.form:
-        message = f"onnx.load refuses data files with several hard links: {listed(linked)}."
-        remedy = "Save the model in place (onnxsmith convert MODEL -o MODEL)."
-        yield Problem("warning", "data-hard-links", message, remedy)
