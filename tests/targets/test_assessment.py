@@ -320,3 +320,9 @@ def test_reused_verdicts_equal_fresh_ones(seed, monkeypatch):
     monkeypatch.setattr(VerdictMemo, "verdict", lambda memo, *at: memo._judge(FrameView(*at)))
     assert reused == [assess(model, each, types).verdicts for each in targets]
     assert len(set(reused[0].values())) > 5
+
+
+def test_a_malformed_node_gets_its_finding_without_a_fix():
+    model = parse("g (float[2] x) => (float[2] y) { y = Neg(x)  z = Flatten()  w = Celu() }")
+    problems = onnxsmith.check(model, target="coreml")
+    assert sum(each.kind.startswith("target-") for each in problems) == 3

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from onnxsmith.model import Attribute, Node, Scope, Tensor, Type
+from onnxsmith.model.dtypes import bit_width
 from onnxsmith.model.scope import constant_tensor
 from onnxsmith.model.types import is_fixed
 from onnxsmith.operators import traits
@@ -47,7 +48,12 @@ class Computed:
             return Tensor.of(sizes if node.op_type == "Shape" else sizes.prod())
         result = frame.types.get(self.name)
         shape = static_shape(result) if node.in_default_domain and len(node.outputs) == 1 else None
-        if result is None or shape is None or np.prod(shape, dtype=float) > _MOST_FOLDED:
+        if (
+            result is None
+            or not bit_width(result.dtype)
+            or shape is None
+            or np.prod(shape, dtype=float) > _MOST_FOLDED
+        ):
             return None
         inputs = [frame.constant(name, depth) if name else None for name in node.inputs]
         for name, each in zip(node.inputs, inputs, strict=True):

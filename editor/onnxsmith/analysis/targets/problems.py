@@ -7,6 +7,7 @@ from onnxsmith.analysis.checks.registry import CheckContext, check
 from onnxsmith.analysis.problems import Problem
 from onnxsmith.analysis.targets.assessment import Assessment, Finding
 from onnxsmith.analysis.targets.placing import assess
+from onnxsmith.errors import Error
 from onnxsmith.model import Model, Scopes
 from onnxsmith.model.descriptions import within
 from onnxsmith.model.text import counted, listed, quoted, shown
@@ -69,6 +70,13 @@ def _dynamic_dimensions(model: Model) -> list[str]:
     return list(dict.fromkeys(size for shape in shapes for size in shape if isinstance(size, str)))
 
 
+def _fix_for(assessment: Assessment, finding: Finding) -> Fix | None:
+    try:
+        return next(filter(None, (finder(assessment, finding) for finder in _fix_finders)), None)
+    except (Error, AttributeError, LookupError, TypeError, ValueError):
+        return None  # finders try rewrites, which expect valid nodes; other checks report the fault
+
+
 def _problem(assessment: Assessment, scopes: Scopes, finding: Finding) -> Problem:
     cause, nodes, title = finding.cause, finding.nodes, assessment.target.title
     what = counted(len(nodes), f"{cause.operator} node".lstrip()) if nodes else "the model"
@@ -84,8 +92,7 @@ def _problem(assessment: Assessment, scopes: Scopes, finding: Finding) -> Proble
     remedy = cause.advice or _REMEDIES.get(cause.kind, "Change the node, or cut the model there.")
     if cause.kind == "static-shape" and (names := _dynamic_dimensions(assessment.model)):
         remedy += f" Dynamic now: {listed(names)}."
-    fixes = (finder(assessment, finding) for finder in _fix_finders)
-    fix, arguments = next(filter(None, fixes), ("", {}))
+    fix, arguments = _fix_for(assessment, finding) or ("", {})
     return Problem(
         "error" if finding.place == "refused" else "warning",
         _KINDS[finding.place],

@@ -88,8 +88,8 @@ class Live(QObject):
     def is_checking(self) -> bool:
         return not self.is_current or self._awaits_target
 
-    def await_target(self) -> None:
-        self._awaits_target = True
+    def await_target(self, waiting: bool) -> None:
+        self._awaits_target = waiting
         self.changed.emit()
 
     def set_target_problems(self, problems: list[Problem], marks: Marks | None) -> None:

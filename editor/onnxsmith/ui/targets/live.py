@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING, cast
 
 from PySide6.QtCore import QObject, Signal
@@ -121,7 +121,7 @@ class LiveTarget(QObject):
             return assess(model, target, cast("Types", result.types))
 
         self._job = self._start("Checking the target", assess, quiet=True)
-        self._live.await_target()
+        self._live.await_target(True)
 
     def ask_runtime(self) -> None:
         """Its verdicts stand in for the table's until the model changes."""
@@ -149,7 +149,7 @@ class LiveTarget(QObject):
             lambda: _prepared(assess()),
             done,
             failed,
-            ended=self.changed.emit,
+            ended=partial(self._live.await_target, False) if quiet else self.changed.emit,
             quiet=quiet,
         )
 
