@@ -106,8 +106,13 @@ def keeping_analyses() -> Iterator[None]:
         _kept.reset(token)
 
 
+def start_worker() -> None:
+    """Let it import onnx while the caller does other work. This does not wait."""
+    worker("analysis").start(examination.__name__)
+
+
 def warm_up() -> None:
-    """Start the worker and have it load its libraries. Blocks until it has."""
+    """Have the worker load all that any model may need, sympy included. Blocks until it has."""
     has_checks(PLUG_INS)
     worker("analysis").call(examination.warm_up)
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, Concatenate, Generic, ParamSpec
 
 from onnxsmith.analysis.deviation import FLOAT32, Tolerance
-from onnxsmith.analysis.findings import keeping_analyses
+from onnxsmith.analysis.findings import keeping_analyses, start_worker
 from onnxsmith.errors import Error, public_errors
 from onnxsmith.model import Edit, Model
 from onnxsmith.transforms.options import Parameter, parameters_of, plain
@@ -96,6 +96,9 @@ class Transform(Generic[P]):
         Without `update_types`, a hand edit leaves declared types alone, and so needs no worker.
         """
         checked = self.checked(arguments)
+        is_checked = self.check_errors and not checked.get("force")
+        if is_checked:
+            start_worker()
         edit = Edit(model)
         checked = {
             p.name: p.resolved(checked[p.name], edit) for p in self.parameters if p.name in checked
@@ -108,7 +111,7 @@ class Transform(Generic[P]):
             from onnxsmith.transforms.rewriting.declarations import update_declarations
 
             report.notes += update_declarations(edit)
-        if self.check_errors and not checked.get("force"):
+        if is_checked:
             from onnxsmith.transforms.rewriting.refusal import refuse_new_errors
 
             refuse_new_errors(edit, f"{self.title.rstrip('…')} would give the model new errors:")
