@@ -18,6 +18,10 @@ from onnxsmith.workers.mirror import Receiver, Update
 
 _LARGE_UPDATE = 8 << 20  # bytes; about 20,000 nodes
 
+# Now, since a worker that is started early imports this while its caller is still busy.
+standard_schemas()
+has_checks(VALIDITY)
+
 
 class Examiner:
     """Its work follows what has changed since the last model that it was given."""
@@ -103,8 +107,6 @@ def warm_up() -> None:
     from onnxsmith.analysis.inference import symbolic_engine
 
     symbolic_engine.arithmetic("Div", "Min(n, 2) + 1", 2)  # sympy imports more of itself on use
-    standard_schemas()
-    has_checks(VALIDITY)
     gc.freeze()
 
 
