@@ -94,6 +94,7 @@ def _run(
     add_arguments: Callable[[argparse.ArgumentParser], None],
     run: Callable[[argparse.Namespace], int],
 ) -> int:
+    gc.set_threshold(_YOUNG_OBJECTS * 20)  # a large model and its tables, all of which last
     parser = _CommandParser(words[0], description)
     add_arguments(parser)
     arguments = parser.parse_args(words[1:])

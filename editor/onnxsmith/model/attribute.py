@@ -6,6 +6,7 @@ import struct
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -89,14 +90,8 @@ class Attribute(Record):
     @staticmethod
     def of(name: str, value: Any, kind: Kind | None = None) -> Attribute:
         """The kind follows from the value unless given. An empty list is taken as INTS."""
-        kind = _kind_of(value) if kind is None else kind
-        item_kind = ITEM_KINDS.get(kind)
-        stored: Any = (
-            tuple(_stored(name, item, item_kind) for item in value)
-            if item_kind
-            else _stored(name, value, kind)
-        )
-        return Attribute(name, kind, **{VALUE_FIELDS[kind]: stored})
+        is_plain = type(value) in (int, str) or (type(value) is float and value != 0)  # not -0.0
+        return (_shared if is_plain else _attribute)(name, value, kind)
 
     @property
     def kind(self) -> Kind:
@@ -142,6 +137,21 @@ class Attribute(Record):
     def __repr__(self) -> str:
         value = f"@{self.ref_attr_name}" if self.ref_attr_name else repr(self.value)
         return f"Attribute({self.name!r}, {self.kind.name}, {value})"
+
+
+def _attribute(name: str, value: Any, kind: Kind | None) -> Attribute:
+    kind = _kind_of(value) if kind is None else kind
+    item_kind = ITEM_KINDS.get(kind)
+    stored: Any = (
+        tuple(_stored(name, item, item_kind) for item in value)
+        if item_kind
+        else _stored(name, value, kind)
+    )
+    return Attribute(name, kind, **{VALUE_FIELDS[kind]: stored})
+
+
+# Each layer of a rewrite makes the same ones, and analysis recognizes repeated nodes by them.
+_shared = lru_cache(1024, typed=True)(_attribute)
 
 
 def _kind_of(value: object) -> Kind:

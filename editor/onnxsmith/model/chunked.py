@@ -147,10 +147,10 @@ class Chunked(Sequence[T]):
     def spliced(self, replacements: Iterable[tuple[T, Iterable[T]]]) -> Chunked[T]:
         """Put any number of new items in the place of each old one."""
         pending = {id(old): tuple(new) for old, new in replacements}
-        keys = pending.keys()
+        keys, is_few = pending.keys(), len(pending) < len(self._chunks)
 
         def rewrite(chunk: _Chunk[T]) -> list[_Chunk[T]]:
-            if keys.isdisjoint(chunk.offsets.keys()):
+            if is_few and keys.isdisjoint(chunk.offsets.keys()):
                 return [chunk]
             items = [new for item in chunk.items for new in pending.get(id(item), (item,))]
             return _reuse(chunk, items)
@@ -316,6 +316,16 @@ class Table(Generic[K, T]):
     def __iter__(self) -> Iterator[K]:
         """The keys, in no fixed order."""
         return (key for key in {**self._base, **self._patches} if self[key])
+
+    def firsts(self) -> dict[K, T]:
+        """`first` for all keys, for a pass that asks it of most."""
+        found: dict[K, Any] = dict(self._base)
+        lists = {key: held for key, held in found.items() if type(held) is _Many} | self._patches
+        for key, items in lists.items():
+            found.pop(key, None)
+            if items:
+                found[key] = items[0]
+        return found
 
     def first(self, key: K) -> T | None:
         found: Any = self._patches.get(key)

@@ -10,7 +10,7 @@ from onnxsmith.model import refs
 from onnxsmith.model.change import change_between
 from onnxsmith.model.chunked import Chunked
 from onnxsmith.model.graph import Graph, Model, Node, Opset, TrainingInfo, plain_domain
-from onnxsmith.model.order import backward_edges, sorted_nodes
+from onnxsmith.model.order import backward_edges, is_sorted, sorted_nodes
 from onnxsmith.model.record import Entry, replace
 from onnxsmith.model.rewrite import (
     changed,
@@ -40,6 +40,7 @@ class Edit(Scopes):
         self.original = model
         # Set by a transform that drops unknown fields, which records are not compared by.
         self.changes_bytes = False
+        self._sorted = model  # the last one that `finish` has put in order
         self._counters: dict[str, int] = {}
         self._reserved: set[str] = set()
 
@@ -110,18 +111,24 @@ class Edit(Scopes):
         """
         if self._model is self.original:
             return self.original
+        if self._model is not self._sorted:
+            self._sort_changed()
+            self._sorted = self._model
+        is_same = not self.changes_bytes and self._model == self.original
+        return self.original if is_same else self._model
+
+    def _sort_changed(self) -> None:
         for graph_id, change in change_between(self.original, self._model).graphs.items():
             rewired = [
                 new
                 for old, new in change.updated
                 if old.outputs != new.outputs or old.reads() != new.reads()
             ]
-            scope = self[graph_id]
-            touched = [node for each in change.added + rewired if (node := scope.node(each.id))]
-            if len(touched) > _FEW_NODES or backward_edges(scope, touched):
+            scope, touched = self[graph_id], change.added + rewired
+            if len(touched) > _FEW_NODES or backward_edges(
+                scope, filter(None, [scope.node(each.id) for each in touched])
+            ):
                 scope.sort()
-        is_same = not self.changes_bytes and self._model == self.original
-        return self.original if is_same else self._model
 
 
 class GraphEdit(Scope):
@@ -196,7 +203,8 @@ class GraphEdit(Scope):
         self.update(nodes=listed.inserted(index, added))
 
     def sort(self) -> None:
-        self.update(nodes=sorted_nodes(self.graph.nodes))
+        if not self.graph.nodes.derived(is_sorted):
+            self.update(nodes=sorted_nodes(self.graph.nodes))
 
     def add_constant(self, *tensors: Tensor) -> None:
         """Store named tensors as initializers, or as Constant nodes where none is allowed.
@@ -345,17 +353,23 @@ class GraphEdit(Scope):
         weights: dict[str, None] = {}
         outer: dict[str, None] = {}
         users: dict[str, int] = {}  # how many of each value's consumers stay, and 1 if exposed
+        graph, has_training = self.graph, bool(self.model.training_info)
+        stored, sparse = (
+            each.table(by_name) for each in (graph.initializers, graph.sparse_initializers)
+        )
+        consumers, outputs = graph.nodes.table(Node.reads), graph.outputs.table(by_name)
 
         def count_users(name: str) -> int:
             if name not in users:
-                users[name] = len(self.consumers(name)) + self.is_exposed(name)
+                may_be_exposed = has_training or graph.annotations or name in outputs
+                users[name] = len(consumers[name]) + bool(may_be_exposed and self.is_exposed(name))
             return users[name]
 
         for name in names:  # which grows
             if count_users(name):
                 continue
             producers = self.producers(name)
-            is_stored = self.initializer(name) or self.sparse_initializer(name)
+            is_stored = name in stored or name in sparse
             if is_stored and not (self.input(name) and self.model.ir_version >= 4):
                 weights[name] = None
             elif not (producers or is_stored or self.input(name)):
@@ -368,7 +382,7 @@ class GraphEdit(Scope):
                         users[read] = count_users(read) - 1
                         names.append(read)
         if nodes or weights:
-            self.remove(*nodes.values())
+            self.update(nodes=graph.nodes.spliced((node, ()) for node in nodes.values()))
             self.forget([*weights, *(name for node in nodes.values() for name in node.outputs)])
         return [*(node.label for node in nodes.values()), *weights], list(outer)
 

@@ -7,6 +7,7 @@ from typing import Self
 
 from onnxsmith.errors import Error
 from onnxsmith.model.attribute import Kind
+from onnxsmith.model.chunked import Chunked
 from onnxsmith.model.dtypes import DType
 from onnxsmith.model.graph import Function, Graph, Model, Node, Opset, opset_version
 from onnxsmith.model.places import Place, find_places, owners, revised_places
@@ -29,6 +30,12 @@ def _by_id(node: Node) -> tuple[int]:
 
 def _by_output(node: Node) -> tuple[str, ...]:
     return node.outputs
+
+
+def producers_by_name(nodes: Chunked[Node]) -> dict[str, Node]:
+    found = nodes.table(_by_output).firsts()
+    found.pop("", None)
+    return found
 
 
 def by_name(item: Node | ValueInfo | Tensor | SparseTensor) -> tuple[str]:

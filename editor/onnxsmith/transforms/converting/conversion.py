@@ -1,5 +1,6 @@
 """What the transforms that retype a model have in common."""
 
+from collections.abc import Callable
 from typing import Annotated
 
 from onnxsmith.model import dtype_name
@@ -7,6 +8,7 @@ from onnxsmith.model.text import counted, listed
 from onnxsmith.transforms import Option, Report
 from onnxsmith.transforms.converting.retyping import Retyping, fits
 from onnxsmith.transforms.report import counts_text
+from onnxsmith.transforms.rewriting.background import in_background
 from onnxsmith.transforms.rewriting.refusal import refuse_new_errors, refuse_tangles
 
 KeepIoTypes = Annotated[
@@ -28,7 +30,10 @@ def whole_interface(retyping: Retyping) -> set[str]:
     }
 
 
-def convert(retyping: Retyping, *, planned: bool = False) -> Report:
+def convert(
+    retyping: Retyping, *, planned: bool = False, notes: Callable[[], list[str]] = list
+) -> Report:
+    """`notes` describes the converted model, while the worker checks it."""
     edit, target = retyping.edit, dtype_name(retyping.target)
     before = edit.model
     refuse_tangles(edit, f"converted to {target}")
@@ -37,9 +42,15 @@ def convert(retyping: Retyping, *, planned: bool = False) -> Report:
     retyping.apply()
     if edit.model is before:
         return Report(f"Nothing to convert: {_why_unchanged(retyping)}", kept=retyping.kept)
-    refuse_new_errors(edit, f"The model cannot be converted to {target}:")
+    edit.finish()
+    checked = in_background(
+        lambda: refuse_new_errors(edit, f"The model cannot be converted to {target}:")
+    )
+    own_notes = notes()
+    checked.result()
     what = counts_text({"node": len(retyping.plans), "weight": retyping.weights})
     report = Report(f"Converted {what or 'the inputs and outputs'} to {target}", kept=retyping.kept)
+    report.notes += own_notes
     if retyping.interface:
         report.notes.append(
             f"These inputs and outputs are now {target}: {listed(sorted(retyping.interface), 8)}."

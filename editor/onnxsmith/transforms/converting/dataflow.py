@@ -1,15 +1,16 @@
 """Follows values through a model: into and out of subgraphs and functions, and around loops."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache, partial
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
-from onnxsmith.model import Graph, Node, Scope, Scopes
+from onnxsmith.model import Node, Scope, Scopes
+from onnxsmith.model.places import owners
 from onnxsmith.operators import traits
 from onnxsmith.progress import checkpoint
 from onnxsmith.transforms.rewriting.calls import bodies_of
 
 Key = tuple[int, str]  # the id of the graph that defines a value, and its name
+Keys = tuple[Key, ...]
 
 
 def value_key(scope: Scope, name: str) -> Key:
@@ -21,7 +22,7 @@ class Step:
 
     __slots__ = ("inputs", "node", "op", "outputs", "scope")
 
-    def __init__(self, scope: Scope, node: Node, inputs: list[Key], outputs: list[Key]) -> None:
+    def __init__(self, scope: Scope, node: Node, inputs: Keys, outputs: Keys) -> None:
         self.scope, self.node = scope, node
         self.op = node.op_type if node.in_default_domain else ""  # the standard operator
         self.inputs, self.outputs = inputs, outputs
@@ -30,36 +31,56 @@ class Step:
 Visitor = Callable[[Step, set[Key]], Iterable[Key]]
 
 
+class _Keys(dict[str, Key]):
+    """One object for all uses of a value."""
+
+    def __init__(self, scope: Scope) -> None:
+        self._scope, self._is_main = scope, scope.is_main
+
+    def __missing__(self, name: str) -> Key:
+        scope = self._scope
+        key = self[name] = (scope.id, name) if self._is_main else value_key(scope, name)
+        return key
+
+
 class Dataflow:
     """A node with a body is no step: its operands are linked to those of the body instead."""
 
     def __init__(self, scopes: Scopes) -> None:
         self.scopes = scopes
         self.steps: list[Step] = []
-        self.producers: dict[Key, list[Step]] = defaultdict(list)
+        self.keys: dict[int, dict[str, Key]] = {}  # of all that each graph defines or reads
+        self.producers: dict[Key, Sequence[Step]] = {}
         self.consumers: dict[Key, list[Step]] = defaultdict(list)
         self._successors: dict[Key, list[Key]] = defaultdict(list)
         self._predecessors: dict[Key, list[Key]] = defaultdict(list)
         for scope in scopes:
-            key, has_calls = cache(partial(value_key, scope)), bool(scope.model.functions)
-            for node in scope.graph.nodes:
-                step = Step(scope, node, [*map(key, node.inputs)], [*map(key, node.outputs)])
-                self._add(
-                    step, bodies_of(scope.model, node) if node.attributes or has_calls else ()
-                )
+            self._add_graph(scope)
 
-    def _add(self, step: Step, bodies: Sequence[Graph]) -> None:
-        for body in bodies:
-            for source, target in _links(step, step.scope.scopes[body.id]):
-                self._successors[source].append(target)
-                self._predecessors[target].append(source)
-        if bodies:
-            return
-        self.steps.append(step)
-        for key in step.outputs:
-            self.producers[key].append(step)
-        for key in () if step.op in traits.SHAPE_READING else dict.fromkeys(step.inputs):
-            self.consumers[key].append(step)
+    def _add_graph(self, scope: Scope) -> None:
+        keys = self.keys[scope.id] = _Keys(scope)
+        model, key, producers, consumers = (
+            scope.model,
+            keys.__getitem__,
+            self.producers,
+            self.consumers,
+        )
+        for info in (*scope.graph.inputs, *scope.graph.outputs):
+            key(info.name)
+        with_bodies = {node.id for node in owners(scope.graph)}
+        for node in scope.graph.nodes:
+            step = Step(scope, node, tuple(map(key, node.inputs)), tuple(map(key, node.outputs)))
+            if (node.id in with_bodies or model.functions) and (bodies := bodies_of(model, node)):
+                for body in bodies:
+                    for source, target in _links(step, scope.scopes[body.id]):
+                        self._successors[source].append(target)
+                        self._predecessors[target].append(source)
+                continue
+            self.steps.append(step)
+            for each in step.outputs:
+                producers[each] = (*producers.get(each, ()), step) if each[1] else ()
+            for each in () if step.op in traits.SHAPE_READING else dict.fromkeys(step.inputs):
+                consumers[each].append(step)
 
     def forward(self, seeds: Iterable[Key], visit: Visitor) -> set[Key]:
         """`visit` gets each consumer and the values reached so far, and returns further ones."""
@@ -73,7 +94,7 @@ class Dataflow:
 def _closure(
     seeds: Iterable[Key],
     visit: Visitor,
-    steps: dict[Key, list[Step]],
+    steps: Mapping[Key, Sequence[Step]],
     links: dict[Key, list[Key]],
 ) -> set[Key]:
     checkpoint()
@@ -84,7 +105,8 @@ def _closure(
         found: list[Key] = []
         for step in steps.get(key, ()):
             found += visit(step, reached)
-        found += links.get(key, ())
+        if links:
+            found += links.get(key, ())
         for each in found:
             if each[1] and each not in reached:
                 reached.add(each)

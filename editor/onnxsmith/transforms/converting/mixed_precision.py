@@ -10,10 +10,10 @@ from onnxsmith.formats.onnx.typed_data import TypedData
 from onnxsmith.model import Edit, Model, Node, Scope, Scopes, Tensor, dtype_name
 from onnxsmith.model.descriptions import within
 from onnxsmith.model.rewrite import all_tensors, nested_nodes
+from onnxsmith.model.scope import producers_by_name
 from onnxsmith.model.text import byte_size, counted, listed, quoted
 from onnxsmith.operators import versions_of
 from onnxsmith.schemas.catalogue import find_schema
-from onnxsmith.schemas.standard import standard_schemas
 from onnxsmith.transforms import Report
 from onnxsmith.transforms.converting.calibration import ValueStatistics
 from onnxsmith.transforms.converting.conversion import convert, whole_interface
@@ -52,7 +52,6 @@ class MixedPrecision:
         self._flow = Dataflow(self.scopes)
         # By id, each graph in execution order.
         self._nodes = {n.id: (scope, n) for scope in self.scopes for n in _depth_first(scope)}
-        standard_schemas()
 
     @cached_property
     def regions(self) -> Regions:
@@ -78,11 +77,17 @@ class MixedPrecision:
         self._retyping(edit, also_kept).apply()
         return edit.finish()
 
-    def apply(self, edit: Edit) -> Report:
+    def apply(self, edit: Edit, *, tells_size: bool = False) -> Report:
+        """This ends the plan: no trial can follow."""
         retyping = self._retyping(edit, ())
         reasons = retyping.declined | ({} if self.weights_only else self._unsupported(retyping))
         retyping.kept += self._described(reasons)
-        report = convert(retyping, planned=True)
+        del self.regions, self._flow, self._nodes  # these take as much memory as the model
+        report = convert(
+            retyping,
+            planned=True,
+            notes=lambda: [_size_note(self.model, edit.model)] if tells_size else [],
+        )
         if retyping.clamped:
             report.notes.append(
                 f"Bounds beyond {dtype_name(self.target)} became its largest values in "
@@ -145,10 +150,13 @@ class MixedPrecision:
             if node_id not in reasons:
                 continue
             region = regions[node_id] = [node_id]
-            for producer in filter(None, map(scope.producer, node.inputs)):
+            producers = scope.graph.nodes.derived(producers_by_name)
+            for producer in filter(None, map(producers.get, node.inputs)):
                 other = regions.get(producer.id)
                 if other and other is not region and reasons[producer.id] == reasons[node_id]:
-                    region, merged = sorted((other, region), key=len, reverse=True)
+                    region, merged = (
+                        (region, other) if len(region) > len(other) else (other, region)
+                    )
                     region += merged
                     regions.update(dict.fromkeys(merged, region))
         order = {node_id: index for index, node_id in enumerate(regions)}
@@ -170,7 +178,7 @@ def _depth_first(scope: Scope) -> list[Node]:
     """An execution order that keeps each branch together. Exporters may interleave them."""
     order: list[Node] = []
     seen: set[int] = set()
-    producer = {name: n for n in scope.graph.nodes for name in n.outputs if name}.get
+    producer = scope.graph.nodes.derived(producers_by_name).get
     last = (producer(info.name) for info in scope.graph.outputs)
     pending = [(node, False) for node in reversed([*filter(None, last), *scope.graph.nodes])]
     while pending:
@@ -186,7 +194,7 @@ def _depth_first(scope: Scope) -> list[Node]:
     return order
 
 
-def size_note(before: Model, after: Model) -> str:
+def _size_note(before: Model, after: Model) -> str:
     """The saving, and what stood in the way if it is small."""
     old, new = _sizes(before), _sizes(after)
     total = new.total()

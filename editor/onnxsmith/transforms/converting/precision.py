@@ -9,7 +9,7 @@ from onnxsmith.errors import Error
 from onnxsmith.model import DType, Edit, dtype_name, parse_dtype
 from onnxsmith.transforms import Option, Report, Role, When, transform
 from onnxsmith.transforms.converting.conversion import KeepIoTypes
-from onnxsmith.transforms.converting.mixed_precision import MixedPrecision, size_note
+from onnxsmith.transforms.converting.mixed_precision import MixedPrecision
 from onnxsmith.transforms.converting.retyping import Retyping
 from onnxsmith.transforms.converting.tuning import calibrate_and_tune
 from onnxsmith.transforms.sampling import SampleOptions, sample_set
@@ -116,9 +116,7 @@ def _to_16_bits(
         raise Error("A minimum SQNR needs calibration, which is turned off.")
     else:
         notes = ["Not calibrated: the graph’s structure alone chose what stays in float32."]
-    report = plan.apply(edit)
-    if edit.model is not plan.model:
-        notes.append(size_note(plan.model, edit.model))
+    report = plan.apply(edit, tells_size=True)
     report.notes[:0] = notes
     return report
 

@@ -5,7 +5,7 @@ consumers. The rules read the graph's structure. Calibration adds what it measur
 region where the values are seen to fit again.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Set
 from functools import cache, cached_property
 
 import numpy as np
@@ -13,10 +13,10 @@ import numpy as np
 from onnxsmith.model import Array, DType, Tensor, dtype_name, numpy_dtype
 from onnxsmith.model.literals import value_range
 from onnxsmith.operators import traits
-from onnxsmith.schemas.catalogue import schema_for
 from onnxsmith.transforms.converting.calibration import ValueStatistics
 from onnxsmith.transforms.converting.dataflow import Dataflow, Key, Step
 from onnxsmith.transforms.converting.retyping import extremes
+from onnxsmith.transforms.converting.type_groups import signature_of
 from onnxsmith.transforms.rewriting import TypeLookup
 
 _SMALLEST_NORMAL = 2.0**-14  # of float16; below it digits are lost, and some hardware gives 0
@@ -58,8 +58,14 @@ class Regions:
         self._statistics = statistics or {}
         self._largest = value_range(target)[1]
         self._name = dtype_name(target)
-        self._is_float, self._tensor = cache(self._is_source), cache(self._readable_tensor)
-        self._is_layer = cache(self._applies_weights)
+        self._float_keys = set[Key]()
+        for scope in scopes:
+            dtypes = types.dtypes(scope)
+            self._float_keys.update(
+                key
+                for name, key in flow.keys[scope.id].items()
+                if name and (dtypes.get(name) or types.dtype(scope, name)) == source
+            )
         if value_range(source)[1] > 2 * self._largest:
             self._keep_masks()
             self._keep_large_constants()
@@ -79,14 +85,14 @@ class Regions:
 
     # Building blocks
 
-    def _is_source(self, key: Key) -> bool:
-        return bool(key[1]) and self._types.dtype(self._scopes[key[0]], key[1]) == self._source
-
     def _floats(self, keys: Iterable[Key]) -> list[Key]:
-        return list(filter(self._is_float, keys))
+        return [key for key in keys if key in self._float_keys]
 
-    def _readable_tensor(self, key: Key) -> Tensor | None:
-        tensor = self._scopes[key[0]].tensor(key[1]) if key[1] else None
+    def _tensor(self, key: Key) -> Tensor | None:
+        producers = self.flow.producers.get(key)
+        if not key[1] or (producers and producers[0].op != "Constant"):
+            return None
+        tensor = self._scopes[key[0]].tensor(key[1])
         return None if tensor is None or tensor.fault() else tensor
 
     def _small_array(self, key: Key) -> Array | None:
@@ -130,7 +136,7 @@ class Regions:
 
         self.wide |= self.flow.backward(filter(follows, self._floats(seeds)), visit)
 
-    def _applies_weights(self, step: Step) -> bool:
+    def _is_layer(self, step: Step) -> bool:
         """Whether it applies weights. The outer product of a rotary embedding does not."""
         if step.op not in _LAYERS and step.op != "Gather":
             return False
@@ -139,8 +145,10 @@ class Regions:
         weights = (self._tensor(key) for key in self._floats(step.inputs))
         return any(each and each.size > max(each.dims, default=1) for each in weights)
 
-    def _computed_from(self, seeds: Iterable[Key]) -> set[Key]:
-        return self.flow.forward(seeds, lambda step, _: self._floats(step.outputs))
+    def _computed_from(self, seeds: Iterable[Key], known: Set[Key] = frozenset()) -> set[Key]:
+        """Beyond those `known`, which must hold all that is computed from them."""
+        wanted = self._float_keys - known
+        return self.flow.forward(seeds, lambda step, _: wanted.intersection(step.outputs))
 
     @cached_property
     def _features(self) -> set[Key]:
@@ -153,14 +161,12 @@ class Regions:
         """The floats that depend on a layer or on a float input, and so not on sizes alone."""
         main = self._scopes.main
         inputs = ((main.id, info.name) for info in main.graph.inputs if not main.tensor(info.name))
-        return self._features | self._computed_from(self._floats(inputs))
+        return self._features | self._computed_from(self._floats(inputs), self._features)
 
     @cached_property
     def _constant_ranges(self) -> dict[Key, tuple[float, float]]:
         """Of the float constants, and of those that are cast to float or fill a tensor."""
-        computed = {k for step in self.flow.steps if step.op != "Constant" for k in step.outputs}
-        stored = (key for key in self.flow.consumers if key not in computed)
-        tensors = {key: self._tensor(key) for key in self._floats(stored)}
+        tensors = {key: self._tensor(key) for key in self._floats(self.flow.consumers)}
         for step in self._steps("Cast", "CastLike", "ConstantOfShape"):
             is_fill = step.node.op_type == "ConstantOfShape"
             tensor = step.node.get("value") if is_fill else self._tensor(step.inputs[0])
@@ -173,8 +179,8 @@ class Regions:
         }
 
     def _may_stay_out_of_range(self, step: Step, _: set[Key]) -> bool:
-        is_measured = all(key in self._statistics for key in self._floats(step.outputs))
-        is_measured &= step.scope.function is None  # a probe sees only the first call
+        is_measured = all(map(self._statistics.__contains__, self._floats(step.outputs)))
+        is_measured = is_measured and not step.scope.function  # a probe sees only the first call
         return not is_measured and step.op not in _BOUNDED
 
     # Rules on the structure
@@ -283,7 +289,7 @@ class Regions:
         seeds = [key for key in squares if key in used]
         seeds += (k for s in self._steps("ReduceSumSquare", "ReduceL2") for k in s.outputs)
         self._downstream(self._floats(seeds), reason, continues, self._is_layer)
-        for square in (step for key in seeds for step in self.flow.producers[key]):
+        for square in (step for key in seeds for step in self.flow.producers.get(key, ())):
             for step in self._means(square.inputs[0]):
                 self._keep(step, reason)
 
@@ -343,7 +349,7 @@ class Regions:
                 exact += step.inputs
             elif step.op in ("Resize", "RoiAlign"):
                 exact += step.inputs[1:]
-            elif any(map(self._is_float, step.inputs)):
+            elif not self._float_keys.isdisjoint(step.inputs):
                 form = (step.scope.id, node.domain, node.op_type, len(node.inputs))
                 if form not in slots:
                     slots[form] = _float32_slots(step)
@@ -408,12 +414,13 @@ class Regions:
 
 def _float32_slots(step: Step) -> list[int]:
     """The inputs that take float32, but not float16."""
-    schema, found = schema_for(step.scope, step.node), []
-    for index in range(len(step.inputs)):
-        allowed = schema.allowed_types(slot) if schema and (slot := schema.input(index)) else ()
-        if "tensor(float)" in allowed and "tensor(float16)" not in allowed:
-            found.append(index)
-    return found
+    signature = signature_of(step.scope, step.node)
+    slots = map(signature.input, range(len(step.inputs))) if signature else ()
+    return [
+        index
+        for index, slot in enumerate(slots)
+        if slot and DType.FLOAT in slot.dtypes and DType.FLOAT16 not in slot.dtypes
+    ]
 
 
 def _is_idle_bound(step: Step, slot: int, limits: tuple[float, float]) -> bool:

@@ -6,7 +6,6 @@ place if all its consumers are.
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
 from functools import cache
 from itertools import compress, count
 
@@ -162,25 +161,28 @@ class Retyping:
             return name in self.interface
         return scope.id in self._converted_bodies and self.is_source(scope, name)
 
-    def _uses(self) -> Iterator[tuple[Key, bool]]:
-        """Each use of a value, and whether it needs the new dtype."""
+    def _wanted_converted(self) -> set[Key]:
+        """The values that are still of the old dtype, though all their uses need the new one."""
+        uses: tuple[set[Key], set[Key]] = set(), set()  # of the old dtype, and of the new one
+        widens = _widens(self.source, self.target)
         for scope in self.edit:
+            names: tuple[set[str], set[str]] = set(), set()
             for node in scope.graph.nodes:
                 slots = self.plans.get(node.id, _UNCHANGED).inputs
                 for slot, name in enumerate(node.inputs):
-                    if name and not takes_any_dtype(node, slot):
-                        yield value_key(scope, name), slot in slots
-                    elif name and node.is_op("Cast", "CastLike"):  # it needs the exact numbers
-                        yield value_key(scope, name), _widens(self.source, self.target)
+                    if slot or not takes_any_dtype(node, slot):
+                        names[slot in slots].add(name)
+                    elif node.is_op("Cast", "CastLike"):  # it needs the exact numbers
+                        names[widens].add(name)
             for info in scope.graph.outputs:
-                yield value_key(scope, info.name), self._converts_output(scope, info.name)
+                names[self._converts_output(scope, info.name)].add(info.name)
+            for keys, own in zip(uses, names, strict=True):
+                keys.update(value_key(scope, name) for name in own if name)
+        return uses[1] - uses[0] - self.converted
 
     def apply(self) -> None:
-        uses = set(self._uses())
-        for key, converted in uses:
-            is_wanted = converted and key not in self.converted and (key, False) not in uses
-            if is_wanted and self.stored(self.edit[key[0]], key[1]):
-                self.converted.add(key)
+        wanted = self._wanted_converted()
+        self.converted |= {key for key in wanted if self.stored(self.edit[key[0]], key[1])}
         no_ops: dict[int, list[int]] = {}
         for scope in self.edit:
             self._convert_weights(scope)
@@ -249,6 +251,8 @@ class Retyping:
         """Returns the ids of the Cast nodes that now have nothing to do."""
         rewriter, no_ops = Rewriter(scope, self.types), []
         copies: dict[str, str] = {}
+        read = {name for node in scope.graph.nodes for name in node.inputs}
+        converted_names = {name for name in read if value_key(scope, name) in self.converted}
 
         def in_dtype(name: str, converted: bool, *, is_output: bool = False) -> str:
             if not name or (value_key(scope, name) in self.converted) == converted:
@@ -265,8 +269,7 @@ class Retyping:
 
         for node in scope.graph.nodes:
             plan, inputs = self.plans.get(node.id, _UNCHANGED), node.inputs
-            given = [value_key(scope, name) in self.converted for name in inputs]
-            if tuple(compress(count(), given)) != plan.inputs:
+            if tuple(compress(count(), map(converted_names.__contains__, inputs))) != plan.inputs:
                 with rewriter.at(node):
                     inputs = tuple(
                         name if takes_any_dtype(node, slot) else in_dtype(name, slot in plan.inputs)

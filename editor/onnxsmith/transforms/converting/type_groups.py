@@ -4,9 +4,11 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from onnxsmith.model import Node, Scope
-from onnxsmith.operators import traits
-from onnxsmith.schemas.catalogue import schema_for
-from onnxsmith.schemas.type_names import tensor_name
+from onnxsmith.operators import Version, traits, version_at
+from onnxsmith.operators.catalogue import Slot, last_known_opset
+from onnxsmith.schemas.catalogue import registered_schema, schema_for
+from onnxsmith.schemas.schema import Arity
+from onnxsmith.schemas.type_names import tensor_dtype
 from onnxsmith.transforms.rewriting import TypeLookup
 
 _ANY_DTYPE = traits.SHAPE_READING | {"Cast", "CastLike"}
@@ -48,22 +50,51 @@ class TypeGroups:
         return self._known[form]
 
 
+def signature_of(scope: Scope, node: Node) -> Version | None:
+    """Standard operators come from the catalogue, which spares the import of onnx.
+
+    A variadic slot whose values may differ in type has no type parameter.
+    """
+    opset, is_own = scope.opset(), registered_schema(scope, "", node.op_type)
+    is_listed = node.in_default_domain and node.op_type not in traits.CONTROL_FLOW
+    is_listed &= (opset or 0) <= last_known_opset() and not (
+        is_own or scope.model.function_for(node)
+    )
+    if is_listed and (version := version_at(node.op_type, opset)):
+        return version
+    if (schema := schema_for(scope, node)) is None:
+        return None
+    inputs, outputs = (
+        tuple(
+            Slot(
+                slot.name,
+                slot.type if slot.homogeneous else "",
+                frozenset(filter(None, map(tensor_dtype, schema.allowed_types(slot)))),
+                slot.arity == Arity.OPTIONAL,
+                slot.arity == Arity.VARIADIC,
+            )
+            for slot in slots
+        )
+        for slots in (schema.inputs, schema.outputs)
+    )
+    return Version(schema.name, schema.since_version, inputs, outputs, {}, {}, schema.deprecated)
+
+
 def _groups(
     scope: Scope, node: Node, types: TypeLookup, source: int, target: int
 ) -> list[TypeGroup]:
-    if (schema := schema_for(scope, node)) is None:
+    if (signature := signature_of(scope, node)) is None:
         return []
     members: dict[str, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
     dtypes: dict[str, set[int]] = defaultdict(set)
-    for side, slot_at in enumerate((schema.input, schema.output)):
+    for side, slot_at in enumerate((signature.input, signature.output)):
         for index, name in enumerate(node.outputs if side else node.inputs):
             if not name or (not side and takes_any_dtype(node, index)):
                 continue
             slot = slot_at(index)
-            allowed = schema.allowed_types(slot) if slot and slot.homogeneous else ()
-            if slot is None or not any(each.startswith("tensor(") for each in allowed):
+            if not (slot and slot.type and slot.dtypes):
                 return []  # what a sequence holds is tied to its tensors outside the schema
-            if tensor_name(target) in allowed:
+            if target in slot.dtypes:
                 members[slot.type][side].append(index)
                 dtypes[slot.type].add(types.dtype(scope, name))
     groups = {key: TypeGroup(tuple(ins), tuple(outs)) for key, (ins, outs) in members.items()}

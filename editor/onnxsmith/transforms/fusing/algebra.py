@@ -1,6 +1,6 @@
 """Normal forms of arithmetic, in which the order and grouping of operations no longer show."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -13,6 +13,7 @@ from onnxsmith.transforms.rewriting import NotApplicable
 _DEEPEST = 7  # nodes on one path; a bound keeps long chains of arithmetic linear
 _HIGHEST_DEGREE = 3
 _POWERS = {"Reciprocal": -1.0, "Sqrt": 0.5}
+_POLYNOMIAL = {"Add", "Sub", "Mul", "Div", "Pow", "Neg"}
 _FACTORED = {"Mul", "Div", "Pow", "Neg", *_POWERS}
 
 
@@ -47,6 +48,25 @@ def product(rw: Fuser, value: str) -> Product:
     return found
 
 
+def products_of(rw: Fuser, op_types: Container[str]) -> list[Node]:
+    """In order, the nodes whose product may have a polynomial in such an operator as a factor."""
+    nodes = rw.scope.graph.nodes
+    names = [name for node in nodes if node.op_type in op_types for name in node.outputs[:1]]
+    terms, products = set(names), set()
+    for name in names:  # which grows
+        for node in rw.consumers_of(name):
+            is_term = node.op_type in _POLYNOMIAL and all(
+                each in terms or rw.tensor_of(each) for each in rw.inputs_of(node)
+            )
+            if is_term and not terms.issuperset(node.outputs):
+                terms.update(node.outputs)
+            elif node.op_type not in _FACTORED or node.id in products:
+                continue
+            products.add(node.id)
+            names += node.outputs
+    return [node for node in nodes if node.id in products]
+
+
 def _factors(rw: Fuser, node: Node) -> Product | None:
     inputs = rw.inputs_of(node)
     if node.op_type in _POWERS and len(inputs) == 1:
@@ -78,7 +98,7 @@ def polynomial(rw: Fuser, value: str, variable: str = "") -> tuple[str, Array] |
         if (number := rw.scalar(name, beside)) is not None:
             return np.array([number])
         node = None if name == variable else rw.producer_of(name)
-        if node is None or node.op_type not in ("Add", "Sub", "Mul", "Div", "Pow", "Neg"):
+        if node is None or node.op_type not in _POLYNOMIAL:
             variables.add(name)
             return np.array([0.0, 1.0]) if len(variables) == 1 else None
         inputs, parts = rw.inputs_of(node), []

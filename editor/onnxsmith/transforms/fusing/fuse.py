@@ -12,6 +12,7 @@ from onnxsmith.operators import traits
 from onnxsmith.progress import advance
 from onnxsmith.transforms import Option, Report, transform
 from onnxsmith.transforms.fusing import activations, norms
+from onnxsmith.transforms.fusing.algebra import products_of
 from onnxsmith.transforms.fusing.attention import ATTENTION
 from onnxsmith.transforms.fusing.fuser import Fuser, Fusing
 from onnxsmith.transforms.fusing.rotary import PARTIAL_ROTARY, ROTARY
@@ -23,22 +24,23 @@ from onnxsmith.transforms.rewriting.refusal import named, refuse_tangles
 from onnxsmith.transforms.rewriting.rules import apply_rules
 
 
-class _Kind(NamedTuple):
-    passes: tuple[Rules, ...]
-    signs: set[str]  # each spelling of it has one of these operators
+class _Pass(NamedTuple):
+    rules: Rules
+    signs: set[str]  # each spelling of what it fuses has one of these operators
+    is_product: bool = False  # with a polynomial in that operator as a factor
 
 
 # In the order of the passes: what contains another kind comes before it.
 _KINDS = {
-    "GroupNormalization": _Kind((norms.GROUP_NORM,), {"InstanceNormalization", "Sub"}),
-    "LayerNormalization": _Kind((norms.LAYER_NORM,), {"Sub"}),
-    "RMSNormalization": _Kind((norms.RMS_NORM,), {"ReduceMean", "ReduceSum", "GlobalAveragePool"}),
-    "Gelu": _Kind((activations.GELU,), {"Erf", "Tanh"}),
-    "HardSwish": _Kind((activations.HARD_SWISH,), {"Clip", "HardSigmoid"}),
-    "Swish": _Kind((activations.SWISH,), {"Sigmoid"}),
-    "Mish": _Kind((activations.MISH,), {"Softplus", "Log"}),
-    "RotaryEmbedding": _Kind((PARTIAL_ROTARY, ROTARY), {"Slice", "Split"}),
-    "Attention": _Kind((ATTENTION,), {"Softmax", "Exp"}),
+    "GroupNormalization": [_Pass(norms.GROUP_NORM, {"InstanceNormalization", "Sub"})],
+    "LayerNormalization": [_Pass(norms.LAYER_NORM, {"Sub"})],
+    "RMSNormalization": [_Pass(norms.RMS_NORM, {"Sqrt", "Pow"}, True)],
+    "Gelu": [_Pass(activations.GELU, {"Erf", "Tanh"}, True)],
+    "HardSwish": [_Pass(activations.HARD_SWISH, {"Clip", "HardSigmoid"}, True)],
+    "Swish": [_Pass(activations.SWISH, {"Sigmoid"}, True)],
+    "Mish": [_Pass(activations.MISH, {"Tanh"}, True)],
+    "RotaryEmbedding": [_Pass(rules, {"Slice", "Split"}) for rules in (PARTIAL_ROTARY, ROTARY)],
+    "Attention": [_Pass(ATTENTION, {"Softmax", "Exp"})],
 }
 _FINISHING: tuple[Callable[[Fuser], int], ...] = (
     release_shapes,
@@ -88,10 +90,10 @@ def fuse(
     refuse_tangles(edit, "fused")
     switches = (group_norm, layer_norm, rms_norm, gelu, hard_swish, swish, mish)
     chosen = zip(_KINDS.values(), (*switches, rotary_embedding, attention), strict=True)
-    kinds = [kind for kind, is_on in chosen if is_on]
+    passes = [each for kind, is_on in chosen if is_on for each in kind]
     before, source = len(_node_ids(edit)), edit.model.opset()
     trial = Fusing(types, {}, max_opset, _node_ids(edit))
-    found = {scope.id: _try(scope, trial, kinds) for scope in _scopes(Edit(edit.model))}
+    found = {scope.id: _try(scope, trial, passes) for scope in _scopes(Edit(edit.model))}
     if not any(found.values()):
         advice = [_FREEZE] if overridable_initializers(edit.model) else []
         return Report("There is nothing to fuse", kept=list(trial.kept.values()), notes=advice)
@@ -133,16 +135,16 @@ def _node_ids(edit: Edit) -> set[int]:
     return {node.id for scope in edit for node in scope.graph.nodes}
 
 
-def _try(scope: GraphEdit, trial: Fusing, kinds: Sequence[_Kind]) -> list[Rules]:
+def _try(scope: GraphEdit, trial: Fusing, passes: Sequence[_Pass]) -> list[_Pass]:
     """The passes that find anything. Each one's first fusion, not committed, shows its opset."""
     rw, present = Fuser(scope, trial), {node.op_type for node in scope.graph.nodes}
-    passes = (rules for kind in kinds if kind.signs & present for rules in kind.passes)
-    return [rules for rules in passes if _run(rw, rules, limit=1)]
+    return [each for each in passes if each.signs & present and _run(rw, each, limit=1)]
 
 
-def _run(rw: Fuser, rules: Rules, limit: int | None = None) -> bool:
+def _run(rw: Fuser, chosen: _Pass, limit: int | None = None) -> bool:
     advance("Fusing")
-    return bool(apply_rules(rw, rules, limit=limit))
+    roots = products_of(rw, chosen.signs) if chosen.is_product else None
+    return bool(apply_rules(rw, chosen.rules, roots=roots, limit=limit))
 
 
 def _raise_opset(edit: Edit, opset: int) -> list[str]:
@@ -157,9 +159,9 @@ def _raise_opset(edit: Edit, opset: int) -> list[str]:
     return notes
 
 
-def _fuse_graph(scope: GraphEdit, fusing: Fusing, passes: Sequence[Rules]) -> None:
-    for rules in passes:
-        _run(rw := Fuser(scope, fusing), rules)
+def _fuse_graph(scope: GraphEdit, fusing: Fusing, passes: Sequence[_Pass]) -> None:
+    for each in passes:
+        _run(rw := Fuser(scope, fusing), each)
         rw.commit()
     for finish in _FINISHING:
         while finish(rw := Fuser(scope, fusing)):

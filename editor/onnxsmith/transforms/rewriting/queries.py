@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -19,7 +19,7 @@ from onnxsmith.model import (
     Type,
 )
 from onnxsmith.model.chunked import Table
-from onnxsmith.model.scope import constant_tensor
+from onnxsmith.model.scope import constant_tensor, producers_by_name
 from onnxsmith.operators import Version
 from onnxsmith.operators.emitting import same_type_slots
 from onnxsmith.operators.operands import newest_attributes, places, rearranged_version
@@ -56,6 +56,8 @@ class GraphQueries(Matchable[str, Node]):
 
     def _find_tensor(self, value: str) -> Tensor | None:
         if producer := self._producers.get(value):
+            if producer.op_type != "Constant":
+                return None
             tensor = constant_tensor(producer)
         else:
             tensor = self.scope.constant(value) if value else None
@@ -134,7 +136,7 @@ class GraphQueries(Matchable[str, Node]):
 
     @cached_property
     def _producers(self) -> dict[str, Node]:
-        return self.scope.graph.nodes.derived(_by_output)
+        return self.scope.graph.nodes.derived(producers_by_name)
 
     @cached_property
     def _consumers(self) -> Table[str, Node]:
@@ -142,7 +144,3 @@ class GraphQueries(Matchable[str, Node]):
 
     def _opset_of(self, node: Node) -> int | None:
         return self.opset if node.in_default_domain else self.scope.opset(node.domain)
-
-
-def _by_output(nodes: Iterable[Node]) -> dict[str, Node]:
-    return {name: node for node in nodes for name in node.outputs if name}

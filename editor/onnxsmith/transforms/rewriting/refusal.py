@@ -10,6 +10,7 @@ from onnxsmith.errors import Error
 from onnxsmith.model import Edit, Graph, Model, Node, Scope
 from onnxsmith.model.descriptions import within
 from onnxsmith.model.order import is_sorted, sorted_nodes
+from onnxsmith.model.scope import producers_by_name
 from onnxsmith.model.text import quoted
 
 _MOST_REASONS = 12
@@ -69,6 +70,9 @@ def refuse_tangles(edit: Edit, verb: str) -> None:
 
 
 def _may_be_tangled(graph: Graph) -> bool:
-    made = [name for node in graph.nodes for name in node.outputs if name]
-    distinct = set(made).difference(tensor.name for tensor in graph.initializers)
-    return len(distinct) < len(made) or not graph.nodes.derived(is_sorted)
+    producers = graph.nodes.derived(producers_by_name)
+    return (
+        len(producers) < sum(len(node.outputs) - node.outputs.count("") for node in graph.nodes)
+        or any(tensor.name in producers for tensor in graph.initializers)
+        or not graph.nodes.derived(is_sorted)
+    )

@@ -27,7 +27,7 @@ NodeMatch: TypeAlias = Match[str, Node]
 _MOST_WAYS = 256
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Found:
     rule: Rule
     scope: int  # the graph's id

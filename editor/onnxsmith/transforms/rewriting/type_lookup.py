@@ -78,6 +78,12 @@ class TypeLookup:
             known[name] = found.dtype if found else DType.UNDEFINED
         return known[name]
 
+    def dtypes(self, scope: Scope) -> Mapping[str, int]:
+        """`dtype` for most of a scope's values at once. The scope must not have been edited."""
+        known = self._dtypes[scope.id]
+        known |= {name: each.dtype for name, each in self._findings.types.get(scope.id, {}).items()}
+        return known
+
     def shape(self, scope: Scope, name: str) -> Sizes | None:
         found = self.type(scope, name)
         return found.shape if found else None
