@@ -1,6 +1,6 @@
 """Matching a pattern at one node. The cost depends on the pattern, and not on the graph's size."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, Generic, TypeVar
@@ -45,11 +45,13 @@ class Match(Generic[V, N]):
         raise KeyError(name)
 
 
-def matches_at(graph: Matchable[V, N], pattern: Pattern, root: N) -> Iterable[Match[V, N]]:
+def matches_at(
+    graph: Matchable[V, N], pattern: Pattern, root: N, avoided: Callable[[N], bool] | None = None
+) -> Iterable[Match[V, N]]:
     """Each way in which the pattern fits with its root here. Commutative operands give several."""
     if not _may_match(graph, pattern, root):
         return ()
-    return _Search(graph, pattern, root, tolerant=False).matches()
+    return _Search(graph, pattern, root, avoided, tolerant=False).matches()
 
 
 def _may_match(graph: Matchable[Any, Any], pattern: Pattern, root: Any) -> bool:
@@ -79,7 +81,7 @@ def closest_miss(
 
     A near miss is wired as the pattern is. Its constants or attributes differ, or one operator.
     """
-    search = _Search(graph, pattern, root, tolerant=True)
+    search = _Search(graph, pattern, root, None, tolerant=True)
     found = []
     for match in islice(search.matches(), _MOST_NEAR_MISSES):
         faults = [pair for pair in zip(match.nodes, search.faults, strict=True) if pair[1]]
@@ -92,6 +94,7 @@ def closest_miss(
 
 class _Search:
     __slots__ = (
+        "avoided",
         "blame",
         "bound",
         "faults",
@@ -104,9 +107,16 @@ class _Search:
     )
 
     def __init__(
-        self, graph: Matchable[Any, Any], pattern: Pattern, root: Any, *, tolerant: bool
+        self,
+        graph: Matchable[Any, Any],
+        pattern: Pattern,
+        root: Any,
+        avoided: Callable[[Any], bool] | None,
+        *,
+        tolerant: bool,
     ) -> None:
         self.graph, self.pattern, self.tolerant = graph, pattern, tolerant
+        self.avoided = avoided
         self.bound: dict[str, Any] = {}
         self.blame = [0] * len(pattern.nodes)  # for each visit, those that its failure depends on
         # Going back leaves these stale, so they are checked against `nodes`.
@@ -164,6 +174,8 @@ class _Search:
                 continue
             is_other = not is_operator(node, wanted)
             if is_other and not self._may_differ(at):
+                continue
+            if self.avoided and self.avoided(node):
                 continue
             if self.pattern.distinct and self._is_used(node, at):
                 continue

@@ -11,6 +11,7 @@ from onnxsmith.model.change import change_between
 from onnxsmith.model.chunked import Chunked
 from onnxsmith.model.graph import Graph, Model, Node, Opset, TrainingInfo, plain_domain
 from onnxsmith.model.order import backward_edges, is_sorted, sorted_nodes
+from onnxsmith.model.orphans import find_orphans
 from onnxsmith.model.record import Entry, replace
 from onnxsmith.model.rewrite import (
     changed,
@@ -349,42 +350,17 @@ class GraphEdit(Scope):
 
     def _drop_unused(self, names: list[str], constants_only: bool) -> tuple[list[str], list[str]]:
         """Returns what went, and the outer values that it read. One change, however deep."""
-        nodes: dict[int, Node] = {}
-        weights: dict[str, None] = {}
-        outer: dict[str, None] = {}
-        users: dict[str, int] = {}  # how many of each value's consumers stay, and 1 if exposed
-        graph, has_training = self.graph, bool(self.model.training_info)
-        stored, sparse = (
-            each.table(by_name) for each in (graph.initializers, graph.sparse_initializers)
-        )
-        consumers, outputs = graph.nodes.table(Node.reads), graph.outputs.table(by_name)
-
-        def count_users(name: str) -> int:
-            if name not in users:
-                may_be_exposed = has_training or graph.annotations or name in outputs
-                users[name] = len(consumers[name]) + bool(may_be_exposed and self.is_exposed(name))
-            return users[name]
-
-        for name in names:  # which grows
-            if count_users(name):
-                continue
-            producers = self.producers(name)
-            is_stored = name in stored or name in sparse
-            if is_stored and not (self.input(name) and self.model.ir_version >= 4):
-                weights[name] = None
-            elif not (producers or is_stored or self.input(name)):
-                outer[name] = None
-            for node in producers:
-                may_go = node.id not in nodes and (not constants_only or node.is_op("Constant"))
-                if may_go and not any(map(count_users, filter(None, node.outputs))):
-                    nodes[node.id] = node
-                    for read in dict.fromkeys(filter(None, node.reads())):
-                        users[read] = count_users(read) - 1
-                        names.append(read)
+        nodes, values = find_orphans(self, names, constants_only)
+        graph, unused = self.graph, set(values)
+        stored = _named(graph.initializers, unused) | _named(graph.sparse_initializers, unused)
+        inputs = _named(graph.inputs, unused)
+        removable = stored - inputs if self.model.ir_version >= 4 else stored
+        weights = [name for name in values if name in removable]
         if nodes or weights:
-            self.update(nodes=graph.nodes.spliced((node, ()) for node in nodes.values()))
-            self.forget([*weights, *(name for node in nodes.values() for name in node.outputs)])
-        return [*(node.label for node in nodes.values()), *weights], list(outer)
+            self.update(nodes=graph.nodes.spliced((node, ()) for node in nodes))
+            self.forget([*weights, *(name for node in nodes for name in node.outputs)])
+        outer = [name for name in values if name not in stored and name not in inputs]
+        return [*(node.label for node in nodes), *weights], outer
 
     def forget(self, names: Iterable[str]) -> None:
         """Drop the initializers, value_info and annotations of values that are gone."""

@@ -200,7 +200,8 @@ class Fuser(Rewriter):
             return None
         if tensor.dims and beside and (self.rank_of(beside) or 0) < len(tensor.dims):
             return None
-        return float(tensor.flat()[0])
+        array = self.array_of(value)
+        return None if array is None else float(array.item())
 
     def integers(self, value: str | None) -> list[int]:
         """The elements of a constant operand. There are none if it is left out."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from onnxsmith import operators
@@ -26,6 +26,8 @@ from onnxsmith.operators.operands import newest_attributes, places, rearranged_v
 from onnxsmith.transforms.rewriting.derived import stem
 from onnxsmith.transforms.rewriting.type_lookup import TypeLookup
 from onnxsmith.transforms.rewriting.values import bound_names
+
+_SMALL_BYTES = 64
 
 
 class GraphQueries(Matchable[str, Node]):
@@ -65,7 +67,11 @@ class GraphQueries(Matchable[str, Node]):
 
     def array_of(self, value: str) -> Array | None:
         tensor = self.tensor_of(value)
-        return None if tensor is None else tensor.array()
+        if tensor is None:
+            return None
+        if type(data := tensor.data) is bytes and len(data) <= _SMALL_BYTES:
+            return _small_array(tensor.dtype, tensor.dims, data)
+        return tensor.array()
 
     def type_of(self, value: str) -> Type | None:
         return self.types.type(self.scope, value)
@@ -144,3 +150,11 @@ class GraphQueries(Matchable[str, Node]):
 
     def _opset_of(self, node: Node) -> int | None:
         return self.opset if node.in_default_domain else self.scope.opset(node.domain)
+
+
+@lru_cache(4096)
+def _small_array(dtype: int, dims: tuple[int, ...], data: bytes) -> Array:
+    """Each layer of a model repeats the same few."""
+    array = Tensor("", dtype, dims, data).array()
+    array.flags.writeable = False
+    return array

@@ -7,6 +7,7 @@ for rw, node in rewrite(edit, "Relu"):
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from onnxsmith.builder import Value
 from onnxsmith.model import (
@@ -90,10 +91,10 @@ class Rewriter(GraphEmitter):
         return name
 
     @collector_paused()
-    def commit(self, *, constants_only: bool = False) -> list[str]:
-        """Make the changes, and return the labels of the nodes and weights that they left unused.
+    def commit(self, *, constants_only: bool = False) -> None:
+        """Make the changes, and remove the nodes and weights that they leave unused.
 
-        Those are removed. With `constants_only`, nodes that compute something stay.
+        With `constants_only`, nodes that compute something stay.
         """
         scope, constants = self.scope, self._constants
         names = {name: self._final(name) for name in list(self._renames)}
@@ -102,16 +103,19 @@ class Rewriter(GraphEmitter):
         released += [name for name in self._new_producers if not scope.mentions(name)]
         described = self._replacements if scope.graph.value_info else ()
         outputs = [name for i in described if (node := scope.node(i)) for name in node.outputs]
+        records = chain((node for _, node in self._emitted), *self._replacements.values())
+        read = {name for node in records for name in node.reads()}.union(names.values())
+        used = [each for name, each in constants.items() if name in read or scope.is_used(name)]
         self._splice(names)
         if existing:
             scope.forget(existing)
             scope.rename(existing)
-        if used := [tensor for name, tensor in constants.items() if scope.is_used(name)]:
+        if used:
             scope.add_constant(*used)
         if gone := [name for name in outputs if scope.value_info(name) and not scope.defines(name)]:
             scope.forget(gone)
         self._reset()
-        return scope.remove_orphans([*released, *constants], constants_only=constants_only)
+        scope.remove_orphans([*released, *constants], constants_only=constants_only)
 
     def _splice(self, names: dict[str, str]) -> None:
         scope = self.scope

@@ -7,9 +7,10 @@ A match lies within one graph, though its inputs and constants may come from out
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import islice
+from itertools import islice, starmap
 from typing import TypeAlias
 
 from onnxsmith.matching import Match, Rule, Rules, closest_miss, matches_at
@@ -23,6 +24,7 @@ from onnxsmith.progress import checkpoint
 from onnxsmith.transforms.rewriting.rewriter import Rewriter
 
 NodeMatch: TypeAlias = Match[str, Node]
+_Miss: TypeAlias = tuple[NodeMatch, Node, str]
 # Tried at one root before it counts as a near miss. Each commutative node can double their number.
 _MOST_WAYS = 256
 
@@ -115,6 +117,7 @@ class _Scan:
     ) -> None:
         self.rw, self.near_misses, self.only_refused = rw, near_misses, only_refused
         self.taken: set[int] = set()  # ids of the nodes that earlier matches remove
+        self.failures: list[tuple[Rule, Node, _Miss | None]] = []
         self.has_functions = bool(rw.scope.model.functions)
 
     def run(
@@ -131,11 +134,15 @@ class _Scan:
                 is_free = node.id not in self.taken and is_operator(node, rule.pattern.root)
                 if is_free and (found := self._at(rule, node, accept)):
                     yield found
+        if self.near_misses is not None:
+            self.near_misses += filter(None, starmap(self._near_miss, self.failures))
 
     def _at(self, rule: Rule, root: Node, accept: Callable[[Found], None]) -> Found | None:
         rw, miss = self.rw, None
+        # Branches that share only an input would else be tried against every earlier match.
+        avoided = None if rule.shared or not self.taken else self._is_taken
         try:
-            for match in islice(matches_at(rw, rule.pattern, root), _MOST_WAYS):
+            for match in islice(matches_at(rw, rule.pattern, root, avoided), _MOST_WAYS):
                 found = Found(rule, rw.scope.id, match)
                 going = self._going(rule, match)
                 if not (obstacle := self._obstacle(match, going)):
@@ -148,13 +155,26 @@ class _Scan:
                         self.taken.update(going)
                         return found
                 miss = miss or (match, *obstacle)
-            if self.near_misses is not None and not self.only_refused:
-                miss = miss or closest_miss(rw, rule.pattern, root)
         except NotApplicable:  # an operand is an attribute of the function's caller
             return None
-        if miss and self.near_misses is not None:
-            self.near_misses.append(NearMiss(rule, rw.scope.id, miss[0].nodes, *miss[1:]))
+        if self.near_misses is not None and (miss or not self.only_refused):
+            self.failures.append((rule, root, miss))
         return None
+
+    def _is_taken(self, node: Node) -> bool:
+        return node.id in self.taken
+
+    def _near_miss(self, rule: Rule, root: Node, miss: _Miss | None) -> NearMiss | None:
+        """Sought last, since in a repetitive model most roots turn out to lie inside a match."""
+        rw = self.rw
+        if miss is None and root.id not in self.taken:
+            checkpoint()
+            with suppress(NotApplicable):
+                for match in islice(matches_at(rw, rule.pattern, root), bool(self.taken)):
+                    obstacle = self._obstacle(match, self._going(rule, match))
+                    miss = (match, *obstacle) if obstacle else None
+                miss = miss or closest_miss(rw, rule.pattern, root)
+        return NearMiss(rule, rw.scope.id, miss[0].nodes, *miss[1:]) if miss else None
 
     def _going(self, rule: Rule, match: NodeMatch) -> dict[int, Node]:
         """The nodes that must be unused once the match is replaced."""
