@@ -301,10 +301,24 @@ def test_the_search_shows_its_progress_and_can_be_cancelled():
     assert fractions == [0, 1 / 24]
 
 
-def test_a_result_that_is_kept_in_a_branch_leaves_it_in_float32():
-    model = build("""g (bool c, int8[1] q) => (float[1] y) <float s = {5000}> {
-        y = If(c) <then_branch = t () => (float[1] a) { a = DequantizeLinear(q, s) },
-                   else_branch = e () => (float[1] b) { b = DequantizeLinear(q, s) }>
-    }""")
+@pytest.mark.parametrize(
+    "branch",
+    [
+        "a = DequantizeLinear(q, s)",
+        "d = DequantizeLinear(q, s) u = Unsqueeze(d, #[0]) v = Squeeze(u, #[0]) a = Identity(v)",
+        "a = Identity(outer)",
+        "a = Celu(outer)",
+        """a = If(c) <then_branch = t () => (float[1] m) { m = DequantizeLinear(q, s) },
+                      else_branch = e () => (float[1] n) { n = Identity(outer) }>""",
+    ],
+)
+def test_a_result_that_is_kept_in_a_branch_leaves_it_in_float32(branch):
+    model = build(f"""g (float[1] x, bool c, int8[1] q) => (float[1] y) <float s = {{5000}}> {{
+        outer = DequantizeLinear(q, s)
+        y = If(c) <then_branch = t () => (float[1] a) {{ {branch} }},
+                   else_branch = e () => (float[1] b) {{ b = Relu(x) }}>
+    }}""")
     half = onnxsmith.to_float16(model, calibrate=False)
-    assert run(half, {"c": np.array(True), "q": np.int8([100])})[0] == 5e5
+    branches = half.graph.nodes[-1].subgraphs()
+    assert [graph.outputs[0].type.dtype for _, graph in branches] == [DType.FLOAT] * 2
+    assert run(half, {"x": floats(1), "c": np.array(True), "q": np.int8([100])})[0] == 5e5

@@ -12,7 +12,7 @@ from onnxsmith.model.descriptions import within
 from onnxsmith.model.rewrite import all_tensors, nested_nodes
 from onnxsmith.model.scope import producers_by_name
 from onnxsmith.model.text import byte_size, counted, listed, quoted
-from onnxsmith.operators import versions_of
+from onnxsmith.operators import traits, versions_of
 from onnxsmith.schemas.catalogue import find_schema
 from onnxsmith.transforms import Report
 from onnxsmith.transforms.converting.calibration import ValueStatistics
@@ -223,6 +223,28 @@ class _Retyping(Retyping):
         self._reasons = plan.regions.reasons | plan.kept | dict.fromkeys(also_kept, "")
         self.declined: dict[int, str] = {}  # nodes that could have been converted, and why not
         self.readers: set[int] = set()  # of the weights that are converted by themselves
+        self._staying: set[int] = set()  # the bodies with a result that stays
+        for scope in reversed(list(edit)):
+            for info in scope.graph.outputs if not scope.is_main else ():
+                self._follow_result(scope, info.name)
+
+    def _follow_result(self, body: Scope, name: str) -> None:
+        """A result that is computed in the source dtype is not rounded on its way out."""
+        copies, node = [], None
+        while (scope := body.definer(name)) and (node := scope.producer(name)):
+            if node.id in self._reasons or not node.is_op("Identity", *traits.RESHAPING):
+                break
+            copies.append(node.id)
+            name, node = node.input(0), None
+        if scope and node and self.is_source(scope, name) and self._stays(scope, node):
+            self._staying.add(body.id)
+            self._reasons |= dict.fromkeys(copies, "it passes on a result that stays")
+
+    def _stays(self, scope: Scope, node: Node) -> bool:
+        if bodies_of(scope.model, node):
+            return not self.converts_body(scope, node)
+        is_convertible = node.is_op("Constant") or any(g.outputs for g in self.groups(scope, node))
+        return node.id in self._reasons or not is_convertible
 
     def converts(self, scope: Scope, node: Node, group: TypeGroup) -> bool:
         if node.id in self._reasons and not self._weights_only:
@@ -234,9 +256,8 @@ class _Retyping(Retyping):
         for body in bodies_of(scope.model, node):
             inner = self.edit[body.id]
             keys += (value_key(inner, info.name) for info in (*body.inputs, *body.outputs))
-            producers = (inner.producer(info.name) for info in body.outputs)
-            if any(each and each.id in self._reasons for each in producers):
-                return False  # or a result that was kept would be rounded on its way out
+            if body.id in self._staying:
+                return False
         return (
             not self._weights_only and node.id not in self._reasons and self._wide.isdisjoint(keys)
         )
