@@ -67,7 +67,7 @@ class TransformCommand:
         if preserved:
             # Some edits are allowed to break a model, since the next one may mend it.
             if not self.imports and (given.get("force") or not self.transform.check_errors):
-                errors = in_background(lambda: _new_errors(model, outcome.model))
+                errors = in_background("Checking", lambda: _new_errors(model, outcome.model))
             files.write_model(arguments, outcome.model)
         say([*outcome.report.lines(None if arguments.verbose else _MOST_LISTED), *proof])
         if errors and (found := errors.result()):

@@ -36,16 +36,15 @@ def convert(
     """`notes` describes the converted model, while the worker checks it."""
     edit, target = retyping.edit, dtype_name(retyping.target)
     before = edit.model
-    refuse_tangles(edit, f"converted to {target}")
     if not planned:
+        refuse_tangles(edit, f"converted to {target}")
         retyping.plan()
     retyping.apply()
     if edit.model is before:
         return Report(f"Nothing to convert: {_why_unchanged(retyping)}", kept=retyping.kept)
     edit.finish()
-    checked = in_background(
-        lambda: refuse_new_errors(edit, f"The model cannot be converted to {target}:")
-    )
+    headline = f"The model cannot be converted to {target}:"
+    checked = in_background("Checking", lambda: refuse_new_errors(edit, headline))
     own_notes = notes()
     checked.result()
     what = counts_text({"node": len(retyping.plans), "weight": retyping.weights})

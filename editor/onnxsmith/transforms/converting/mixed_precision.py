@@ -24,6 +24,7 @@ from onnxsmith.transforms.converting.type_groups import TypeGroup, takes_any_dty
 from onnxsmith.transforms.rewriting import TypeLookup
 from onnxsmith.transforms.rewriting.calls import bodies_of, called_functions
 from onnxsmith.transforms.rewriting.refusal import refuse_tangles
+from onnxsmith.transforms.rewriting.values import constant_names
 
 LARGEST_SHARE = 0.6  # of a model's size, that a conversion to 16 bits should come to
 _SMALLEST_WEIGHT = 64  # elements; below that, a Cast node takes more bytes than it saves
@@ -265,13 +266,7 @@ class _Retyping(Retyping):
     def plan(self) -> None:
         super().plan()
         for scope in self.edit if self._weights_only else ():
-            stored = (
-                name
-                for node in scope.graph.nodes
-                if node.is_op("Constant")
-                for name in node.outputs
-            )
-            for name in (*(tensor.name for tensor in scope.graph.initializers), *stored):
+            for name in constant_names(scope.graph):
                 self._plan_weight(scope, name)
 
     def _plan_weight(self, scope: Scope, name: str) -> None:

@@ -27,7 +27,7 @@ _INFINITY = 1e9  # exporters write such magnitudes where they mean infinity
 _FEW_ELEMENTS = 16
 _WIDE_INTEGERS = (DType.INT16, DType.UINT16, DType.INT32, DType.UINT32, DType.INT64, DType.UINT64)
 
-_LAYERS = traits.CONVOLUTIONS | traits.RECURRENT | {"MatMul", "Gemm", "Einsum"}
+_LAYERS = traits.CONVOLUTIONS | traits.RECURRENT | traits.MATRIX_PRODUCTS
 _COPYING = traits.DATA_MOVEMENT | {"Cast", "CastLike"}
 _AVERAGING = traits.REDUCTIONS | traits.POOLS | traits.GLOBAL_POOLS
 # Their results are small, however large their inputs.

@@ -6,11 +6,13 @@ from concurrent.futures import Future
 from contextvars import copy_context
 from typing import TypeVar
 
+from onnxsmith.progress import phase
+
 R = TypeVar("R")
 
 
-def in_background(work: Callable[[], R]) -> Future[R]:
-    """It reports to the caller's monitor, and is cancelled with it.
+def in_background(label: str, work: Callable[[], R]) -> Future[R]:
+    """It is cancelled with the caller, but reports no progress, since it may outlast the caller.
 
     An executor would hold up the exit of a command that has failed in the meantime.
     """
@@ -22,5 +24,6 @@ def in_background(work: Callable[[], R]) -> Future[R]:
         except BaseException as error:
             future.set_exception(error)
 
-    threading.Thread(target=copy_context().run, args=(run,), daemon=True).start()
+    with phase(label):
+        threading.Thread(target=copy_context().run, args=(run,), daemon=True).start()
     return future

@@ -6,7 +6,7 @@ for rw, node in rewrite(edit, "Relu"):
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 
 from onnxsmith.builder import Value
@@ -46,11 +46,13 @@ class Rewriter(GraphEmitter):
         """
         if any(self.scope.is_used(name) for name in old.outputs[len(values) :] if name):
             raise NotApplicable("has another output that is used")
-        copies = []
-        for output, value in zip(old.outputs, self.names_of(*values), strict=False):
-            if output and not self.substitute(output, value):
-                copies.append(Node.of("Identity", [value], [output]))
-        self.replace(old, *copies)
+        self.replace_values(old, dict(zip(old.outputs, self.names_of(*values), strict=False)))
+
+    def replace_values(self, old: Node, values: Mapping[str, str]) -> None:
+        """The same, by the outputs' names. Nothing may still need an output that is left out."""
+        given = (name for name in old.outputs if name and name in values)
+        copied = [name for name in given if not self.substitute(name, values[name])]
+        self.replace(old, *(Node.of("Identity", [values[name]], [name]) for name in copied))
 
     def bypass(self, node: Node, value: str) -> None:
         """Remove a node whose result equals a value, unless it gives a graph output its name."""

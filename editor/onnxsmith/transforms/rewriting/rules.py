@@ -89,12 +89,7 @@ def replace_match(rw: Rewriter, found: Found) -> None:
         if is_copy and not rw.can_substitute(root.outputs[0], values[0]):
             raise NotApplicable("gives a graph output its name")
     for node in {n.id: n for n in match.nodes if not results.keys().isdisjoint(n.outputs)}.values():
-        copies = [
-            Node.of("Identity", [results[name]], [name])
-            for name in node.outputs
-            if name in results and not rw.substitute(name, results[name])
-        ]
-        rw.replace(node, *copies)
+        rw.replace_values(node, results)
 
 
 def _replace_root(rw: Rewriter, match: NodeMatch, node: Node) -> None:

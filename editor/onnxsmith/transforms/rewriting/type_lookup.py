@@ -29,7 +29,7 @@ class TypeLookup:
 
     def prefetch(self) -> Self:
         """Have the worker infer now, while the caller does what needs no types."""
-        self._prefetched = self._prefetched or in_background(self._analysed)
+        self._prefetched = self._prefetched or in_background("Inferring shapes", self._analysed)
         return self
 
     def wait(self) -> None:

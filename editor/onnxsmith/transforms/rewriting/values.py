@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Annotated
 
 from onnxsmith.errors import Error
-from onnxsmith.model import Edit, GraphEdit, Node, Scope, ValueInfo
+from onnxsmith.model import Edit, Graph, GraphEdit, Node, Scope, ValueInfo
 from onnxsmith.model.scope import required_inputs
 from onnxsmith.model.text import listed, quoted
 from onnxsmith.transforms import Option, Role
@@ -27,6 +27,12 @@ def bound_names(scope: Scope) -> set[str]:
     """The values that annotations or training refer to. They keep their names and their data."""
     names = {entry.value for each in scope.graph.annotations for entry in each.parameters}
     return names | {each.tensor_name for each in scope.graph.annotations} | trained_names(scope)
+
+
+def constant_names(graph: Graph) -> list[str]:
+    """Those of the initializers, then the outputs of the Constant nodes."""
+    nodes = [node for node in graph.nodes if node.op_type == "Constant" and node.in_default_domain]
+    return [each.name for each in graph.initializers] + [n for node in nodes for n in node.outputs]
 
 
 def find_input(edit: Edit, name: str) -> ValueInfo:

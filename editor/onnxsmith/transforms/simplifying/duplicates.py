@@ -10,6 +10,7 @@ from onnxsmith.model.order import sorted_nodes
 from onnxsmith.model.storage import Data, blocks, read_range
 from onnxsmith.progress import advance
 from onnxsmith.transforms.rewriting import Rewriter
+from onnxsmith.transforms.rewriting.values import constant_names
 from onnxsmith.transforms.simplifying.folding import FREE_BYTES
 from onnxsmith.transforms.simplifying.purity import is_pure
 
@@ -35,11 +36,8 @@ class Merging:
         return len(names)
 
     def _equal_constants(self, rw: Rewriter, most_bytes: float) -> dict[str, str]:
-        graph = rw.scope.graph
-        stored = [tensor.name for tensor in graph.initializers]
-        stored += [name for n in graph.nodes if n.op_type == "Constant" for name in n.outputs]
         alike: dict[object, dict[str, Data]] = defaultdict(dict)
-        for name in stored:
+        for name in constant_names(rw.scope.graph):
             tensor = rw.tensor_of(name)
             if tensor and len(data := tensor.data or b"") <= most_bytes and rw.consumers_of(name):
                 alike[tensor.dtype, tensor.dims, tensor.strings, self._glance(data)][name] = data
