@@ -204,3 +204,17 @@ def test_a_finding_in_several_graphs_is_visited_in_turn(window):
     for name in ("inner", "other", "inner"):
         QTest.mouseClick(window.show_panel("problems").table.viewport(), LEFT, pos=QPoint(60, 10))
         assert [node.name for node in document.selected_nodes()] == [name]
+
+
+def test_the_targets_colours_give_way_to_those_of_a_step(window):
+    document = show(window, parse(SPLIT))
+    pick_file(window, DATA / "targets" / "version-1.yaml")
+    document.attempt(find_transform("rename"), old="a", new="product")
+    judged(window)
+    legend = window.page.findChild(Legend)
+    press(window, "Ctrl+Shift+C")
+    wait_until(lambda: not legend.isVisible())
+    assert tints(window)["first"] not in (None, tint_of("device"))
+    assert tints(window)["last"] is None
+    click_button(window, "Done")
+    assert legend.isVisible() and tints(window)["last"] == tint_of("device")

@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QFrame, QHBoxLayout, QLayout, QPushButton, QVBoxLa
 from onnxsmith.analysis.targets.assessment import percentage
 from onnxsmith.model.text import counted, shown
 from onnxsmith.ui.icons import icon
-from onnxsmith.ui.targets.live import COLOUR_NODES, LiveTarget, tint_of
+from onnxsmith.ui.targets.live import LiveTarget, tint_of
 from onnxsmith.ui.targets.revealing import reveal_in_turn
 from onnxsmith.ui.theme import themes
 from onnxsmith.ui.widgets import label, link_button, menu_text, tooltip
@@ -84,7 +84,7 @@ class Legend(QFrame):
 
     def refresh(self) -> None:
         live = self._live
-        self.setVisible(live.verdicts is not None and COLOUR_NODES.get())
+        self.setVisible(live.verdicts is not None and live.colours_nodes)
         if live.verdicts is None:
             return
         found = live.verdicts.assessment

@@ -66,8 +66,11 @@ class LiveTarget(QObject):
         self._job: Job | None = None
         self._probe: Job | None = None
         self._asked: tuple[object, object] = None, None  # the model and target of the last job
+        self._gives_way = False
         self._live.changed.connect(self._follow)
+        document.overlays_changed.connect(self._follow_overlays)
         document.changed.connect(self._stop_probe)
+        self._follow_overlays()
 
     @staticmethod
     def of(document: Document) -> LiveTarget:
@@ -161,11 +164,23 @@ class LiveTarget(QObject):
         else:
             self._live.set_target_problems(verdicts.problems, verdicts.marks)
 
+    @property
+    def colours_nodes(self) -> bool:
+        return COLOUR_NODES.get() and not self._gives_way
+
+    def _follow_overlays(self) -> None:
+        """In a preview or a comparison, the same colours mean something else."""
+        overlays = self.document.overlays
+        gives_way = any(each.tints for name, each in overlays.items() if name != "target")
+        if gives_way != self._gives_way:
+            self._gives_way = gives_way
+            self.paint()
+
     def paint(self) -> None:
         overlay, verdicts = None, self.verdicts
         if verdicts is not None:
             tints: dict[int, QColor] = {}
-            for place in _TINTS if COLOUR_NODES.get() else ():
+            for place in _TINTS if self.colours_nodes else ():
                 tints.update(dict.fromkeys(verdicts.nodes.get(place, ()), tint_of(place)))
             overlay = replace(verdicts.badges or Overlay(), tints=tints)
         if overlay != self.document.overlays.get("target"):
