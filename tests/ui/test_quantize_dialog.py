@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from PIL import Image
 from PySide6.QtCore import QMimeData, QPoint, Qt, QUrl
 from PySide6.QtTest import QTest
 
@@ -9,10 +10,11 @@ import onnxsmith
 from onnxsmith.transforms import find_transform
 from onnxsmith.ui.document import Document
 from onnxsmith.ui.quantizing.dialog import QuantizeDialog
-from tests.support.exports import build, feeds_for, operators
+from tests.support.exports import build, cnn, feeds_for, operators
 from tests.support.models import as_bytes
 from tests.support.window import (
     LEFT,
+    activate,
     choose,
     click_button,
     drop,
@@ -194,3 +196,21 @@ def test_it_belongs_to_its_tab_and_stops_with_it(window, document, dialog, folde
     window.remove_document(document)
     assert not dialog.isVisible()
     assert job.finished.is_set() or job.monitor.cancelled.is_set()
+
+
+def test_pictures_for_another_runtime_get_their_caveats_and_enter_applies(window, tmp_path):
+    (tmp_path / "photos").mkdir()
+    for index, pixels in enumerate(np.random.default_rng(0).integers(0, 256, (4, 8, 8, 3), "u1")):
+        Image.fromarray(pixels).save(tmp_path / "photos" / f"{index}.png")
+    document = show(window, cnn())
+    choose(window, "Transform", "Quantize…")
+    dialog = shown_dialog(window, QuantizeDialog)
+    activate(dialog)
+    pick(dialog, "TensorRT")
+    drop_on(dialog, tmp_path / "photos")
+    assert "normalization" in dialog.setup.samples_hint.text()
+    page = quantize(dialog)
+    assert page.speed.remark.text() == "here, not on the target"
+    QTest.keyClick(dialog.focusWidget(), Qt.Key.Key_Return)
+    settle(window)
+    assert "QuantizeLinear" in operators(document.model)

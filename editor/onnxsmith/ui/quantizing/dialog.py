@@ -45,9 +45,9 @@ class QuantizeDialog(QDialog):
         self.buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
         self.next_button = self.buttons.addButton("", QDialogButtonBox.ButtonRole.AcceptRole)
         self.buttons.button(QDialogButtonBox.StandardButton.Cancel).setAutoDefault(False)
-        self.next_button.setDefault(True)
         self._ticker = QTimer(self, interval=150)
         self._lay_out()
+        self.next_button.setDefault(True)  # only once it is in the dialog does that last
         self._ticker.timeout.connect(self._show_progress)
         self.buttons.accepted.connect(self._advance)
         self.buttons.rejected.connect(self.reject)
@@ -172,7 +172,7 @@ class QuantizeDialog(QDialog):
     def _refresh(self) -> None:
         session = self.session
         if session is not None and session.float_bytes and self.result_page is None:
-            self.result_page = ResultPage(session)
+            self.result_page = ResultPage(session, runs_here=self.setup.purpose.runs_here)
             self.setup.hide()
             self._column.insertWidget(0, self.result_page, 1)
             self.result_page.setFocus()

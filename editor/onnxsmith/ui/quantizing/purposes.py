@@ -21,6 +21,7 @@ class Purpose:
     samples: str  # what they are used for
     given: Mapping[str, Any] = field(default_factory=dict)
     target: str = ""
+    runs_here: bool = True  # in onnxruntime on a CPU, where the speed is measured
 
     @property
     def is_static(self) -> bool:
@@ -41,6 +42,7 @@ PURPOSES = (
             "float_bias": True,
             "quantize_outputs": False,
         },
+        runs_here=False,
     ),
     Purpose(
         "Accuracy on an NPU",
@@ -48,6 +50,7 @@ PURPOSES = (
         quantize_static,
         _NEEDS_SAMPLES,
         {"activations": "uint16"},
+        runs_here=False,
     ),
     Purpose(
         "A smaller language model",
@@ -69,5 +72,8 @@ def purposes_for(target: Target | None) -> tuple[Purpose, ...]:
     if target is None or target.quantization is None:
         return PURPOSES
     method = f"Static {target.quantization.activations[0]}, in the form that the target takes"
-    own = Purpose(target.title, method, quantize_static, _NEEDS_SAMPLES, target=target.reference)
+    name = target.reference
+    own = Purpose(
+        target.title, method, quantize_static, _NEEDS_SAMPLES, {}, name, name == "onnxruntime-cpu"
+    )
     return own, *(each for each in PURPOSES if each.title != own.title)

@@ -38,9 +38,9 @@ class Tile(QFrame):
 
 
 class ResultPage(QWidget):
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, *, runs_here: bool) -> None:
         super().__init__()
-        self._session = session
+        self._session, self._runs_here = session, runs_here
         self.fidelity, self.size_tile, self.speed = map(Tile, ("Fidelity", "Size", "Speed"))
         self.basis = label(tone="hint", wrap=True)
         self.chooser = NodeChooser(session) if isinstance(session, Tuning) else None
@@ -73,7 +73,9 @@ class ResultPage(QWidget):
             share = figures.nbytes / session.float_bytes
             remark = f"{share:.0%} of {byte_size(session.float_bytes)}"
             self.size_tile.present(byte_size(figures.nbytes), remark, is_poor=share > 1)
-        if figures.speed is not None:
+        if figures.speed is not None and not self._runs_here:
+            self.speed.present(f"{figures.speed:.2f}×", "here, not on the target")
+        elif figures.speed is not None:
             is_slower = figures.speed < 1
             remark = "slower than float" if is_slower else "the speed of float"
             self.speed.present(f"{figures.speed:.2f}×", remark, is_poor=is_slower)

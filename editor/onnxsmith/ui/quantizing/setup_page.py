@@ -26,6 +26,7 @@ from onnxsmith.ui.widgets import label, menu_text
 
 # On the result page, the user chooses the nodes of static quantization.
 _CHOSEN_LATER = ("tune", "keep_operators", "keep_nodes", "keep_inlined", "random_samples")
+_PRESET_HINT = " Choose the normalization that the model expects: a wrong one spoils the result."
 
 
 class SetupPage(QScrollArea):
@@ -40,7 +41,7 @@ class SetupPage(QScrollArea):
         self._forms: dict[Purpose, tuple[QWidget, OptionsForm]] = {}
         self.purposes = QButtonGroup(self)
         self.samples = SamplesRow(document)
-        self._samples_hint = label(tone="hint", wrap=True)
+        self.samples_hint = label(tone="hint", wrap=True)
         self.disclosure = QToolButton()
         self.disclosure.setText("Options")
         self.disclosure.setCheckable(True)
@@ -50,7 +51,7 @@ class SetupPage(QScrollArea):
         self.purposes.button(0).setChecked(True)
         self.purposes.idToggled.connect(self._refresh)
         self.disclosure.toggled.connect(self._refresh)
-        self.samples.changed.connect(self.changed)
+        self.samples.changed.connect(self._refresh)
         self._refresh()
 
     def _lay_out(self) -> None:
@@ -76,7 +77,7 @@ class SetupPage(QScrollArea):
         column.addSpacing(12)
         column.addWidget(label("Which samples?", "heading"))
         column.addWidget(target)
-        column.addWidget(self._samples_hint)
+        column.addWidget(self.samples_hint)
         column.addSpacing(8)
         column.addWidget(self.disclosure)
         column.addStretch()
@@ -119,5 +120,6 @@ class SetupPage(QScrollArea):
         for owner, form in self._forms.values():
             owner.setVisible(unfolded and form is current)
         self.disclosure.setIcon(icon("down" if unfolded else "right"))
-        self._samples_hint.setText(self.purpose.samples)
+        has_images = not self.samples.preset.isHidden()
+        self.samples_hint.setText(self.purpose.samples + _PRESET_HINT * has_images)
         self.changed.emit()
