@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from onnxsmith.analysis import examination, graph_index
+from onnxsmith.analysis import examination, graph_index, patched
 from onnxsmith.analysis.findings import Analyser, Question, analyse, keeping_analyses
 from onnxsmith.analysis.inference.walk import Frame
 from onnxsmith.errors import Error
@@ -170,6 +170,7 @@ def assert_follows(model, rng, count):
 @pytest.fixture
 def small_chunks(monkeypatch):
     monkeypatch.setattr(chunked, "CHUNK_SIZE", 4)
+    monkeypatch.setattr(patched, "_SIZE_PER_PATCH", 2)
 
 
 @pytest.mark.parametrize("seed", range(SEEDS))

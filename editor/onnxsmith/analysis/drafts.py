@@ -1,6 +1,6 @@
 """Proposes schemas for unknown operators, from how a model's nodes use them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from onnxsmith.analysis.findings import analyse
@@ -19,7 +19,7 @@ Seen = dict[int, Type | None]
 @dataclass(frozen=True)
 class _Use:
     node: Node
-    types: dict[str, Type]
+    types: Mapping[str, Type]
 
 
 def draft_unknown(model: Model) -> list[Schema]:

@@ -48,7 +48,7 @@ class Examiner:
         with schemas.registered_with_onnx():
             inference.run(schemas)
             shown.follow(inference)
-            context.types = shown.types
+            context.types = dict(shown.types)
             problems = [*inference.problems.values(), *[CRASHED] * (cautious and question.checks)]
             if question.checks:
                 advance("Checking")
@@ -56,7 +56,7 @@ class Examiner:
                 problems = run_checks(context, VALIDITY) + problems  # causes before their effects
         graphs = inference.frames if question.values else ()
         values = {graph_id: dict(inference.values(graph_id)) for graph_id in graphs}
-        return Findings(shown.types, errors_first(problems), values)
+        return Findings(context.types, errors_first(problems), values)
 
 
 def examine(model: Model, **options: bool) -> Findings:

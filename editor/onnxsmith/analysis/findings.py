@@ -8,11 +8,12 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from onnxsmith.analysis.checks.registry import PLUG_INS, CheckContext, has_checks, run_checks
 from onnxsmith.analysis.checks.registry import Types as Types
 from onnxsmith.analysis.inference.values import InferredValue
+from onnxsmith.analysis.patched import patched
 from onnxsmith.analysis.problems import Problem, errors_first
 from onnxsmith.model import Model, Type
 from onnxsmith.progress import checkpoint
@@ -64,13 +65,10 @@ class Revision:
 
     def applied_to(self, before: Types) -> Types:
         """What did not change stays the same object, so that a view can tell at no cost."""
-        types: dict[int, dict[str, Any]] = {}
+        types: Types = {}
         for graph_id, changes in self.changes.items():
-            known = types[graph_id] = before.get(graph_id, {})
-            if changes:
-                known = types[graph_id] = known | changes
-                for name in [name for name, found in changes.items() if found is None]:
-                    del known[name]
+            known = before.get(graph_id, {})
+            types[graph_id] = patched(known, changes) if changes else known
         is_same = len(types) == len(before) and all(before.get(g) is types[g] for g in types)
         return before if is_same else types
 

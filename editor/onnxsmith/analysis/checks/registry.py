@@ -1,7 +1,7 @@
 """The registry of checks: functions from a `CheckContext` to the problems that they find."""
 
 import pkgutil
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache, cached_property, wraps
 from importlib import import_module
@@ -14,7 +14,7 @@ from onnxsmith.errors import Error
 from onnxsmith.model import Model, Node, Scope, Scopes, Type
 from onnxsmith.progress import checkpoint
 
-Types = dict[int, dict[str, Type]]  # by graph id, then by value name
+Types = dict[int, Mapping[str, Type]]  # by graph id, then by value name
 
 VALIDITY = "validity"  # the modules of this package; they run in the worker, without the weights
 PLUG_INS = "plug-ins"  # this and any other group runs in the caller's process

@@ -3,14 +3,15 @@
 from collections.abc import Iterable
 from functools import cache
 
-from onnxsmith.analysis.findings import TypeChanges, Types
+from onnxsmith.analysis.findings import TypeChanges
 from onnxsmith.analysis.inference.walk import Frame
 from onnxsmith.analysis.inference.whole_model import Inference
+from onnxsmith.model import Type
 
 
 class ShownTypes:
     def __init__(self) -> None:
-        self.types: Types = {}
+        self.types: dict[int, dict[str, Type]] = {}
         self._frames: dict[int, list[Frame]] = {}
         self._aliases: dict[str, str] = {}
         self._changes: TypeChanges = {}

@@ -1,6 +1,6 @@
 """Tests every node of a model against a target's table."""
 
-from collections import ChainMap, defaultdict
+from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import replace
 from functools import partial
@@ -191,7 +191,7 @@ class _Placer:
         differs = any(shared.get(name) != found for name, found in types.items())
         inner = Frame(
             self.scopes[function.id],
-            ChainMap(types, shared) if differs else shared,
+            {**shared, **types} if differs else shared,
             {name: frame.constants[given] for name, given in passed if given in frame.constants},
             {name for name, given in passed if given in frame.folded},
             {each.name: each for each in (*function.attribute_defaults, *node.attributes)},

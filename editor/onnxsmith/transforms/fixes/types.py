@@ -1,6 +1,6 @@
 """Declared types (value_info): writing the inferred ones, and correcting stale or missing ones."""
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Mapping
 from dataclasses import replace
 
 from onnxsmith.analysis.checks.interface import is_complete, lacks_rank
@@ -167,7 +167,7 @@ def _drop_records(scope: GraphEdit, names: Container[str]) -> None:
     scope.update(value_info=scope.graph.value_info.mapped(drop))
 
 
-def _correct_interface(scope: GraphEdit, names: Container[str], types: dict[str, Type]) -> None:
+def _correct_interface(scope: GraphEdit, names: Container[str], types: Mapping[str, Type]) -> None:
     def correct(info: ValueInfo) -> ValueInfo:
         tensor = scope.initializer(info.name)
         inferred = Type.of(tensor.dtype, tensor.dims) if tensor else types.get(info.name)

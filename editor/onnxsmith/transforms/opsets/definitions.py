@@ -1,6 +1,6 @@
 """The function bodies by which the standard defines many operators."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -30,7 +30,7 @@ def definition_nodes(rw: Converter, node: Node, schema: Schema) -> tuple[list[No
     body, _ = instantiate(rw.scope.edit, function, node)
 
     @cache
-    def inferred() -> dict[str, Type]:
+    def inferred() -> Mapping[str, Type]:
         names = list(dict.fromkeys(filter(None, node.inputs)))
         constants = {name: tensor for name in names if (tensor := rw.tensor_of(name))}
         graph = Graph(

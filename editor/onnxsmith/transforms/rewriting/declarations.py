@@ -1,5 +1,6 @@
 """Keeps the declared types of graph outputs and value_info true through a hand edit."""
 
+from onnxsmith.analysis.findings import Types
 from onnxsmith.analysis.shapes import infer_types
 from onnxsmith.model import (
     Edit,
@@ -33,7 +34,7 @@ def update_declarations(edit: Edit) -> list[str]:
     if not may_change_types(before.model, after):
         return []
     olds, news = infer_types(before.model), infer_types(after)
-    exact: dict[int, dict[str, Type]] = {}
+    exact: Types = {}
 
     def updated(scope: GraphEdit, info: ValueInfo) -> Type | None:
         old, new = (types.get(scope.id, {}).get(info.name) for types in (olds, news))
