@@ -17,6 +17,17 @@ Mismatch = Callable[[], str]
 _AXES = ("axis", "axes")
 
 
+def may_be(graph: Matchable[Any, Any], value: Any, wanted: Constant) -> bool:
+    """A glance, which rules out most values. `constant_mismatch` decides."""
+    tensor, values = graph.tensor_of(value), wanted.values
+    if tensor is None or values is None:
+        return tensor is not None
+    if tensor.size != 1 or tensor.dtype not in FLOATS:  # an integer may be an axis from the end
+        return tensor.size == values.size
+    found = graph.array_of(value) if values.size == 1 else None
+    return found is not None and _equal_values(found, values, wanted.tolerance, is_float=True)
+
+
 def constant_mismatch(
     graph: Matchable[Any, Any], node: Any, inputs: Sequence[Any], slot: int, wanted: Constant
 ) -> Mismatch | None:

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any, Generic, TypeVar
 
 from onnxsmith.errors import Error
-from onnxsmith.matching.conditions import Mismatch, attribute_mismatch, constant_mismatch
+from onnxsmith.matching.conditions import Mismatch, attribute_mismatch, constant_mismatch, may_be
 from onnxsmith.matching.graph import Matchable
 from onnxsmith.matching.pattern import Pattern, PatternNode, Visit
 from onnxsmith.model.text import quoted
@@ -60,14 +60,14 @@ def _may_match(graph: Matchable[Any, Any], pattern: Pattern, root: Any) -> bool:
     if len(inputs) > len(wanted.inputs) and inputs[-1] and not wanted.more_inputs:
         return False
     commutes = root.op_type in traits.COMMUTATIVE
-    for slot, op_types, size in pattern.root_inputs:
+    for slot, op_types, constant in pattern.root_inputs:
         for value in inputs if commutes else inputs[slot : slot + 1]:
             if not value:
                 continue
             if op_types:
                 if (producer := graph.producer_of(value)) and producer.op_type in op_types:
                     break
-            elif (tensor := graph.tensor_of(value)) and size in (None, tensor.size):
+            elif constant and may_be(graph, value, constant):
                 break
         else:
             return False

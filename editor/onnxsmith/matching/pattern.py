@@ -80,16 +80,15 @@ class Pattern:
         return self.visits[0].node
 
     @cached_property
-    def root_inputs(self) -> list[tuple[int, tuple[str, ...], int | None]]:
-        """Slots of the root, each with its producer's operators, or else its constant's size."""
+    def root_inputs(self) -> list[tuple[int, tuple[str, ...], Constant | None]]:
+        """Slots of the root, each with its producer's operators, or else its constant."""
         producers = {name: node.op_types for node in self.nodes for name in node.outputs if name}
-        found: list[tuple[int, tuple[str, ...], int | None]] = []
+        found: list[tuple[int, tuple[str, ...], Constant | None]] = []
         for slot, name in enumerate(self.root.inputs):
             if name in producers:
                 found.append((slot, producers[name], None))
             elif name in self.constants and name not in self.optional:
-                values = self.constants[name].values
-                found.append((slot, (), None if values is None else values.size))
+                found.append((slot, (), self.constants[name]))
         return found
 
     @cached_property

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from itertools import repeat
 from typing import Any, cast
 
 from onnxsmith.errors import Error
@@ -97,9 +98,8 @@ class Edit(Scopes):
     def _unique(self, hint: str, *, nodes: bool) -> str:
         prefix, name = "node " if nodes else "value ", hint
         scopes = [Scope(self, graph_id) for graph_id in self.places]
-        while prefix + name in self._reserved or any(
-            scope.nodes_named(name) if nodes else scope.mentions(name) for scope in scopes
-        ):
+        is_used = Scope.nodes_named if nodes else Scope.mentions
+        while prefix + name in self._reserved or any(map(is_used, scopes, repeat(name))):
             number = self._counters[prefix + hint] = self._counters.get(prefix + hint, 0) + 1
             name = f"{hint}_{number}"
         self._reserved.add(prefix + name)

@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Iterable
 from dataclasses import fields
+from itertools import chain
 from typing import Any
 
 from onnxsmith.formats.onnx.messages import (
@@ -20,8 +21,8 @@ from onnxsmith.formats.onnx.messages import (
 )
 from onnxsmith.formats.onnx.typed_data import TypedData
 from onnxsmith.formats.onnx.wire import DELIMITED, VARINT, key, scan, varint, with_length
-from onnxsmith.model import Tensor
-from onnxsmith.model.record import Record
+from onnxsmith.model import Chunked, Model, Tensor
+from onnxsmith.model.record import Record, replace
 from onnxsmith.model.storage import Data, Unavailable, read_range
 from onnxsmith.model.tensor import EXTERNAL
 from onnxsmith.model.text import encode_text
@@ -73,6 +74,15 @@ def encode(record: Record) -> Pieces:
     if isinstance(record, Tensor):
         draft.set_data(record)
     return draft.pieces()
+
+
+def encoded_size(model: Model) -> int:
+    """To within a few bytes, and without holding all of it in memory."""
+    graph = model.graph
+    rest = replace(model, graph=replace(graph, nodes=Chunked(), initializers=Chunked()))
+    items = chain(graph.nodes, graph.initializers)
+    sizes = (len(item.origin) if item.pristine else size_of(encode(item)) for item in items)
+    return size_of(encode(rest)) + sum(size + 1 + len(varint(size)) for size in sizes)
 
 
 def has_unknown_fields(record: Record) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from onnxsmith.errors import Error
-from onnxsmith.formats.onnx.encode import encode, size_of
+from onnxsmith.formats.onnx.encode import encoded_size, size_of
 from onnxsmith.formats.onnx.typed_data import TypedData
 from onnxsmith.model import Edit, Model, Node, Scope, Scopes, Tensor, dtype_name
 from onnxsmith.model.descriptions import within
@@ -213,7 +213,7 @@ def _sizes(model: Model) -> Counter[str]:
         sizes[f"{dtype_name(tensor.dtype)} constants"] += (size := tensor.nbytes)
         if not tensor.is_external:
             inline += size_of(tensor.data.fields) if isinstance(tensor.data, TypedData) else size
-    sizes["nodes, names and metadata"] = max(size_of(encode(model)) - inline, 0)
+    sizes["nodes, names and metadata"] = max(encoded_size(model) - inline, 0)
     return sizes
 
 

@@ -44,7 +44,7 @@ _KINDS = {
 }
 _FINISHING: tuple[Callable[[Fuser], int], ...] = (
     release_shapes,
-    lambda rw: len(apply_rules(rw, norms.AFFINE)),
+    norms.absorb_affine,
     absorb_caches,
     absorb_heads,
     release_shapes,

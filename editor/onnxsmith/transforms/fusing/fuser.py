@@ -5,7 +5,6 @@ spells them. Since this is only a view, what is not fused stays exactly as it wa
 """
 
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import Any
@@ -92,11 +91,13 @@ class Fuser(Rewriter):
             self.form.weights.add(result)
         if node.outputs[1:] and any(map(self.scope.is_used, filter(None, node.outputs[1:]))):
             return
-        for rule in NO_OPS.rooted_at(node.op_type):
-            with suppress(NotApplicable):
+        for rule in NO_OPS.by_root.get(node.op_type, ()):
+            try:
                 for match in matches_at(self, rule.pattern, node):
                     self._skip(result, rule.run_replacement(self, match))
                     return
+            except NotApplicable:
+                return
 
     def _skip(self, result: str, source: str) -> None:
         self.form.sources[result] = source

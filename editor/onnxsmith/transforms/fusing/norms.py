@@ -15,7 +15,7 @@ from onnxsmith.operators import traits
 from onnxsmith.transforms.fusing.algebra import is_close, product
 from onnxsmith.transforms.fusing.fuser import NO_MATCH, Fuser
 from onnxsmith.transforms.rewriting import NotApplicable
-from onnxsmith.transforms.rewriting.rules import NodeMatch
+from onnxsmith.transforms.rewriting.rules import NodeMatch, apply_rules
 
 LAYER_NORM, RMS_NORM, GROUP_NORM, AFFINE = Rules(), Rules(), Rules(), Rules()
 _NORM = "LayerNormalization|RMSNormalization|GroupNormalization <...>"
@@ -241,6 +241,13 @@ def bias(rw: Fuser, norm: Node, zeros: str | None, weight: str) -> Node:
     if not rw.is_fused(norm) or (zeros and not _is_filled(rw, zeros, 0)):
         raise NotApplicable(NO_MATCH)
     return replace(norm, inputs=(*norm.inputs[:2], _parameter(rw, norm, weight)))
+
+
+def absorb_affine(rw: Fuser) -> int:
+    nodes = rw.scope.graph.nodes
+    fused = (node for node in nodes if node.op_type in traits.NORMALIZATIONS and rw.is_fused(node))
+    after = {each.id for node in fused for each in rw.consumers_of(node.outputs[0])}
+    return len(apply_rules(rw, AFFINE, roots=[node for node in nodes if node.id in after]))
 
 
 def _is_bare(rw: Fuser, norm: Node) -> bool:

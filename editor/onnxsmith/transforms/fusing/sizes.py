@@ -76,7 +76,11 @@ def detach_shapes(rw: Fuser, *values: str) -> bool:
 
 def release_shapes(rw: Fuser) -> int:
     """Free the values that fusing has left with no use but their shape. Returns how many."""
-    read = (rw.source(node.input(0)) for node in rw.scope.graph.nodes if node.is_op("Shape"))
+    read = (
+        rw.source(node.input(0))
+        for node in rw.scope.graph.nodes
+        if node.op_type == "Shape" and node.in_default_domain
+    )
     return sum(
         detach_shapes(rw, value)
         for value in dict.fromkeys(read)

@@ -21,7 +21,7 @@ _MERGED = f"""split, ... = Attention <...> (q, k, v, ...)  swapped = {_SWAP} (sp
 
 def absorb_caches(rw: Fuser) -> int:
     nodes = rw.scope.graph.nodes
-    return sum(_absorb_cache(rw, n) for n in nodes if n.is_op("Attention") and rw.is_fused(n))
+    return sum(_absorb_cache(rw, n) for n in nodes if n.op_type == "Attention" and rw.is_fused(n))
 
 
 def _absorb_cache(rw: Fuser, node: Node) -> bool:
@@ -52,7 +52,7 @@ class _Heads(NamedTuple):
 
 
 def absorb_heads(rw: Fuser) -> int:
-    return sum(_absorb_heads(rw, node) for node in rw.scope.graph.nodes if node.is_op("Reshape"))
+    return sum(_absorb_heads(rw, n) for n in rw.scope.graph.nodes if n.op_type == "Reshape")
 
 
 def _absorb_heads(rw: Fuser, reshape: Node) -> bool:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, suppress
 from typing import Any
 
 from onnxsmith.builder import Builder, Value, build_nodes
@@ -56,22 +56,12 @@ class GraphEmitter(GraphQueries):
                 infer(step)
             self._new_types.update(zip(node.outputs, (v.type for v in step.outputs), strict=True))
 
-    @contextmanager
-    def at(self, anchor: Node | str) -> Iterator[None]:
+    def at(self, anchor: Node | str) -> AbstractContextManager[None]:
         """New nodes go before this node, or after this value's producer, and join its module.
 
         If the block raises, the nodes that it emitted are dropped.
         """
-        outer, start = (self._anchor, self._builder), len(self._emitted)
-        self._anchor, self._builder = anchor, None
-        try:
-            yield
-        except Exception:
-            for name in (name for node in self.take(start) for name in node.outputs):
-                self._new_producers.pop(name, None)
-            raise
-        finally:
-            self._anchor, self._builder = outer
+        return _Anchored(self, anchor)
 
     def constant(self, data: Any, dtype: int | None = None, name: str = "") -> str:
         """From a `Tensor`, an array, or Python numbers (int64 or float32). `name` is a hint."""
@@ -226,6 +216,26 @@ class GraphEmitter(GraphQueries):
                     if (taker := later.input(index)) and dtype in taker.dtypes:
                         self.require(later.since, what)
                 raise NotApplicable(f"needs {what}, which no opset has")
+
+
+class _Anchored:
+    """A class, since most rules end by raising, which is slow through a generator."""
+
+    def __init__(self, emitter: GraphEmitter, anchor: Node | str) -> None:
+        self._emitter, self._anchor = emitter, anchor
+
+    def __enter__(self) -> None:
+        emitter = self._emitter
+        self._outer, self._start = (emitter._anchor, emitter._builder), len(emitter._emitted)
+        emitter._anchor, emitter._builder = self._anchor, None
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        emitter = self._emitter
+        emitter._anchor, emitter._builder = self._outer
+        if kind and issubclass(kind, Exception):
+            for node in emitter.take(self._start):
+                for name in node.outputs:
+                    emitter._new_producers.pop(name, None)
 
 
 def _attributes(version: Version | None, values: Mapping[str, Any]) -> tuple[Attribute, ...]:
