@@ -83,7 +83,9 @@ class MixedPrecision:
         retyping = self._retyping(edit, ())
         reasons = retyping.declined | ({} if self.weights_only else self._unsupported(retyping))
         retyping.kept += self._described(reasons)
-        del self.regions, self._flow, self._nodes  # these take as much memory as the model
+        # These take as much memory as the model, and the worker's check is about to peak.
+        self.regions.wide.clear()
+        del self.regions, self._flow, self._nodes
         report = convert(
             retyping,
             planned=True,
