@@ -15,8 +15,10 @@ from onnxsmith.transforms.importing import IMPORTS
 from onnxsmith.transforms.options import Parameter, Role, When
 from onnxsmith.transforms.rewriting.background import in_background
 from onnxsmith.transforms.rewriting.refusal import new_errors
+from onnxsmith.workers import worker
 
 _MOST_LISTED = 5
+_MANY_NODES = 20_000
 _NODES_HELP = "Give nodes by name, by an output, by module path, or by a quoted wildcard (*, ?)."
 
 
@@ -68,6 +70,8 @@ class TransformCommand:
             # Some edits are allowed to break a model, since the next one may mend it.
             if not self.imports and (given.get("force") or not self.transform.check_errors):
                 errors = in_background("Checking", lambda: _new_errors(model, outcome.model))
+            elif len(model.graph.nodes) > _MANY_NODES:
+                worker("analysis").stop_when_idle()  # its copy would add to the memory of the save
             files.write_model(arguments, outcome.model)
         say([*outcome.report.lines(None if arguments.verbose else _MOST_LISTED), *proof])
         if errors and (found := errors.result()):
