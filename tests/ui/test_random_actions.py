@@ -33,7 +33,9 @@ def act(window, document, draw):
         usable = [
             made for action, made in window.commands.all() if not action.id.startswith(SPARED)
         ]
-        draw.choice([made for made in usable if made.isEnabled()]).trigger()
+        # Some are enabled by the background check, whose timing must not shift the other draws.
+        draw.shuffle(usable)
+        next(made for made in usable if made.isEnabled()).trigger()
     elif kind < 0.55:
         document.run(*draw_edit(document.model, draw))
     elif kind < 0.7 and (nodes := list(document.scope.graph.nodes)):

@@ -72,7 +72,7 @@ def _of_target(reference: str, activations: str | None) -> QdqForm:
     if wanted.form != "qdq" or "int8" not in wanted.weights:
         raise Error(
             f"{target.title} takes the form {wanted.form} with weights of "
-            f"{listed(wanted.weights)}. Only qdq with int8 weights can be written."
+            f"{listed(list(wanted.weights))}. Only qdq with int8 weights can be written."
         )
     if activations and activations not in wanted.activations:
         allowed = " or ".join(wanted.activations)
