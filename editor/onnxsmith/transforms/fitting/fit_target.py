@@ -9,15 +9,15 @@ from onnxsmith.analysis.running import RunFailed, run_model
 from onnxsmith.analysis.targets import Assessment
 from onnxsmith.errors import Cancelled, Error
 from onnxsmith.model import Edit, Model
-from onnxsmith.model.text import listed, quoted, suggestion
+from onnxsmith.model.rewrite import all_tensors
+from onnxsmith.model.text import byte_size, listed, quoted, suggestion
+from onnxsmith.operators import traits
 from onnxsmith.targets import Target, load_target
 from onnxsmith.transforms import Option, Report, Role, transform
 from onnxsmith.transforms.fitting.advice import next_steps, remaining
 from onnxsmith.transforms.fitting.folding import take_known_branches
 from onnxsmith.transforms.fitting.goal import cause_key
 from onnxsmith.transforms.fitting.search import Search
-from onnxsmith.transforms.quantizing.analysis import file_size
-from onnxsmith.transforms.quantizing.weight_layers import size_note
 from onnxsmith.transforms.rewriting.refusal import refuse_tangles
 from onnxsmith.transforms.shaping.set_shape import set_shape
 
@@ -158,24 +158,27 @@ def _notes(
         yield f"Before: {before.summary}."
     for step in search.reports:
         yield " ".join([f"{step.summary}.", *(n for n in step.notes if not n.startswith("Size:"))])
-    if not search.is_exact:
+    # Any rounding can move a quantized value by one step.
+    is_rounded = after.model is not reference and any(Edit(reference).walk(*traits.QUANTIZATION))
+    if is_rounded or not search.is_exact:
         yield _measured_error(reference, after.model)
-    if after.model is not before.model and (
-        file_size(after.model) > _NOTABLE_GROWTH * file_size(before.model) + 1e5
-    ):
-        yield size_note(before.model, after.model)
+    old, new = (sum(t.nbytes for t in all_tensors(each.model)) for each in (before, after))
+    if new > _NOTABLE_GROWTH * old + 1e5:
+        yield f"The weights grew from {byte_size(old)} to {byte_size(new)}."
     yield from search.failures
     yield from next_steps(after)
 
 
 def _measured_error(reference: Model, result: Model) -> str:
     try:
-        outputs = compare_models(reference, result).outputs
+        comparison = compare_models(reference, result)
     except Cancelled:
         raise
     except Error as error:
-        return f"The outputs have changed, and the error could not be measured. {error}"
-    worst = max(outputs, key=lambda each: each.deviation.overall)
+        return f"The outputs may have changed, and the error could not be measured. {error}"
+    if comparison.identical:
+        return "On seeded inputs, the outputs are identical."
+    worst = max(comparison.outputs, key=lambda each: each.deviation.overall)
     return (
         f"The outputs have changed. On seeded inputs, the worst is {quoted(worst.name)}, with an "
         f"SQNR of {sqnr_text(worst.deviation.sqnr)} and a largest error of "

@@ -141,7 +141,7 @@ def _other_extreme(b: Builder, s: Step) -> Value:
 
 @rewrites("Max", "Min")
 def _extreme_by_where(b: Builder, s: Step) -> Value:
-    require(len(s.inputs) == 2 and s[0].dtype not in FLOATS)  # a comparison would lose NaN
+    require(len(s.inputs) == 2 and s[0].dtype in (DType.INT32, DType.INT64))  # floats may be NaN
     return b.op("Where", s[0] > s[1] if s.op_type == "Max" else s[0] < s[1], s[0], s[1])
 
 

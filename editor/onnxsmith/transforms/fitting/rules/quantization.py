@@ -1,15 +1,14 @@
-"""Quantized constants."""
+"""Quantized biases. Making weights float is dequantizing, which the user has to allow."""
 
 from onnxsmith.builder import Builder, Value
 from onnxsmith.builder.values import Step
-from onnxsmith.transforms.fitting.rules.table import array, require, rewrites, setting
-from onnxsmith.transforms.quantizing.float_weights import Parameters, dequantized
+from onnxsmith.model import DType
+from onnxsmith.transforms.fitting.rules.table import array, require, rewrites
 
 
-@rewrites("DequantizeLinear", mends="operator dtype value granularity rank")
-def _float_constant(b: Builder, s: Step) -> Value:
-    tensor, zero_point = s[0].tensor, array(s[2]) if s.input(2) else None
-    require(tensor and s.outputs[0].dtype == s[1].dtype)
-    assert tensor is not None
-    given = Parameters.of(array(s[1]), zero_point, setting(s, "axis"), setting(s, "block_size"))
-    return b.constant(dequantized(tensor, given).inlined(), name=f"{s[0].name}_float")
+@rewrites("DequantizeLinear", mends="dtype granularity")
+def _float_bias(b: Builder, s: Step) -> Value:
+    require(s[0].dtype == DType.INT32 and s[0].rank < 2 and s.outputs[0].dtype == s[1].dtype)
+    require(not s.attributes.get("block_size") and not (s.input(2) and array(s[2]).any()))
+    bias = array(s[0]) * array(s[1]).astype(float)
+    return b.constant(bias.reshape(array(s[0]).shape), s[1].dtype, f"{s[0].name}_float")
