@@ -7,8 +7,8 @@ from onnxsmith.model import Attribute, DType, Kind, Node, dtype_name
 from onnxsmith.model.graph import plain_domain
 from onnxsmith.model.text import counted, listed, quoted, shown, suggestion
 from onnxsmith.operators import traits
+from onnxsmith.operators.attribute_choices import NEWEST_LISTED, choices_at, first_opset_with
 from onnxsmith.operators.constraints import ATTRIBUTE_RANGES, REQUIRED_AT_RUN_TIME
-from onnxsmith.schemas.attribute_choices import NEWEST_LISTED, choices_at, is_ever_a_choice
 from onnxsmith.schemas.schema import Arity, Origin, Schema, Slot
 from onnxsmith.schemas.standard import standard_schemas
 from onnxsmith.schemas.type_names import tensor_dtype
@@ -85,7 +85,7 @@ def value_problems(node: Node, opset: int) -> Iterator[NodeProblem]:
         if choices and value not in choices and (value or name != "auto_pad"):
             yield NodeProblem(
                 # Runtimes often take the words of other opsets.
-                "warning" if is_ever_a_choice(node.op_type, name, value) else "error",
+                "warning" if first_opset_with(node.op_type, name, value) else "error",
                 "attribute-value",
                 f"has {quoted(value)} as {quoted(name)}, which opset {opset} does not allow.",
                 f"Use one of: {', '.join(choices)}.",

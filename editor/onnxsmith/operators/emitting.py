@@ -12,6 +12,7 @@ import numpy as np
 
 from onnxsmith.model import Array, DType, Kind, Sizes, Tensor, dtype_of
 from onnxsmith.operators import traits
+from onnxsmith.operators.attribute_choices import first_opset_with
 from onnxsmith.operators.catalogue import Version, version_at, versions_of
 from onnxsmith.operators.errors import NotApplicable, OpsetTooLow
 from onnxsmith.operators.operands import (
@@ -23,13 +24,6 @@ from onnxsmith.operators.operands import (
 
 V = TypeVar("V")  # a value: its name, or a builder's `Value`
 
-# Attribute values that came later than their attribute.
-_VALUE_SINCE = {
-    **{(op, "reduction", how): 18 for op in traits.SCATTERS for how in ("max", "min")},
-    **{(op, "reduction", "mean"): 29 for op in traits.SCATTERS},
-    ("Pad", "mode", "wrap"): 19,
-    ("Resize", "coordinate_transformation_mode", "half_pixel_symmetric"): 19,
-}
 _DTYPE_SOURCES: dict[str, tuple[tuple[int, ...], int]] = {
     "ConstantOfShape": ((), DType.FLOAT),
     "DequantizeLinear": ((1,), DType.UNDEFINED),
@@ -224,13 +218,15 @@ def _lower_attributes(
 ) -> None:
     """Drop the attributes that the version lacks, provided that they have no effect."""
     op_type = version.op_type
+    if op_type == "GridSample" and graph.opset < 20 and (mode := attributes.get("mode")):
+        attributes["mode"] = _GRID_MODES_BEFORE_20.get(mode, mode)
     for owner, name in BEFORE_ATTRIBUTE:
         if owner == op_type:
             attributes.setdefault(name, latest.defaults[name])
     for name, value in list(attributes.items()):
         if name in version.attributes:
             if isinstance(value, str):
-                since = _VALUE_SINCE.get((op_type, name, value), 0)
+                since = first_opset_with(op_type, name, value)
                 graph.require(since, f"{op_type} with {name} “{value}”")
         elif name in latest.attributes:
             neutral = BEFORE_ATTRIBUTE.get((op_type, name), latest.defaults.get(name))
@@ -238,8 +234,6 @@ def _lower_attributes(
                 takers = (v for v in versions_of(op_type) if name in v.attributes)
                 graph.require(_first_after(graph, takers), f"{op_type} with “{name}”")
             del attributes[name]
-    if op_type == "GridSample" and graph.opset < 20 and (mode := attributes.get("mode")):
-        attributes["mode"] = _GRID_MODES_BEFORE_20.get(mode, mode)
 
 
 def _first_after(graph: Emitter[V], versions: Iterable[Version]) -> int:

@@ -6,8 +6,8 @@ from functools import cache
 from onnxsmith.model import Kind, Node
 from onnxsmith.model.graph import plain_domain
 from onnxsmith.operators import version_steps, versions_of
+from onnxsmith.operators.attribute_choices import choices_at
 from onnxsmith.operators.catalogue import last_known_opset
-from onnxsmith.schemas.attribute_choices import choices_at
 from onnxsmith.schemas.schema import Arity, Schema
 from onnxsmith.schemas.standard import runtime_schemas, standard_schemas
 from onnxsmith.schemas.type_names import type_name

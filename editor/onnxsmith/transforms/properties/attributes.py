@@ -15,7 +15,7 @@ from onnxsmith.model.attribute_text import (
 from onnxsmith.model.dtypes import ALL_DTYPES
 from onnxsmith.model.literals import parse_tensor
 from onnxsmith.model.scope import constant_tensor
-from onnxsmith.schemas.attribute_choices import attribute_choices
+from onnxsmith.operators.attribute_choices import attribute_choices
 from onnxsmith.schemas.catalogue import schema_for
 from onnxsmith.transforms import NodeRef, Option, Report, transform
 

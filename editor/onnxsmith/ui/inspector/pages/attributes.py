@@ -13,7 +13,7 @@ from onnxsmith.model.attribute_text import (
     is_brief,
 )
 from onnxsmith.model.text import counted
-from onnxsmith.schemas.attribute_choices import attribute_choices
+from onnxsmith.operators.attribute_choices import attribute_choices
 from onnxsmith.schemas.schema import AttributeSpec, Schema
 from onnxsmith.transforms.properties.attributes import remove_attribute, set_attribute
 from onnxsmith.transforms.tidying.many_nodes import set_attribute_of_nodes

@@ -74,8 +74,10 @@ def choices_at(op_type: str, name: str, opset: int | None) -> tuple[str, ...]:
     return fitting[-1] if fitting else ()
 
 
-def is_ever_a_choice(op_type: str, name: str, value: str) -> bool:
-    return any(value in choices for choices in _versions(op_type, name).values())
+def first_opset_with(op_type: str, name: str, value: str) -> int:
+    """0 if no version lists this value."""
+    versions = _versions(op_type, name).items()
+    return next((since for since, choices in versions if value in choices), 0)
 
 
 def _versions(op_type: str, name: str) -> Mapping[int, tuple[str, ...]]:
