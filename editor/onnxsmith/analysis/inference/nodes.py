@@ -36,6 +36,7 @@ from onnxsmith.schemas.type_names import tensor_dtype, tensor_name, type_name
 
 _CACHE_SIZE = 150_000
 _BROADCASTS = traits.BROADCASTING | {"ConstantOfShape", "Expand"}
+_TAKES_ONLY_DATA = traits.BROADCASTING | traits.NORMALIZATIONS | {"Conv", "Gemm", "MatMul"}
 _DEPENDS_ON_EXACT = _BROADCASTS | traits.POOLS
 
 
@@ -62,8 +63,8 @@ class NodeInference:
         schema = self.schemas.schema(node.domain, node.op_type, version)
         if schema is None:
             return Answer()
-        is_elementwise = schema.origin == Origin.ONNX and node.op_type in traits.BROADCASTING
-        if is_elementwise and any(value and value.elements is None for value in inputs):
+        takes_only_data = schema.origin == Origin.ONNX and node.op_type in _TAKES_ONLY_DATA
+        if takes_only_data and any(value and value.elements is None for value in inputs):
             # Nothing can be folded, so nodes that differ only in a small weight share an answer.
             inputs = [value and InferredValue(*value[:2], None, value.other) for value in inputs]
         key = (

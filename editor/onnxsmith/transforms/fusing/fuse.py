@@ -160,9 +160,11 @@ def _raise_opset(edit: Edit, opset: int) -> list[str]:
 
 
 def _fuse_graph(scope: GraphEdit, fusing: Fusing, passes: Sequence[_Pass]) -> None:
+    rw = Fuser(scope, fusing)
     for each in passes:
-        _run(rw := Fuser(scope, fusing), each)
-        rw.commit()
+        _run(rw, each)
+        rw.hide_fused()
+    rw.commit()
     for finish in _FINISHING:
         while finish(rw := Fuser(scope, fusing)):
             rw.commit()

@@ -29,6 +29,7 @@ TOLERANCES: dict[int, float] = {DType.FLOAT: 3e-5, DType.FLOAT16: 1.5e-3, DType.
 NO_MATCH = "is not what the rule looks for"
 _FIRST_INPUT_IS_DATA = traits.DATA_MOVEMENT | traits.REDUCTIONS | {"CastLike"}
 _FOLDED = traits.UNARY_ELEMENTWISE | traits.ARITHMETIC
+_FUSED = Node("Fused")  # which no pattern has
 _parsed = cache(parse_pattern)
 
 
@@ -64,6 +65,7 @@ class Fuser(Rewriter):
         self.memo: dict[object, Any] = {}  # for analyses that every layer would repeat
         self._shared: dict[object, str] = {}
         self._homes: dict[str, str] = {}
+        self._claimed: dict[int, list[Node]] = {}  # each region, by the id of its root
         self._has_functions = bool(scope.model.functions)
         is_new = scope.id not in fusing.forms
         self.form = fusing.forms.setdefault(scope.id, NormalForm())
@@ -265,6 +267,15 @@ class Fuser(Rewriter):
         if since > max(self.opset, self.fusing.max_opset or since):
             raise self.refusal(core, f"{op_type} needs opset {since}")
         self.require(since, op_type)
+        self._claimed[root.id] = nodes
+
+    def hide_fused(self) -> None:
+        """Keep later passes out of what has been fused. A commit would too, but costs much more."""
+        regions = [nodes for nodes in self._claimed.values() if self.is_replaced(nodes[0])]
+        fused = (name for nodes in regions for node in nodes for name in node.outputs)
+        self._producers = self._producers | dict.fromkeys(filter(None, fused), _FUSED)
+        self._claimed.clear()
+        self.memo.clear()
 
     def require(self, opset: int, what: str) -> None:
         """The trial run notes what it needs, and the opset is raised before the real one."""
