@@ -63,7 +63,8 @@ def _members():
     """Those of `MEMBERS` that exist, with the parameters of the methods."""
     for path, names in MEMBERS.items():
         owner = pkgutil.resolve_name(path)
-        source = inspect.getsource(owner)
+        bases = [each for each in owner.__mro__ if each.__module__.startswith("onnxsmith")]
+        source = "".join(map(inspect.getsource, bases))
         fields = getattr(owner, "__dataclass_fields__", {})
         for name in names.split():
             member = getattr(owner, name, None)
