@@ -17,6 +17,10 @@ STEPS = (
     ("check random.onnx", 0),
     ("run random.onnx", 0),
     ("compare renamed.onnx random.onnx", 1),
+    ("quantize-static simple.onnx -o int8.onnx --random-samples --target tensorrt", 0),
+    ("fit-target int8.onnx -o fitted.onnx --target tensorrt", 0),
+    ("check fitted.onnx --target tensorrt", 0),
+    ("report fitted.onnx -o report.html", 0),
 )
 
 
