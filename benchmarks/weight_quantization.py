@@ -45,7 +45,7 @@ def resident_bytes(pid):
 
 
 def peak_memory(arguments):
-    child, peak = subprocess.Popen([sys.executable, *map(str, arguments)]), 0
+    child, peak = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=sys.stderr), 0
     while child.poll() is None:
         peak = max(peak, resident_bytes(child.pid))
         time.sleep(0.05)
@@ -114,10 +114,13 @@ def main():
                 path.unlink()
     to_beat = rows.pop("onnxruntime")[1]
     del rows["same layers"]
-    for name, (share, agreement, memory) in rows.items():
-        holds = share < MOST_SHARE and agreement > to_beat and memory < MOST_MEMORY
-        print(f"With {name}, the target {'holds' if holds else 'does not hold'}.")
+    missed = [
+        name
+        for name, (share, agreement, memory) in rows.items()
+        if not (share < MOST_SHARE and agreement > to_beat and memory < MOST_MEMORY)
+    ]
+    return f"Missed with: {', '.join(missed)}." if missed else None
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

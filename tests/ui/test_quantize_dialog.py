@@ -10,6 +10,7 @@ import onnxsmith
 from onnxsmith.transforms import find_transform
 from onnxsmith.ui.document import Document
 from onnxsmith.ui.quantizing.dialog import QuantizeDialog
+from onnxsmith.ui.quantizing.short_names import abbreviated, distinct_parts
 from tests.support.exports import build, cnn, feeds_for, operators
 from tests.support.models import as_bytes
 from tests.support.window import (
@@ -214,3 +215,33 @@ def test_pictures_for_another_runtime_get_their_caveats_and_enter_applies(window
     QTest.keyClick(dialog.focusWidget(), Qt.Key.Key_Return)
     settle(window)
     assert "QuantizeLinear" in operators(document.model)
+
+
+def test_an_edge_inside_a_fused_layer_shows_the_range_at_its_end(window, tmp_path):
+    text = """g (float[1,4,8,8] x) => (float[1,4,8,8] y) {
+        a = Conv (x, $u[4,4,1,1])  b = Mul (a, $gain[4,1,1])  r = Relu (b)
+        y = Conv (r, $v[4,4,1,1]) }"""
+    document = show(window, build(text))
+    for seed in range(4):
+        np.savez(tmp_path / f"{seed}.npz", **feeds_for(document.model, seed))
+    choose(window, "Transform", "Quantize…")
+    dialog = shown_dialog(window, QuantizeDialog)
+    drop_on(dialog, tmp_path)
+    clipping = quantize(dialog).chooser.clipping
+    for name in "abr":
+        document.select(value=name)
+        assert (clipping.name, clipping.activation.grid.low) == ("r", 0)
+
+
+def test_long_paths_stay_distinct_in_a_narrow_column():
+    names = [
+        f"/Net/InvertedResidual_{block}/ConvNormActivation_{layer}/Conv2D/Conv"
+        for block in (1, 10)
+        for layer in (0, 1)
+    ]
+    parts = distinct_parts(names)
+    assert parts[names[0]] == ["InvertedResidual_1", "ConvNormActivation_0"]
+    short = {abbreviated(each, lambda text: len(text) <= 18) for each in parts.values()}
+    assert len(short) == len(names)
+    assert max(map(len, short)) <= 18
+    assert distinct_parts(["/only/Conv"]) == {"/only/Conv": ["/only/Conv"]}

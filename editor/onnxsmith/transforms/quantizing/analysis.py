@@ -19,7 +19,7 @@ from onnxsmith.analysis.running import ProbeSession, RunFailed, SampleSet
 from onnxsmith.analysis.running.probes import Point
 from onnxsmith.errors import Error
 from onnxsmith.formats.onnx.encode import encode, size_of
-from onnxsmith.model import DType, Model, Scopes, Tensor
+from onnxsmith.model import DType, Model, Scope, Scopes, Tensor
 from onnxsmith.model.refs import node_ref
 from onnxsmith.model.rewrite import all_tensors, map_tensors
 from onnxsmith.model.text import counted
@@ -29,7 +29,7 @@ from onnxsmith.transforms.converting.sensitivity import SensitivitySearch, sqnr_
 from onnxsmith.transforms.quantizing.calibration import Activation, Calibration, CalibrationOptions
 from onnxsmith.transforms.quantizing.fidelity import ONE_THREAD, Noise, Reference
 from onnxsmith.transforms.quantizing.form import QdqForm
-from onnxsmith.transforms.quantizing.layers import Layer, find_layers
+from onnxsmith.transforms.quantizing.layers import Connector, Layer, find_layers
 from onnxsmith.transforms.quantizing.preparation import origin, prepare
 from onnxsmith.transforms.quantizing.qdq import write_qdq
 from onnxsmith.transforms.rewriting.refusal import named, refusal
@@ -162,6 +162,25 @@ class QuantizationAnalysis:
     def activations(self) -> dict[Point, Activation]:
         """The histogram and clipping range of each value, by its graph's id and its name."""
         return self._calibration.activations
+
+    def quantized_point(self, scope: Scope, name: str) -> Point:
+        """Where a value of the original model is quantized.
+
+        For a Conv's result, that is after the normalization and the Relu that are fused with it.
+        """
+        point, current, scopes = (scope.id, name), name, Scopes(self._prepared.model)
+        if point in self.activations or scope.id not in scopes:
+            return point
+        prepared = scopes[scope.id]
+        while not prepared.definer(current):  # it was folded away
+            outputs = {each.outputs[0] for each in scope.consumers(current) if each.outputs}
+            if len(outputs) != 1:
+                return point
+            current = outputs.pop()
+        producer = prepared.producer(current)
+        writers: list[Layer | Connector] = [*self.layers, *self._calibration.connectors]
+        ends = (x.output for x in writers if producer and x.node.id == producer.id and x.output)
+        return next(ends, point)
 
     # Ranking.
 

@@ -19,8 +19,11 @@ from onnxsmith.ui.window import accept_as_copy, dropped_paths
 class SamplesRow(QWidget):
     changed = Signal()
 
-    def __init__(self, document: Document) -> None:
+    def __init__(
+        self, document: Document, placeholder: str = "Seeded. Drop a folder of real ones here."
+    ) -> None:
         super().__init__(acceptDrops=True)
+        self._placeholder = placeholder
         self._proof = Proof.of(document)
         self.text = label(wrap=True)
         self.preset = PresetBox()
@@ -50,7 +53,7 @@ class SamplesRow(QWidget):
 
     def _present(self) -> None:
         samples, loading = self._proof.setup.samples, self._proof.sampling
-        text = samples.description if samples.real else "Seeded. Drop a folder of real ones here."
+        text = samples.description if samples.real else self._placeholder
         tone = "" if samples.real else "muted"
         if loading.job:
             text, tone = f"{loading.job.label}…", "muted"

@@ -12,7 +12,10 @@ from onnxsmith.transforms.quantizing.calibration import Activation
 from onnxsmith.ui.theme import theme
 
 _BARS, _BARS_HEIGHT = 96, 38
-_INVITATION = "Select a node, or an edge on the canvas, to see its clipping range."
+_INVITATION = (
+    "On the canvas, red nodes lose the most in int8, and amber ones some.\n"
+    "Select a node or an edge to see its clipping range."
+)
 Align = Qt.AlignmentFlag
 
 
@@ -33,7 +36,8 @@ class ClippingView(QWidget):
             centres = ((edges[1:] + edges[:-1]) / 2).clip(self._low, self._high)
             span = (self._low, self._high)
             self._counts = np.histogram(centres, _BARS, span, weights=seen.counts)[0]
-            outside = (edges[1:] < grid.low) | (edges[:-1] > grid.high)
+            reach = grid.scale / 2  # so far beyond a bound is only rounded
+            outside = (edges[1:] < grid.low - reach) | (edges[:-1] > grid.high + reach)
             share = 100 * seen.counts[outside].sum() / max(seen.counts.sum(), 1)
             amount = np.format_float_positional(share, 2, fractional=False, trim="-")
             self.reading = f"Keeps {grid.low:.3g} to {grid.high:.3g}, and clips {amount}%"
@@ -49,8 +53,8 @@ class ClippingView(QWidget):
 
         painter.setPen(QColor(colours.muted))
         if self.activation is None:
-            text = f"{quoted(self.name)} is not quantized." if self.name else _INVITATION
-            painter.drawText(self.rect(), Align.AlignCenter, elided(text))
+            text = elided(f"{quoted(self.name)} is not quantized.") if self.name else _INVITATION
+            painter.drawText(self.rect(), Align.AlignCenter | Qt.TextFlag.TextWordWrap, text)
             return
         painter.drawText(self.rect(), Align.AlignBottom | Align.AlignLeft, f"{self._low:.3g}")
         painter.drawText(self.rect(), Align.AlignBottom | Align.AlignRight, f"{self._high:.3g}")

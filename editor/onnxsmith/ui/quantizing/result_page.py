@@ -178,7 +178,8 @@ class NodeChooser(QWidget):
         self.table.follow(lambda row: row.layer in layers)
         point = self.table.current.layer.input if self.table.current else None
         if (value := document.selection.value) is not None:
-            point = (document.scope.definer(value) or document.scope).id, value
+            home = document.scope.definer(value) or document.scope
+            point = analysis.quantized_point(home, value) if analysis else None
         activation = analysis.activations.get(point) if analysis and point else None
         self.clipping.set_value(point[1] if point else "", activation)
 

@@ -9,13 +9,14 @@ from PySide6.QtWidgets import QFrame, QStyledItemDelegate, QStyleOptionViewItem
 from onnxsmith.analysis.deviation import sqnr_text
 from onnxsmith.analysis.owners import Owners
 from onnxsmith.model import Scopes
-from onnxsmith.model.text import byte_size
+from onnxsmith.model.text import byte_size, shown
 from onnxsmith.transforms.converting.sensitivity import noise_at, sqnr_of
 from onnxsmith.transforms.quantizing.analysis import Sensitivity
 from onnxsmith.transforms.quantizing.layers import Layer
 from onnxsmith.ui.canvas.marks import Tally
 from onnxsmith.ui.document import Badge, Overlay
 from onnxsmith.ui.proof.table import Column, Table
+from onnxsmith.ui.quantizing.short_names import abbreviated, distinct_parts
 from onnxsmith.ui.rows import Index
 from onnxsmith.ui.theme import theme
 
@@ -66,6 +67,22 @@ class _CheckBoxes(QStyledItemDelegate):
         option.checkState = Qt.CheckState.Checked if is_checked else Qt.CheckState.Unchecked
 
 
+class _ShortNames(QStyledItemDelegate):
+    """The tooltip, the order and a copy still have the whole name."""
+
+    def __init__(self, table: Table) -> None:
+        super().__init__(table)
+        self._table = table
+        self.parts: dict[str, list[str]] = {}
+
+    def initStyleOption(self, option: QStyleOptionViewItem, index: Index) -> None:
+        super().initStyleOption(option, index)
+        width = option.fontMetrics.horizontalAdvance
+        room = self._table.columnWidth(index.column()) - width("00")
+        parts = self.parts[self._table.rows[index.row()].label]
+        option.text = shown(abbreviated(parts, lambda text: width(text) <= room))
+
+
 class SensitivityTable(Table):
     toggled = Signal(object)  # a `Sensitivity`
 
@@ -109,10 +126,14 @@ class SensitivityTable(Table):
         super().__init__("Sensitivity of the nodes", columns)
         self.setFrameShape(QFrame.Shape.StyledPanel)
         self.setItemDelegateForColumn(0, _CheckBoxes(self, lambda row: row.layer in self.kept))
+        self._names = _ShortNames(self)
+        self.setItemDelegateForColumn(1, self._names)
         self.clicked.connect(self._toggle_at)
 
     def present(self, rows: Sequence[Sensitivity], kept: Collection[Layer]) -> None:
         self.kept, self._worst = kept, min((row.sqnr for row in rows), default=0)
+        if rows is not self.cells.listed:
+            self._names.parts = distinct_parts(row.label for row in rows)
         self.set_rows(rows)
 
     def _toggle_at(self, index: QModelIndex) -> None:

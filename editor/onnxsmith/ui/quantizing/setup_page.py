@@ -40,7 +40,7 @@ class SetupPage(QScrollArea):
         self._document, self._purposes = document, purposes_for(target)
         self._forms: dict[Purpose, tuple[QWidget, OptionsForm]] = {}
         self.purposes = QButtonGroup(self)
-        self.samples = SamplesRow(document)
+        self.samples = SamplesRow(document, "Drop a folder of images, arrays or audio here.")
         self.samples_hint = label(tone="hint", wrap=True)
         self.disclosure = QToolButton()
         self.disclosure.setText("Options")
