@@ -6,7 +6,7 @@ source: supported_ops.md of OpenVINO's ONNX front end, corrected by what it read
 checked_against: OpenVINO 2026.5.1, on the CPU
 runtime: openvino
 device: CPU
-on_load: {fold: [constants, shapes], never_fold: DequantizeLinear, remove_unused: true, inline_functions: true}
+on_load: {fold: [constants, shapes], never_fold: DequantizeLinear, remove_unused: true}
 quantization: {form: qdq, activations: [uint8, int8], weights: [int8], reduce_range: true}
 dtype_sets:
   floats: float16 bfloat16 float32 float64

@@ -326,3 +326,18 @@ def test_a_malformed_node_gets_its_finding_without_a_fix():
     model = parse("g (float[2] x) => (float[2] y) { y = Neg(x)  z = Flatten()  w = Celu() }")
     problems = onnxsmith.check(model, target="coreml")
     assert sum(each.kind.startswith("target-") for each in problems) == 3
+
+
+def test_a_limit_that_refuses_has_no_fallback_unless_the_device_declines_the_node():
+    model = parse("""g (double[2] x, double[n] z) => (a, b) {
+        [taken] a = Reciprocal(x)  [declined] b = Reciprocal(z) }""")
+    assert places(model, "qnn") == {
+        "taken": "refused dtype:X",
+        "declined": "cpu static-shape: dtype:X",
+    }
+
+
+def test_a_node_between_an_input_and_an_output_is_not_removed():
+    model = parse("""g (float[2] x) => (a, c) {
+        [kept] a = Dropout(x)  b = Relu(x)  [removed] c = Dropout(b) }""")
+    assert places(model, "qnn") == {"kept": "cpu operator:", "removed": "folded"}

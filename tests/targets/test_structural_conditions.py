@@ -33,6 +33,11 @@ def target_with(tmp_path, limit):
             "“A” and “B” must have the same shape",
         ),
         (
+            "{ops: Sum, present: input1}",
+            "good = Sum(k, k) bad = Sum(k)",
+            "“input1” must be given",
+        ),
+        (
             "{ops: If, known_ranks: outputs}",
             f"good = {IF.format('Neg(x)')} bad = {IF.format('Neg(k)')}",
             "the rank of “outputs” must be known before it runs",

@@ -206,6 +206,18 @@ def _absent(field: Field) -> Test:
     return test
 
 
+@condition("present")
+def _present(field: Field) -> Test:
+    slots = field.slots()
+
+    def test(view: NodeView) -> Iterator[Cause]:
+        for slot in slots:
+            if not view.ports(slot):
+                yield view.cause("present", f"“{slot}” must be given", slot, None, None)
+
+    return test
+
+
 @condition("ranks")
 def _ranks(field: Field) -> Test:
     is_by_slot = isinstance(field.data, dict) and "not" not in field.data

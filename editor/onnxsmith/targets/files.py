@@ -174,11 +174,12 @@ def _advice(field: Field) -> str:
 def _limit(field: Field) -> Limit:
     field = _about_operators(field, required=False)
     return Limit(
-        all_of(field, ("ops", "advice", "except", "when")),
+        all_of(field, ("ops", "advice", "except", "when", "refuses")),
         _advice(field),
         frozenset(field.operators),
         frozenset(field.get("except", []).operator_names()),
         all_of(field.at("when")) if "when" in field.data else None,
+        field.fields(field.data).get("refuses", bool, False),
     )
 
 

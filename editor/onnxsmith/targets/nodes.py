@@ -31,6 +31,7 @@ class Cause:
     allowed: Hashable = None
     advice: str = ""
     is_unknown: bool = False  # the condition could not be tested
+    refuses: bool = False  # the device takes the node and then fails, so nothing falls back
 
 
 class Port(NamedTuple):

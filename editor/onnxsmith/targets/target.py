@@ -29,6 +29,7 @@ class Limit:
     operators: frozenset[str] = frozenset()  # empty for all
     exceptions: frozenset[str] = frozenset()
     when: Test | None = None
+    refuses: bool = False  # see `Cause.refuses`
 
 
 @dataclass(frozen=True)
@@ -125,6 +126,7 @@ def _limit_causes(limit: Limit, view: NodeView) -> list[Cause]:
         replace(
             cause,
             advice=limit.advice,
+            refuses=limit.refuses,
             operator=cause.operator if limit.operators or cause.subject else "",
         )
         for cause in limit.test(view)

@@ -48,7 +48,7 @@ def verdict_on(view: NodeView, target: Target) -> Verdict:
     definite = tuple(cause for cause in causes if not cause.is_unknown)
     if not definite:
         return Verdict("unknown", (Cause("unknown", "", _UNKNOWN_TEXT, is_unknown=True),))
-    if target.fallback is None:
+    if target.fallback is None or all(cause.refuses for cause in definite):
         return Verdict("refused", definite)
     second = verdict_on(view, target.fallback)
     if second.place != "refused":
@@ -131,7 +131,7 @@ class _Placer:
     def _fold(self, frame: Frame, node: Node) -> bool:
         """Whether the runtime removes the node on loading. Notes the constants that result."""
         on_load, operator = self.target.on_load, operator_name(node)
-        if operator in on_load.remove and not any(node.outputs[1:]):
+        if operator in on_load.remove and _can_bypass(frame, node):
             source = node.input(0)
             for name in node.outputs[:1] if source in frame.constants else ():
                 frame.constants[name] = frame.constants[source]
@@ -142,6 +142,7 @@ class _Placer:
             is_static = (
                 on_load.fold_shapes
                 and operator in traits.SHAPE_READING
+                and operator not in on_load.never_fold
                 and static_shape(frame.types.get(node.input(0))) is not None
             )
             if not is_static and not self._can_fold(frame, node, operator):
@@ -206,6 +207,16 @@ class _Placer:
                 if name in inner.folded:
                     frame.folded.add(given)
         return verdict
+
+
+def _can_bypass(frame: Frame, node: Node) -> bool:
+    """Something must stand between an input of the model and an output."""
+    scope, source = frame.scope, node.input(0)
+    if any(node.outputs[1:]):
+        return False
+    if frame.calling or source in frame.constants or scope.producer(source):
+        return True
+    return not any(info.name in node.outputs for info in scope.graph.outputs)
 
 
 def _merged(a: Verdict, b: Verdict) -> Verdict:

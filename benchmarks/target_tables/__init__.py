@@ -1,0 +1,1 @@
+"""Holds the target tables against the real runtimes."""
