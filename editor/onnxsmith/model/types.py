@@ -134,6 +134,7 @@ class Type(Record):
 
 @lru_cache(1 << 14)
 def _tensor_type(dtype: int, shape: Sizes | None) -> Type:
+    """Equal types are one object, which keeps the worker's answer small and quick to read."""
     return Type(TensorType(dtype)).with_shape(shape)
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from onnxsmith.analysis.inference import symbols
 from onnxsmith.analysis.inference.symbols import Dim
-from onnxsmith.model import DType, Size, Sizes, Tensor, Type
+from onnxsmith.model import DType, Size, Tensor, Type
 from onnxsmith.model.types import ElementType
 
 Element = int | float | str  # a str is a symbolic size
@@ -70,13 +70,7 @@ class InferredValue(NamedTuple):
             return _respelled_type(self.other, lambda size: None if size is None else spell(size))
         if not self.dtype and self.dims is None:
             return None
-        return _tensor_type(self.dtype, None if self.dims is None else tuple(map(spell, self.dims)))
-
-
-@lru_cache(1 << 14)
-def _tensor_type(dtype: int, shape: Sizes | None) -> Type:
-    """Equal types are one object, which keeps the worker's answer small and quick to read."""
-    return Type.of(dtype, shape)
+        return Type.of(self.dtype, None if self.dims is None else map(spell, self.dims))
 
 
 UNKNOWN = InferredValue()

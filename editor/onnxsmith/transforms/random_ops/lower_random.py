@@ -30,7 +30,7 @@ POOL_SIZE = 65_537
 _MODES = (
     Choice(
         "philox",
-        "A seeded generator, for repeatable runs",
+        "A seeded generator (Philox), for repeatable runs",
         "Gives the same results in every run of onnxruntime. Not for OpenVINO or any target "
         "without true 64-bit integers, which computes it wrongly.",
     ),

@@ -116,7 +116,7 @@ def _number_values(edit: Edit, report: Report, *, inner: bool, interface: bool) 
         table |= _numbered("output", filter(None, outputs), kept)
         report.changed += [f"{name} → {table[name]}" for name in (*inputs, *outputs) if name]
     elif inner:
-        report.kept += [(name, "an input or output") for name in (*inputs, *outputs)]
+        report.kept += [(name, "callers use this name") for name in (*inputs, *outputs)]
     relabel(edit, table, {})
 
 
