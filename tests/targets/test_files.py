@@ -107,3 +107,8 @@ def test_a_damaged_file_gives_an_error_and_no_traceback(tmp_path):
         except Error:
             refused += 1
     assert refused > 150
+
+
+def test_labels_are_trimmed_and_an_empty_one_takes_its_default(tmp_path):
+    target = load_target(written(tmp_path, title="", device=" NPU\n"))
+    assert (target.title, target.device) == ("npu", "NPU")

@@ -13,13 +13,14 @@ from onnxsmith.analysis.running.probes import tagged
 from onnxsmith.analysis.running.program import Variant
 from onnxsmith.analysis.targets import assess, probing
 from onnxsmith.analysis.targets.probing import mapped_answer, probe_target, why_unavailable
+from onnxsmith.analysis.targets.problems import target_problems
 from onnxsmith.cli import main
 from onnxsmith.errors import Cancelled
 from onnxsmith.model import Scopes
 from onnxsmith.progress import Monitor, monitored
 from onnxsmith.targets import builtin_names, load_target
 from onnxsmith.workers.runtime import Settings
-from onnxsmith.workers.target_runtimes import RUNTIMES, Answer, Placement
+from onnxsmith.workers.target_runtimes import RUNTIMES, Answer, Complaint, Placement
 from onnxsmith.workers.target_runtimes.providers import before_placement
 from onnxsmith.workers.target_runtimes.tensorrt import complaint
 from tests.support.models import DATA, parse
@@ -133,6 +134,17 @@ def test_the_command_names_the_runtime_and_its_version(fake_tensorrt, tmp_path, 
     assert "the installed TensorRT parser 0.1" in row["remedy"]
 
 
+def test_a_complaint_has_the_fix_of_the_tables_finding_on_its_nodes():
+    model = parse("g (float[n] x) => (float[n] y) { a = Relu(x) y = Tanh(a) }")
+    (fixable,) = target_problems(assess(model, "qnn"))
+    fixed = onnxsmith.set_shape(model, dims={"n": 2})
+    for each, expected in ((model, fixable.arguments), (fixed, {})):
+        answer = Answer("1", (Complaint("No shape", ("a",)),))
+        (problem,) = target_problems(mapped_answer(assess(each, "qnn"), answer))
+        assert (problem.arguments, bool(problem.fix)) == (expected, bool(expected))
+        assert ("shapes must be static" in problem.remedy) == bool(expected)
+
+
 def test_the_runtime_gets_the_weights_of_an_edited_model(fake_tensorrt, tmp_path):
     fake_tensorrt("assert model.graph.initializers[0].array().sum() == 4096")
     text = '<ir_version: 10, opset_import: ["" : 18]> g (float[4096] x) => (y) { y = Add(x, w) }'
@@ -211,6 +223,7 @@ def test_onnxruntime_names_the_node_without_a_kernel():
 @pytest.mark.parametrize(
     ("description", "expected"),
     [
+        ("Plugin not found", "It knows neither the operator nor a plug-in of that name."),
         ('Assertion failed: (p == 1) && "Only L1."', "Only L1."),
         ("Assertion failed: type == DataType::kFLOAT: Must be float.", "Must be float."),
         (

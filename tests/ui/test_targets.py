@@ -145,20 +145,20 @@ def test_the_runtime_is_asked_and_its_answer_lasts_until_an_edit(window):
     pick(window, "onnxruntime CPU")
     judged(window)
     legend, live = window.page.findChild(Legend), Live.of(window.document)
-    assert "the table" in live.problems[0].remedy
+    assert "From the table" in live.problems[0].remedy
     QTest.mouseClick(legend.ask, LEFT)
     (message,) = judged(window)
     assert "refuses Tan node “it”" in message and "the installed" in live.problems[0].remedy
     assert legend.origin.text().startswith("Installed") and not legend.ask.isVisible()
     window.document.run(find_transform("infer-shapes"), {})
     judged(window)
-    assert "the table" in live.problems[0].remedy
+    assert "From the table" in live.problems[0].remedy
 
     QTest.mouseClick(legend.ask, LEFT)
     assert not legend.ask.isEnabled()
     window.findChild(Progress).cancel.click()
     judged(window)
-    assert "the table" in live.problems[0].remedy and legend.ask.isEnabled()
+    assert "From the table" in live.problems[0].remedy and legend.ask.isEnabled()
 
 
 LACKING = """

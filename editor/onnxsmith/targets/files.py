@@ -96,6 +96,9 @@ def _target(document: Any, path: Path, reference: str, loading: tuple[Path, ...]
         except Error as error:
             raise given.error(key, str(error).removesuffix(".")) from error
 
+    def label(key: str, default: str) -> str:
+        return " ".join(given.get(key, str, "").split()) or default
+
     if isinstance(document.get("release"), int | float):
         raise given.error("release", 'put it in quotes, as in "1.10", so that it is read as text')
     name = given.name()
@@ -110,13 +113,13 @@ def _target(document: Any, path: Path, reference: str, loading: tuple[Path, ...]
     }
     return Target(
         name,
-        given.get("title", str, name),
+        label("title", name),
         given.get("release", str),
         given.get("source", str),
         reference,
         given.get("checked_against", str, ""),
         given.get("runtime", str, ""),
-        given.get("device", str, base.device),
+        label("device", base.device),
         other("fallback") if "fallback" in document else base.fallback,
         {**base.opsets, **opsets},
         _on_load(top.get("on_load", {}), base.on_load),

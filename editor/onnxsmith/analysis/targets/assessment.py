@@ -65,6 +65,7 @@ class Assessment:
     runtime_release: str = ""  # set if the verdicts come from the real runtime
     known_partitions: int | None = None  # as the real runtime counted them
     runtime_title: str = ""  # if it is not the target's
+    table: Assessment | None = None  # the table's verdicts, if these are the runtime's
 
     @property
     def origin(self) -> str:

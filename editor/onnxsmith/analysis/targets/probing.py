@@ -34,9 +34,6 @@ _NOT_REACHED = Verdict("unknown")
 _NO_REASON = "it gives no reason"
 _LAYOUT_SUFFIX = re.compile(r"_token_\d+$")  # of a node that was converted to NHWC
 _OWN_NAME = re.compile(rf"^{TAG.pattern}\S*: | with name '{TAG.pattern}'")
-_MORE_FAULTS = (
-    "Change the node, or cut the model there. The runtime may have stopped before others."
-)
 
 
 def why_unavailable(target: TargetLike) -> str:
@@ -98,13 +95,13 @@ def mapped_answer(table: Assessment, answer: Answer) -> Assessment:
         answer.release,
         partitions,
         RUNTIMES[table.target.runtime].title,
+        table,
     )
 
 
 def _verdict(scopes: Scopes, text: str, *, is_refusal: bool) -> Verdict:
     text = reason_in(scopes, _OWN_NAME.sub("", text)) or _NO_REASON
-    cause = Cause("runtime", "", text, advice=_MORE_FAULTS if is_refusal else "")
-    return Verdict("refused" if is_refusal else "cpu", (cause,))
+    return Verdict("refused" if is_refusal else "cpu", (Cause("runtime", "", text),))
 
 
 def _refusals(

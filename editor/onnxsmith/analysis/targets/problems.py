@@ -18,6 +18,7 @@ FixFinder = Callable[[Assessment, Finding], Fix | None]
 
 _fix_finders: list[FixFinder] = []
 _KINDS = {"refused": "target-refused", "cpu": "target-fallback", "unknown": "target-unknown"}
+_ANY_REMEDY = "Change the node, or cut the model there."
 _REMEDIES = {
     "operator": "Replace it by operators that the target supports, or cut the model there.",
     "opset": "Convert the model to a supported opset.",
@@ -77,6 +78,26 @@ def _fix_for(assessment: Assessment, finding: Finding) -> Fix | None:
         return None  # finders try rewrites, which expect valid nodes; other checks report the fault
 
 
+def _remedy(assessment: Assessment, finding: Finding) -> tuple[str, Fix | None]:
+    cause = finding.cause
+    text = cause.advice or _REMEDIES.get(cause.kind, _ANY_REMEDY)
+    if cause.kind == "static-shape" and (names := _dynamic_dimensions(assessment.model)):
+        text += f" Dynamic now: {listed(names)}."
+    return text, _fix_for(assessment, finding)
+
+
+def _runtime_remedy(table: Assessment, finding: Finding) -> tuple[str, Fix | None]:
+    """Fixes go by the table's causes, so take its finding that has most of the same nodes."""
+    nodes = set(finding.nodes)
+    known = (each for each in table.findings if each.place != "unknown")
+    like = max(known, key=lambda each: len(nodes.intersection(each.nodes)), default=None)
+    text, fix = _ANY_REMEDY, None
+    if like and not nodes.isdisjoint(like.nodes):
+        text, fix = _remedy(table, like)
+        text = f"By the table, {like.cause.text}. {text}"
+    return text + " The runtime may have stopped before others." * (finding.place == "refused"), fix
+
+
 def _problem(assessment: Assessment, scopes: Scopes, finding: Finding) -> Problem:
     cause, nodes, title = finding.cause, finding.nodes, assessment.target.title
     what = counted(len(nodes), f"{cause.operator} node".lstrip()) if nodes else "the model"
@@ -89,14 +110,13 @@ def _problem(assessment: Assessment, scopes: Scopes, finding: Finding) -> Proble
         start = f"{title} refuses {what}"
     else:
         start = f"Cannot tell whether {title} supports {what}"
-    remedy = cause.advice or _REMEDIES.get(cause.kind, "Change the node, or cut the model there.")
-    if cause.kind == "static-shape" and (names := _dynamic_dimensions(assessment.model)):
-        remedy += f" Dynamic now: {listed(names)}."
-    fix, arguments = _fix_for(assessment, finding) or ("", {})
+    table = assessment.table
+    remedy, found = _runtime_remedy(table, finding) if table else _remedy(assessment, finding)
+    fix, arguments = found or ("", {})
     return Problem(
         "error" if finding.place == "refused" else "warning",
         _KINDS[finding.place],
-        shown(f"{start}: {cause.text.removesuffix('.')}."),
+        shown(f"{start}: {cause.text.rstrip('.?!')}."),
         shown(f"{remedy} (From {assessment.origin}.)"),
         fix,
         scope=nodes[0][0] if nodes else 0,

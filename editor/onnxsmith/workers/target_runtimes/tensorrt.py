@@ -58,6 +58,8 @@ def complaint(description: str, function: str, node: str) -> Complaint:
     text = next((match[1] for match in found if match), description)
     if text == "false":
         text = f"It gives no reason; the check that failed is {function}."
+    elif text.startswith("Plugin not found"):
+        text = "It knows neither the operator nor a plug-in of that name."
     elif function == "importInput":
         text = f"It cannot import a graph input: {text}"
     return Complaint(text, (node,))
