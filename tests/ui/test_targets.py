@@ -206,6 +206,16 @@ def test_a_finding_in_several_graphs_is_visited_in_turn(window):
         assert [node.name for node in document.selected_nodes()] == [name]
 
 
+def test_an_if_has_the_worst_colour_of_its_branches(window):
+    text = """g (bool c, float[2, 2] x) => (float y) {
+        [owner] y = If (c) <then_branch = a () => (float p) { p = Det(x) },
+                            else_branch = b () => (float q) { q = Det(x) }> }"""
+    show(window, parse(text))
+    pick(window, "OpenVINO")
+    assert "2 Det nodes" in judged(window)[0]
+    assert tints(window) == {"owner": tint_of("refused")}
+
+
 def test_the_targets_colours_give_way_to_those_of_a_step(window):
     document = show(window, parse(SPLIT))
     pick_file(window, DATA / "targets" / "version-1.yaml")

@@ -38,8 +38,8 @@ def nearest(outcomes: Iterable[Iterable[Cause]]) -> list[Cause]:
     """The causes of the alternative that comes closest to holding."""
 
     def distance(causes: list[Cause]) -> tuple[bool, int, int]:
-        definite = [cause for cause in causes if not cause.is_unknown]
-        return any(cause.kind == "opset" for cause in definite), len(definite), len(causes)
+        definite = {cause for cause in causes if not cause.is_unknown}
+        return any(cause.kind == "opset" for cause in definite), len(definite), len(set(causes))
 
     return min((list(causes) for causes in outcomes), key=distance, default=[])
 

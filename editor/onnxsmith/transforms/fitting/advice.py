@@ -42,6 +42,11 @@ def _reason(assessment: Assessment, finding: Finding, used: Collection[str]) -> 
     )
 
 
+def needs_dimensions(assessment: Assessment) -> bool:
+    is_dynamic = any(needs_static_shapes(each.cause) for each in assessment.findings)
+    return is_dynamic and bool(dynamic_dimensions(assessment.model))
+
+
 def next_steps(assessment: Assessment) -> Iterator[str]:
     goal = Goal.of(assessment, (), False)
     dynamic = list(dynamic_dimensions(assessment.model))
@@ -51,7 +56,7 @@ def next_steps(assessment: Assessment) -> Iterator[str]:
     target = assessment.target
     if target.quantization and any(is_quantized(each.node) for each in goal.nodes()):
         yield f"To keep it quantized, run quantize-static on the float model, for {target.title}."
-    if not (dynamic and any(needs_static_shapes(each.cause) for each in goal.findings)):
+    if not needs_dimensions(assessment):
         yield from _cuts(assessment, "refused" if assessment.counts["refused"] else "cpu")
 
 

@@ -14,7 +14,7 @@ from onnxsmith.model.text import byte_size, listed, quoted, suggestion
 from onnxsmith.operators import traits
 from onnxsmith.targets import Target, load_target
 from onnxsmith.transforms import Option, Report, Role, transform
-from onnxsmith.transforms.fitting.advice import next_steps, remaining
+from onnxsmith.transforms.fitting.advice import needs_dimensions, next_steps, remaining
 from onnxsmith.transforms.fitting.folding import take_known_branches
 from onnxsmith.transforms.fitting.goal import cause_key
 from onnxsmith.transforms.fitting.search import Search
@@ -145,6 +145,8 @@ def _state(assessment: Assessment) -> str:
 def _summary(before: Assessment, after: Assessment) -> str:
     title, state = after.target.title, _state(after)
     if after.model is before.model:
+        if needs_dimensions(after):
+            return f"{title} needs fixed dimensions: {state}"
         start = "No rewrite helps" if after.findings else "Nothing to change"
         return f"{start} for {title}: {state}"
     return f"{'Partly fitted' if after.findings else 'Fitted'} to {title}: {state}"

@@ -108,7 +108,9 @@ class Legend(QFrame):
             row.setVisible(bool(count) or place == "device")
         self.figures.setText(_figures(found))
         self.figures.setVisible(bool(self.figures.text()))
-        self.fit.setVisible(any(problem.fix for problem in live.verdicts.problems))
+        # A runtime may blame other nodes than the table does, and then its findings have no fix.
+        both_object = bool(found.findings and found.table and found.table.findings)
+        self.fit.setVisible(both_object or any(each.fix for each in live.verdicts.problems))
         self.ask.setVisible(bool(target.runtime) and not found.runtime_release)
         self.ask.setEnabled(not live.is_probing)
         self.adjustSize()

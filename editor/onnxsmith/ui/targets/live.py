@@ -11,6 +11,9 @@ from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QColor
 
 from onnxsmith.errors import Error
+from onnxsmith.model import Scopes
+from onnxsmith.model.rewrite import nested_nodes
+from onnxsmith.operators import traits
 from onnxsmith.ui.document import Document, Overlay
 from onnxsmith.ui.jobs import Job
 from onnxsmith.ui.problems.live import Live
@@ -51,6 +54,7 @@ class Verdicts:
     marks: Marks
     badges: Overlay | None
     nodes: dict[str, list[int]] = field(repr=False)  # their ids, by placement
+    owners: dict[int, str] = field(repr=False)  # the worst placement in a node and its subgraphs
 
 
 class LiveTarget(QObject):
@@ -182,6 +186,7 @@ class LiveTarget(QObject):
             tints: dict[int, QColor] = {}
             for place in _TINTS if self.colours_nodes else ():
                 tints.update(dict.fromkeys(verdicts.nodes.get(place, ()), tint_of(place)))
+                tints.update((n, tint_of(place)) for n, p in verdicts.owners.items() if p == place)
             overlay = replace(verdicts.badges or Overlay(), tints=tints)
         if overlay != self.document.overlays.get("target"):
             self.document.set_overlay("target", overlay)
@@ -210,4 +215,15 @@ def _prepared(assessment: Assessment) -> Verdicts:
     _ = assessment.summary  # it counts the partitions, which the legend then reads at no cost
     # With only some of the badges, a module would show a wrong count.
     badges = marks.overlay() if len(marks.nodes) <= MOST_BADGES else None
-    return Verdicts(assessment, problems, marks, badges, nodes)
+    return Verdicts(assessment, problems, marks, badges, nodes, _owners(assessment))
+
+
+def _owners(assessment: Assessment) -> dict[int, str]:
+    from onnxsmith.analysis.targets.assessment import FOLDED, worst
+
+    return {
+        node.id: worst(assessment.verdicts.get(each.id, FOLDED) for each in nested_nodes([node]))
+        for scope in Scopes(assessment.model)
+        for node in scope.graph.nodes
+        if node.op_type in traits.CONTROL_FLOW
+    }
