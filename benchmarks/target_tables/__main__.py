@@ -44,7 +44,7 @@ def node_tests(records, verbose, sample_file):
             real = records[target].of(data)
             parts = ["all", real["verdict"], *["held out"] * is_held_out(name)]
             counts[target, form].update((part, ours == real["verdict"]) for part in parts)
-            if verbose and ours != real["verdict"]:
+            if verbose and ours != real["verdict"] and not is_held_out(name):
                 print(f"{target}, {form}, {name}: table {ours}, runtime", real["verdict"], end=" ")
                 print(" ".join("".join(real["reasons"][:1]).split())[:160])
     for (target, form), count in sorted(counts.items()):
@@ -95,7 +95,9 @@ def main():
     parser.add_argument("records", type=Path)
     parser.add_argument("models", type=Path, nargs="*")
     parser.add_argument("--target", choices=TARGETS, action="append", help="by default, all")
-    parser.add_argument("--verbose", action="store_true", help="list the node tests that differ")
+    parser.add_argument(
+        "--verbose", action="store_true", help="list the differences, unless held out"
+    )
     parser.add_argument("--sample", type=Path, help="write a seeded sample of the verdicts here")
     options = parser.parse_args()
     warnings.simplefilter("ignore")

@@ -119,12 +119,16 @@ def test_it_asks_for_dimensions_and_then_folds_the_shape_arithmetic(tmp_path):
     model, target = build(HEADS), target_file(tmp_path, "Reshape Relu", limits=STATIC)
     _, text = outcome("fit-target", model, target=target)
     assert "--dim N=SIZE --dim L=SIZE" in text
-    assert text.startswith("NPU needs fixed dimensions: ")
     result = fitted(model, target, dim={"N": 2, "L": 2}).model
     assert operators(result) == {"Reshape": 1}
     assert_same_outputs(model, result)
     with pytest.raises(onnxsmith.Error, match="no dynamic dimension “M”"):
         onnxsmith.fit_target(model, target=target, dim={"M": 2})
+
+
+def test_the_summary_says_when_only_dimensions_help():
+    model = build("g (float[N] x) => (float[N] y) { y = Relu (x) }")
+    assert "QNN needs fixed dimensions: " in outcome("fit-target", model, target="qnn")[1]
 
 
 def test_a_computed_shape_becomes_a_constant_one_that_stays_dynamic(tmp_path):
