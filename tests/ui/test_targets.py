@@ -188,6 +188,8 @@ def test_findings_are_fixed_and_the_fixes_are_undone(window):
     forecast(dialog)
     click_button(dialog, "Apply")
     assert judged(window) == [] and not legend.fit.isVisible()
+    legend_bottom = legend.mapToGlobal(legend.rect().bottomLeft()).y()
+    assert window.banner.isVisible() and legend_bottom < window.banner.mapToGlobal(QPoint()).y()
     assert list(tints(window).values()) == [tint_of("device")] * 3
     np.testing.assert_array_equal(run(document.model, x=x), run(original, x=x))
     press(window, "Ctrl+Z")

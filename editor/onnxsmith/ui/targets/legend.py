@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QEvent, QObject, Qt
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QIcon, QPainter, QPixmap
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QLayout, QPushButton, QVBoxLayout, QWidget
 
@@ -33,7 +33,7 @@ class Legend(QFrame):
         super().__init__(canvas)
         self.setObjectName("legend")
         self.setAccessibleName("Target")
-        self._window, self._live, self._canvas = window, live, canvas
+        self._window, self._live = window, live
         self.setCursor(Qt.CursorShape.ArrowCursor)
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.PreventContextMenu)
         self.setAttribute(Qt.WidgetAttribute.WA_NoMousePropagation)
@@ -57,7 +57,7 @@ class Legend(QFrame):
         self.fit.clicked.connect(lambda: window.commands["transform.fit-target"].trigger())
         self.ask.clicked.connect(lambda: window.commands["target.ask"].trigger())
         self._lay_out()
-        canvas.installEventFilter(self)
+        self.move(_FROM_CORNER, _FROM_CORNER)  # messages cover the bottom
         live.changed.connect(self.refresh)
         themes().changed.connect(self.refresh)
         self.refresh()
@@ -114,18 +114,6 @@ class Legend(QFrame):
         self.ask.setVisible(bool(target.runtime) and not found.runtime_release)
         self.ask.setEnabled(not live.is_probing)
         self.adjustSize()
-        self._place()
-
-    def _place(self) -> None:
-        self.move(_FROM_CORNER, self._canvas.height() - self.height() - _FROM_CORNER)
-
-    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if event.type() == QEvent.Type.Resize:
-            self._place()
-        return False
-
-    def resizeEvent(self, event: QEvent) -> None:
-        self._place()
 
     def _select(self, place: str) -> None:
         if verdicts := self._live.verdicts:
