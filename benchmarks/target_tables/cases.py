@@ -32,13 +32,13 @@ def node_cases():
         with_constants = frozen(case, _ACTIVATIONS.get(first.op_type, 1))
         yield "as published", test.name, test.model
         yield "with constants", test.name, with_constants
-        if len(test.model.graph.node) == 1 and (older := _lowered(with_constants)):
+        if len(test.model.graph.node) > 1:
+            continue
+        if older := _lowered(with_constants):
             yield f"at opset {_USUAL_OPSET}", test.name, older
-        if (
-            len(test.model.graph.node) == 1
-            and not is_held_out(test.name)
-            and not seen[first.op_type]
-        ):
+        if dynamic := _with_dynamic_batch(with_constants):
+            yield "dynamic batch", test.name, dynamic
+        if not is_held_out(test.name) and not seen[first.op_type]:
             for dtype, model in _retyped(with_constants):
                 seen[first.op_type] += 1
                 yield "other dtypes", f"{test.name}@{dtype.lower()}", model
@@ -52,6 +52,21 @@ def _lowered(model):
         return onnxsmith.convert_opset(onnxsmith.load(model), target=_USUAL_OPSET).to_proto()
     except onnxsmith.Error:
         return None
+
+
+def _with_dynamic_batch(model):
+    model = copied(model)
+    inputs, outputs = (
+        [info.type.tensor_type.shape.dim for info in infos]
+        for infos in (model.graph.input, model.graph.output)
+    )
+    if not inputs or not inputs[0]:
+        return None
+    inputs[0][0].dim_param = "N"
+    for dims in outputs:
+        for dim in dims:
+            dim.Clear()
+    return onnx.shape_inference.infer_shapes(model)
 
 
 def _retyped(model):

@@ -60,3 +60,5 @@ limits:
   dtypes: {X: floats int8 uint8 int32 int64}
   attributes: {coordinate_transformation_mode: {not: [half_pixel_symmetric, tf_crop_and_resize]}}
 - {ops: Scan, captures: 0}
+- {ops: ScatterElements ScatterND, attributes: {reduction: {not: mean}}}
+- {ops: SplitToSequence, constant: split}

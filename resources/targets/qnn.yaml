@@ -9,7 +9,7 @@ device: NPU
 fallback: onnxruntime-cpu
 on_load:
   fold: [constants, shapes]
-  never_fold: DequantizeLinear com.microsoft.DequantizeLinear Size
+  never_fold: CastLike DequantizeLinear com.microsoft.DequantizeLinear Size
   remove: Dropout
   inline_functions: true
 quantization: {form: qdq, activations: [uint8, uint16], weights: [int8, uint8]}
@@ -44,8 +44,7 @@ operators:
 - {ops: Cast, dtypes: {input0 output0: data uint8}}
 - {ops: OneHot, dtypes: {indices: int32 int64 uint32, values: float32 int32}}
 - {ops: If, dtypes: {outputs: data}}
-- And Or Shape Xor
-- {ops: Not, opsets: 7..}
+- And Not Or Shape Xor
 # It takes these whatever their dtype, and fails later. The limits have their dtypes.
 - DepthToSpace GRU GridSample GroupNormalization LSTM MaxPool Mean Mod Reciprocal Resize SpaceToDepth
 - {ops: QuantizeLinear, opsets: ..25, dtypes: {y: quantized}}

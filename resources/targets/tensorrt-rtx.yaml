@@ -19,7 +19,7 @@ operators:
     Acos Acosh Asin Asinh Atan Atanh Attention AveragePool BatchNormalization Ceil Conv ConvTranspose Cos Cosh Dropout Elu
     Erf Exp Floor Gelu Gemm GlobalAveragePool GlobalMaxPool GridSample GroupNormalization HardSigmoid HardSwish Hardmax
     InstanceNormalization IsInf LRN LSTM LayerNormalization LeakyRelu Log LogSoftmax LpPool MatMul Mish NonMaxSuppression
-    PRelu QuantizeLinear RMSNormalization RNN Reciprocal ReduceL2 RoiAlign RotaryEmbedding Round STFT Selu Sigmoid Sin Sinh
+    PRelu QuantizeLinear RMSNormalization RNN Reciprocal ReduceL2 RotaryEmbedding Round STFT Selu Sigmoid Sin Sinh
     Softmax Softplus Softsign Sqrt Swish Tan Tanh TensorScatter ThresholdedRelu
     ai.onnx.ImageScaler ai.onnx.ParametricSoftplus ai.onnx.ScaledTanh
   dtypes: {input0: floats}

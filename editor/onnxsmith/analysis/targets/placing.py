@@ -85,7 +85,8 @@ class _Placer:
         self._memos: dict[Hashable, VerdictMemo] = defaultdict(lambda: VerdictMemo(judge))
         self._called: dict[int, Verdict] = {}  # by function id
         self._inlined = 0
-        self._never_fold = target.on_load.never_fold | traits.RANDOM | traits.CONTROL_FLOW
+        kept = target.on_load.never_fold - traits.SHAPE_READING  # those of a constant do fold
+        self._never_fold = kept | traits.RANDOM | traits.CONTROL_FLOW
 
     def walk(self, frame: Frame) -> list[Verdict]:
         """Place the nodes of one graph. Returns the verdicts, with those of inner graphs."""
