@@ -1,6 +1,6 @@
 """Fit real models to targets, and check the results in onnxruntime and in the real runtimes.
 
-    python -m benchmarks.fit_target zoo MODEL... [--targets T...]
+    python -m benchmarks.fit_target zoo MODEL... [--targets T...] [--probe]
     python -m benchmarks.fit_target runtimes ZOO OPTIMIZED_MINILM
 
 `zoo` fits each model to each target, with --dequantize if nothing else makes it loadable, and
@@ -60,6 +60,10 @@ def zoo(arguments):
             try:
                 outcome, options = fit(model, target, lambda model=model: sizes_that_run(model))
                 print(f"  {' '.join(list(options)[1:])} -> {outcome.report.summary}")
+                if arguments.probe:
+                    found = probe_target(outcome.model, target)
+                    reasons = [each.cause.text for each in found.findings[:3]]
+                    print(f"  runtime: {found.summary}", *reasons, sep="; ")
                 if outcome.model is not model:
                     print(f"  {agreement(model, outcome.model)}", flush=True)
             except onnxsmith.Error as error:
@@ -107,6 +111,7 @@ def main():
     first = commands.add_parser("zoo")
     first.add_argument("models", nargs="+", type=Path)
     first.add_argument("--targets", nargs="+", default=builtin_names())
+    first.add_argument("--probe", action="store_true", help="ask the runtime about each result")
     first.set_defaults(run=zoo)
     second = commands.add_parser("runtimes")
     second.add_argument("zoo", type=Path)

@@ -69,7 +69,8 @@ operators:
 - {ops: NegativeLogLikelihoodLoss, dtypes: floats, ranks: ..4}
 - {ops: ReduceLogSum, opsets: 28.., expands_to: ReduceSum Log}
 limits:
-- {static_shapes: true}
+- {except: GRU Reciprocal Tan, static_shapes: true}
+- {ops: GRU Reciprocal Tan, static_shapes: true, refuses: true}
 - {except: Shape, ranks: {all: ..5}}
 - {except: Shape, dims: {input0 outputs: {all: 1..}}}
 - {ops: DepthToSpace GRU GridSample GroupNormalization LSTM MaxPool Reciprocal Resize SpaceToDepth, dtypes: {input0: floats}, refuses: true}

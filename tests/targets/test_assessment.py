@@ -329,11 +329,11 @@ def test_a_malformed_node_gets_its_finding_without_a_fix():
 
 
 def test_a_limit_that_refuses_has_no_fallback_unless_the_device_declines_the_node():
-    model = parse("""g (double[2] x, double[n] z) => (a, b) {
-        [taken] a = Reciprocal(x)  [declined] b = Reciprocal(z) }""")
+    model = parse("""g (float16[2] x, float16[n] z) => (a, b) {
+        [taken] a = Mean(x, x)  [declined] b = Mean(z, z) }""")
     assert places(model, "qnn") == {
-        "taken": "refused dtype:X",
-        "declined": "cpu static-shape: dtype:X",
+        "taken": "refused dtype:data_0",
+        "declined": "cpu static-shape: dtype:data_0",
     }
 
 
@@ -341,3 +341,10 @@ def test_a_node_between_an_input_and_an_output_is_not_removed():
     model = parse("""g (float[2] x) => (a, c) {
         [kept] a = Dropout(x)  b = Relu(x)  [removed] c = Dropout(b) }""")
     assert places(model, "qnn") == {"kept": "cpu operator:", "removed": "folded"}
+
+
+def test_size_that_is_never_folded_still_folds_with_a_constant_input():
+    model = parse(
+        "g (float[2] x) => (a, b) { [data] a = Size(x)  s = Shape(x)  [rank] b = Size(s) }"
+    )
+    assert places(model, "qnn") == {"data": "cpu operator:", "rank": "folded"}
