@@ -81,9 +81,7 @@ def runtimes(arguments):
         print(f"  table:  {assess(result, target).summary}")
         print(f"  {agreement(original, result, samples)}", flush=True)
 
-    sentences = sample_set(
-        samples=folder / "samples/sentence/test", tokenizer=folder / "minilm.tokenizer.json"
-    )
+    sentences = sample_set(samples=folder / "samples/sentence/test")
     fixed = {"batch_size": 1, "sequence_length": 128}
     optimized, plain = onnxsmith.load(arguments.optimized), onnxsmith.load(folder / "minilm.onnx")
     result = fit_target(optimized, target="tensorrt-rtx")
