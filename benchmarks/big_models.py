@@ -80,6 +80,15 @@ def cost_with_workers(*command, statuses=(0,)):
     return Cost(seconds, usage.ru_utime + usage.ru_stime, peak / 1e6)
 
 
+def bytes_on_disk(path):
+    """Of a model and its external data."""
+    import onnx  # not at the top, since a child's peak memory starts from its parent's
+
+    tensors = onnx.load(path, load_external_data=False).graph.initializer
+    names = {e.value for tensor in tensors for e in tensor.external_data if e.key == "location"}
+    return sum((path.parent / name).stat().st_size for name in {path.name, *names})
+
+
 def verdict(what, figure, limit, unit=""):
     holds = figure <= limit
     print(f"{'ok  ' if holds else 'MISS'} {what}: {figure:.2f}{unit} (at most {limit:g}{unit})")

@@ -7,17 +7,12 @@ They take turns. Exits with 1 if 100 photos take over 1.3 times the loops' CPU t
 memory of all processes together is over 10% higher at 1,000 photos. The photos are generated.
 """
 
-import os
-import subprocess
 import sys
 import tempfile
-import time
-from contextlib import suppress
 from pathlib import Path
 from statistics import median
 
 import numpy as np
-import psutil
 from PIL import Image
 
 MEAN, STD = np.float32([[123.675, 116.28, 103.53], [58.395, 57.12, 57.375]])
@@ -47,20 +42,11 @@ def plain_loops(folder: str, *models: str) -> None:
 
 def measure(title: str, *arguments: object) -> tuple[float, float, float]:
     """Wall seconds, CPU seconds and peak megabytes, with the worker process."""
-    before, started, peak = os.times(), time.perf_counter(), 0
-    process = psutil.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL)
-    while process.poll() is None:
-        with suppress(psutil.Error):
-            family = [process, *process.children(recursive=True)]
-            peak = max(peak, sum(each.memory_info().rss for each in family))
-        time.sleep(0.05)
-    if process.returncode:
-        sys.exit(f"{arguments} ended with status {process.returncode}")
-    after = os.times()
-    cpu = sum(after[2:4]) - sum(before[2:4])
-    wall = time.perf_counter() - started
-    print(f"{wall:6.1f} s  {cpu:6.1f} CPU s  {peak / 1e6:5.0f} MB  {title}", flush=True)
-    return wall, cpu, peak / 1e6
+    from big_models import cost_with_workers  # not in the plain loops' process
+
+    wall, cpu, megabytes = cost_with_workers(sys.executable, *arguments)
+    print(f"{wall:6.1f} s  {cpu:6.1f} CPU s  {megabytes:5.0f} MB  {title}", flush=True)
+    return wall, cpu, megabytes
 
 
 def main(a: str, b: str, repeats: str = "3") -> int:

@@ -20,7 +20,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import psutil
+from big_models import bytes_on_disk, cost_with_workers
 
 from onnxsmith.runtime_library import onnxruntime
 
@@ -141,19 +141,9 @@ def peer(source, samples, target):
 
 
 def watched(*command):
-    """The CPU seconds and the peak megabytes of a process and its workers."""
-    process, seconds, peak = (
-        psutil.Popen([sys.executable, *command], stdout=sys.stderr),
-        {},
-        0,
-    )
-    while process.poll() is None:
-        with suppress(psutil.Error):
-            family = [process, *process.children(recursive=True)]
-            seconds |= {each.pid: sum(each.cpu_times()[:2]) for each in family}
-            peak = max(peak, sum(each.memory_info().rss for each in family))
-        time.sleep(0.25)
-    return (sum(seconds.values()), peak / 1e6) if process.returncode == 0 else None
+    """The CPU seconds and the peak megabytes of a process and its workers. None if it fails."""
+    with suppress(SystemExit):
+        return cost_with_workers(sys.executable, *command)[1:]
 
 
 def judged(source, results, folder, measure):
@@ -170,7 +160,7 @@ def judged(source, results, folder, measure):
         (
             measure(list(zip(outputs[0], found, strict=True))),
             best[0] / seconds,
-            sum(file.stat().st_size for file in path.parent.glob(f"{path.name}*")) / 1e6,
+            bytes_on_disk(path) / 1e6,
         )
         for path, found, seconds in zip(results, outputs[1:], best[1:], strict=True)
     ]

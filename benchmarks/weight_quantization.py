@@ -3,18 +3,15 @@
     python benchmarks/weight_quantization.py MODEL SAMPLES [--block-size 32]
 
 SAMPLES has the folders `calibration` and `test`, of .npz files. Each quantizer runs in a process
-of its own. Memory is the peak of the sum over that process and its workers, so Linux only.
+of its own. Memory is the peak of the sum over that process and its workers.
 The row “same layers” has 4 bits exactly where the peer has, and float elsewhere.
 """
 
 import argparse
 import os
-import resource
-import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
 from pathlib import Path
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -22,8 +19,9 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 import numpy as np
 import onnx
 import onnxruntime
+from big_models import bytes_on_disk, cost_with_workers
 
-MOST_SHARE, MOST_MEMORY = 0.25, 600e6
+MOST_SHARE, MOST_MEMORY = 0.25, 600
 PEER = """
 import logging, sys
 from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
@@ -34,26 +32,6 @@ peer.model.save_model_to_file(sys.argv[2], True)
 """
 
 
-def resident_bytes(pid):
-    """Of a process and its descendants."""
-    with suppress(OSError):
-        pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
-        lists = Path(f"/proc/{pid}/task").glob("*/children")
-        children = [child for each in lists for child in each.read_text().split()]
-        return pages * resource.getpagesize() + sum(map(resident_bytes, children))
-    return 0
-
-
-def peak_memory(arguments):
-    child, peak = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=sys.stderr), 0
-    while child.poll() is None:
-        peak = max(peak, resident_bytes(child.pid))
-        time.sleep(0.05)
-    if child.returncode:
-        sys.exit(f"Failed: {arguments}")
-    return peak
-
-
 def top_tokens(path, samples):
     """Also the CPU time of the runs."""
     options = onnxruntime.SessionOptions()
@@ -62,13 +40,6 @@ def top_tokens(path, samples):
     name, start = session.get_outputs()[0].name, time.process_time()
     tokens = [session.run([name], dict(np.load(each)))[0].argmax(-1).ravel() for each in samples]
     return np.concatenate(tokens), time.process_time() - start
-
-
-def size(path):
-    """With its external data."""
-    tensors = onnx.load(path, load_external_data=False).graph.initializer
-    names = {e.value for tensor in tensors for e in tensor.external_data if e.key == "location"}
-    return sum((path.parent / name).stat().st_size for name in {path.name, *names})
 
 
 def float_layers(path):
@@ -96,16 +67,15 @@ def main():
             "no samples": ours,
             "samples": [*ours, "--samples", options.samples / "calibration"],
         }.items():
-            start = time.monotonic()
-            memory = peak_memory(arguments)
-            elapsed = time.monotonic() - start
+            elapsed, _, memory = cost_with_workers(sys.executable, *arguments)
+            size = bytes_on_disk(target)
             found, seconds = top_tokens(target, tests)
-            share, agreement = size(target) / size(model), np.mean(found == wanted)
+            share, agreement = size / bytes_on_disk(model), np.mean(found == wanted)
             rows[name] = share, agreement, memory
             print(
-                f"{name}: {size(target) / 1e6:.0f} MB ({share:.1%}), {agreement:.1%} of "
+                f"{name}: {size / 1e6:.0f} MB ({share:.1%}), {agreement:.1%} of "
                 f"{wanted.size:,} top tokens, {float_seconds / seconds:.2f}x the speed; made in "
-                f"{memory / 1e6:.0f} MB and {elapsed:.0f} s",
+                f"{memory:.0f} MB and {elapsed:.0f} s",
                 flush=True,
             )
             if name == "onnxruntime":
