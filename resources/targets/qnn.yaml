@@ -12,7 +12,13 @@ on_load:
   never_fold: CastLike DequantizeLinear com.microsoft.DequantizeLinear Size
   remove: Dropout
   inline_functions: true
-quantization: {form: qdq, activations: [uint8, uint16], weights: [int8, uint8]}
+quantization:
+  form: qdq
+  activations: [uint8, uint16]
+  weights: [int8, uint8]
+  operators: Conv ConvTranspose Gemm MatMul
+  float_outputs: false
+  reduce_range: true  # the NPU does not need it, but tuning and Verify run on the CPU, which may saturate
 dtype_sets:
   floats: float16 float32
   numbers: floats int32 int64  # int64 is cast to int32

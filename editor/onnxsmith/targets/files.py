@@ -225,4 +225,5 @@ def _quantization(field: Field) -> Quantization | None:
         field.get("operators", []).operator_names(),
         given.get("quantize_outputs", bool, usual.quantize_outputs),
         given.get("reduce_range", bool, usual.reduce_range),
+        given.get("float_outputs", bool, usual.float_outputs),
     )

@@ -57,6 +57,7 @@ class Quantization:
     operators: tuple[str, ...] = ()  # those to quantize; empty for all that can be
     quantize_outputs: bool = True  # false if the runtime decides that for convolutions itself
     reduce_range: bool = False  # whether sums of products saturate at 16 bits, as on x86
+    float_outputs: bool = True  # false if every quantized layer needs Q/DQ on its output
 
 
 @dataclass(frozen=True, eq=False, repr=False)

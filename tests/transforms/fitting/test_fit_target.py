@@ -321,6 +321,16 @@ def test_static_quantization_writes_the_form_of_the_target():
     assert "nodes on the GPU, by the table for TensorRT" in text
 
 
+def test_a_target_without_float_outputs_gets_every_layers_output_quantized():
+    model = build("""g (float[4,16,32] x) => (y) { a = MatMul (x, $u[32,32])  b = Add (a, $c[32])
+        r = Flatten <axis = 2> (b)  y = Gemm (r, $w[32,32], $d[32]) }""")
+    assert assess(onnxsmith.quantize_static(model, **QUICK), "qnn").findings
+    result = onnxsmith.quantize_static(model, target="qnn", **QUICK)
+    assert operators(result)["QuantizeLinear"] == 4
+    assert not assess(result, "qnn").findings
+    assert onnxsmith.compare(model, result).sqnr > 30
+
+
 def test_a_users_target_chooses_the_dtype_the_scales_and_the_operators(tmp_path):
     form = {"activations": ["uint16", "int8"], "per_channel": False, "operators": "MatMul"}
     target = target_file(tmp_path, "Conv", quantization=form)

@@ -108,7 +108,7 @@ class QuantizationAnalysis:
         self._arguments["random_samples"] = random_samples
         samples = _samples(sampling, random_samples)
         self._prepared = prepare(model, form.opset)
-        layers, refused = find_layers(self._prepared.model, outputs=form.quantize_outputs)
+        layers, refused = find_layers(self._prepared.model, outputs=form.outputs)
         takes = cache(form.quantizes)
         refused += [(x.scope, x.node, _NOT_ON_TARGET) for x in layers if not takes(x.node.op_type)]
         layers = [layer for layer in layers if takes(layer.node.op_type)]

@@ -85,6 +85,7 @@ def _can_scale(
     return (
         len(shapes) == 1
         and all(each.is_plain and has_own_weight(each, layers) for each in members)
+        and not any(each.node.is_op("MatMul") for each in group.writers)  # its bias comes later
         and not any(each.node.is_op("Concat") for each in group.connectors)
         and not any(each and each.is_op("Clip") for each in activations)
     )

@@ -1,14 +1,18 @@
 """The form of the QuantizeLinear and DequantizeLinear nodes, which a target runtime dictates."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, cast
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 import numpy as np
 
 from onnxsmith.errors import Error
 from onnxsmith.model.text import listed
 
+if TYPE_CHECKING:
+    from onnxsmith.targets.target import Quantization
+
 ActivationType = Literal["uint8", "int8", "uint16", "int16"]
+Outputs = Literal["none", "convolutions", "all"]  # the layers whose output is quantized
 
 
 @dataclass(frozen=True)
@@ -36,13 +40,22 @@ class QdqForm:
                 raise Error(f"The target sets “{name}”. Leave that option out, or the target.")
         return form
 
-    def quantizes(self, op_type: str) -> bool:
+    def _wanted(self) -> "Quantization | None":
         if not self.target:
-            return True
+            return None
         from onnxsmith.targets import load_target
 
-        wanted = load_target(self.target).quantization
+        return load_target(self.target).quantization
+
+    def quantizes(self, op_type: str) -> bool:
+        wanted = self._wanted()
         return not (wanted and wanted.operators) or op_type in wanted.operators
+
+    @property
+    def outputs(self) -> Outputs:
+        if (wanted := self._wanted()) and not wanted.float_outputs:
+            return "all"
+        return "convolutions" if self.quantize_outputs else "none"
 
     @property
     def bits(self) -> int:

@@ -7,6 +7,7 @@ from onnxsmith.analysis.running.probes import Point
 from onnxsmith.model import Array, DType, Model, Node, Scope, Scopes, Tensor
 from onnxsmith.model.order import sorted_nodes
 from onnxsmith.operators import NotApplicable, traits
+from onnxsmith.transforms.quantizing.form import Outputs
 from onnxsmith.transforms.rewriting.values import bound_names
 
 LAYER_OPERATORS = ("Conv", "ConvTranspose", "Gather", "Gemm", "MatMul")
@@ -113,7 +114,7 @@ def find_weight(scope: Scope, name: str, read_as: int = DType.FLOAT) -> Weight |
 
 
 def find_layers(
-    model: Model, *, outputs: bool
+    model: Model, *, outputs: Outputs
 ) -> tuple[list[Layer], list[tuple[Scope, Node, str]]]:
     """In execution order. Also the nodes with weights that cannot be quantized, and why."""
     layers, refused = [], []
@@ -160,7 +161,7 @@ def _run_scopes(model: Model) -> Iterator[Scope]:
     return Scopes(model).main.inward()
 
 
-def _layer(scope: Scope, node: Node, shapes: set[str], outputs: bool) -> Layer | None:
+def _layer(scope: Scope, node: Node, shapes: set[str], outputs: Outputs) -> Layer | None:
     if node.is_op(*_UNSUPPORTED) and any(find_weight(scope, name) for name in node.inputs):
         raise NotApplicable("runtimes have no static int8 kernel for it")
     if not node.is_op(*LAYER_OPERATORS) or not node.outputs:
@@ -181,8 +182,10 @@ def _layer(scope: Scope, node: Node, shapes: set[str], outputs: bool) -> Layer |
     if node.input(0) in shapes:
         raise NotApplicable("its input follows from shapes and constants alone")
     activation = _activation(scope, node)
+    output = (scope.id, (activation or node).outputs[0]) if outputs == "all" else None
     # onnxruntime has QLinearConv only, while its matrix products can give floats.
-    output = _inner_point(scope, activation or node) if outputs and node.is_op("Conv") else None
+    if outputs == "convolutions" and node.is_op("Conv"):
+        output = _inner_point(scope, activation or node)
     axis = 0 if node.op_type == "Conv" or node.get("transB") else 1
     return Layer(
         scope, node, weight, axis, output and activation, (scope.id, node.input(0)), output
