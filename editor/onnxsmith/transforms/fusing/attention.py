@@ -1,6 +1,7 @@
 """Attention, from the product of queries and keys to that of weights and values."""
 
 import math
+from collections.abc import Container
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -22,6 +23,8 @@ from onnxsmith.transforms.fusing.sizes import (
 from onnxsmith.transforms.rewriting import NotApplicable
 
 ATTENTION = Rules()
+_PRODUCTS = {"MatMul", "Einsum"}
+_AFTER_SOFTMAX = {*_PRODUCTS, "Div", "Where", "Reshape", "Cast"}  # as in `_softmax`
 _FOLDED_TRANSPOSE = "y = Reshape <...> (Transpose <perm = [0, 2, 1]> (flat), shape)"
 _SOFTMAX = "[first] y = Softmax <axis = -1> (x)"
 _DECOMPOSED_SOFTMAX = "[first] powers = Exp (x)  y = Div (powers, ReduceSum (powers, [-1]))"
@@ -43,6 +46,20 @@ def attention(rw: Fuser) -> str:
         if found := _softmax(rw, weights):
             return Operand(_fuse(rw, found, values), order).emit(rw)
     raise NotApplicable(NO_MATCH)
+
+
+def products_after(rw: Fuser, op_types: Container[str]) -> list[Node]:
+    """In order, the matrix products whose weights may come from such an operator."""
+    nodes = rw.scope.graph.nodes
+    reached = [node for node in nodes if node.op_type in op_types]
+    seen = set()
+    for node in reached:  # which grows
+        for name in node.outputs[:1] if node.op_type not in _PRODUCTS else ():
+            for each in rw.consumers_of(name):
+                if each.op_type in _AFTER_SOFTMAX and each.id not in seen:
+                    seen.add(each.id)
+                    reached.append(each)
+    return [node for node in nodes if node.op_type in _PRODUCTS and node.id in seen]
 
 
 def _fuse(rw: Fuser, weights: _Weights, values: Operand) -> str:

@@ -7,13 +7,13 @@ from typing import Annotated, NamedTuple
 from onnxsmith.analysis.checks.interface import overridable_initializers
 from onnxsmith.errors import Error
 from onnxsmith.matching import Rules
-from onnxsmith.model import Edit, GraphEdit
+from onnxsmith.model import Edit, GraphEdit, Node
 from onnxsmith.operators import traits
 from onnxsmith.progress import advance
 from onnxsmith.transforms import Option, Report, transform
 from onnxsmith.transforms.fusing import activations, norms
 from onnxsmith.transforms.fusing.algebra import products_of
-from onnxsmith.transforms.fusing.attention import ATTENTION
+from onnxsmith.transforms.fusing.attention import ATTENTION, products_after
 from onnxsmith.transforms.fusing.fuser import Fuser, Fusing
 from onnxsmith.transforms.fusing.rotary import PARTIAL_ROTARY, ROTARY
 from onnxsmith.transforms.fusing.sizes import release_shapes
@@ -27,20 +27,20 @@ from onnxsmith.transforms.rewriting.rules import apply_rules
 class _Pass(NamedTuple):
     rules: Rules
     signs: set[str]  # each spelling of what it fuses has one of these operators
-    is_product: bool = False  # with a polynomial in that operator as a factor
+    roots: Callable[[Fuser, set[str]], list[Node]] | None = None  # from the signs; by default all
 
 
 # In the order of the passes: what contains another kind comes before it.
 _KINDS = {
     "GroupNormalization": [_Pass(norms.GROUP_NORM, {"InstanceNormalization", "Sub"})],
     "LayerNormalization": [_Pass(norms.LAYER_NORM, {"Sub"})],
-    "RMSNormalization": [_Pass(norms.RMS_NORM, {"Sqrt", "Pow"}, True)],
-    "Gelu": [_Pass(activations.GELU, {"Erf", "Tanh"}, True)],
-    "HardSwish": [_Pass(activations.HARD_SWISH, {"Clip", "HardSigmoid"}, True)],
-    "Swish": [_Pass(activations.SWISH, {"Sigmoid"}, True)],
-    "Mish": [_Pass(activations.MISH, {"Tanh"}, True)],
+    "RMSNormalization": [_Pass(norms.RMS_NORM, {"Sqrt", "Pow"}, products_of)],
+    "Gelu": [_Pass(activations.GELU, {"Erf", "Tanh"}, products_of)],
+    "HardSwish": [_Pass(activations.HARD_SWISH, {"Clip", "HardSigmoid"}, products_of)],
+    "Swish": [_Pass(activations.SWISH, {"Sigmoid"}, products_of)],
+    "Mish": [_Pass(activations.MISH, {"Tanh"}, products_of)],
     "RotaryEmbedding": [_Pass(rules, {"Slice", "Split"}) for rules in (PARTIAL_ROTARY, ROTARY)],
-    "Attention": [_Pass(ATTENTION, {"Softmax", "Exp"})],
+    "Attention": [_Pass(ATTENTION, {"Softmax", "Exp"}, products_after)],
 }
 _FINISHING: tuple[Callable[[Fuser], int], ...] = (
     release_shapes,
@@ -143,7 +143,7 @@ def _try(scope: GraphEdit, trial: Fusing, passes: Sequence[_Pass]) -> list[_Pass
 
 def _run(rw: Fuser, chosen: _Pass, limit: int | None = None) -> bool:
     advance("Fusing")
-    roots = products_of(rw, chosen.signs) if chosen.is_product else None
+    roots = chosen.roots(rw, chosen.signs) if chosen.roots else None
     return bool(apply_rules(rw, chosen.rules, roots=roots, limit=limit))
 
 

@@ -4,7 +4,7 @@ No-ops are skipped and computed scalars are constants, so that a rule need not k
 spells them. Since this is only a view, what is not fused stays exactly as it was.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import Any
@@ -69,6 +69,7 @@ class Fuser(Rewriter):
         self._has_functions = bool(scope.model.functions)
         is_new = scope.id not in fusing.forms
         self.form = fusing.forms.setdefault(scope.id, NormalForm())
+        self._skipped = self.form.sources.keys()
         if is_new:
             for node in scope.graph.nodes:
                 self._normalize(node)
@@ -78,7 +79,7 @@ class Fuser(Rewriter):
         inputs = [sources.get(name, name) for name in node.reads() if name]
         if node.op_type not in traits.SHAPE_READING or not node.in_default_domain:
             self.form.needed.update(inputs)
-        if node.op_type == "Constant" or not is_pure(self.scope, node):
+        if not inputs or not is_pure(self.scope, node):
             return
         result = node.outputs[0]
         if node.op_type == "CastLike" and len(inputs) == 2:
@@ -87,9 +88,9 @@ class Fuser(Rewriter):
                 self._skip(result, inputs[0])
             elif dtype:
                 self._fold("Cast", result, inputs, {"to": dtype})
-        elif node.op_type in _FOLDED and inputs and all(map(self.tensor_of, inputs)):
+        elif node.op_type in _FOLDED and all(map(self.tensor_of, inputs)):
             self._fold(node.op_type, result, inputs, self.attributes_of(node))
-        if inputs and all(map(self.is_weight, inputs)):
+        if all(map(self.is_weight, inputs)):
             self.form.weights.add(result)
         if node.outputs[1:] and any(map(self.scope.is_used, filter(None, node.outputs[1:]))):
             return
@@ -122,12 +123,8 @@ class Fuser(Rewriter):
         return self.form.sources.get(value, value)
 
     def inputs_of(self, node: Node) -> tuple[str, ...]:
-        inputs = super().inputs_of(node)
-        return (
-            inputs
-            if self.form.sources.keys().isdisjoint(inputs)
-            else tuple(map(self.source, inputs))
-        )
+        inputs = Rewriter.inputs_of(self, node)  # `super` costs as much as all the rest
+        return inputs if self._skipped.isdisjoint(inputs) else tuple(map(self.source, inputs))
 
     def producer_of(self, value: str) -> Node | None:
         node = self._producers.get(value)
@@ -179,10 +176,14 @@ class Fuser(Rewriter):
         return found.dims if found else None
 
     def _inferred(self, value: str) -> InferredValue | None:
-        if found := self.types.value(self.scope, value):
+        if found := self._values.get(value):
             return found
         home = None if self.scope.is_main else self.scope.definer(value)
         return self.types.value(home, value) if home else None
+
+    @cached_property
+    def _values(self) -> Mapping[str, InferredValue]:
+        return self.types.values(self.scope)
 
     # Questions for the rules.
 
