@@ -19,6 +19,7 @@ from onnxsmith.analysis.comparison import compare_models
 from onnxsmith.analysis.running import SampleSet, run_model
 from onnxsmith.analysis.targets import assess
 from onnxsmith.analysis.targets.probing import probe_target
+from onnxsmith.runtime_library import onnxruntime
 from onnxsmith.targets import builtin_names, load_target
 from onnxsmith.transforms.fitting.fit_target import fit_target
 from onnxsmith.transforms.sampling import sample_set
@@ -70,37 +71,65 @@ def zoo(arguments):
                 print(f"  ERROR {error}", flush=True)
 
 
+def emulated_sqnr(original, result, sample):
+    """Of the first output, between QNN's emulation of the NPU and the original on the CPU."""
+    import onnxruntime_qnn as qnn
+
+    name, options = qnn.get_ep_name(), onnxruntime.SessionOptions()
+    if not any(each.ep_name == name for each in onnxruntime.get_ep_devices()):
+        onnxruntime.register_execution_provider_library(name, qnn.get_library_path())
+    devices = [each for each in onnxruntime.get_ep_devices() if each.ep_name == name]
+    settings = {"backend_path": qnn.get_qnn_htp_path(), "soc_model": "57"}
+    options.add_provider_for_devices(devices[:1], settings)
+    expected, found = (
+        onnxruntime.InferenceSession(model.to_proto().SerializeToString(), each).run(None, sample)[
+            0
+        ]
+        for model, each in ((original, None), (result, options))
+    )
+    return 10 * np.log10(np.square(expected).sum() / np.square(expected - found).sum())
+
+
 def runtimes(arguments):
     folder = arguments.zoo
 
-    def show(title, original, result, target, samples=None):
+    def show(title, original, result, target, samples, sample=None):
         print(title)
         print(f"  before: {probe_target(original, load_target(target)).summary}")
         found = probe_target(result, load_target(target))
         print(f"  after:  {found.summary}, by {found.origin}")
         print(f"  table:  {assess(result, target).summary}")
         print(f"  {agreement(original, result, samples)}", flush=True)
+        if target == "qnn":
+            print(f"  emulated: SQNR {emulated_sqnr(original, result, sample):.1f} dB", flush=True)
 
     sentences = sample_set(samples=folder / "samples/sentence/test")
     fixed = {"batch_size": 1, "sequence_length": 128}
     optimized, plain = onnxsmith.load(arguments.optimized), onnxsmith.load(folder / "minilm.onnx")
     result = fit_target(optimized, target="tensorrt-rtx")
     show("Optimized MiniLM, TensorRT for RTX", optimized, result, "tensorrt-rtx", sentences)
+    first = np.load(min((folder / "samples/sentence/test").iterdir()))
+    padded = {name: np.pad(x, ((0, 0), (0, 128 - x.shape[1]))) for name, x in first.items()}
     for title, model in (("MiniLM", plain), ("Optimized MiniLM", optimized)):
         result = fit_target(model, target="qnn", dim=fixed)
-        show(f"{title}, QNN", model, result, "qnn", SampleSet.seeded())
+        show(f"{title}, QNN", model, result, "qnn", SampleSet.seeded(), padded)
 
     resnet = onnxsmith.load(folder / "resnet50_legacy.onnx")
     photos = sorted((folder / "samples/photo/calibration").iterdir())
     quick = {"samples": [dict(np.load(each)) for each in photos[:8]], "tune": False, "gptq": False}
-    test = sample_set(samples=[dict(np.load(each)) for each in photos[8:12]])
+    others = [
+        dict(np.load(each)) for each in sorted((folder / "samples/photo/test").iterdir())[:16]
+    ]
+    test = sample_set(samples=others)
     usual = onnxsmith.quantize_static(resnet, **quick)
     for target, dim in (("tensorrt-rtx", None), ("qnn", {"batch": 1})):
         result = fit_target(usual, target=target, dim=dim, approximate=True)
-        show(f"Int8 ResNet-50, fit-target, {target}", usual, result, target, test)
+        show(f"Int8 ResNet-50, fit-target, {target}", usual, result, target, test, others[0])
         result = onnxsmith.quantize_static(resnet, target=target, **quick)
         result = fit_target(result, target=target, dim=dim)
-        show(f"ResNet-50, quantize-static --target {target}", resnet, result, target, test)
+        show(
+            f"ResNet-50, quantize-static --target {target}", resnet, result, target, test, others[0]
+        )
 
 
 def main():
