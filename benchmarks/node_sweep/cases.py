@@ -4,6 +4,7 @@ import pkgutil
 import random
 import re
 from dataclasses import dataclass
+from functools import cache
 from importlib import import_module
 
 import numpy as np
@@ -37,12 +38,17 @@ def node_test_cases(sample=0, pattern=""):
     generator, tests = random.Random(0), []
     np.random.seed(0)
     for module in generator.sample(modules, min(sample, len(modules))) if sample else modules:
-        # Importing a module generates its cases. Importing all of them takes many seconds.
-        known = len(node_tests._NodeTestCases)
-        import_module(f"{node_tests.__name__}.{module}")
-        found = node_tests._NodeTestCases[known:]
+        found = _cases_of(module)
         tests += [generator.choice(found)] if sample and found else found
     return [test for test in tests if re.search(pattern, test.name)]
+
+
+@cache
+def _cases_of(module):
+    """Importing a module generates its cases. Importing all of them takes many seconds."""
+    known = len(node_tests._NodeTestCases)
+    import_module(f"{node_tests.__name__}.{module}")
+    return node_tests._NodeTestCases[known:]
 
 
 def passing_cases(tests):

@@ -11,7 +11,6 @@ node tests, or disagrees on a real model.
 
 import argparse
 import json
-import random
 import sys
 import warnings
 from collections import Counter, defaultdict
@@ -27,19 +26,17 @@ from onnxsmith.analysis.shapes import infer_types
 from onnxsmith.analysis.targets import assess
 
 TARGETS = ("tensorrt-rtx", "openvino", "qnn", "onnxruntime-cpu")
-_SAMPLE, _LONGEST = 200, 600  # cases, and characters of each
+_SAMPLE = 30  # operators
 
 
-def node_tests(records, verbose, sample_file):
-    counts, small, known = defaultdict(Counter), [], {}
+def node_tests(records, verbose):
+    counts, known = defaultdict(Counter), {}
     for form, name, proto in node_cases():
         data = proto.SerializeToString()
         if data not in known:
             model = onnxsmith.load(proto)
             types = infer_types(model)
             known[data] = {each: verdict_of(assess(model, each, types)) for each in records}
-            if sample_file and len(data) < _LONGEST:
-                small.append((proto, data))
         for target, ours in known[data].items():
             real = records[target].of(data)
             parts = ["all", real["verdict"], *["held out"] * is_held_out(name)]
@@ -54,27 +51,17 @@ def node_tests(records, verbose, sample_file):
             f"{p} {count[p, True]}/{n} ({count[p, True] / n:.1%})" for p, n in totals.items() if n
         )
         print(f"{target}, {form}:", ", ".join(shares))
-    if sample_file:
-        write_sample(sample_file, small, known, records)
     return all(count["all", True] >= 19 * count["all", False] for count in counts.values())
 
 
-def write_sample(path, cases, tables, records):
-    """For tests/targets/test_recorded_verdicts.py. Some dtypes do not survive the text format."""
-    rows = []
-    for proto, data in random.Random(0).sample(cases, len(cases)):
-        proto.graph.name = "g"
-        proto.ClearField("producer_name")
-        text = " ".join(onnx.printer.to_text(proto).split())
-        try:
-            onnx.checker.check_model(onnx.parser.parse_model(text))
-        except (onnx.parser.ParseError, onnx.checker.ValidationError):
-            continue
+def write_sample(records, path):
+    """For tests/targets/test_recorded_verdicts.py, which makes the same cases again."""
+    rows = [{"onnx": onnx.__version__, "operators": _SAMPLE}]
+    for form, name, proto in node_cases(_SAMPLE):
+        model, data = onnxsmith.load(proto), proto.SerializeToString()
         real = {target: each.of(data)["verdict"] for target, each in records.items()}
-        differs = [target for target in real if real[target] != tables[data][target]]
-        rows += [{**real, "differs": differs, "model": text}] * (len(text) < _LONGEST)
-        if len(rows) == _SAMPLE:
-            break
+        differs = [target for target in real if real[target] != verdict_of(assess(model, target))]
+        rows.append({"case": f"{name}, {form}", **real, "differs": differs})
     path.write_text("".join(f"{json.dumps(row)}\n" for row in rows), "utf-8")
 
 
@@ -98,15 +85,19 @@ def main():
     parser.add_argument(
         "--verbose", action="store_true", help="list the differences, unless held out"
     )
-    parser.add_argument("--sample", type=Path, help="write a seeded sample of the verdicts here")
+    parser.add_argument(
+        "--sample", type=Path, help="only write a seeded sample of the verdicts here"
+    )
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     options.records.mkdir(parents=True, exist_ok=True)
     records = {each: Records(options.records, each) for each in options.target or TARGETS}
     try:
+        if options.sample:
+            return write_sample(records, options.sample)
         if options.models:
             return int(not models(records, options.models))
-        return int(not node_tests(records, options.verbose, options.sample))
+        return int(not node_tests(records, options.verbose))
     finally:
         for each in records.values():
             each.close()

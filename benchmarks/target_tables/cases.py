@@ -21,10 +21,10 @@ def is_held_out(name):
     return zlib.crc32(name.partition("_expanded")[0].partition("@")[0].encode()) % 5 == 0
 
 
-def node_cases():
-    """Yields the form, the name and the model."""
+def node_cases(sample=0):
+    """Yields the form, the name and the model, for all cases or one each of so many operators."""
     seen = Counter()
-    for test in node_test_cases():
+    for test in node_test_cases(sample):
         values = map(_plain, test.data_sets[0][0])
         feeds = dict(zip((info.name for info in test.model.graph.input), values, strict=False))
         case = Case(test.name, test.model, feeds, [], "")
