@@ -19,11 +19,12 @@ from onnxsmith.transforms.quantizing.static_weights import by_input_channel, has
 
 # The factor is the channel's range to one of these powers, where no range counts as less than that
 # share of the widest. So a channel that was quiet on the samples keeps room for inputs that excite
-# it. A Relu or pooled channel may be silent on all samples, and a dense layer that reads it loses
-# more by clipping it than it gains by boosting it.
+# it. A rectified or pooled channel may be silent on all samples, and a dense layer that reads it
+# loses more by clipping it than it gains by boosting it.
 _STRENGTHS: tuple[float, ...] = (0, 0.25, 0.5, 0.75)
 _QUIETEST = 1 / 256
 _DENSE_QUIETEST, _SPARSE_QUIETEST = 1 / 64, 1 / 8
+_LOWEST_GELU = -0.171
 _FREE_GAIN, _PAID_GAIN = 1.1, 2.0  # in noise power; paid for with a Mul node
 
 
@@ -102,7 +103,7 @@ def _best_factors(
         typical = max(float(np.median(ranges)), _QUIETEST)  # far below a transformer's outliers
         quietest = min(_DENSE_QUIETEST, typical)
         is_pooled = any(layer.reads_pooled_features for layer in group.readers)
-        if is_pooled or any(statistics[point].low.min() >= 0 for point in group.points):
+        if is_pooled or any(_is_rectified(statistics[point]) for point in group.points):
             strengths, quietest = (
                 _STRENGTHS[: 2 if is_pooled else 3],
                 min(_SPARSE_QUIETEST, typical),
@@ -135,6 +136,11 @@ def _best_factors(
         if best and relative[best] * (_FREE_GAIN if is_free else _PAID_GAIN) < 1
         else None
     )
+
+
+def _is_rectified(seen: ChannelStatistics) -> bool:
+    """As the result of a Relu is, or that of a Gelu, which dips a little below 0."""
+    return bool(seen.low.min() >= max(_LOWEST_GELU, min(-seen.high.max() / 4, 0)))
 
 
 def _layer_noises(
