@@ -29,6 +29,7 @@ from onnxsmith.transforms import all_transforms
 from onnxsmith.transforms.registry import FLOAT32
 from tests.support.arguments import MAY_BREAK, drawn_arguments
 
+SINGLE_EDITS = {*MAY_BREAK, "set-element"}  # in a real model, the tensor may be a shape
 FAULTS = ("DOES NOT RUN", "OTHER OUTPUTS", "TRACEBACK")
 
 
@@ -101,6 +102,9 @@ def interface(model):
 def feeds_for(result, model, feeds):
     """The original's inputs where they fit. A constant that became an input keeps its value."""
     main, given = Scopes(model).main, {}
+    before, after = ([info.name for info in each.graph.inputs] for each in (model, result))
+    if len(before) == len(after) and set(before).isdisjoint(after):  # they were all renamed
+        feeds = {new: feeds[old] for old, new in zip(before, after, strict=True) if old in feeds}
     for info in result.graph.inputs:
         if info.name in feeds:
             given[info.name] = feeds[info.name]
@@ -125,7 +129,7 @@ def verdict(transform, path, model, truth, judge, seed):
         if status:
             return "TRACEBACK" if "A fault in onnxsmith" in said else "refused", f"{asked}: {said}"
         result = onnxsmith.load(target)
-        if "The written model has" in said and transform.name in MAY_BREAK:
+        if "he written model has" in said and transform.name in SINGLE_EDITS:
             return "broken as told, and warned", asked
         if not onnxsmith.diff(model, result):
             return "nothing to do", asked

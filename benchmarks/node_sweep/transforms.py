@@ -4,7 +4,7 @@ import logging
 import logging.handlers
 import re
 import traceback
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 import numpy as np
@@ -209,6 +209,11 @@ def verdict(case, model, transform, compare):
         if errors := _errors(transformed):  # the reference evaluator checks little
             return "does not run", errors[0]
         status, outputs = RUNNER.run(result, feeds, "reference")
+        if status != "ok" and (transformed.opset() or 0) > _NEWEST_RUN:  # it may be at fault itself
+            with suppress(onnxsmith.Error):
+                older = onnxsmith.convert_opset(transformed, target=_NEWEST_RUN).to_proto()
+                older.ir_version = onnx.helper.find_min_ir_version_for(older.opset_import, True)
+                status, outputs = RUNNER.run(older, feeds)
         is_converted = result.opset_import != model.opset_import
         if status != "ok" and (is_converted or case.judge != "reference"):
             return "not judged", outputs  # it lacks some operators, and many old versions

@@ -8,7 +8,9 @@ from onnxsmith.analysis.findings import keeping_analyses
 from onnxsmith.analysis.problems import Problem
 from onnxsmith.cli import files, verifying
 from onnxsmith.cli.terminal import say, warn
-from onnxsmith.model import Edit, Model
+from onnxsmith.model import Edit, Model, ValueInfo
+from onnxsmith.model.record import replace
+from onnxsmith.model.scope import required_inputs
 from onnxsmith.model.text import counted
 from onnxsmith.transforms import Transform
 from onnxsmith.transforms.importing import IMPORTS
@@ -80,6 +82,8 @@ class TransformCommand:
             warn(problem.message for problem in found[:_MOST_LISTED])
         elif errors and model.graph.outputs and not outcome.model.graph.outputs:
             warn(["The written model has no outputs, so it cannot be run."])
+        elif errors and self.transform.menu is None:
+            _warn_of_one_sample(model, outcome.model)
         return 0 if preserved and not outcome.report.failed else 1
 
 
@@ -87,6 +91,30 @@ def _new_errors(before: Model, after: Model) -> list[Problem]:
     edit = Edit(before)
     edit.set_model(after)
     return new_errors(edit)
+
+
+def _warn_of_one_sample(before: Model, after: Model) -> None:
+    """Shapes that fit for some batch size are no error, but a hand edit seldom means that."""
+    single = _with_batch_of_one(after)
+    if single is not after and (found := _new_errors(_with_batch_of_one(before), single)):
+        warn([f"With a batch of 1, the written model has {counted(len(found), 'new error')}."])
+        warn(problem.message for problem in found[:_MOST_LISTED])
+
+
+def _with_batch_of_one(model: Model) -> Model:
+    """The batch is the first input's first axis, in all inputs that name that dimension."""
+    edit, inputs = Edit(model), required_inputs(model)
+    first = inputs and inputs[0].type and inputs[0].type.shape
+    if not first or isinstance(first[0], int):
+        return model
+
+    def fixed(info: ValueInfo) -> ValueInfo:
+        if info.type and (shape := info.type.shape) and shape[0] == first[0]:
+            return replace(info, type=info.type.with_shape((1, *shape[1:])))
+        return info
+
+    edit.main.update(inputs=model.graph.inputs.mapped(fixed))
+    return edit.model
 
 
 def _settings(parameter: Parameter) -> dict[str, Any]:

@@ -81,3 +81,18 @@ def test_a_command_says_so_when_it_writes_new_errors(tmp_path, capsys):
     assert not capsys.readouterr().err
     assert main([*words, "--nodes", "pool"]) == 0
     assert "1 new error" in capsys.readouterr().err
+
+
+def test_a_command_says_so_when_its_result_fails_for_one_sample(tmp_path, capsys):
+    text = """g (float[N,6] x, float[N,4] other) => (float[?,3] y) <int64[2] rows = {-1, 3}> {
+        doubled = Concat <axis = 1> (x, x)  [split] y = Reshape (x, rows) }"""
+    onnxsmith.save(parse(text), tmp_path / "in.onnx")
+    words = ["connect", str(tmp_path / "in.onnx"), "-o", str(tmp_path / "out.onnx")]
+    assert main([*words, "--node", "split", "--slot", "0", "--value", "doubled"]) == 0
+    assert not capsys.readouterr().err
+    assert main([*words, "--node", "split", "--slot", "0", "--value", "other"]) == 0
+    assert "With a batch of 1, the written model has 1 new error" in capsys.readouterr().err
+    result = onnxsmith.load(tmp_path / "out.onnx")
+    assert run(result, x=np.ones((3, 6), "f4"), other=np.ones((3, 4), "f4"))[0].shape == (4, 3)
+    with pytest.raises(Exception, match="cannot be reshaped"):
+        run(result, x=np.ones((1, 6), "f4"), other=np.ones((1, 4), "f4"))

@@ -113,9 +113,22 @@ def _times(size: int | None, factor: int) -> int | None:
 
 @_checks("Reshape")
 def _reshape(given: _Given) -> Iterator[str]:
-    before, after = given.value(0).static_dims, given.output.static_dims
-    if before is not None and after is not None and math.prod(before) != math.prod(after):
-        yield f"{math.prod(before):,} elements cannot take the shape {list(after)}"
+    before, after = given.dims(0), given.output.dims
+    if before is None or after is None:
+        return
+    (count, symbols), (wanted, wanted_symbols) = _factored(before), _factored(after)
+    if count == wanted or symbols != wanted_symbols:
+        return
+    if symbols:
+        yield f"beside the dynamic dimensions, {count:,} elements cannot become {wanted:,}"
+    else:
+        yield f"{count:,} elements cannot take the shape {list(after)}"
+
+
+def _factored(dims: Dims) -> tuple[int, list[str]]:
+    """The product of the fixed sizes, and the symbolic ones."""
+    symbols = sorted(size for size in dims if isinstance(size, str))
+    return math.prod(size for size in dims if isinstance(size, int)), symbols
 
 
 @_checks("Conv", "ConvInteger", "ConvTranspose")
