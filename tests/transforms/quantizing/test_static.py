@@ -422,7 +422,7 @@ def test_a_head_has_room_for_features_that_the_samples_lack():
 def test_channels_after_a_gelu_have_room_to_fire_on_new_inputs():
     text = "g (float[32,64] x) => (float[32,16] y) { h = Gelu (x)  y = MatMul (h, w) }"
     model, gains = build(text, {"w": (64, 16)}, opset=20), np.ones(64, "f4")
-    gains[0], gains[1:9] = 8, 0.05
+    gains[0], gains[1:9] = 4, 0.05
     samples = [{"x": each["x"] * gains} for each in draws(32, 64)]
     gains[1:9] = 0.8
     new = [{"x": each["x"] * gains} for each in draws(32, 64, seed=2)]

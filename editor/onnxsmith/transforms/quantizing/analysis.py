@@ -48,7 +48,7 @@ _NOT_ON_TARGET = "the target does not run this operator quantized"
 _VALUE_BYTES = 192 << 20
 _ELEMENT_WORK = 30  # moving one element takes about as long as this many multiply-adds
 # What a layer in float must gain, in dB: for all of the weights' size, and for all of the work.
-_SIZE_PRICE, _WORK_PRICE, _LAYER_PRICE = 100.0, 15.0, 0.05
+_SIZE_PRICE, _WORK_PRICE, _LAYER_PRICE = 120.0, 15.0, 0.05
 # Bytes matter less in a small model: this share of its weights costs what it would in a large one.
 _CHEAP_SHARE, _LARGE_MODEL = 0.08, 10e6
 # Up to each SQNR, what one dB is worth.

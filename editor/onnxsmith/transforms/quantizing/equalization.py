@@ -139,8 +139,13 @@ def _best_factors(
 
 
 def _is_rectified(seen: ChannelStatistics) -> bool:
-    """As the result of a Relu is, or that of a Gelu, which dips a little below 0."""
-    return bool(seen.low.min() >= max(_LOWEST_GELU, min(-seen.high.max() / 4, 0)))
+    """As the result of a Relu is, or that of a Gelu, which dips a little below 0.
+
+    A Gelu with outlier channels does not count, since those leave the others room at any strength.
+    """
+    lowest, highest = seen.low.min(), seen.high.max()
+    has_outliers = np.median(seen.high) < highest * _SPARSE_QUIETEST
+    return bool(lowest >= (0 if has_outliers else max(_LOWEST_GELU, min(-highest / 4, 0))))
 
 
 def _layer_noises(
