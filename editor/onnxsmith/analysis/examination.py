@@ -47,8 +47,9 @@ class Examiner:
         shown = self.shown.setdefault(exact, ShownTypes())
         with schemas.registered_with_onnx():
             inference.run(schemas)
-            shown.follow(inference)
-            context.types = dict(shown.types)
+            if question.types or question.checks:
+                shown.follow(inference)
+                context.types = dict(shown.types)
             problems = [*inference.problems.values(), *[CRASHED] * (cautious and question.checks)]
             if question.checks:
                 advance("Checking")

@@ -189,11 +189,14 @@ class _Search:
             for order in (
                 (inputs, inputs[::-1]) if commutes and inputs[0] != inputs[1] else (inputs,)
             ):
-                if self._bind(visit, wanted.inputs, order, wanted.more_inputs):
-                    fault = _other(node, wanted) if is_other else self._fault(visit, node, order)
-                    if fault is None or self.tolerant:
-                        self.faults[at] = fault
-                        yield True
+                if visit.has_new_inputs and len(order) == len(wanted.inputs) and all(order):
+                    self.bound.update(zip(wanted.inputs, order, strict=True))
+                elif not self._bind(visit, wanted.inputs, order, wanted.more_inputs):
+                    continue
+                fault = _other(node, wanted) if is_other else self._fault(visit, node, order)
+                if fault is None or self.tolerant:
+                    self.faults[at] = fault
+                    yield True
 
     def _is_used(self, node: Any, at: int) -> bool:
         earlier = self.parts.get(id(node), at)

@@ -53,6 +53,7 @@ class Visit(NamedTuple):
     upstream: bool  # it produces that variable, or else consumes it
     bound: frozenset[str]  # its variables and captures that earlier visits have bound
     depends_on: int  # those visits, a bit for each
+    has_new_inputs: bool  # each is a variable that is met here first, so any values fit
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,7 +127,8 @@ class Pattern:
                     upstream += [(producers[name], name)] if name in producers else []
                     later = via_inner if name in producers else via_input
                     later += [(consumer, name) for consumer in consumers.get(name, ())]
-            visits[node] = Visit(node, via, pending is upstream, bound, bits)
+            is_new = len(set(node.inputs) - bound - {""}) == len(node.inputs)
+            visits[node] = Visit(node, via, pending is upstream, bound, bits, is_new)
         return tuple(visits.values())
 
     @staticmethod

@@ -5,6 +5,7 @@ spells them. Since this is only a view, what is not fused stays exactly as it wa
 """
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import Any
@@ -39,6 +40,7 @@ class NormalForm:
 
     sources: dict[str, str] = field(default_factory=dict)  # of the results of no-ops
     aliased: set[str] = field(default_factory=set)  # the values of `sources`
+    operands: set[str] = field(default_factory=set)  # all that no-ops read, and those values
     scalars: dict[str, Tensor] = field(default_factory=dict)
     weights: set[str] = field(default_factory=set)  # computed from initializers alone
     needed: set[str] = field(default_factory=set)  # whose elements, not just shape, were consumed
@@ -71,39 +73,59 @@ class Fuser(Rewriter):
         self.form = fusing.forms.setdefault(scope.id, NormalForm())
         self._skipped = self.form.sources.keys()
         if is_new:
-            for node in scope.graph.nodes:
-                self._normalize(node)
+            self._normalize()
 
-    def _normalize(self, node: Node) -> None:
-        sources = self.form.sources
-        inputs = [sources.get(name, name) for name in node.reads() if name]
-        if node.op_type not in traits.SHAPE_READING or not node.in_default_domain:
-            self.form.needed.update(inputs)
-        if not inputs or not is_pure(self.scope, node):
+    def _normalize(self) -> None:
+        scope, form = self.scope, self.form
+        # What needs no types comes first, while the worker still infers them.
+        pure = [n for n in scope.graph.nodes if n.inputs and is_pure(scope, n)]
+        for node in scope.graph.nodes:
+            if node.op_type not in traits.SHAPE_READING or not node.in_default_domain:
+                form.needed.update(node.reads())
+        _ = self._consumers
+        for node in pure:
+            self._normalize_node(node)
+        form.needed |= {source for name, source in form.sources.items() if name in form.needed}
+        form.needed -= {"", *form.sources}
+
+    def _normalize_node(self, node: Node) -> None:
+        sources, result = self.form.sources, node.outputs[0]
+        if not (inputs := [sources.get(name, name) for name in node.inputs if name]):
             return
-        result = node.outputs[0]
+        is_constant = self.is_weight(inputs[0])  # which rules out most nodes
         if node.op_type == "CastLike" and len(inputs) == 2:
             dtype = self.dtype_of(inputs.pop())
             if dtype and dtype == self.dtype_of(inputs[0]):
-                self._skip(result, inputs[0])
+                self._skip(node, inputs[0])
             elif dtype:
                 self._fold("Cast", result, inputs, {"to": dtype})
-        elif node.op_type in _FOLDED and all(map(self.tensor_of, inputs)):
+        elif is_constant and node.op_type in _FOLDED and all(map(self.tensor_of, inputs)):
             self._fold(node.op_type, result, inputs, self.attributes_of(node))
-        if all(map(self.is_weight, inputs)):
+        if is_constant and all(map(self.is_weight, inputs)):
             self.form.weights.add(result)
+        if node.op_type in NO_OPS.by_root:
+            self._skip_no_op(node, inputs)
+
+    def _skip_no_op(self, node: Node, inputs: list[str]) -> None:
         if node.outputs[1:] and any(map(self.scope.is_used, filter(None, node.outputs[1:]))):
             return
-        for rule in NO_OPS.by_root.get(node.op_type, ()):
-            try:
+        # Layers repeat, and a node that is like one that had an effect has one too.
+        values = tuple(map(self._values.get, (*inputs, node.outputs[0])))
+        constants = map(id, map(self.tensor_of, inputs[1:]))
+        key = (node.op_type, len(node.inputs), values, *map(id, node.attributes), *constants)
+        if key in self.memo:
+            return
+        with suppress(NotApplicable):
+            for rule in NO_OPS.by_root[node.op_type]:
                 for match in matches_at(self, rule.pattern, node):
-                    self._skip(result, rule.run_replacement(self, match))
+                    self._skip(node, rule.run_replacement(self, match))
                     return
-            except NotApplicable:
-                return
+        if None not in values and not self.tensor_of(inputs[0]):
+            self.memo[key] = None
 
-    def _skip(self, result: str, source: str) -> None:
-        self.form.sources[result] = source
+    def _skip(self, node: Node, source: str) -> None:
+        self.form.sources[node.outputs[0]] = source
+        self.form.operands.update((*node.inputs, source))
         self.form.aliased.add(source)
 
     def _fold(self, op_type: str, result: str, inputs: list[str], attributes: Any) -> None:
@@ -133,6 +155,8 @@ class Fuser(Rewriter):
         return None if self._has_functions and self.scope.model.function_for(node) else node
 
     def consumers_of(self, value: str) -> Sequence[Node]:
+        if value not in self.form.operands:
+            return self._consumers[value]
         if value not in self.form.aliased:
             return [node for node in self._consumers[value] if not self._is_skipped(node)]
         readers = (node for name in self._aliases(value) for node in self.scope.consumers(name))
@@ -158,7 +182,7 @@ class Fuser(Rewriter):
     def _find_tensor(self, value: str) -> Tensor | None:
         if tensor := super()._find_tensor(value) or self.form.scalars.get(value):
             return tensor
-        found = self._inferred(value)
+        found = self._values.get(value) or self._inferred(value)
         if found is None or found.elements is None:
             return None
         numbers, dims = found.numbers, found.static_dims
@@ -195,7 +219,9 @@ class Fuser(Rewriter):
         return matches_at(self, parsed, node) if self.producer_of(value) else ()
 
     def match(self, pattern: str, value: str) -> NodeMatch | None:
-        return next(iter(self.matches(pattern, value)), None)
+        for match in self.matches(pattern, value):
+            return match
+        return None
 
     def scalar(self, value: str, beside: str = "") -> float | None:
         """A constant of one element, unless broadcasting it would add axes to `beside`."""

@@ -5,12 +5,14 @@ and the bias that follow, whichever of them there are.
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
 from onnxsmith.matching import Rules
-from onnxsmith.model import DType, Node, Sizes
+from onnxsmith.model import DType, Node, Sizes, Tensor
+from onnxsmith.model.record import replace
 from onnxsmith.operators import traits
 from onnxsmith.transforms.fusing.algebra import is_close, product
 from onnxsmith.transforms.fusing.fuser import NO_MATCH, Fuser
@@ -37,7 +39,7 @@ class _Norm:
 
 def _unreshaped(rw: Fuser, value: str) -> str:
     """A statistic before its axes are restored. `_is_aligned` checks the outcome."""
-    while rw.shape_of(value) is not None and (match := rw.match(_RESHAPING, value)):
+    while (match := rw.match(_RESHAPING, value)) and rw.shape_of(value) is not None:
         value = match["x"]
     return value
 
@@ -111,8 +113,10 @@ def _is_aligned(rw: Fuser, statistic: str, x: str, axes: Axes) -> bool:
 
 def _is_same(rw: Fuser, a: str, b: str) -> bool:
     """Exporters cast a value anew for each of its uses."""
+    if a == b:
+        return True
     first, second = (rw.match("y = Cast <to = @to> (x)", each) for each in (a, b))
-    return a == b or bool(first and second and all(first[n] == second[n] for n in ("x", "to")))
+    return bool(first and second and all(first[n] == second[n] for n in ("x", "to")))
 
 
 def _norm(rw: Fuser, value: str, centered: tuple[str, Axes] | None = None) -> _Norm:
@@ -154,7 +158,12 @@ def _fuse(rw: Fuser, op_type: str, norm: _Norm, *inputs: str) -> str:
 
 
 def _filled(rw: Fuser, dims: list[int], number: int, dtype: int) -> str:
-    return rw.constant(np.full(dims or [1], number), dtype)
+    return rw.constant(_filled_tensor(tuple(dims or [1]), number, dtype))
+
+
+@lru_cache(8)
+def _filled_tensor(dims: tuple[int, ...], number: int, dtype: int) -> Tensor:
+    return Tensor.of(np.full(dims, number), dtype=dtype)
 
 
 def _is_filled(rw: Fuser, value: str, number: int) -> bool:

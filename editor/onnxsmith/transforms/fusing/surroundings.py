@@ -3,10 +3,10 @@
 Both change nodes on either side of it, which a rule's replacement cannot, so they edit directly.
 """
 
-from dataclasses import replace
 from typing import NamedTuple
 
 from onnxsmith.model import Attribute, Node
+from onnxsmith.model.record import replace
 from onnxsmith.transforms.fusing.fuser import Fuser
 from onnxsmith.transforms.fusing.heads import has_evident_width, unsplit
 from onnxsmith.transforms.fusing.sizes import detach_shapes, fixed, is_same_shape

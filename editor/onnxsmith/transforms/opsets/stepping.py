@@ -1,10 +1,10 @@
 """Takes one node through each version of its operator between two opsets."""
 
-from dataclasses import replace
 from functools import cache
 
 from onnxsmith.model import Kind, Node
 from onnxsmith.model.graph import plain_domain
+from onnxsmith.model.record import replace
 from onnxsmith.operators import version_steps, versions_of
 from onnxsmith.operators.attribute_choices import choices_at
 from onnxsmith.operators.catalogue import last_known_opset
@@ -20,8 +20,8 @@ from onnxsmith.transforms.rewriting import NotApplicable
 def convert_node(rw: Converter, node: Node, source: int, target: int) -> bool:
     """Replace a node that is written for one opset of its domain. Returns whether it changed."""
     rw.target = target
-    if _is_compatible(node.op_type, node.domain, source, target) and all(
-        each.kind != Kind.STRING for each in node.attributes
+    if _is_compatible(node.op_type, node.domain, source, target) and not (
+        node.attributes and any(each.kind == Kind.STRING for each in node.attributes)
     ):
         return False
     with rw.at(node):

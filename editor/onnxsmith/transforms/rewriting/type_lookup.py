@@ -3,14 +3,20 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from concurrent.futures import Future
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Self
 
 from onnxsmith.analysis.findings import Findings, analyse
+from onnxsmith.analysis.inference.symbols import readable
 from onnxsmith.analysis.inference.values import InferredValue
 from onnxsmith.model import DType, Model, Scope, Sizes, Type
 from onnxsmith.transforms.rewriting.background import in_background
 from onnxsmith.transforms.rewriting.recorded_shapes import reshaped, without_recorded_shapes
+
+
+@lru_cache(1 << 14)
+def _exact_type(value: InferredValue) -> Type | None:
+    return value.to_type(lambda dim: readable(dim, {}, formulas=False))
 
 
 class TypeLookup:
@@ -41,8 +47,16 @@ class TypeLookup:
         return self._prefetched.result() if self._prefetched else self._analysed()
 
     def _analysed(self) -> Findings:
-        model = without_recorded_shapes(self._model) if self._general else self._model
-        return analyse(model, checks=False, exact=True, values=self._general)
+        if not self._general:
+            return analyse(self._model, checks=False, exact=True)
+        model = without_recorded_shapes(self._model)
+        return analyse(model, checks=False, exact=True, values=True, types=False)
+
+    def _inferred_type(self, graph_id: int, name: str) -> Type | None:
+        if not self._general:
+            return self._findings.types.get(graph_id, {}).get(name)
+        value = self._findings.values.get(graph_id, {}).get(name)
+        return value and _exact_type(value)
 
     def type(self, scope: Scope, name: str) -> Type | None:
         if name and (tensor := scope.constant(name)):
@@ -51,7 +65,7 @@ class TypeLookup:
             return None
         each: Scope | None = scope
         while each is not None:
-            if found := self._findings.types.get(each.id, {}).get(name):
+            if found := self._inferred_type(each.id, name):
                 return found
             each = None if each.defines(name) else each.parent
         stored = scope.stored_type(name)
@@ -79,7 +93,7 @@ class TypeLookup:
         return known[name]
 
     def dtypes(self, scope: Scope) -> Mapping[str, int]:
-        """`dtype` for most of a scope's values at once. The scope must not have been edited."""
+        """`dtype` for many of a scope's values at once. The scope must not have been edited."""
         known = self._dtypes[scope.id]
         known |= {name: each.dtype for name, each in self._findings.types.get(scope.id, {}).items()}
         return known
