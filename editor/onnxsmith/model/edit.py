@@ -28,6 +28,7 @@ from onnxsmith.model.tensor import Tensor
 from onnxsmith.model.types import Type, ValueInfo
 
 _FEW_NODES = 64  # up to here, checking the touched nodes is quicker than sorting them all
+_MANY_NODES = 10_000  # from here on, testing the order is quicker than finding the touched nodes
 
 
 class Edit(Scopes):
@@ -119,6 +120,10 @@ class Edit(Scopes):
         return self.original if is_same else self._model
 
     def _sort_changed(self) -> None:
+        growth = len(self._model.graph.nodes) - len(self.original.graph.nodes)
+        is_large = abs(growth) > _MANY_NODES and len(self.places) == 1
+        if is_large and self._model.graph.nodes.derived(is_sorted):
+            return
         for graph_id, change in change_between(self.original, self._model).graphs.items():
             rewired = [
                 new

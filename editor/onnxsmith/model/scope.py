@@ -276,9 +276,14 @@ class Scope:
 
     def mentions(self, name: str) -> bool:
         """Whether this graph defines, reads or describes a value of that name."""
-        return bool(
-            self.defines(name) or self.consumers(name) or self.output(name) or self.value_info(name)
-        )
+        graph = self.graph
+        nodes, weights = graph.nodes, (graph.initializers, graph.sparse_initializers)
+        if name and (nodes.table(_by_output).first(name) or nodes.table(Node.reads).first(name)):
+            return True
+        for listed in (*weights, graph.inputs, graph.outputs, graph.value_info):
+            if listed and listed.table(by_name).first(name) is not None:
+                return True
+        return False
 
     def is_taken(self, name: str) -> bool:
         """Whether a new value here would clash, in this scope, an outer one or an inner one."""

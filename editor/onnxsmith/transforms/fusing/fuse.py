@@ -1,7 +1,7 @@
 """The fuse transform."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Annotated, NamedTuple
 
 from onnxsmith.analysis.checks.interface import overridable_initializers
@@ -27,14 +27,14 @@ from onnxsmith.transforms.rewriting.rules import apply_rules
 class _Pass(NamedTuple):
     rules: Rules
     signs: set[str]  # each spelling of what it fuses has one of these operators
-    roots: Callable[[Fuser, set[str]], list[Node]] | None = None  # from the signs; by default all
+    roots: Callable[[Fuser, set[str]], Iterable[Node]] | None = None  # by default, all nodes
 
 
 # In the order of the passes: what contains another kind comes before it.
 _KINDS = {
     "GroupNormalization": [_Pass(norms.GROUP_NORM, {"InstanceNormalization", "Sub"})],
     "LayerNormalization": [_Pass(norms.LAYER_NORM, {"Sub"})],
-    "RMSNormalization": [_Pass(norms.RMS_NORM, {"Sqrt", "Pow"}, products_of)],
+    "RMSNormalization": [_Pass(norms.RMS_NORM, {"Sqrt", "Pow"}, norms.scaled_first)],
     "Gelu": [_Pass(activations.GELU, {"Erf", "Tanh"}, products_of)],
     "HardSwish": [_Pass(activations.HARD_SWISH, {"Clip", "HardSigmoid"}, products_of)],
     "Swish": [_Pass(activations.SWISH, {"Sigmoid"}, products_of)],
@@ -92,15 +92,15 @@ def fuse(
     chosen = zip(_KINDS.values(), (*switches, rotary_embedding, attention), strict=True)
     passes = [each for kind, is_on in chosen if is_on for each in kind]
     before, source = len(_node_ids(edit)), edit.model.opset()
+    # Types are looked up by name, so a new value must not get the name of one that is gone.
+    for scope in edit:
+        edit.reserve_names(name for node in scope.graph.nodes for name in node.outputs)
+        edit.reserve_names(tensor.name for tensor in scope.graph.initializers)
     trial = Fusing(types, {}, max_opset, _node_ids(edit))
     found = {scope.id: _try(scope, trial, passes) for scope in _scopes(Edit(edit.model))}
     if not any(found.values()):
         advice = [_FREEZE] if overridable_initializers(edit.model) else []
         return Report("There is nothing to fuse", kept=list(trial.kept.values()), notes=advice)
-    # Types are looked up by name, so a new value must not get the name of one that is gone.
-    for scope in edit:
-        edit.reserve_names(name for node in scope.graph.nodes for name in node.outputs)
-        edit.reserve_names(tensor.name for tensor in scope.graph.initializers)
     notes = _raise_opset(edit, trial.opset)
     fusing = Fusing(
         trial.types, trial.forms, trial.opset or source, _node_ids(edit), kept=trial.kept
@@ -162,8 +162,8 @@ def _raise_opset(edit: Edit, opset: int) -> list[str]:
 def _fuse_graph(scope: GraphEdit, fusing: Fusing, passes: Sequence[_Pass]) -> None:
     rw = Fuser(scope, fusing)
     for each in passes:
-        _run(rw, each)
         rw.hide_fused()
+        _run(rw, each)
     rw.commit()
     for finish in _FINISHING:
         while finish(rw := Fuser(scope, fusing)):

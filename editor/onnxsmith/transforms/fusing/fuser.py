@@ -42,6 +42,7 @@ class NormalForm:
     aliased: set[str] = field(default_factory=set)  # the values of `sources`
     operands: set[str] = field(default_factory=set)  # all that no-ops read, and those values
     scalars: dict[str, Tensor] = field(default_factory=dict)
+    constants: dict[str, Tensor | None] = field(default_factory=dict)  # `tensor_of` the old values
     weights: set[str] = field(default_factory=set)  # computed from initializers alone
     needed: set[str] = field(default_factory=set)  # whose elements, not just shape, were consumed
 
@@ -68,12 +69,14 @@ class Fuser(Rewriter):
         self._shared: dict[object, str] = {}
         self._homes: dict[str, str] = {}
         self._claimed: dict[int, list[Node]] = {}  # each region, by the id of its root
+        self._roots: dict[int, Node] = {}  # of those regions, by the id of each of their nodes
         self._has_functions = bool(scope.model.functions)
         is_new = scope.id not in fusing.forms
         self.form = fusing.forms.setdefault(scope.id, NormalForm())
         self._skipped = self.form.sources.keys()
         if is_new:
             self._normalize()
+        self._stored.update(self.form.constants)
 
     def _normalize(self) -> None:
         scope, form = self.scope, self.form
@@ -82,11 +85,18 @@ class Fuser(Rewriter):
         for node in scope.graph.nodes:
             if node.op_type not in traits.SHAPE_READING or not node.in_default_domain:
                 form.needed.update(node.reads())
+            if node.op_type == "Constant" and node.outputs:
+                self.tensor_of(node.outputs[0])
+        for tensor in scope.graph.initializers:
+            self.tensor_of(tensor.name)
         _ = self._consumers
         for node in pure:
             self._normalize_node(node)
         form.needed |= {source for name, source in form.sources.items() if name in form.needed}
         form.needed -= {"", *form.sources}
+        form.constants = self._stored.copy()
+        for name in self._constants:  # which are never committed
+            del form.constants[name]
 
     def _normalize_node(self, node: Node) -> None:
         sources, result = self.form.sources, node.outputs[0]
@@ -295,12 +305,18 @@ class Fuser(Rewriter):
             raise self.refusal(core, f"{op_type} needs opset {since}")
         self.require(since, op_type)
         self._claimed[root.id] = nodes
+        self._roots.update(dict.fromkeys(region, root))
+
+    def is_fused_away(self, node: Node) -> bool:
+        """Whether it lies inside a match that has been replaced."""
+        return node.id in self._roots and self.is_replaced(self._roots[node.id])
 
     def hide_fused(self) -> None:
         """Keep later passes out of what has been fused. A commit would too, but costs much more."""
         regions = [nodes for nodes in self._claimed.values() if self.is_replaced(nodes[0])]
         fused = (name for nodes in regions for node in nodes for name in node.outputs)
-        self._producers = self._producers | dict.fromkeys(filter(None, fused), _FUSED)
+        if hidden := dict.fromkeys(filter(None, fused), _FUSED):
+            self._producers = self._producers | hidden
         self._claimed.clear()
         self.memo.clear()
 

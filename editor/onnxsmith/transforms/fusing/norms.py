@@ -5,6 +5,7 @@ and the bias that follow, whichever of them there are.
 """
 
 import math
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -14,7 +15,7 @@ from onnxsmith.matching import Rules
 from onnxsmith.model import DType, Node, Sizes, Tensor
 from onnxsmith.model.record import replace
 from onnxsmith.operators import traits
-from onnxsmith.transforms.fusing.algebra import is_close, product
+from onnxsmith.transforms.fusing.algebra import is_close, product, products_of
 from onnxsmith.transforms.fusing.fuser import NO_MATCH, Fuser
 from onnxsmith.transforms.rewriting import NotApplicable
 from onnxsmith.transforms.rewriting.rules import NodeMatch, apply_rules
@@ -150,6 +151,8 @@ def _fuse(rw: Fuser, op_type: str, norm: _Norm, *inputs: str) -> str:
     cast = rw.match("y = Cast <...> (x)", norm.x)
     rw.claim(op_type, norm.core, norm.dtype, norm.x, *inputs, *([cast["x"]] if cast else []))
     sizes = (rw.shape_of(norm.x) or ())[norm.axes[0] :]
+    if norm.scale and sizes and rw.shape_of(norm.scale) == sizes and rw.tensor_of(norm.scale):
+        return rw.fused(op_type, norm.x, norm.scale, axis=norm.axes[0], epsilon=norm.epsilon)
     ones = _filled(rw, [size if isinstance(size, int) else 1 for size in sizes], 1, norm.dtype)
     y = rw.fused(op_type, norm.x, ones, axis=norm.axes[0], epsilon=norm.epsilon)
     if norm.scale and (shape := rw.shape_of(norm.x)):
@@ -193,6 +196,16 @@ def distributed_layer_norm(rw: Fuser, match: NodeMatch, x: str, mean: str, facto
     if shape := rw.shape_of(x):
         rw.with_shape(y, shape)
     return rw.op("Add", y, match["bias"]) if "bias" in match.bound else y
+
+
+def scaled_first(rw: Fuser, op_types: Container[str]) -> Iterator[Node]:
+    """`products_of`, with a scaling ahead of the product before it. That spares `AFFINE` a step."""
+    ordered: list[Node] = []
+    for node in products_of(rw, op_types):
+        is_scaling = node.op_type == "Mul" and any(map(rw.tensor_of, inputs := rw.inputs_of(node)))
+        follows = is_scaling and ordered and ordered[-1].outputs[0] in inputs
+        ordered.insert(len(ordered) - bool(follows), node)
+    return (node for node in ordered if not rw.is_fused_away(node))
 
 
 @RMS_NORM.add("y = Mul|Div (a, b)", shared=True)
@@ -255,6 +268,7 @@ def bias(rw: Fuser, norm: Node, zeros: str | None, weight: str) -> Node:
 def absorb_affine(rw: Fuser) -> int:
     nodes = rw.scope.graph.nodes
     fused = (node for node in nodes if node.op_type in traits.NORMALIZATIONS and rw.is_fused(node))
+    fused = (node for node in fused if not node.is_op("RMSNormalization") or _is_bare(rw, node))
     after = {each.id for node in fused for each in rw.consumers_of(node.outputs[0])}
     return len(apply_rules(rw, AFFINE, roots=[node for node in nodes if node.id in after]))
 

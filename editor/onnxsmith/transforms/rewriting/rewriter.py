@@ -101,7 +101,9 @@ class Rewriter(GraphEmitter):
         scope, constants = self.scope, self._constants
         names = {name: self._final(name) for name in list(self._renames)}
         existing = {old: new for old, new in names.items() if scope.mentions(old)}
-        released = [names.get(name, name) for name in self._released]
+        # What a replacement still reads goes only if that does.
+        kept = {name for nodes in self._replacements.values() for n in nodes for name in n.inputs}
+        released = [names.get(name, name) for name in self._released if name not in kept]
         released += [name for name in self._new_producers if not scope.mentions(name)]
         described = self._replacements if scope.graph.value_info else ()
         outputs = [name for i in described if (node := scope.node(i)) for name in node.outputs]

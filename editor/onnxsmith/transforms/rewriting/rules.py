@@ -123,7 +123,7 @@ class _Scan:
     ) -> Iterator[Found]:
         by_root = (rules if isinstance(rules, Rules) else Rules(rules)).by_root
         nodes = self.rw.scope.graph.nodes if roots is None else roots
-        for node in [each for each in nodes if each.op_type in by_root]:
+        for node in (each for each in nodes if each.op_type in by_root):
             checkpoint()
             for rule in by_root[node.op_type]:
                 is_free = node.id not in self.taken and is_operator(node, rule.pattern.root)
