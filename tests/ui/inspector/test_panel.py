@@ -80,7 +80,7 @@ def test_inputs_and_outputs_are_editable(window, document):
 
 
 def test_an_edit_keeps_the_focus_and_the_scroll_position_on_a_small_screen(window):
-    window.resize(800, 480)
+    window.resize(800, 400)
     document = show(window, corpus("opset7_conv_bn"))
     document.select([next(n.id for n in document.scope.graph.nodes if n.op_type == "Conv")])
     panel, field = ui.inspector(window), ui.row(window, "attribute:strides").widgets[0]
