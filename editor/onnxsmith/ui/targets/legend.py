@@ -57,7 +57,8 @@ class Legend(QFrame):
         self.fit.clicked.connect(lambda: window.commands["transform.fit-target"].trigger())
         self.ask.clicked.connect(lambda: window.commands["target.ask"].trigger())
         self._lay_out()
-        self.move(_FROM_CORNER, _FROM_CORNER)  # messages cover the bottom
+        # Below the path of the module in view. Messages cover the bottom of the canvas.
+        self.move(_FROM_CORNER, 2 * _FROM_CORNER + self.fontMetrics().height())
         live.changed.connect(self.refresh)
         themes().changed.connect(self.refresh)
         self.refresh()
