@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Any, Concatenate, Generic, ParamSpec
 
 from onnxsmith.analysis.deviation import FLOAT32, Tolerance
-from onnxsmith.analysis.findings import keeping_analyses, start_worker
 from onnxsmith.errors import Error, public_errors
 from onnxsmith.model import Edit, Model
 from onnxsmith.transforms.options import Parameter, parameters_of, plain
@@ -87,7 +86,6 @@ class Transform(Generic[P]):
                 raise Error(f"{self.name} needs the option “{parameter.name}”.")
         return {name: known[name].checked(arguments[name]) for name in known if name in arguments}
 
-    @keeping_analyses()
     def run(
         self, model: Model, arguments: Mapping[str, Any], *, update_types: bool = True
     ) -> Outcome:
@@ -95,10 +93,19 @@ class Transform(Generic[P]):
 
         Without `update_types`, a hand edit leaves declared types alone, and so needs no worker.
         """
+        # Not at the top, where it would add a twentieth to the window's start.
+        from onnxsmith.analysis.findings import keeping_analyses, start_worker
+
         checked = self.checked(arguments)
         is_checked = self.check_errors and not checked.get("force")
         if is_checked:
             start_worker()
+        with keeping_analyses():
+            return self._run(model, checked, is_checked, update_types)
+
+    def _run(
+        self, model: Model, checked: dict[str, Any], is_checked: bool, update_types: bool
+    ) -> Outcome:
         edit = Edit(model)
         checked = {
             p.name: p.resolved(checked[p.name], edit) for p in self.parameters if p.name in checked
