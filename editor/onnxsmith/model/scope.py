@@ -276,7 +276,7 @@ class Scope:
 
     def mentions(self, name: str) -> bool:
         """Whether this graph defines, reads or describes a value of that name."""
-        graph = self.graph
+        graph = self.graph  # not through `defines`, since each new name of a rewrite asks this
         nodes, weights = graph.nodes, (graph.initializers, graph.sparse_initializers)
         if name and (nodes.table(_by_output).first(name) or nodes.table(Node.reads).first(name)):
             return True

@@ -120,7 +120,7 @@ def _reshape(given: _Given) -> Iterator[str]:
     if count == wanted or symbols != wanted_symbols:
         return
     if symbols:
-        yield f"beside the dynamic dimensions, {count:,} elements cannot become {wanted:,}"
+        yield f"apart from the dynamic dimensions, {count:,} elements cannot become {wanted:,}"
     else:
         yield f"{count:,} elements cannot take the shape {list(after)}"
 

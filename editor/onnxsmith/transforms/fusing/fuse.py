@@ -91,12 +91,12 @@ def fuse(
     switches = (group_norm, layer_norm, rms_norm, gelu, hard_swish, swish, mish)
     chosen = zip(_KINDS.values(), (*switches, rotary_embedding, attention), strict=True)
     passes = [each for kind, is_on in chosen if is_on for each in kind]
-    before, source = len(_node_ids(edit)), edit.model.opset()
     # Types are looked up by name, so a new value must not get the name of one that is gone.
     for scope in edit:
         edit.reserve_names(name for node in scope.graph.nodes for name in node.outputs)
         edit.reserve_names(tensor.name for tensor in scope.graph.initializers)
     trial = Fusing(types, {}, max_opset, _node_ids(edit))
+    before, source = len(trial.old_nodes), edit.model.opset()
     found = {scope.id: _try(scope, trial, passes) for scope in _scopes(Edit(edit.model))}
     if not any(found.values()):
         advice = [_FREEZE] if overridable_initializers(edit.model) else []

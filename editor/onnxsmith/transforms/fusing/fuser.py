@@ -192,7 +192,7 @@ class Fuser(Rewriter):
     def _find_tensor(self, value: str) -> Tensor | None:
         if tensor := super()._find_tensor(value) or self.form.scalars.get(value):
             return tensor
-        found = self._values.get(value) or self._inferred(value)
+        found = self._inferred(value)
         if found is None or found.elements is None:
             return None
         numbers, dims = found.numbers, found.static_dims

@@ -1,7 +1,7 @@
 """LayerNormalization, RMSNormalization and GroupNormalization.
 
-The statistics are fused first, with a scale of ones. `AFFINE` then takes in the casts, the scale
-and the bias that follow, whichever of them there are.
+The statistics are fused first, with the scale if it is a factor of the same product, else with
+ones. `AFFINE` then takes in the casts, the scale and the bias that follow, whichever there are.
 """
 
 import math

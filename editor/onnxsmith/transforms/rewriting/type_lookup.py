@@ -93,7 +93,7 @@ class TypeLookup:
         return known[name]
 
     def dtypes(self, scope: Scope) -> Mapping[str, int]:
-        """`dtype` for many of a scope's values at once. The scope must not have been edited."""
+        """`dtype` for many values of an unedited scope at once. A `general` lookup adds none."""
         known = self._dtypes[scope.id]
         known |= {name: each.dtype for name, each in self._findings.types.get(scope.id, {}).items()}
         return known
