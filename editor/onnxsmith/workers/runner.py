@@ -16,6 +16,7 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from typing import IO, Any, ParamSpec, TypeVar, cast
 
 from onnxsmith.errors import Error, os_errors
@@ -27,6 +28,9 @@ from onnxsmith.workers.serving import WORKER_FLAG, import_modules
 P = ParamSpec("P")
 R = TypeVar("R")
 _log = logging.getLogger(__name__)
+
+# Set once a call has pickled its request, after which it hardly needs the GIL.
+request_ready: ContextVar[threading.Event | None] = ContextVar("request ready", default=None)
 
 _POLL = 0.05  # seconds between looks at whether the user has cancelled
 _WINDOWS_FAULT = 0x8000_0000  # there, a process ends with the code of its exception
@@ -68,6 +72,8 @@ class Worker:
         and cancelling ends the process. Whatever it raises arrives as an `Error`.
         """
         request = encode((target, arguments, options))
+        if ready := request_ready.get():
+            ready.set()
         with self._my_turn():
             process = self._running()
             try:

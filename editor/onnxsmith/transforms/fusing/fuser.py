@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from onnxsmith.analysis.graph_index import build_tables
 from onnxsmith.analysis.inference.values import InferredValue
 from onnxsmith.matching import matches_at, parse_pattern
 from onnxsmith.matching.identities import NO_OPS
@@ -89,7 +90,7 @@ class Fuser(Rewriter):
                 self.tensor_of(node.outputs[0])
         for tensor in scope.graph.initializers:
             self.tensor_of(tensor.name)
-        _ = self._consumers
+        build_tables(scope)
         for node in pure:
             self._normalize_node(node)
         form.needed |= {source for name, source in form.sources.items() if name in form.needed}
