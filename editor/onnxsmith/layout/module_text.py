@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import islice
+from operator import attrgetter
 from typing import NamedTuple
 
 from onnxsmith.analysis.numbered import common_type, series_of
@@ -168,8 +169,9 @@ def _row(kind: str, parts: list[_Part], indent: str = "") -> tuple[str, str]:
 
 def _nodes_in(boxes: Iterable[Box]) -> Iterator[Node]:
     for box in boxes:
-        items = box.items() if isinstance(box, Module) else [box]
-        yield from (item.node for item in items if item.node)
+        for item in box.items() if isinstance(box, Module) else (box,):
+            if item.node is not None:
+                yield item.node
 
 
 def main_operators(nodes: Iterable[Node]) -> str:
@@ -177,7 +179,7 @@ def main_operators(nodes: Iterable[Node]) -> str:
     nodes = list(islice(nodes, _MOST_COUNTED + 1))
     if len(nodes) > _MOST_COUNTED:
         return ""
-    counts = Counter((node.op_type, node.domain) for node in nodes)
+    counts = Counter(map(attrgetter("op_type", "domain"), nodes))
     common = [op for op, _ in counts.most_common()]
     main = [op for family in _MAIN_FAMILIES for op in common if family_of(*op) is family]
     others = [op for op in common if family_of(*op) not in (Family.SHAPE, Family.QUANTIZE)]

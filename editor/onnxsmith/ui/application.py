@@ -15,16 +15,19 @@ from onnxsmith.resources import resource
 from onnxsmith.ui.collector import Collector
 from onnxsmith.ui.document import Document
 from onnxsmith.ui.settings import REUSE_WINDOW, settings
-from onnxsmith.ui.theme import set_theme
+from onnxsmith.ui.theme import STYLE, set_theme, themes
 from onnxsmith.ui.window import Window
 from onnxsmith.version import __version__
 
 SCREENSHOT_SIZE = 1600, 1000
+_TIDY_MS = 2000  # after the start, which it would slow
 
 
 def start_application(theme: str | None) -> tuple[QApplication, Collector]:
-    existing = QApplication.instance()
-    app = existing if isinstance(existing, QApplication) else QApplication(["onnxsmith"])
+    app = QApplication.instance()
+    if not isinstance(app, QApplication):
+        app = QApplication(["onnxsmith", "-style", STYLE])  # quicker than `setStyle`
+        themes().has_style = True
     app.setApplicationName("onnxsmith")
     app.setApplicationVersion(__version__)
     # The window's thread gives way at every call into Qt, and waits this long to get back.
@@ -39,7 +42,6 @@ def run(files: list[Path], theme: str | None, *, new_window: bool) -> int:
     from onnxsmith.ui.desktop.layout_memory import remember_layout
     from onnxsmith.ui.desktop.recovery import Recovery
     from onnxsmith.ui.desktop.view_memory import ViewMemory
-    from onnxsmith.workers.scratch import remove_abandoned
 
     app, collector = start_application(theme)
     if files and not new_window and REUSE_WINDOW.get() and hand_over(files):
@@ -57,8 +59,14 @@ def run(files: list[Path], theme: str | None, *, new_window: bool) -> int:
     window.filing.open(*([] if new_window else views.last_tabs()), *files)
     window.show()
     recovery.offer()
-    window.jobs.start("Removing temporary files", remove_abandoned, quiet=True)
+    QTimer.singleShot(_TIDY_MS, window, lambda: _tidy_up(window))
     return app.exec()
+
+
+def _tidy_up(window: Window) -> None:
+    from onnxsmith.workers.scratch import remove_abandoned
+
+    window.jobs.start("Removing temporary files", remove_abandoned, quiet=True)
 
 
 def take_screenshot(files: list[Path], target: Path, theme: str | None) -> None:

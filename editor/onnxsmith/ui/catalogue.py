@@ -5,7 +5,6 @@ from collections.abc import Callable
 from onnxsmith.progress import monitored
 from onnxsmith.schemas import standard
 from onnxsmith.ui.jobs import Jobs
-from onnxsmith.workers import worker
 
 
 def with_schemas(jobs: Jobs, then: Callable[[], object]) -> None:
@@ -18,6 +17,8 @@ def with_schemas(jobs: Jobs, then: Callable[[], object]) -> None:
 
 def load_schemas() -> None:
     """Blocks, so it is for a job's thread."""
+    from onnxsmith.workers import worker
+
     if not standard.is_loaded():
         with monitored(None):  # cancelling would end a worker that is about to be needed
             standard.adopt(worker("analysis").call(standard.built_in))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QColor, QUndoCommand, QUndoStack
@@ -17,9 +17,11 @@ from onnxsmith.formats.disk import Stamps
 from onnxsmith.model import Model, Node, Scope, Scopes, Type, change_between
 from onnxsmith.model.refs import node_ref, scope_ref
 from onnxsmith.model.text import shown
-from onnxsmith.transforms import Outcome, Report, Step, Transform
 from onnxsmith.ui.declarations import DeclarationUpdater
 from onnxsmith.ui.jobs import Jobs
+
+if TYPE_CHECKING:
+    from onnxsmith.transforms import Outcome, Report, Step, Transform
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -23,12 +23,18 @@ def _icon(name: str, colour: str) -> QIcon:
     renderer = QSvgRenderer(QByteArray(source.replace(b"currentColor", colour.encode())))
     made = QIcon()
     for size in _PIXELS:
-        for mode, opacity in ((QIcon.Mode.Normal, 1.0), (QIcon.Mode.Disabled, 0.3)):
-            pixmap = QPixmap(size, size)
-            pixmap.fill(Qt.GlobalColor.transparent)
-            painter = QPainter(pixmap)
-            painter.setOpacity(opacity)
+        normal, disabled = _blank(size), _blank(size)
+        with QPainter(normal) as painter:
             renderer.render(painter)
-            painter.end()
-            made.addPixmap(pixmap, mode)
+        with QPainter(disabled) as painter:
+            painter.setOpacity(0.3)
+            painter.drawPixmap(0, 0, normal)
+        made.addPixmap(normal)
+        made.addPixmap(disabled, QIcon.Mode.Disabled)
     return made
+
+
+def _blank(size: int) -> QPixmap:
+    pixmap = QPixmap(size, size)
+    pixmap.fill(Qt.GlobalColor.transparent)
+    return pixmap

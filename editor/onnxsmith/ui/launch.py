@@ -1,4 +1,8 @@
-"""Starts the window. Qt is imported only once it is known to be able to start."""
+"""Starts the window. Qt is imported only once it is known to be able to start.
+
+Two thirds of a start are imports, so what the first paint does not need is imported where it is
+used. That includes Qt's classes with many enums, which PySide builds on the first access.
+"""
 
 import builtins
 import gc

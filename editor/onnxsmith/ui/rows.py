@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from PySide6 import QtWidgets  # for classes that the start can do without; see `launch`
 from PySide6.QtCore import (
     QAbstractListModel,
     QModelIndex,
@@ -18,7 +19,6 @@ from PySide6.QtWidgets import (
     QAbstractScrollArea,
     QFrame,
     QListView,
-    QStyle,
     QStyledItemDelegate,
     QStyleOptionViewItem,
 )
@@ -78,9 +78,9 @@ class _Delegate(QStyledItemDelegate):
             write_line(painter, area.adjusted(_MARGIN, 0, -_MARGIN, 0), row.title, colours.muted)
             painter.restore()
             return
-        if option.state & QStyle.StateFlag.State_Selected:
+        if option.state & QtWidgets.QStyle.StateFlag.State_Selected:
             painter.fillRect(area, QColor(colours.selected))
-        elif option.state & QStyle.StateFlag.State_MouseOver:
+        elif option.state & QtWidgets.QStyle.StateFlag.State_MouseOver:
             painter.fillRect(area, QColor(colours.hover))
         area.adjust(_MARGIN, 0, -_MARGIN, 0)
         if row.tag:

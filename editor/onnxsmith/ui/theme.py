@@ -71,6 +71,7 @@ DARK = Theme(
     error_fill="#43262a",
     warning_fill="#3f3420",
 )
+STYLE = "Fusion"
 CHOICES = {"system": "Follow the System", "light": "Light", "dark": "Dark"}
 
 
@@ -80,6 +81,7 @@ class _Themes(QObject):
     def __init__(self) -> None:
         super().__init__()
         self.choice = "system"
+        self.has_style = False
         self.current: Theme | None = None
         QGuiApplication.styleHints().colorSchemeChanged.connect(self.refresh)
 
@@ -88,8 +90,9 @@ class _Themes(QObject):
         dark = self.choice == "dark" or (self.choice == "system" and system_dark)
         wanted, app = DARK if dark else LIGHT, QApplication.instance()
         if wanted is not self.current and isinstance(app, QApplication):
-            if self.current is None:
-                app.setStyle("Fusion")
+            if not self.has_style:
+                app.setStyle(STYLE)
+                self.has_style = True
             self.current = wanted
             app.setPalette(_palette(wanted))
             sheet = Template(resource("style.qss").read_text(encoding="utf-8"))

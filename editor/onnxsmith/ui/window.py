@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QMimeData, Qt, Signal
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDragLeaveEvent, QDragMoveEvent, QDropEvent
@@ -14,7 +15,6 @@ from PySide6.QtWidgets import QMainWindow, QTabWidget, QVBoxLayout, QWidget
 
 from onnxsmith.errors import Error
 from onnxsmith.model.text import shown
-from onnxsmith.transforms import Transform
 from onnxsmith.ui import features
 from onnxsmith.ui.actions import Action, Actions
 from onnxsmith.ui.banner import Banner, Buttons
@@ -27,6 +27,9 @@ from onnxsmith.ui.filing import Filing
 from onnxsmith.ui.jobs import Jobs
 from onnxsmith.ui.welcome import Welcome
 from onnxsmith.ui.widgets import menu_text, resize_within_screen, tooltip
+
+if TYPE_CHECKING:
+    from onnxsmith.transforms import Transform
 
 _SIDES: tuple[Side, ...] = ("left", "right", "bottom")
 _ANNOUNCED_MS = 6000

@@ -30,17 +30,17 @@ def schedule(
     if len(set(named)) == len(named) and not (gather and len(runs) - len(named) > 1):
         return runs
 
-    place = {item: index for index, item in enumerate(items)}
+    place: dict[Item | None, int] = dict(zip(items, range(len(items)), strict=True))
     after: list[list[int]] = [[] for _ in items]
     waiting = [0] * len(items)
     blocked: dict[L | None, int] = defaultdict(int)
     for index, item in enumerate(items):
         for name in item.inputs:
-            before = place.get(sources[name], index) if name in sources else index
-            if before < index:
+            if (before := place.get(sources.get(name), index)) < index:
                 after[before].append(index)
                 waiting[index] += 1
-                blocked[labels[index]] += labels[before] != labels[index]
+                if labels[before] != labels[index]:
+                    blocked[labels[index]] += 1
     ready: dict[L | None, list[int]] = defaultdict(list)
     for index, count in enumerate(waiting):
         if not count:

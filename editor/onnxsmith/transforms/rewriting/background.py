@@ -7,7 +7,7 @@ from contextvars import copy_context
 from typing import TypeVar
 
 from onnxsmith.progress import phase
-from onnxsmith.workers.runner import request_ready
+from onnxsmith.workers import request_ready
 
 R = TypeVar("R")
 

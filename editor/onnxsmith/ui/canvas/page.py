@@ -27,3 +27,8 @@ class CanvasPage(QWidget):
     @property
     def is_drawn(self) -> bool:
         return self.canvas.scene is not None
+
+    @property
+    def has_appeared(self) -> bool:
+        """Whether its graph has been painted, or would have been if the tab were in view."""
+        return self.is_drawn and (self.canvas.has_painted or not self.isVisible())

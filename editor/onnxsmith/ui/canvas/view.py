@@ -1,8 +1,11 @@
 """The widget that shows a controller through a camera. `Canvas` adds the mouse and the keys."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QPointF, Qt, Signal
 from PySide6.QtGui import QImage, QPainter, QPaintEvent, QResizeEvent
@@ -14,7 +17,6 @@ from onnxsmith.layout.scene import Scene
 from onnxsmith.layout.spans import Spans
 from onnxsmith.model import Type
 from onnxsmith.model.text import counted
-from onnxsmith.transforms import Outcome
 from onnxsmith.ui.canvas import framing
 from onnxsmith.ui.canvas.camera import LARGEST_ZOOM, Camera
 from onnxsmith.ui.canvas.controller import SceneController, Visit
@@ -25,6 +27,9 @@ from onnxsmith.ui.canvas.renderer import RenderState, SceneRenderer
 from onnxsmith.ui.canvas.style import colours_of, faded
 from onnxsmith.ui.document import Document, Selected
 from onnxsmith.ui.theme import theme, themes
+
+if TYPE_CHECKING:
+    from onnxsmith.transforms import Outcome
 
 _SMALLEST_ZOOM = 0.2
 """Unless the whole graph needs less."""
@@ -270,6 +275,11 @@ class SceneView(QWidget):
         self.looked.emit()
 
     # Painting
+
+    @property
+    def has_painted(self) -> bool:
+        """Whether a scene has been on the screen."""
+        return not self._picture.isNull()
 
     def redraw(self) -> None:
         self.version += 1

@@ -1,20 +1,25 @@
 """Keeps a snapshot of each unsaved document, for as long as it is unsaved."""
 
-import secrets
+from __future__ import annotations
+
+import os
 import threading
 import time
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QLockFile, QObject, QTimer
 
 from onnxsmith.errors import Error, os_errors
 from onnxsmith.folders import state_folder
-from onnxsmith.formats.recovery import About, Recorder
 from onnxsmith.model import Model
 from onnxsmith.ui.document import Document
 from onnxsmith.ui.jobs import Job
 from onnxsmith.ui.settings import KEEP_RECOVERY
 from onnxsmith.ui.window import Window
+
+if TYPE_CHECKING:
+    from onnxsmith.formats.recovery import About
 
 _SOONEST = 0.3  # seconds after an edit
 _LATEST = 20.0
@@ -29,6 +34,8 @@ class Slot:
     """One snapshot's folder, and the lock that tells other editors that its owner is alive."""
 
     def __init__(self, folder: Path) -> None:
+        from onnxsmith.formats.recovery import Recorder
+
         self.recorder = Recorder(folder)
         self._lock = QLockFile(f"{folder}.lock")
         self._lock.setStaleLockTime(0)  # it goes stale when its process ends, and not with age
@@ -36,14 +43,20 @@ class Slot:
         self._discarded = False
 
     @staticmethod
-    def new() -> "Slot":
+    def new() -> Slot:
         root = recovery_folder()
         with os_errors(f"write {root}"):
             root.mkdir(mode=0o700, parents=True, exist_ok=True)
-        slot = Slot(root / secrets.token_hex(8))
+        slot = Slot(root / os.urandom(8).hex())
         if not slot.claim():
             raise Error(f"Cannot write in {root}.")
         return slot
+
+    @property
+    def holds_snapshot(self) -> bool:
+        from onnxsmith.formats.recovery.manifest import MANIFEST
+
+        return (self.recorder.folder / MANIFEST).exists()
 
     def claim(self) -> bool:
         return self._lock.tryLock(0)
@@ -132,6 +145,8 @@ class Autosave(QObject):
 
 
 def _about(document: Document) -> About:
+    from onnxsmith.formats.recovery import About
+
     path = document.file
     seen = {
         str(file): (stamp.size, stamp.modified) for file, stamp in document.stamps.items() if stamp

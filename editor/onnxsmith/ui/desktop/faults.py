@@ -10,7 +10,6 @@ from PySide6.QtCore import QObject, Qt, Signal
 
 from onnxsmith.errors import Cancelled, Error
 from onnxsmith.fault_log import details_of, log_fault, summary_of
-from onnxsmith.ui.dialogs.text_dialog import TextDialog
 from onnxsmith.ui.window import Window
 
 _REPEAT_SECONDS = 2  # a fault in painting comes again with each frame
@@ -47,6 +46,8 @@ class FaultReporter(QObject):
                 self._report(error, details, log_fault(error))
 
     def _report(self, error: BaseException, details: str, log: Path | None) -> None:
+        from onnxsmith.ui.dialogs.text_dialog import TextDialog
+
         where = f"This is also in the log, {log}." if log else "The log could not be written."
         self._window.say(
             f"A fault in onnxsmith stopped that action. Your work is intact. ({summary_of(error)})",

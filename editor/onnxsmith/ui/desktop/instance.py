@@ -1,6 +1,5 @@
 """Hands files to the editor that is already running, through a socket that is the user's own."""
 
-import hashlib
 import json
 import os
 import sys
@@ -12,6 +11,7 @@ from PySide6.QtNetwork import QLocalServer, QLocalSocket
 from PySide6.QtWidgets import QApplication
 
 from onnxsmith.folders import state_folder
+from onnxsmith.ui.desktop.digests import digest_of
 from onnxsmith.ui.window import Window
 
 _CONNECT_MS = 500
@@ -23,7 +23,7 @@ _ANY_PROCESS = -1
 def _address() -> str:
     """One for each user's folder and each screen."""
     screens = (os.environ.get(name, "") for name in ("DISPLAY", "WAYLAND_DISPLAY"))
-    digest = hashlib.sha256(os.fsencode("\n".join([str(state_folder()), *screens]))).hexdigest()
+    digest = digest_of("\n".join([str(state_folder()), *screens]))
     name, private = f"onnxsmith-{digest[:16]}", os.environ.get("XDG_RUNTIME_DIR")
     return str(Path(private, name)) if private and Path(private).is_dir() else name
 

@@ -3,7 +3,6 @@
 All of it is a convenience: state that cannot be read or written is passed over in silence.
 """
 
-import hashlib
 import json
 import os
 from contextlib import suppress
@@ -18,6 +17,7 @@ from onnxsmith.formats.atomic import atomic_file
 from onnxsmith.formats.json_files import read_json
 from onnxsmith.model.refs import find_scope, scope_ref
 from onnxsmith.ui.canvas.controller import visits
+from onnxsmith.ui.desktop.digests import digest_of
 from onnxsmith.ui.desktop.view_state import read_visit, visit_record
 from onnxsmith.ui.document import Document
 from onnxsmith.ui.settings import RESTORE_TABS
@@ -31,7 +31,7 @@ _DAMAGED = (Error, ValueError, TypeError, LookupError)
 
 
 def view_file(model: Path) -> Path:
-    digest = hashlib.sha256(os.fsencode(os.path.normcase(model.absolute()))).hexdigest()
+    digest = digest_of(os.path.normcase(model.absolute()))
     return state_folder() / "views" / f"{digest[:32]}.json"
 
 

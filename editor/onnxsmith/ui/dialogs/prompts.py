@@ -4,14 +4,12 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from PySide6 import QtWidgets  # for classes that the start can do without; see `launch`
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import (
     QApplication,
     QDialog,
-    QDialogButtonBox,
-    QFileDialog,
     QListWidget,
-    QMessageBox,
     QVBoxLayout,
     QWidget,
 )
@@ -42,15 +40,15 @@ def ask(parent: QWidget, question: str, detail: str, answers: Sequence[str]) -> 
 
     The last answer is the risky one, so Enter gives the first, or Cancel if there is only one.
     """
-    box = QMessageBox(QMessageBox.Icon.NoIcon, "onnxsmith", "", parent=parent)
+    box = QtWidgets.QMessageBox(QtWidgets.QMessageBox.Icon.NoIcon, "onnxsmith", "", parent=parent)
     box.setTextFormat(Qt.TextFormat.PlainText)
     box.setText(shown(f"{question}\n\n{detail}".strip()))
-    roles = QMessageBox.ButtonRole
+    roles = QtWidgets.QMessageBox.ButtonRole
     buttons = [
         box.addButton(menu_text(answer), roles.DestructiveRole if index else roles.AcceptRole)
         for index, answer in enumerate(answers)
     ]
-    cancel = box.addButton(QMessageBox.StandardButton.Cancel)
+    cancel = box.addButton(QtWidgets.QMessageBox.StandardButton.Cancel)
     box.setDefaultButton(buttons[0] if len(buttons) > 1 else cancel)
     box.exec()
     clicked = box.clickedButton()
@@ -63,17 +61,21 @@ def _last_folder() -> Path:
 
 
 def ask_open_paths(parent: QWidget, title: str, filters: str = "") -> list[Path]:
-    names, _ = QFileDialog.getOpenFileNames(parent, title, str(_last_folder()), _or_all(filters))
+    names, _ = QtWidgets.QFileDialog.getOpenFileNames(
+        parent, title, str(_last_folder()), _or_all(filters)
+    )
     return [Path(name) for name in names]
 
 
 def ask_open_path(parent: QWidget, title: str, filters: str = "") -> Path | None:
-    name, _ = QFileDialog.getOpenFileName(parent, title, str(_last_folder()), _or_all(filters))
+    name, _ = QtWidgets.QFileDialog.getOpenFileName(
+        parent, title, str(_last_folder()), _or_all(filters)
+    )
     return Path(name) if name else None
 
 
 def ask_folder(parent: QWidget, title: str) -> Path | None:
-    name = QFileDialog.getExistingDirectory(parent, title, str(_last_folder()))
+    name = QtWidgets.QFileDialog.getExistingDirectory(parent, title, str(_last_folder()))
     return Path(name) if name else None
 
 
@@ -83,8 +85,8 @@ def _or_all(filters: str) -> str:
 
 def ask_save_path(parent: QWidget, title: str, suggested: str | Path, filters: str) -> Path | None:
     """A name without an extension gets the first one of the chosen filter."""
-    dialog = QFileDialog(parent, title, str((_last_folder() / suggested).parent), filters)
-    dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+    dialog = QtWidgets.QFileDialog(parent, title, str((_last_folder() / suggested).parent), filters)
+    dialog.setAcceptMode(QtWidgets.QFileDialog.AcceptMode.AcceptSave)
     dialog.selectFile(Path(suggested).name)
 
     def follow(chosen: str) -> None:
@@ -122,8 +124,8 @@ def choose_models(parent: QWidget, folder: Path, paths: list[Path]) -> list[Path
     listing.addItems([shown(str(path.relative_to(folder))) for path in paths])
     listing.setCurrentRow(0)
     listing.itemActivated.connect(dialog.accept)
-    standard = QDialogButtonBox.StandardButton
-    buttons = QDialogButtonBox(standard.Open | standard.Cancel)
+    standard = QtWidgets.QDialogButtonBox.StandardButton
+    buttons = QtWidgets.QDialogButtonBox(standard.Open | standard.Cancel)
     buttons.accepted.connect(dialog.accept)
     buttons.rejected.connect(dialog.reject)
     column = QVBoxLayout(dialog)

@@ -1,11 +1,16 @@
 """Cutting and inlining on the canvas, and the dialogs for merging and renaming by pattern."""
 
-from functools import partial
+from __future__ import annotations
 
-from onnxsmith.transforms import Outcome, Transform
+from functools import partial
+from typing import TYPE_CHECKING
+
 from onnxsmith.ui.actions import Action, always, has_nodes, has_selection, when
 from onnxsmith.ui.document import Document
 from onnxsmith.ui.window import Window
+
+if TYPE_CHECKING:
+    from onnxsmith.transforms import Outcome, Transform
 
 _MENU = "Transform/Cut and Join"
 

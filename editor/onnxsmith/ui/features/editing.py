@@ -11,7 +11,6 @@ from PySide6.QtWidgets import QWidget
 from onnxsmith.layout.geometry import Point, centre
 from onnxsmith.layout.ports import Port
 from onnxsmith.model import Edit, Node, Scope
-from onnxsmith.transforms import find_transform
 from onnxsmith.ui.actions import Action, always, has_nodes, has_one_node, has_selection, when
 from onnxsmith.ui.canvas.canvas import Canvas
 from onnxsmith.ui.docks import Panel
@@ -183,6 +182,7 @@ def _value(document: Document) -> str:
 def _ask(
     window: Window, name: str, given: dict[str, Any], fixed: dict[str, Any], focus: str = ""
 ) -> None:
+    from onnxsmith.transforms import find_transform
     from onnxsmith.ui.dialogs.transform_dialog import TransformDialog
 
     document, before = window.document, window.document.scope

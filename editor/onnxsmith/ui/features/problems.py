@@ -35,7 +35,7 @@ def install(window: Window) -> None:
 
     def watch(document: Document | None) -> None:
         if document is not None:
-            Live.of(document).start_when(lambda: window.page_of(document).is_drawn)
+            Live.of(document).start_when(lambda: window.page_of(document).has_appeared)
         count.refresh()
 
     def close_all() -> None:

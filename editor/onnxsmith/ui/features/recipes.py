@@ -1,19 +1,25 @@
 """Exporting the history, replaying a dropped recipe, and telling of plug-ins that failed."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from onnxsmith import extensions
 from onnxsmith.errors import Error
 from onnxsmith.model.text import counted
-from onnxsmith.transforms import Report, Step, all_transforms
 from onnxsmith.ui.actions import Action, when
 from onnxsmith.ui.dialogs import prompts
 from onnxsmith.ui.window import Window
 
+if TYPE_CHECKING:
+    from onnxsmith.transforms import Report, Step
+
+    Exporter = Callable[[list[tuple[Step, Report]], Path], list[Path]]
+
 _has_steps = when(lambda document: document.model is not document.original)
-Exporter = Callable[[list[tuple[Step, Report]], Path], list[Path]]
 
 
 def install(window: Window) -> None:
@@ -86,6 +92,8 @@ def _take_drop(window: Window, path: Path) -> bool:
 
 
 def _tell_of_failed_plugins(window: Window) -> None:
+    from onnxsmith.transforms import all_transforms
+
     all_transforms()
     if extensions.failures:
         window.say("\n".join(extensions.failures), "warning")

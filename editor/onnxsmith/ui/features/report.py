@@ -3,9 +3,6 @@
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QUrl
-from PySide6.QtGui import QDesktopServices
-
 from onnxsmith.ui.actions import Action
 from onnxsmith.ui.window import Window
 
@@ -24,6 +21,9 @@ def install(window: Window) -> None:
 
 
 def _export(window: Window) -> None:
+    from PySide6.QtCore import QUrl
+    from PySide6.QtGui import QDesktopServices
+
     from onnxsmith.ui.dialogs.prompts import ask_save_path
     from onnxsmith.ui.html_report import Baseline, ReportedStep, check_report_path, write_report
     from onnxsmith.ui.proof.state import Proof

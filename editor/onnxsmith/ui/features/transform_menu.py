@@ -1,10 +1,12 @@
 """A menu item for each registered transform, and its report once it has run."""
 
+from __future__ import annotations
+
 from functools import partial
+from typing import TYPE_CHECKING
 
 from PySide6.QtGui import QAction
 
-from onnxsmith.transforms import Outcome, Role, Transform, all_transforms
 from onnxsmith.ui.actions import (
     Action,
     Condition,
@@ -19,8 +21,10 @@ from onnxsmith.ui.menus import order_in
 from onnxsmith.ui.problems.live import Live
 from onnxsmith.ui.window import Window
 
+if TYPE_CHECKING:
+    from onnxsmith.transforms import Outcome, Transform
+
 _IMPORT_MENU = "File/Import"
-_NEEDS = {Role.NODE: has_one_node, Role.SELECTION: has_nodes}
 
 
 def install(window: Window) -> None:
@@ -52,6 +56,7 @@ def _report_steps(window: Window, document: Document) -> None:
 
 
 def _add_actions(window: Window) -> None:
+    from onnxsmith.transforms import all_transforms
     from onnxsmith.transforms.importing import IMPORTS
 
     for transform in all_transforms():
@@ -91,8 +96,11 @@ def _may_be_repairable(document: Document) -> bool:
 
 
 def _needs(transform: Transform[...]) -> Condition | None:
+    from onnxsmith.transforms import Role
+
+    needs = {Role.NODE: has_one_node, Role.SELECTION: has_nodes}
     roles = (each.option.role for each in transform.parameters if each.required)
-    return next((_NEEDS[role] for role in roles if role in _NEEDS), None)
+    return next((needs[role] for role in roles if role in needs), None)
 
 
 def _start(window: Window, transform: Transform[...]) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
+from PySide6 import QtWidgets  # for classes that the start can do without; see `launch`
 from PySide6.QtCore import QEvent, QObject, QSize, Qt
 from PySide6.QtGui import (
     QColor,
@@ -25,7 +26,6 @@ from PySide6.QtWidgets import (
     QFrame,
     QLineEdit,
     QSizePolicy,
-    QStyle,
     QStyleOptionFrame,
     QTextEdit,
 )
@@ -154,7 +154,9 @@ class LineEditor(QLineEdit):
             return
         painter, option = QPainter(self), QStyleOptionFrame()
         self.initStyleOption(option)
-        self.style().drawPrimitive(QStyle.PrimitiveElement.PE_PanelLineEdit, option, painter, self)
+        self.style().drawPrimitive(
+            QtWidgets.QStyle.PrimitiveElement.PE_PanelLineEdit, option, painter, self
+        )
         painter.setPen(QColor(getattr(theme(), self._cell.tone or "text")))
         painter.drawText(area, Qt.AlignmentFlag.AlignVCenter, fitted)
 

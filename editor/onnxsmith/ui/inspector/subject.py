@@ -1,9 +1,11 @@
 """What the inspector is looking at, and the ways in which its rows change or leave it."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import ParamSpec
+from typing import TYPE_CHECKING, ParamSpec
 
 from PySide6.QtWidgets import QWidget
 
@@ -12,9 +14,11 @@ from onnxsmith.model import Node, Scope
 from onnxsmith.schemas import standard
 from onnxsmith.schemas.catalogue import schema_for
 from onnxsmith.schemas.schema import Schema
-from onnxsmith.transforms import Transform
 from onnxsmith.ui.document import Document
 from onnxsmith.ui.inspector.description import Act
+
+if TYPE_CHECKING:
+    from onnxsmith.transforms import Transform
 
 P = ParamSpec("P")
 
