@@ -95,6 +95,7 @@ class NoteView(QLabel):
     def __init__(self, guard: Guard | None = None) -> None:
         super().__init__(textFormat=Qt.TextFormat.PlainText, wordWrap=True)
         self.setMinimumWidth(40)
+        restyle(self, "tone", Note("").tone)  # which costs nothing before it is shown
         self.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
 
