@@ -108,7 +108,10 @@ class Actions(QObject):
         return sorted(self._entries.values(), key=lambda entry: _rank(entry[0]))
 
     def __getitem__(self, action_id: str) -> QAction:
-        self.all()
+        if action_id in self._entries:
+            self.refresh()
+        else:
+            self.all()
         return self._entries[action_id][1]
 
     def __contains__(self, action_id: str) -> bool:

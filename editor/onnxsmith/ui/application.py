@@ -20,7 +20,6 @@ from onnxsmith.ui.window import Window
 from onnxsmith.version import __version__
 
 SCREENSHOT_SIZE = 1600, 1000
-_TIDY_MS = 2000  # after the start, which it would slow
 
 
 def start_application(theme: str | None) -> tuple[QApplication, Collector]:
@@ -38,6 +37,7 @@ def start_application(theme: str | None) -> tuple[QApplication, Collector]:
 
 def run(files: list[Path], theme: str | None, *, new_window: bool) -> int:
     from onnxsmith.ui.desktop.faults import FaultReporter
+    from onnxsmith.ui.desktop.idle import use_idle_time
     from onnxsmith.ui.desktop.instance import Reception, hand_over
     from onnxsmith.ui.desktop.layout_memory import remember_layout
     from onnxsmith.ui.desktop.recovery import Recovery
@@ -59,14 +59,8 @@ def run(files: list[Path], theme: str | None, *, new_window: bool) -> int:
     window.filing.open(*([] if new_window else views.last_tabs()), *files)
     window.show()
     recovery.offer()
-    QTimer.singleShot(_TIDY_MS, window, lambda: _tidy_up(window))
+    use_idle_time(window)
     return app.exec()
-
-
-def _tidy_up(window: Window) -> None:
-    from onnxsmith.workers.scratch import remove_abandoned
-
-    window.jobs.start("Removing temporary files", remove_abandoned, quiet=True)
 
 
 def take_screenshot(files: list[Path], target: Path, theme: str | None) -> None:
