@@ -38,7 +38,8 @@ def weight_parameters(weight: Weight) -> int:
 
 def input_parameters(node: Node, slot: int, weight: Weight) -> int:
     """The parameters in a weight, given the node that reads it and at which input."""
-    count = weight_parameters(weight)
+    if not (count := weight_parameters(weight)):
+        return 0
     names = _quantized_inputs(node.op_type, node.domain)
     if slot >= len(names):
         return 0 if _multiplies_scales(node) else count

@@ -40,9 +40,9 @@ _BRACKETS = {"[": "]", "(": ")", "{": "}"}
 _DEEPEST_TYPE = 32
 MOST_AXES = 32
 _MOST_FILLED = 1 << 24
-_TYPED_TENSOR = re.compile(r"(\w+)\s*(\[[^\]]*\])?\s*\{(.*)\}", re.DOTALL)
+_TYPED_TENSOR = r"(?s)(\w+)\s*(\[[^\]]*\])?\s*\{(.*)\}"
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
-_STRING_ITEM = re.compile(r"""\s*(?:("(?:[^"\\]|\\.)*")|'([^']*)'|([^,"']+?))\s*(?:,|\Z)""")
+_STRING_ITEM = r"""\s*(?:("(?:[^"\\]|\\.)*")|'([^']*)'|([^,"']+?))\s*(?:,|\Z)"""
 
 
 def _cleaned(text: object) -> str:
@@ -65,7 +65,7 @@ def string_items(text: str) -> list[str]:
     """The items of `["a", "b"]` or `a, b`."""
     inner, items, at = _unbracketed(text), [], 0
     while at < len(inner):
-        match = _STRING_ITEM.match(inner, at)
+        match = re.compile(_STRING_ITEM).match(inner, at)
         try:
             if match is None:
                 raise ValueError
@@ -261,7 +261,7 @@ def parse_tensor(given: object, dtype: int | None = None) -> Tensor:
     """
     if isinstance(given, str) and (named := split_dtype(given)[0]):
         given += ' {""}' if named == DType.STRING else " {0}"
-    if isinstance(given, str) and (match := _TYPED_TENSOR.fullmatch(_cleaned(given))):
+    if isinstance(given, str) and (match := re.fullmatch(_TYPED_TENSOR, _cleaned(given))):
         dtype = parse_dtype(match[1])
         items: list[Any] = (string_items if dtype == DType.STRING else number_items)(match[3])
         shape = parse_shape(match[2]) if match[2] else () if len(items) == 1 else (len(items),)

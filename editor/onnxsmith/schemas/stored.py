@@ -7,8 +7,6 @@ from functools import lru_cache
 from onnxsmith.errors import Error
 from onnxsmith.model import Entry, Model
 from onnxsmith.model.record import lookup, with_entry
-from onnxsmith.schemas.documents import MOST_BYTES, parse_document
-from onnxsmith.schemas.fields import document_of, schemas_from
 from onnxsmith.schemas.schema import Schema
 from onnxsmith.schemas.standard import Table, by_name
 
@@ -33,6 +31,9 @@ def registered_schemas(model: Model) -> list[Schema]:
 
 
 def metadata_with(model: Model, schemas: Iterable[Schema]) -> tuple[Entry, ...]:
+    from onnxsmith.schemas.documents import MOST_BYTES
+    from onnxsmith.schemas.fields import document_of
+
     listed = sorted(schemas, key=lambda schema: schema.key)
     text = json.dumps(document_of(listed), ensure_ascii=False) if listed else None
     if text and len(text) > MOST_BYTES:
@@ -42,7 +43,12 @@ def metadata_with(model: Model, schemas: Iterable[Schema]) -> tuple[Entry, ...]:
 
 @lru_cache(16)
 def _read(text: str | None) -> tuple[Table, str]:
+    if text is None:
+        return {}, ""
+    from onnxsmith.schemas.documents import parse_document
+    from onnxsmith.schemas.fields import schemas_from
+
     try:
-        return ({} if text is None else by_name(schemas_from(parse_document(text)))), ""
+        return by_name(schemas_from(parse_document(text))), ""
     except Error as error:
         return {}, f"The schemas in the metadata entry “{METADATA_KEY}” cannot be read. {error}"

@@ -87,7 +87,7 @@ class Welcome(QFrame):
     def _refresh(self) -> None:
         if not self.isVisible():
             return
-        self._symbol.setPixmap(icon("drop", theme().muted).pixmap(44))
+        self._symbol.setPixmap(icon("drop", theme().muted, 44).pixmap(44))
         index = json.loads(resource("examples", "index.json").read_bytes())
         self.examples.set_rows([Row(e["title"], e["about"], e["file"]) for e in index])
         self.recent.set_rows([Row(path.name, str(path.parent), path) for path in recent_files()])

@@ -9,6 +9,7 @@ from onnxsmith.formats.onnx.limits import MAX_ENTRIES, check_entries
 from onnxsmith.formats.onnx.messages import (
     BY_TAG,
     DATA,
+    INT,
     MESSAGES,
     RAW_DATA,
     TEXT,
@@ -19,6 +20,7 @@ from onnxsmith.formats.onnx.plain_nodes import NODE_OUTLINE, leading_nodes, plai
 from onnxsmith.formats.onnx.typed_data import TypedData, filled_fields, is_plain
 from onnxsmith.formats.onnx.wire import (
     DELIMITED,
+    VARINT,
     Buffer,
     Occurrence,
     Overrun,
@@ -124,13 +126,15 @@ class Decoder:
         buffer, by_tag = self._buffer, _PLANS[message]
         first = at
         while at < end:
-            start = at
-            tag = buffer[at]
-            if tag & 0x87 == DELIMITED and at + 1 < end and buffer[at + 1] < 0x80 and tag > 7:
+            start, tag = at, buffer[at]
+            short = buffer[at + 1] if 7 < tag < 0x80 and at + 1 < end else 0x80
+            if short < 0x80 and tag & 7 == DELIMITED:
                 body = at + 2
-                at = body + buffer[at + 1]
+                at = body + short
                 if at > end:
                     raise Overrun(body, at)
+            elif short < 0x80 and tag & 7 == VARINT:
+                body, at = at + 1, at + 2
             else:
                 tag, at = (tag, at + 1) if tag < 0x80 else read_varint(buffer, at, end)
                 body, at = value_bounds(buffer, tag, at, end)
@@ -141,7 +145,9 @@ class Decoder:
             value: Any
             if kind is TEXT:
                 value = buffer[body:at].decode("utf-8", "surrogateescape")
-            elif not isinstance(kind, Scalar):
+            elif kind is INT and at - body == 1 and buffer[body] < 0x80:
+                value = buffer[body]
+            elif type(kind) is not Scalar:
                 if name in values and not repeated:
                     value = self._merged(kind, tag, first, at, depth + 1)
                 else:

@@ -91,17 +91,14 @@ def value_bounds(buffer: Buffer, tag: int, at: int, end: int) -> tuple[int, int]
 def scan(buffer: Buffer, at: int, end: int) -> Iterator[Occurrence]:
     while at < end:
         tag = buffer[at]
-        if (
-            tag < 0x80
-            and tag & 7 == DELIMITED
-            and tag > 7
-            and at + 1 < end
-            and buffer[at + 1] < 128
-        ):
+        short = buffer[at + 1] if 7 < tag < 0x80 and at + 1 < end else 0x80
+        if short < 0x80 and tag & 7 == DELIMITED:
             body = at + 2
-            stop = body + buffer[at + 1]
+            stop = body + short
             if stop > end:
                 raise Overrun(body, stop)
+        elif short < 0x80 and tag & 7 == VARINT:
+            body, stop = at + 1, at + 2
         else:
             tag, after_key = read_varint(buffer, at, end)
             body, stop = value_bounds(buffer, tag, after_key, end)

@@ -9,12 +9,12 @@ from PySide6.QtGui import QKeySequence
 
 from onnxsmith.ui.actions import Action, always
 from onnxsmith.ui.command_search import score
-from onnxsmith.ui.picker import Picker
 from onnxsmith.ui.rows import Row
 from onnxsmith.ui.window import Window
 
 if TYPE_CHECKING:
     from onnxsmith.ui.finder import Finder
+    from onnxsmith.ui.picker import Picker
 
 Keys = QKeySequence.StandardKey
 
@@ -28,6 +28,8 @@ def install(window: Window) -> None:
 
     @cache
     def palette() -> Picker:
+        from onnxsmith.ui.picker import Picker
+
         picker = Picker(window, "Type a command", partial(_commands, window))
         picker.chosen.connect(lambda action_id: window.commands[action_id].trigger())
         return picker
