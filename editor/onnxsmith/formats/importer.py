@@ -30,6 +30,7 @@ class Opened:
     notes: tuple[str, ...] = ()
     stamps: Stamps = field(default_factory=dict)  # of its files, from before they were read
     half_saved: bool = False  # a save stopped before the data files had their proper names
+    self_contained: bool = False  # known to hold all its weights, so that none can be unavailable
 
 
 @dataclass(frozen=True)

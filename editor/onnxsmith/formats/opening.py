@@ -130,7 +130,7 @@ def open_onnx(path: Path, head: bytes, options: OpenOptions) -> Opened | None:
         except NotOnnx:
             return None
     notes = (_HALF_SAVED,) * files.half_saved
-    return Opened(model, path, form, notes, files.stamps, files.half_saved)
+    return Opened(model, path, form, notes, files.stamps, files.half_saved, not files.are_used)
 
 
 def _only_model(folder: Path) -> Path:

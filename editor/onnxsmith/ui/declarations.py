@@ -1,7 +1,7 @@
 """A hand edit shows at once. The declared types that it changes join its undo step afterwards."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from PySide6.QtCore import QTimer
 
@@ -11,8 +11,7 @@ from onnxsmith.ui.jobs import Jobs
 Amend = Callable[[Model, list[str]], object]  # takes the updated model, and notes on its outputs
 
 
-@dataclass(frozen=True)
-class _Request:
+class _Request(NamedTuple):
     before: Model
     after: Model
     amend: Amend

@@ -1,8 +1,7 @@
 """The three docked areas. Each holds its panels as tabs, and builds one when it is first shown."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QResizeEvent, QShowEvent
@@ -26,8 +25,7 @@ _AREAS: dict[Side, tuple[Qt.DockWidgetArea, int]] = {
 }
 
 
-@dataclass(frozen=True)
-class Panel:
+class Panel(NamedTuple):
     id: str
     title: str
     side: Side

@@ -317,7 +317,7 @@ def _randomized_since_save(document: Document) -> bool:
 
 def _read(path: Path, options: OpenOptions) -> tuple[Opened, list[Unavailable]]:
     opened = open_model(path, options)
-    return opened, _unavailable(opened.model)
+    return opened, [] if opened.self_contained else _unavailable(opened.model)
 
 
 def _unavailable(model: Model) -> list[Unavailable]:

@@ -76,6 +76,10 @@ class ExternalFiles:
         return Span(source, offset, length)
 
     @property
+    def are_used(self) -> bool:
+        return bool(self._sources)
+
+    @property
     def half_saved(self) -> bool:
         """Whether the model is whole, but a save stopped before its data had its proper name."""
         staged = [found for name, found in self._sources.items() if final_location(name) != name]
