@@ -9,7 +9,6 @@ import json
 import math
 import re
 from contextlib import suppress
-from decimal import Decimal, InvalidOperation
 from typing import Any
 
 import numpy as np
@@ -222,6 +221,8 @@ def parse_element(given: object, dtype: int) -> Any:
 
 
 def _parse_integer(text: str, dtype: int) -> int:
+    from decimal import Decimal, InvalidOperation
+
     try:
         number = Decimal(int(_BOOLEANS[text.lower()]) if text.lower() in _BOOLEANS else text)
     except InvalidOperation:

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from PySide6.QtCore import QObject, QSize, Qt
 from PySide6.QtGui import QAction, QKeySequence
@@ -41,8 +40,7 @@ has_one_node = when(lambda document: len(document.selection.nodes) == 1)
 has_selection = when(lambda document: document.selection != Selected())
 
 
-@dataclass(frozen=True)
-class Action:
+class Action(NamedTuple):
     id: str
     title: str
     run: Callable[[Window], object]  # may raise `Error`, which is shown

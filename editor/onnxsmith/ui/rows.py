@@ -1,8 +1,7 @@
 """A list of rows with a title and a quieter detail, as the pickers and palettes show them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from PySide6 import QtWidgets  # for classes that the start can do without; see `launch`
 from PySide6.QtCore import (
@@ -31,8 +30,7 @@ Index = QModelIndex | QPersistentModelIndex
 _MARGIN = 8
 
 
-@dataclass(frozen=True)
-class Row:
+class Row(NamedTuple):
     title: str
     detail: str = ""
     payload: Any = None

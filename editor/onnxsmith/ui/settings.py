@@ -1,7 +1,7 @@
 """What the window remembers between runs."""
 
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from PySide6.QtCore import QSettings
 
@@ -18,8 +18,7 @@ def settings() -> QSettings:
     return stored
 
 
-@dataclass(frozen=True)
-class Switch:
+class Switch(NamedTuple):
     """A preference that is on until the user turns it off."""
 
     key: str

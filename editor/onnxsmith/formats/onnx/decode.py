@@ -5,6 +5,7 @@ from dataclasses import fields
 from typing import Any, TypeVar
 
 from onnxsmith.errors import Error
+from onnxsmith.formats.onnx.drafts import draft_of
 from onnxsmith.formats.onnx.limits import MAX_ENTRIES, check_entries
 from onnxsmith.formats.onnx.messages import (
     BY_TAG,
@@ -57,7 +58,6 @@ _CHUNKED = {
     message: {each.name for each in fields(message) if isinstance(each.default, Chunked)}
     for message in MESSAGES
 }
-_set = object.__setattr__  # finishes a frozen record before anyone else has seen it
 
 
 class Decoder:
@@ -99,15 +99,15 @@ class Decoder:
             raise Error(f"It has more than {MAX_MESSAGES:,} nodes, attributes and other records.")
         apart, graphs = self._apart, self._graphs
         values = {"nodes": self._nodes(leading, depth + 1)} if leading else {}
-        record = self._build(message, self._fields(message, rest, end, depth, values))
+        record = self._draft(message, self._fields(message, rest, end, depth, values))
         if self._apart == apart and end - start <= _WHOLE_LIMIT:
             origin = buffer[start:end]
-            _set(record, "pristine", True)
+            record.pristine = True
             if shared is not None and self._graphs == graphs:
                 shared[origin] = record
         else:
-            origin = NODE_OUTLINE * count + self._outline(record, rest, end)
-        _set(record, "origin", origin)
+            origin = NODE_OUTLINE * count + self._outline(message, record, rest, end)
+        record.origin, record.__class__ = origin, message
         return record
 
     def _nodes(self, bounds: Sequence[int], depth: int) -> list[Node]:
@@ -183,21 +183,21 @@ class Decoder:
         self._graphs += joined._graphs
         return record
 
-    def _build(self, message: type[Record], values: dict[str, Any]) -> Any:
+    def _draft(self, message: type[Record], values: dict[str, Any]) -> Any:
         stored = values.pop("data", None)
         chunked = _CHUNKED[message]
         for name, value in values.items():
             if type(value) is list:
                 values[name] = Chunked(value) if name in chunked else tuple(value)
-        record = message(**values)
+        record = draft_of(message, values)
         if message is Graph:
             self._graphs += 1
-        elif isinstance(record, Tensor):
+        elif message is Tensor:
             if record.data_location == EXTERNAL:
                 self._apart += 1
-                _set(record, "data", self._resolve(record) if self._resolve else None)
+                record.data = self._resolve(record) if self._resolve else None
             elif stored:
-                _set(record, "data", self._tensor_data(record.dtype, stored))
+                record.data = self._tensor_data(record.dtype, stored)
         return record
 
     def _tensor_data(self, dtype: int, stored: list[Occurrence]) -> Data:
@@ -222,9 +222,9 @@ class Decoder:
             return self._buffer[start:stop]
         return Span(self._source, start, stop - start)
 
-    def _outline(self, record: Record, start: int, end: int) -> bytes:
+    def _outline(self, message: type[Record], record: Record, start: int, end: int) -> bytes:
         """The message's own bytes, with an empty field in the place of each child and weight."""
-        buffer, by_tag = self._buffer, BY_TAG[type(record)]
+        buffer, by_tag = self._buffer, BY_TAG[message]
         holds_data = isinstance(record, Tensor) and not record.is_external
         parts = []
         for number, wire_type, at, body, stop in scan(buffer, start, end):

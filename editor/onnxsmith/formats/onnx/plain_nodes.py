@@ -5,6 +5,7 @@ from collections.abc import Callable
 from sys import intern
 from typing import Any
 
+from onnxsmith.formats.onnx.drafts import draft_class
 from onnxsmith.formats.onnx.wire import Buffer
 from onnxsmith.model import Attribute, Node
 from onnxsmith.model.record import new_id
@@ -15,14 +16,7 @@ _INPUT, _OUTPUT, _NAME, _OP_TYPE, _ATTRIBUTE, _DOMAIN = 10, 18, 26, 34, 42, 58
 
 NODE_OUTLINE = bytes([_NODE, 0])
 """What stands for each of `leading_nodes` in the outline of a graph."""
-
-
-class _Draft(Node):
-    """A node that can still be written to. A frozen one takes five times as long to fill."""
-
-    __slots__ = ()
-    __setattr__ = object.__setattr__
-    __delattr__ = object.__delattr__
+_Draft = draft_class(Node)
 
 
 def leading_nodes(buffer: Buffer, at: int, end: int, most: int) -> "array[int]":
