@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence, Set
 from functools import cached_property, lru_cache
 
 from onnxsmith.layout.cards import CHEVRON, PADDING, Card, Cards, Face
@@ -95,7 +95,7 @@ class Cluster:
                 [
                     name
                     for name in summary.inputs
-                    if diagram.use_counts[name] <= MUCH_USED and name not in diagram.numbered_inputs
+                    if name not in diagram.numbered_inputs and diagram.use_counts[name] <= MUCH_USED
                 ]
             )
             self.exits = _ports(
@@ -149,9 +149,7 @@ class Cluster:
             """Those in `together` share an edge, however few they are."""
             by_source: dict[tuple[int, bool], list[str]] = defaultdict(list)
             for name in names:
-                by_source[
-                    origins[name][0] if name in origins else NOWHERE, name in together
-                ].append(name)
+                by_source[origins.get(name, outside)[0], name in together].append(name)
             for (source, is_together), group in by_source.items():
                 # The stubs inside a frame tell of such values.
                 if NOWHERE in (source, target) and max(source, target) in self.frames:
@@ -244,11 +242,19 @@ class Cluster:
     def index(self) -> dict[Box, int]:
         return {box: index for index, box in enumerate(self.boxes)}
 
+    def links_carrying(self, names: Set[str]) -> list[int]:
+        single, bundles = self._links_by_net
+        found = [link for name in single.keys() & names for link in single[name]]
+        return found + [link for link, net in bundles if not names.isdisjoint(net)]
+
     @cached_property
-    def links_of(self) -> dict[str, list[int]]:
-        """The links that carry each value."""
-        found: dict[str, list[int]] = {}
+    def _links_by_net(self) -> tuple[dict[str, list[int]], list[tuple[int, Net]]]:
+        """Bundles are not indexed: each edit would index the thousands of values of a cache."""
+        single: dict[str, list[int]] = {}
+        bundles = []
         for index, link in enumerate(self.graph.links):
-            for name in self.nets[link.net]:
-                found.setdefault(name, []).append(index)
-        return found
+            if len(net := self.nets[link.net]) > 1:
+                bundles.append((index, net))
+            else:
+                single.setdefault(net[0], []).append(index)
+        return single, bundles

@@ -1,5 +1,6 @@
 """One graph as it is drawn: constants are rows; nodes, inputs and outputs are boxes."""
 
+from array import array
 from bisect import insort
 from collections import Counter
 from collections.abc import Collection, Iterable
@@ -150,7 +151,7 @@ class Diagram:
         read: dict[str, int] = {}
         made: dict[str, int] = {}
         shared: dict[str, int] = {}
-        nodes: list[int] = []
+        nodes = array("q")
         items = parameters = layers = 0
         has_folds = bool(self.folds.by_source)
         for child in module.children:
@@ -174,7 +175,7 @@ class Diagram:
                             shared[name] = size
                 if node is not None:
                     if has_folds:
-                        nodes += [each.id for each in self._folded_into(child)]
+                        nodes.extend(each.id for each in self._folded_into(child))
                     nodes.append(node.id)
                     if node.domain or node.op_type in traits.CONTROL_FLOW:
                         parameters += attribute_parameters(node)

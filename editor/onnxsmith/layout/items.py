@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from array import array
 from collections.abc import Iterator
 from enum import Enum, auto
 from typing import NamedTuple
@@ -78,8 +79,11 @@ class Summary(NamedTuple):
     outputs: dict[str, int]
     """Values from inside, and how often each is read outside."""
     items: int
-    node_ids: list[int]
-    """In the order of the flow. Constant rows and folded nodes come before their item."""
+    node_ids: array[int]
+    """In the order of the flow. Constant rows and folded nodes come before their item.
+
+    An edit copies those of each module around it, which for a list takes milliseconds.
+    """
     own_parameters: int
     layers: int
     """Of a stack or a range, the modules that have nodes. Else 1 if it has any."""

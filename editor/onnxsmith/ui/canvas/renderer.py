@@ -181,14 +181,12 @@ class SceneRenderer:
         highlight = self.render_state.highlight
         if not highlight.made and not highlight.read:
             return set()
-        carried = cluster.links_of
-        lit = {link for name in carried.keys() & highlight.made for link in carried[name]}
-        for name in carried.keys() & highlight.read:
-            for link in carried[name]:
-                target = cluster.graph.links[link].target
-                inside = target != NOWHERE and target < len(cluster.boxes)
-                if not inside or cluster.boxes[target] in highlight.boxes:
-                    lit.add(link)
+        lit = set(cluster.links_carrying(highlight.made))
+        for link in cluster.links_carrying(highlight.read):
+            target = cluster.graph.links[link].target
+            inside = target != NOWHERE and target < len(cluster.boxes)
+            if not inside or cluster.boxes[target] in highlight.boxes:
+                lit.add(link)
         return lit
 
     def _edges(self, seen: _Seen) -> None:
