@@ -3,9 +3,9 @@
     python -m benchmarks.every_transform FOLDER [--only REGEX] [--models REGEX] [--seed N]
 
 Arguments are drawn from each model, as in tests/transforms/test_every_transform.py. A command that
-exits with 0 must have written a model that loads and runs with onnxruntime's default options and,
-if the transform promises that, gives the same outputs. The exception is a single edit that was told
-to break the graph, such as `disconnect`: it must say that the model has new errors.
+exits with 0 under --strict must have written a model that loads and runs with onnxruntime's default
+options and, if the transform promises that, gives the same outputs. Only a single edit that was
+told to break the graph, such as `disconnect`, may need that flag, and must warn without it.
 """
 
 import argparse
@@ -26,6 +26,7 @@ from onnxsmith.analysis.deviation import deviation
 from onnxsmith.analysis.running import complete_inputs
 from onnxsmith.model import Scopes, dtype_of
 from onnxsmith.transforms import all_transforms
+from onnxsmith.transforms.importing import IMPORTS
 from onnxsmith.transforms.registry import FLOAT32
 from tests.support.arguments import MAY_BREAK, drawn_arguments
 
@@ -124,13 +125,16 @@ def verdict(transform, path, model, truth, judge, seed):
     with tempfile.TemporaryDirectory() as folder:
         key, target = f"{transform.name} {path.stem} {seed}", Path(folder, "result.onnx")
         words = list(words_for(drawn_arguments(transform, model, key, Path(folder))))
-        status, said = command([transform.name, str(path), "-o", str(target), *words])
+        plain = [transform.name, str(path), "-o", str(target), *words]
+        status, said = command(plain if transform.name in IMPORTS else [*plain, "--strict"])
         asked = " ".join(words)
+        if "(--strict)" in said:
+            is_sound = status and not target.exists() and transform.name in SINGLE_EDITS
+            is_warned = is_sound and "he written model has" in command(plain)[1]
+            return "refused by --strict, else warned of" if is_warned else "DOES NOT RUN", asked
         if status:
             return "TRACEBACK" if "A fault in onnxsmith" in said else "refused", f"{asked}: {said}"
         result = onnxsmith.load(target)
-        if "he written model has" in said and transform.name in SINGLE_EDITS:
-            return "broken as told, and warned", asked
         if not onnxsmith.diff(model, result):
             return "nothing to do", asked
         is_comparable = interface(result) == interface(model)
@@ -144,8 +148,8 @@ def verdict(transform, path, model, truth, judge, seed):
         is_exact = is_comparable and transform.preserves_outputs and transform.tolerance == FLOAT32
         # What onnxruntime fuses depends on declared shapes, and moves a quantized model's rounding.
         if is_exact and not agree(truth[1], outputs):
-            plain = (judge.run(each, feeds, optimize=False) for each in (path, target))
-            if not agree(*plain):
+            unfused = (judge.run(each, feeds, optimize=False) for each in (path, target))
+            if not agree(*unfused):
                 return "OTHER OUTPUTS", f"{asked}\n{said}"
     return "runs", asked
 

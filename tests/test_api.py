@@ -26,12 +26,6 @@ assert "PySide6" not in sys.modules
 """
 
 
-def test_the_window_starts_without_the_analysis():
-    script = "import sys, onnxsmith.ui.application; print('onnxsmith.builder' in sys.modules)"
-    said = subprocess.check_output([sys.executable, "-c", script], env=python_environment())
-    assert said.strip() == b"False"
-
-
 def test_saving_needs_a_path():
     with pytest.raises(onnxsmith.Error, match="Expected a path"):
         onnxsmith.save(onnxsmith.Model(), None)

@@ -8,9 +8,12 @@ from onnx import helper
 
 from onnxsmith.errors import Error
 from onnxsmith.formats.onnx import decode
+from onnxsmith.formats.onnx.messages import MESSAGES
 from onnxsmith.formats.onnx.plain_nodes import plain_node
 from onnxsmith.formats.onnx.wire import Malformed
-from onnxsmith.model import Graph, Node
+from onnxsmith.model import Chunked, Graph, Node, Tensor
+from onnxsmith.model.record import Record
+from tests.support.models import corpus, corpus_names
 
 
 def state(record):
@@ -24,6 +27,18 @@ def test_a_plain_node_is_a_whole_frozen_node():
     assert state(node) == state(decode.Decoder(data).decode(Node))
     with pytest.raises(FrozenInstanceError):
         node.name = "other"
+
+
+def test_no_record_is_left_as_a_draft():
+    def records(record):
+        yield record
+        for value in state(record).values():
+            for item in value if isinstance(value, tuple | Chunked) else [value]:
+                yield from records(item) if isinstance(item, Record) else ()
+
+    kinds = {type(each) for name in corpus_names("valid") for each in records(corpus(name))}
+    assert Tensor in kinds
+    assert kinds <= set(MESSAGES)
 
 
 def read(data):

@@ -1,26 +1,27 @@
 """The subcommand that each transform gets."""
 
 import argparse
+from concurrent.futures import Future
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from onnxsmith.analysis.findings import keeping_analyses
-from onnxsmith.analysis.problems import Problem
 from onnxsmith.cli import files, verifying
+from onnxsmith.cli.breakage import Breakage, find_breakage
 from onnxsmith.cli.terminal import say, warn
-from onnxsmith.model import Edit, Model, ValueInfo
-from onnxsmith.model.record import replace
-from onnxsmith.model.scope import required_inputs
-from onnxsmith.model.text import counted
+from onnxsmith.errors import Error
+from onnxsmith.model import Model
 from onnxsmith.transforms import Transform
 from onnxsmith.transforms.importing import IMPORTS
 from onnxsmith.transforms.options import Parameter, Role, When
 from onnxsmith.transforms.rewriting.background import in_background
-from onnxsmith.transforms.rewriting.refusal import new_errors
+from onnxsmith.transforms.rewriting.refusal import refusal
 from onnxsmith.workers import worker
 
 _MOST_LISTED = 5
 _MANY_NODES = 20_000
+_STRICT_HELP = "fail, and write nothing, if the model would have new errors"
 _NODES_HELP = "Give nodes by name, by an output, by module path, or by a quoted wildcard (*, ?)."
 
 
@@ -46,6 +47,11 @@ class TransformCommand:
                 **_settings(parameter),
             )
         parser.add_argument("-v", "--verbose", action="store_true", help="print the whole report")
+        # A plug-in's transform may have an option of that name.
+        if not self.imports and all(each.name != "strict" for each in self.transform.parameters):
+            parser.add_argument(
+                "--strict", dest="is_strict", action="store_true", help=_STRICT_HELP
+            )
         if self.transform.preserves_outputs:
             verifying.add_verifying_arguments(parser, self.transform)
         files.add_writing_arguments(parser)
@@ -67,54 +73,41 @@ class TransformCommand:
         preserved, proof = True, list[str]()
         if self.transform.preserves_outputs and verifying.is_asked(arguments, self.transform):
             preserved, proof = verifying.verify_outputs(arguments, self.transform, model, outcome)
-        errors = None
-        if preserved:
-            # Some edits are allowed to break a model, since the next one may mend it.
-            if not self.imports and (given.get("force") or not self.transform.check_errors):
-                errors = in_background("Checking", lambda: _new_errors(model, outcome.model))
-            elif len(model.graph.nodes) > _MANY_NODES:
-                worker("analysis").stop_when_idle()  # its copy would add to the memory of the save
-            files.write_model(arguments, outcome.model)
+        check = self._write(arguments, given, model, outcome.model) if preserved else None
         say([*outcome.report.lines(None if arguments.verbose else _MOST_LISTED), *proof])
-        if errors and (found := errors.result()):
-            count = counted(len(found), "new error")
-            warn([f"The written model has {count}. “onnxsmith check” lists all problems."])
-            warn(problem.message for problem in found[:_MOST_LISTED])
-        elif errors and model.graph.outputs and not outcome.model.graph.outputs:
-            warn(["The written model has no outputs, so it cannot be run."])
-        elif errors and self.transform.menu is None:
-            _warn_of_one_sample(model, outcome.model)
+        if check and (breakage := check.result()):
+            _warn_of(breakage)
         return 0 if preserved and not outcome.report.failed else 1
 
+    def _write(
+        self, arguments: argparse.Namespace, given: dict[str, Any], before: Model, after: Model
+    ) -> Future[Breakage | None] | None:
+        """Returns the check of a transform that may break a model, since the next may mend it."""
+        check = None
+        if not self.imports and (given.get("force") or not self.transform.check_errors):
+            is_single_edit = self.transform.menu is None
+            find = partial(find_breakage, before, after, is_single_edit=is_single_edit)
+            check = in_background("Checking", find)
+            if getattr(arguments, "is_strict", False) and (breakage := check.result()):
+                raise _refuse(breakage)
+        elif len(before.graph.nodes) > _MANY_NODES:
+            worker("analysis").stop_when_idle()  # its copy would add to the memory of the save
+        files.write_model(arguments, after)
+        return check
 
-def _new_errors(before: Model, after: Model) -> list[Problem]:
-    edit = Edit(before)
-    edit.set_model(after)
-    return new_errors(edit)
+
+def _refuse(breakage: Breakage) -> Error:
+    reasons = [problem.message for problem in breakage.errors]
+    return refusal(
+        breakage.headline("model would have"), reasons, "Nothing was written (--strict)."
+    )
 
 
-def _warn_of_one_sample(before: Model, after: Model) -> None:
-    """Shapes that fit for some batch size are no error, but a hand edit seldom means that."""
-    single = _with_batch_of_one(after)
-    if single is not after and (found := _new_errors(_with_batch_of_one(before), single)):
-        warn([f"With a batch of 1, the written model has {counted(len(found), 'new error')}."])
-        warn(problem.message for problem in found[:_MOST_LISTED])
-
-
-def _with_batch_of_one(model: Model) -> Model:
-    """The batch is the first input's first axis, in all inputs that name that dimension."""
-    edit, inputs = Edit(model), required_inputs(model)
-    first = inputs and inputs[0].type and inputs[0].type.shape
-    if not first or isinstance(first[0], int):
-        return model
-
-    def fixed(info: ValueInfo) -> ValueInfo:
-        if info.type and (shape := info.type.shape) and shape[0] == first[0]:
-            return replace(info, type=info.type.with_shape((1, *shape[1:])))
-        return info
-
-    edit.main.update(inputs=model.graph.inputs.mapped(fixed))
-    return edit.model
+def _warn_of(breakage: Breakage) -> None:
+    is_listed = breakage.errors and not breakage.at_batch_of_one
+    advice = " “onnxsmith check” lists all problems." if is_listed else ""
+    warn([breakage.headline("written model has") + advice])
+    warn(problem.message for problem in breakage.errors[:_MOST_LISTED])
 
 
 def _settings(parameter: Parameter) -> dict[str, Any]:

@@ -83,6 +83,28 @@ def test_a_command_says_so_when_it_writes_new_errors(tmp_path, capsys):
     assert "1 new error" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(
+    ("edit", "reason"),
+    [
+        ("delete-nodes --nodes pool", "would have 1 new error"),
+        ("remove-output --name y", "would have no outputs"),
+    ],
+)
+def test_a_strict_command_fails_and_leaves_the_file_alone(tmp_path, capsys, edit, reason):
+    onnxsmith.save(build(POOL), path := tmp_path / "m.onnx")
+    before, (name, *options) = path.read_bytes(), edit.split()
+    assert main([name, str(path), "-o", str(path), "--strict", *options]) == 2
+    assert reason in capsys.readouterr().err
+    assert path.read_bytes() == before
+
+
+def test_a_strict_command_writes_a_sound_model(tmp_path):
+    onnxsmith.save(build(POOL), path := tmp_path / "m.onnx")
+    words = ["delete-nodes", str(path), "-o", str(path), "--nodes", "pool", "--reconnect"]
+    assert main([*words, "--strict"]) == 0
+    assert "pool" not in [node.name for node in onnxsmith.load(path).graph.nodes]
+
+
 def test_a_command_says_so_when_its_result_fails_for_one_sample(tmp_path, capsys):
     text = """g (float[N,6] x, float[N,4] other) => (float[?,3] y) <int64[2] rows = {-1, 3}> {
         doubled = Concat <axis = 1> (x, x)  [split] y = Reshape (x, rows) }"""
@@ -90,6 +112,8 @@ def test_a_command_says_so_when_its_result_fails_for_one_sample(tmp_path, capsys
     words = ["connect", str(tmp_path / "in.onnx"), "-o", str(tmp_path / "out.onnx")]
     assert main([*words, "--node", "split", "--slot", "0", "--value", "doubled"]) == 0
     assert not capsys.readouterr().err
+    assert main([*words, "--node", "split", "--slot", "0", "--value", "other", "--strict"]) == 2
+    assert "With a batch of 1, the model would have 1 new error" in capsys.readouterr().err
     assert main([*words, "--node", "split", "--slot", "0", "--value", "other"]) == 0
     assert "With a batch of 1, the written model has 1 new error" in capsys.readouterr().err
     result = onnxsmith.load(tmp_path / "out.onnx")

@@ -118,7 +118,7 @@ def test_the_opset_is_raised_for_a_rewrite(tmp_path):
 def test_it_asks_for_dimensions_and_then_folds_the_shape_arithmetic(tmp_path):
     model, target = build(HEADS), target_file(tmp_path, "Reshape Relu", limits=STATIC)
     _, text = outcome("fit-target", model, target=target)
-    assert "--dim N=SIZE --dim L=SIZE" in text
+    assert "Fixed sizes for “N” and “L” (--dim NAME=SIZE)" in text
     result = fitted(model, target, dim={"N": 2, "L": 2}).model
     assert operators(result) == {"Reshape": 1}
     assert_same_outputs(model, result)

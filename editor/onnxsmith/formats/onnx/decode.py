@@ -147,7 +147,7 @@ class Decoder:
                 value = buffer[body:at].decode("utf-8", "surrogateescape")
             elif kind is INT and at - body == 1 and buffer[body] < 0x80:
                 value = buffer[body]
-            elif type(kind) is not Scalar:
+            elif not isinstance(kind, Scalar):
                 if name in values and not repeated:
                     value = self._merged(kind, tag, first, at, depth + 1)
                 else:

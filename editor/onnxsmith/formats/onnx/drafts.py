@@ -7,23 +7,21 @@ from dataclasses import MISSING, fields
 from functools import cache
 from typing import Any
 
-from onnxsmith.model.record import Record
-
 
 @cache
-def draft_class(message: type[Record]) -> type:
+def draft_class(message: type) -> type:
     plain = {"__setattr__": object.__setattr__, "__delattr__": object.__delattr__}
     return type(f"{message.__name__}Draft", (message,), {"__slots__": (), **plain})
 
 
 @cache
-def _blank(message: type[Record]) -> tuple[type, dict[str, Any], list[tuple[str, Any]]]:
+def _blank(message: type) -> tuple[type, dict[str, Any], list[tuple[str, Any]]]:
     listed = fields(message)
     factories = [(each.name, each.default_factory) for each in listed if each.default is MISSING]
     return draft_class(message), {each.name: each.default for each in listed}, factories
 
 
-def draft_of(message: type[Record], values: dict[str, Any]) -> Any:
+def draft_of(message: type, values: dict[str, Any]) -> Any:
     """The other fields have their defaults."""
     kind, defaults, factories = _blank(message)
     draft: Any = object.__new__(kind)

@@ -51,8 +51,7 @@ def next_steps(assessment: Assessment) -> Iterator[str]:
     goal = Goal.of(assessment, (), False)
     dynamic = list(dynamic_dimensions(assessment.model))
     if dynamic and any("dim" in options_for(assessment, each) for each in goal.findings):
-        flags = " ".join(f"--dim {name}=SIZE" for name in dynamic[:_MOST_NAMES])
-        yield f"Fixed dimensions may mend more: {flags}{' …' * (len(dynamic) > _MOST_NAMES)}"
+        yield f"Fixed sizes for {listed(dynamic, _MOST_NAMES)} (--dim NAME=SIZE) may mend more."
     target = assessment.target
     if target.quantization and any(is_quantized(each.node) for each in goal.nodes()):
         yield f"To keep it quantized, run quantize-static on the float model, for {target.title}."

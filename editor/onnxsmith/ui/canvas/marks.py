@@ -118,7 +118,7 @@ class Tints:
                     break
         return self._known.get(box)
 
-    def _nodes(self, box: Box) -> list[int]:
+    def _nodes(self, box: Box) -> Sequence[int]:
         if isinstance(box, Module):
             return self._diagram.summary(box).node_ids
         folds = self._diagram.folds.by_source
