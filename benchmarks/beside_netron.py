@@ -38,10 +38,10 @@ def netron_seconds(python, path):
     return json.loads(said.splitlines()[-1])["seconds"]
 
 
-def time_a_start(path):
+def time_a_start(path, **variables):
     """Until it is painted, and until it is with every module expanded."""
     with tempfile.TemporaryDirectory() as home:  # with no tabs or views to resume
-        environment, start = os.environ | {"ONNXSMITH_HOME": home}, time.monotonic()
+        environment, start = os.environ | variables | {"ONNXSMITH_HOME": home}, time.monotonic()
         said = subprocess.check_output(
             [sys.executable, HERE / "timed_start.py", path], env=environment
         )

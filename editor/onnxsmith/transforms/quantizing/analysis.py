@@ -31,6 +31,7 @@ from onnxsmith.transforms.quantizing.fidelity import ONE_THREAD, Noise, Referenc
 from onnxsmith.transforms.quantizing.form import QdqForm
 from onnxsmith.transforms.quantizing.layers import Connector, Layer, find_layers
 from onnxsmith.transforms.quantizing.preparation import origin, prepare
+from onnxsmith.transforms.quantizing.pricing import Prices, worth_of
 from onnxsmith.transforms.quantizing.qdq import write_qdq
 from onnxsmith.transforms.rewriting.refusal import named, refusal
 from onnxsmith.transforms.sampling import SampleOptions, sample_set
@@ -46,13 +47,6 @@ _CHEAP_WORK = 3e11  # multiply-adds that take a few seconds, which any ranking m
 _MOST_RANKING_SAMPLES = 16
 _NOT_ON_TARGET = "the target does not run this operator quantized"
 _VALUE_BYTES = 192 << 20
-_ELEMENT_WORK = 30  # moving one element takes about as long as this many multiply-adds
-# What a layer in float must gain, in dB: for all of the weights' size, and for all of the work.
-_SIZE_PRICE, _WORK_PRICE, _LAYER_PRICE = 120.0, 15.0, 0.05
-# Bytes matter less in a small model: this share of its weights costs what it would in a large one.
-_CHEAP_SHARE, _LARGE_MODEL = 0.08, 10e6
-# Up to each SQNR, what one dB is worth.
-_WORTH = ((25.0, 3.0), (35.0, 1.0), (45.0, 0.3))
 
 
 class NothingToQuantize(Error):
@@ -187,7 +181,7 @@ class QuantizationAnalysis:
     @cached_property
     def sensitivities(self) -> list[Sensitivity]:
         """In the order in which layers return to float: the most harm for its cost first."""
-        harms, total = self._harms, sum(self._work.values())
+        harms, total = self._harms, sum(self._prices.work.values())
         return [
             Sensitivity(
                 layer,
@@ -195,15 +189,17 @@ class QuantizationAnalysis:
                 sqnr_of(harms[layer][0].power),
                 harms[layer][1],
                 4 * layer.weight.tensor.size,
-                self._work[layer] / total,
+                self._prices.work[layer] / total,
             )
-            for layer in sorted(self.layers, key=lambda x: -harms[x][0].steady / self._prices[x])
+            for layer in sorted(
+                self.layers, key=lambda x: -harms[x][0].steady / self._prices.by_layer[x]
+            )
         ]
 
     @cached_property
     def _harms(self) -> dict[Layer, tuple[Noise, int]]:
         """Each layer's share of the noise of the run that it was measured in, and its length."""
-        trials, work = min(len(self.layers), _MOST_TRIALS), sum(self._work.values())
+        trials, work = min(len(self.layers), _MOST_TRIALS), sum(self._prices.work.values())
         passes = max(_RANKING_RUNS * len(self.calibration_samples), _CHEAP_WORK / work)
         count = min(max(int(passes / trials), 1), _MOST_RANKING_SAMPLES)
         with phase("Choosing the samples to rank on"):
@@ -233,51 +229,8 @@ class QuantizationAnalysis:
         }
 
     @cached_property
-    def _work(self) -> dict[Layer, float]:
-        """In multiply-adds. An estimate, since timings would make the choice vary between runs."""
-        found = {}
-        for layer in self.layers:
-            depth = layer.weight.tensor.size / layer.weight.dims[layer.axis] if layer.input else 0
-            elements = self._elements((layer.scope.id, layer.node.outputs[0]))
-            found[layer] = elements * (depth + _ELEMENT_WORK)
-        return found
-
-    def _elements(self, point: Point) -> float:
-        return max(self._session.trace().nbytes.get(point, 0) / 4, 1)
-
-    @cached_property
-    def _size(self) -> int:
-        return sum({x.weight.point: x.weight.tensor.size for x in self.layers}.values())
-
-    @cached_property
-    def _prices(self) -> dict[Layer, float]:
-        connectors, work = self._calibration.connectors, sum(self._work.values())
-        written = {x.output for x in self.layers} | {each.output for each in connectors}
-        read = {x.input for x in self.layers} | {p for each in connectors for p in each.inputs}
-
-        def slowdown(layer: Layer) -> float:
-            """A Conv in float needs conversions beside integer nodes, and spares them elsewhere."""
-            if not (layer.input and layer.output):
-                return self._work[layer]
-            before, after = self._elements(layer.input), self._elements(layer.output)
-            moved = before if layer.input in written else -before
-            moved += 0 if layer.output in read else -2 * after  # the work counts it once
-            return max(self._work[layer] + _ELEMENT_WORK * moved, 0)
-
-        return {
-            x: _SIZE_PRICE * x.weight.tensor.size / max(self._size, _LARGE_MODEL)
-            + _WORK_PRICE * slowdown(x) / work
-            + _LAYER_PRICE * (1 if slowdown(x) else 0.2)
-            for x in self.layers
-        }
-
-    def _total_prices(self, ranked: list[Layer]) -> Iterator[float]:
-        """Of keeping the first n of them in float, from 0 on."""
-        discount, price, size = max(1 - self._size / _LARGE_MODEL, 0), 0.0, 0
-        yield price
-        for layer in ranked:
-            price, size = price + self._prices[layer], size + layer.weight.tensor.size
-            yield price + _SIZE_PRICE * discount * max(size / self._size - _CHEAP_SHARE, 0)
+    def _prices(self) -> Prices:
+        return Prices(self.layers, self._calibration.connectors, self._session.trace().nbytes)
 
     def worst(self, count: int, besides: frozenset[Layer] = frozenset()) -> frozenset[Layer]:
         others = [each.layer for each in self.sensitivities if each.layer not in besides]
@@ -296,7 +249,7 @@ class QuantizationAnalysis:
         # With the first n in float: the SQNR if the others' noise adds up, and the price.
         noises = accumulate(self._harms[layer][0].steady for layer in reversed(ranked))
         predicted = [min(sqnr_of(noise), _EXACT) for noise in noises][::-1]
-        prices = list(self._total_prices(ranked))
+        prices = list(self._prices.totals(ranked))
         # Single measurements scatter by several dB, so they only set the level of that curve.
         measured: dict[int, Noise] = {}
         count = 0
@@ -305,7 +258,7 @@ class QuantizationAnalysis:
                 measured[count] = self._noise(self.worst(count, kept))
             gaps = (min(sqnr_of(max(each)), _EXACT) - predicted[n] for n, each in measured.items())
             last, level = count, fmean(gaps)
-            merits = [_worth(sqnr + level) - prices[n] for n, sqnr in enumerate(predicted)]
+            merits = [worth_of(sqnr + level) - prices[n] for n, sqnr in enumerate(predicted)]
             count = merits.index(max(merits))
         count = count if count in measured else last
         if measured[count].steady < measured[0].steady:
@@ -431,16 +384,6 @@ def _ladder(total: int) -> list[int]:
     while counts[-1] < total - 1:
         counts.append(min(max(counts[-1] * 3 // 2, counts[-1] + 1), total - 1))
     return counts
-
-
-def _worth(sqnr: float) -> float:
-    worth, start = 0.0, 0.0
-    for end, rate in _WORTH:
-        worth += rate * (min(sqnr, end) - start)
-        if sqnr <= end:
-            break
-        start = end
-    return worth
 
 
 def _advice(model: Model) -> str:
