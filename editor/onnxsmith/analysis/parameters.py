@@ -86,6 +86,8 @@ def _collect(
     for node in graph.nodes:
         if node.op_type == "Constant" and node.outputs and (weight := constant_weight(node)):
             own[node.outputs[0]] = graph.id, weight
+        elif not (node.domain or _may_be_special(node.op_type)):
+            continue
         elif _is_quantized(node) or _may_hold_weights(node):
             others.append(node)
     counts.update({(graph.id, name): weight_parameters(each) for name, (_, each) in own.items()})
@@ -125,6 +127,12 @@ def _quantized_inputs(op_type: str, domain: str) -> tuple[str, ...]:
     """The input names of a quantized operator. Empty for any other."""
     versions = versions_of(op_type, domain) if _QUANTIZED.search(op_type) else ()
     return tuple(slot.name for slot in versions[-1].inputs) if versions else ()
+
+
+@lru_cache(maxsize=1024)
+def _may_be_special(op_type: str) -> bool:
+    """Rules out most standard operators in one quick call."""
+    return op_type == "Mul" or op_type in traits.CONTROL_FLOW or bool(_QUANTIZED.search(op_type))
 
 
 def _may_hold_weights(node: Node) -> bool:

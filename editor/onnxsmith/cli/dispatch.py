@@ -2,7 +2,6 @@
 
 import argparse
 import atexit
-import difflib
 import gc
 import pkgutil
 import re
@@ -77,6 +76,8 @@ def dispatch(words: list[str]) -> int:
             found = TransformCommand(transform)
             return _run(words, transform.help, found.add_arguments, found.run)
         if not _exists(first):
+            import difflib
+
             known = [*modules, *(each.name for each in all_transforms())]
             close = difflib.get_close_matches(first, known, 1)
             hint = f"Did you mean “{close[0]}”?" if close else "See onnxsmith --help."

@@ -180,8 +180,8 @@ class Diagram:
                     if node.domain or node.op_type in traits.CONTROL_FLOW:
                         parameters += attribute_parameters(node)
                 for name in child.outputs:
-                    if name in use_counts and sources.get(name) is child:
-                        made[name] = use_counts[name]
+                    if (uses := use_counts.get(name)) is not None and sources.get(name) is child:
+                        made[name] = uses
             elif inner := child.summary:
                 again = {
                     name: read[name] + inner.inputs[name]

@@ -1,6 +1,5 @@
 """A model's text. Bytes that are not UTF-8 are held as lone surrogates, so that none is lost."""
 
-import difflib
 import re
 from collections.abc import Iterable
 
@@ -47,6 +46,8 @@ def listed(names: list[str], limit: int = 4) -> str:
 
 def suggestion(name: str, known: Iterable[str]) -> str:
     """A question that offers the closest of the known names, if one is close."""
+    import difflib
+
     lowered = {each.lower(): each for each in known}
     close = difflib.get_close_matches(name[:100].lower(), lowered, 1, 0.75)
     return f"Did you mean {quoted(lowered[close[0]])}?" if close else ""

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, ParamSpec, TypeVar
 
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QColor, QUndoCommand, QUndoStack
@@ -59,8 +59,7 @@ class Overlay:
     value_badges: Mapping[tuple[int, str], Badge] = field(default_factory=dict)  # by scope and name
 
 
-@dataclass(frozen=True)
-class HistoryEntry:
+class HistoryEntry(NamedTuple):
     step: Step
     report: Report
     before: Model
@@ -296,7 +295,7 @@ class Document(QObject):
     def _amend(self, entry: HistoryEntry, command: _Swap, model: Model, notes: list[str]) -> None:
         if model is entry.after or not any(each is entry for each in self.history[-1:]):
             return
-        amended = replace(entry, after=model)
+        amended = entry._replace(after=model)
         self._entries = [amended if each is entry else each for each in self._entries]
         command.after = model
         entry.report.notes += notes

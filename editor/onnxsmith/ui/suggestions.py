@@ -1,7 +1,6 @@
 """Names that a field offers while the user types."""
 
 from collections.abc import Iterable, Iterator
-from difflib import get_close_matches
 from itertools import filterfalse, islice
 
 from PySide6.QtCore import QStringListModel, Qt
@@ -46,6 +45,8 @@ def readable_values(scope: Scope, node: Node | None, like: str = "") -> list[tup
     Those are the names that resemble `like`, then values that nothing reads yet, then the latest.
     Weights are last.
     """
+    from difflib import get_close_matches
+
     from onnxsmith.transforms.rewriting.values import downstream
 
     homes: dict[str, Scope] = {}

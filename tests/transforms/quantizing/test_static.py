@@ -158,7 +158,7 @@ def test_the_harmful_node_stays_in_float_by_default():
 
 
 def test_a_usable_result_is_worth_any_price(monkeypatch):
-    monkeypatch.setattr("onnxsmith.transforms.quantizing.analysis._SIZE_PRICE", 1e6)
+    monkeypatch.setattr("onnxsmith.transforms.quantizing.pricing._SIZE_PRICE", 1e6)
     model = fragile_chain()
     assert sqnr(model, quantize_static(model, samples=ROWS), NEW_ROWS) > 28
 

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from itertools import count, groupby
 
-from onnxsmith.analysis.modules import is_mostly_named, module_paths, split_number
+from onnxsmith.analysis.modules import ModulePath, is_mostly_named, module_paths, split_number
 from onnxsmith.analysis.numbered import numbered_groups
 from onnxsmith.layout.grouping.schedule import components, schedule
 from onnxsmith.layout.grouping.shape_math import shape_arithmetic
@@ -50,7 +50,8 @@ class _Grouper:
         by_id = module_paths(nodes)
         if len(items) > _FEWEST_UNNAMED and not is_mostly_named(nodes, by_id):
             by_id = {}
-        self.paths = _unwrapped({i: by_id.get(i.node.id, ()) for i in items if i.node})
+        paths = [by_id.get(item.node.id, ()) for item in items if item.node]
+        self.paths = dict(zip([i for i in items if i.node], _unwrapped(paths), strict=True))
         self.block_numbers = count()
 
     def top(self) -> list[Box]:
@@ -67,8 +68,9 @@ class _Grouper:
         return [*heads, *inputs, *self._children(inside, 0), *tails, *outputs]
 
     def _beside_their_nodes(self, items: list[Item]) -> list[Item]:
-        heads = {item.name: item for item in items if item.node is None and item.outputs}
-        tails = {item.name: item for item in items if item.role is Role.OUTPUT}
+        ends = [item for item in items if item.node is None]
+        heads = {item.name: item for item in ends if item.outputs}
+        tails = {item.name: item for item in ends if item.role is Role.OUTPUT}
         if not heads and not tails:
             return items
         ordered = []
@@ -155,9 +157,9 @@ class _Grouper:
         return result
 
 
-def _unwrapped(paths: dict[Item, tuple[str, ...]]) -> dict[Item, tuple[str, ...]]:
+def _unwrapped(paths: list[ModulePath]) -> list[ModulePath]:
     """Without the outer modules, such as `model`, that would only put a frame around it all."""
-    sizes = Counter(paths.values())
+    sizes = Counter(paths)
     wrappers: tuple[str, ...] = ()
     while True:
         depth = len(wrappers)
@@ -181,7 +183,7 @@ def _unwrapped(paths: dict[Item, tuple[str, ...]]) -> dict[Item, tuple[str, ...]
         pairs = zip(path, wrappers, strict=False)
         shared = next((at for at, (a, b) in enumerate(pairs) if a != b), len(wrappers))
         shortened[path] = path[shared:]
-    return {item: shortened[path] for item, path in paths.items()}
+    return list(map(shortened.__getitem__, paths))
 
 
 def _numbered(ends: list[Item], role: Role) -> list[Module]:

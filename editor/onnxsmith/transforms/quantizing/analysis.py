@@ -181,7 +181,8 @@ class QuantizationAnalysis:
     @cached_property
     def sensitivities(self) -> list[Sensitivity]:
         """In the order in which layers return to float: the most harm for its cost first."""
-        harms, total = self._harms, sum(self._prices.work.values())
+        harms, work, prices = self._harms, self._prices.work, self._prices.by_layer
+        total = sum(work.values())
         return [
             Sensitivity(
                 layer,
@@ -189,11 +190,9 @@ class QuantizationAnalysis:
                 sqnr_of(harms[layer][0].power),
                 harms[layer][1],
                 4 * layer.weight.tensor.size,
-                self._prices.work[layer] / total,
+                work[layer] / total,
             )
-            for layer in sorted(
-                self.layers, key=lambda x: -harms[x][0].steady / self._prices.by_layer[x]
-            )
+            for layer in sorted(self.layers, key=lambda x: -harms[x][0].steady / prices[x])
         ]
 
     @cached_property

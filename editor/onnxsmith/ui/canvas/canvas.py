@@ -100,7 +100,8 @@ class Canvas(SceneView):
         """A panel or a message that takes room from the canvas does not hide the selection."""
         box, before = keys.current_box(self), self.camera
         super().resizeEvent(event)
-        self.empty_graph.centre()
+        if not self.empty_graph.isHidden():
+            self.empty_graph.centre()
         rect = self.scene.rect_of(box) if self.scene and box else None
         if rect and before.sees(rect) and not self.camera.sees(rect):
             self.look(self.camera.showing(rect))

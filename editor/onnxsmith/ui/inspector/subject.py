@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, ParamSpec
+from typing import TYPE_CHECKING, NamedTuple, ParamSpec
 
 from PySide6.QtWidgets import QWidget
 
@@ -23,8 +22,7 @@ if TYPE_CHECKING:
 P = ParamSpec("P")
 
 
-@dataclass(frozen=True)
-class Subject:
+class Subject(NamedTuple):
     document: Document
     panel: QWidget  # the parent for dialogs
     refuse: Callable[[str, Error], object]  # shows a late refusal in the row with that key

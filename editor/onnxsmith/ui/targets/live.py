@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cache, partial
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QColor
@@ -45,16 +45,15 @@ def tint_of(place: str) -> QColor:
     return colour
 
 
-@dataclass(frozen=True)
-class Verdicts:
+class Verdicts(NamedTuple):
     """Worked out on the job's thread."""
 
     assessment: Assessment
     problems: list[Problem]
     marks: Marks
     badges: Overlay | None
-    nodes: dict[str, list[int]] = field(repr=False)  # their ids, by placement
-    owners: dict[int, str] = field(repr=False)  # the worst placement in a node and its subgraphs
+    nodes: dict[str, list[int]]  # their ids, by placement
+    owners: dict[int, str]  # the worst placement in a node and its subgraphs
 
 
 class LiveTarget(QObject):
