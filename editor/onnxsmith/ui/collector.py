@@ -9,12 +9,14 @@ import gc
 from PySide6.QtCore import QObject, QTimer
 
 _INTERVAL_MS = 500
-_YOUNG_LIMIT = 200_000  # more new objects than this are a model being loaded, not garbage
+_BURST_LIMIT = 200_000  # more new objects in one burst are a large model's, not garbage
+_BURSTING = 20_000  # new objects in one interval
 
 
 class Collector(QObject):
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
+        self._burst = 0
         gc.disable()
         gc.freeze()
         timer = QTimer(self, interval=_INTERVAL_MS)
@@ -23,7 +25,8 @@ class Collector(QObject):
 
     def _collect(self) -> None:
         young, middle, old = gc.get_count()
-        if young > _YOUNG_LIMIT:
+        self._burst = self._burst + young if young > _BURSTING else 0
+        if self._burst > _BURST_LIMIT:
             gc.freeze()
         elif young > 700:
             gc.collect(2 if old > 10 else 1 if middle > 10 else 0)
