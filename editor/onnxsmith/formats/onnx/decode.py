@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import fields
+from functools import cache
 from typing import Any, TypeVar
 
 from onnxsmith.errors import Error
@@ -14,7 +15,6 @@ from onnxsmith.formats.onnx.messages import (
     MESSAGES,
     RAW_DATA,
     TEXT,
-    Field,
     Scalar,
 )
 from onnxsmith.formats.onnx.plain_nodes import NODE_OUTLINE, leading_nodes, plain_node
@@ -34,6 +34,7 @@ from onnxsmith.model import Attribute, Chunked, Entry, Graph, Node, Tensor, Type
 from onnxsmith.model.record import Record, collector_paused
 from onnxsmith.model.storage import Data, OpenFile, SourceFile, Span
 from onnxsmith.model.tensor import EXTERNAL
+from onnxsmith.model.types import Dimension
 from onnxsmith.progress import advance
 
 R = TypeVar("R", bound=Record)
@@ -44,7 +45,7 @@ MAX_DEPTH = 200  # nested messages; protobuf, and so onnx, stops at 100
 MAX_MESSAGES = 20_000_000
 SMALL_DATA = 1024  # up to here a tensor's values are read with the graph
 _WHOLE_LIMIT = 64 << 10  # larger messages keep only an outline of their bytes
-_SHARED = (Attribute, Type, Entry)  # these repeat, and have no identity of their own
+_SHARED = (Attribute, Type, Dimension, Entry)  # these repeat, and have no identity of their own
 _SHARED_LIMIT = 256
 _PLAIN_LIMIT = 1024
 _PROGRESS_STEP = 1 << 19
@@ -224,17 +225,21 @@ class Decoder:
 
     def _outline(self, message: type[Record], record: Record, start: int, end: int) -> bytes:
         """The message's own bytes, with an empty field in the place of each child and weight."""
-        buffer, by_tag = self._buffer, BY_TAG[message]
         holds_data = isinstance(record, Tensor) and not record.is_external
+        buffer, children = self._buffer, _child_tags(message, holds_data)
         parts = []
         for number, wire_type, at, body, stop in scan(buffer, start, end):
-            known = by_tag.get(number << 3 | wire_type)
-            if known is None or not _is_child(known, holds_data):
+            if number << 3 | wire_type not in children:
                 parts.append(buffer[at:stop])
             elif wire_type == DELIMITED:
                 parts.append(with_length(buffer[at:body], 0))
         return b"".join(parts)
 
 
-def _is_child(known: Field, holds_data: bool) -> bool:
-    return holds_data if known.kind is DATA else not isinstance(known.kind, Scalar)
+@cache
+def _child_tags(message: type, holds_data: bool) -> set[int]:
+    return {
+        tag
+        for tag, known in BY_TAG[message].items()
+        if (holds_data if known.kind is DATA else not isinstance(known.kind, Scalar))
+    }

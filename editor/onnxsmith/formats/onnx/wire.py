@@ -108,6 +108,8 @@ def scan(buffer: Buffer, at: int, end: int) -> Iterator[Occurrence]:
 
 def with_length(header: bytes, length: int) -> bytes:
     """A field's key and length, for a new length. Padding in the old one is kept."""
+    if len(header) == 2:
+        return header[:1] + varint(length)
     after_key = 1 if header[0] < 0x80 else read_varint(header, 0, len(header))[1]
     width = len(header) - after_key
     return header[:after_key] + varint(length, width if width > 1 and not header[-1] else 1)

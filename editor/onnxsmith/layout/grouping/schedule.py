@@ -25,10 +25,10 @@ def schedule(
 
     With `gather`, unlabelled items move up to join each other even if no label is split.
     """
-    runs = _runs(items, labels)
-    named = [label for label, _ in runs if label is not None]
-    if len(set(named)) == len(named) and not (gather and len(runs) - len(named) > 1):
-        return runs
+    run_labels = [label for label, _ in groupby(labels)]
+    named = [label for label in run_labels if label is not None]
+    if len(set(named)) == len(named) and not (gather and len(run_labels) - len(named) > 1):
+        return _runs(items, labels)
 
     place: dict[Item | None, int] = dict(zip(items, range(len(items)), strict=True))
     after: list[list[int]] = [[] for _ in items]

@@ -17,7 +17,6 @@ from PySide6.QtGui import (
     QPainter,
     QPaintEvent,
     QResizeEvent,
-    QTextCursor,
     QTextDocument,
     QWheelEvent,
 )
@@ -243,6 +242,8 @@ def exact_text(document: QTextDocument) -> str:
 
 
 def _set_markdown(document: QTextDocument, text: str) -> None:
+    from PySide6.QtGui import QTextCursor
+
     features = QTextDocument.MarkdownFeature
     document.setMarkdown(text, features.MarkdownDialectGitHub | features.MarkdownNoHTML)
     document.setIndentWidth(16)
