@@ -223,7 +223,7 @@ class Decoder:
             return self._buffer[start:stop]
         return Span(self._source, start, stop - start)
 
-    def _outline(self, message: type[Record], record: Record, start: int, end: int) -> bytes:
+    def _outline(self, message: type, record: Record, start: int, end: int) -> bytes:
         """The message's own bytes, with an empty field in the place of each child and weight."""
         holds_data = isinstance(record, Tensor) and not record.is_external
         buffer, children = self._buffer, _child_tags(message, holds_data)
