@@ -63,8 +63,9 @@ def number_items(text: str) -> list[str]:
 def string_items(text: str) -> list[str]:
     """The items of `["a", "b"]` or `a, b`."""
     inner, items, at = _unbracketed(text), [], 0
+    pattern = re.compile(_STRING_ITEM)
     while at < len(inner):
-        match = re.compile(_STRING_ITEM).match(inner, at)
+        match = pattern.match(inner, at)
         try:
             if match is None:
                 raise ValueError
