@@ -7,7 +7,7 @@ import pytest
 
 from onnxsmith.layout.diagram import Options
 from onnxsmith.layout.geometry import grown, polyline, turned
-from onnxsmith.layout.scene import first_scene
+from onnxsmith.layout.overview import first_scene
 from onnxsmith.model import Scopes
 from tests.support.drawing import stacked_net
 

@@ -13,6 +13,7 @@ from onnxsmith.layout.focus import Focus, focused
 from onnxsmith.layout.geometry import centre, polyline, shifted
 from onnxsmith.layout.items import Module, Origin, Role
 from onnxsmith.layout.labels import labels_of
+from onnxsmith.layout.overview import open_overview
 from onnxsmith.layout.picking import pick, slot_links
 from onnxsmith.layout.ports import ports_of
 from onnxsmith.layout.scene import Scene
@@ -166,7 +167,7 @@ def test_a_module_that_is_entered_twice_is_split_so_that_edges_point_down():
 
 def test_a_large_model_opens_as_a_stack_that_describes_one_layer():
     scene = scene_of(stacked_net(400))
-    scene.open_overview()
+    open_overview(scene)
     (stack,) = child_modules(scene.diagram.root)
     card = scene.cards.of_module(stack)
     assert (card.title, card.stacked, stack.expanded) == ("400 × layers", True, False)

@@ -3,8 +3,7 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from heapq import heappop, heappush
-from itertools import count, product
+from itertools import product
 from math import hypot, inf
 
 from onnxsmith.analysis.modules import own_path
@@ -20,14 +19,12 @@ from onnxsmith.layout.cards import HEADER, Cards, Measure, estimate
 from onnxsmith.layout.cluster import Cluster
 from onnxsmith.layout.diagram import Diagram, Options
 from onnxsmith.layout.geometry import Point, Rect, around, centre, grown, shifted, turned
-from onnxsmith.layout.items import Box, Item, Module, Origin, ancestors, lineage
+from onnxsmith.layout.items import Box, Item, Module, ancestors, lineage
 from onnxsmith.layout.layered import Layout, LayoutGraph, arrange, revise
 from onnxsmith.layout.screen_layout import ScreenLayout
 from onnxsmith.model import Change, GraphChange, Scope
 from onnxsmith.progress import checkpoint
 
-_OVERVIEW = (990.0, 870.0)
-"""The first view of a large model opens modules while it can be read whole on a small screen."""
 _REMEMBERED = 80
 _REMEMBERED_BOXES = 12_000
 _STEPS = sorted(product(range(-360, 361, 24), repeat=2), key=lambda step: hypot(*step))
@@ -354,28 +351,6 @@ class Scene:
         expansion = self.expansion if has_modules else None
         return Arrangement(expansion, placements + self.placements, ports)
 
-    def open_overview(self) -> None:
-        """Expand the largest modules, as long as the whole stays small enough to read at once."""
-        queue: list[tuple[int, int, Module]] = []
-        order = count()
-
-        def offer(module: Module) -> None:
-            for child in module.children:
-                if isinstance(child, Module) and _is_worth_opening(child):
-                    heappush(queue, (-self.diagram.summary(child).nodes, next(order), child))
-
-        offer(self.top.module)
-        refusals = 0
-        while queue and refusals < 4:
-            *_, module = heappop(queue)
-            self.set_expanded([module], True)
-            left, top, right, bottom = self.bounds
-            if right - left <= _OVERVIEW[0] and bottom - top <= _OVERVIEW[1]:
-                offer(module)
-            else:
-                self.set_expanded([module], False)
-                refusals += 1
-
     def shown(self, box: Box) -> Box:
         """The box itself or, if it is hidden, the collapsed module that stands for it."""
         for module in ancestors(box):
@@ -437,36 +412,3 @@ class Scene:
             for index in cluster.layout.boxes_in(shifted(area, -x, -y)):
                 if index not in cluster.frames:
                     yield cluster.boxes[index]
-
-
-def _is_worth_opening(module: Module) -> bool:
-    """Whether it is made of a few modules. The card of a stack tells more than its equal layers."""
-    parts = [child for child in module.children if isinstance(child, Module)]
-    named = sum(part.origin is not Origin.STRETCH for part in parts)
-    return module.origin in (Origin.NAMES, Origin.STAGE) and len(module.children) <= min(
-        3 * named, 30
-    )
-
-
-def first_scene(
-    scope: Scope, options: Options, measure: Measure, earlier: Arrangement | None = None
-) -> Scene:
-    """Laid out like an earlier scene, as far as that applies, or else so as to give an overview."""
-    scene, expansion = Scene(scope, options, measure), earlier.expansion if earlier else None
-    if earlier and options.modules is None and scene.diagram.grouped:
-        # A graph that was arranged flat has grown past the size at which modules are the default.
-        flat = [] if expansion else [len(each.boxes) for each in earlier.placements]
-        if flat and abs(flat[0] - len(scene.diagram.items)) <= flat[0] // 10:
-            scene = Scene(scope, replace(options, modules=False), measure)
-    modules = scene.diagram.root.modules()
-    known = [m for m in modules if m.parent and m.path in expansion] if expansion else []
-    if earlier and (known or not scene.diagram.grouped or expansion == frozenset([()])):
-        scene.set_expanded(known, True)
-        scene.placements = list(earlier.placements)
-        for module in scene.diagram.root.modules() if earlier.port_orders else ():
-            if order := earlier.port_orders.get(module.path):
-                scene.port_orders[module] = order
-    elif scene.diagram.grouped:
-        scene.open_overview()
-    scene.lay_out()
-    return scene

@@ -10,7 +10,7 @@ from onnxsmith.errors import Error
 from onnxsmith.formats.atomic import atomic_file
 from onnxsmith.layout.diagram import Diagram, Options
 from onnxsmith.layout.items import Key
-from onnxsmith.layout.scene import first_scene
+from onnxsmith.layout.overview import first_scene
 from onnxsmith.model import Model, Scope, Scopes, Type
 from onnxsmith.model.refs import find_node, find_scope
 from onnxsmith.ui.canvas.export import picture_bytes

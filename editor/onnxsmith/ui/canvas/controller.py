@@ -14,7 +14,8 @@ from onnxsmith.layout.arrangement import Arrangement, ModulePath
 from onnxsmith.layout.diagram import Options
 from onnxsmith.layout.geometry import Point
 from onnxsmith.layout.items import Box, Item, Key, Module, ancestors
-from onnxsmith.layout.scene import Scene, first_scene
+from onnxsmith.layout.overview import first_scene
+from onnxsmith.layout.scene import Scene
 from onnxsmith.model import Change, Graph, change_between
 from onnxsmith.model.text import counted
 from onnxsmith.progress import advance

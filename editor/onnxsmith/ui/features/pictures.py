@@ -5,7 +5,8 @@ from functools import partial
 from pathlib import Path
 
 from onnxsmith.layout.arrangement import Arrangement
-from onnxsmith.layout.scene import Scene, first_scene
+from onnxsmith.layout.overview import first_scene
+from onnxsmith.layout.scene import Scene
 from onnxsmith.ui.actions import Action, always, has_nodes
 from onnxsmith.ui.canvas.marks import Marks
 from onnxsmith.ui.canvas.renderer import RenderState
